@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What the host command and the guest driver say to each other.
+//!
+//! A [`Plan`] goes in with the initramfs. [`Record`]s come back through `/dev/kmsg`, so that they
+//! reach the console in their true order among the kernel's own messages. Both ends are built from
+//! the same sources, so the format has no version.
+
+mod plan;
+mod record;
+mod words;
+
+pub use plan::{Job, Plan, Side};
+pub use record::{Event, MAX_RECORD_LEN, Outcome, Record, Verdict};
+pub use words::Malformed;
+
+/// With this argument, init loads the modules, makes one device and stops: the yardstick for speed.
+pub const BARE_BOOT: &str = "bare";
+
+/// Where things are in the initramfs.
+pub mod paths {
+    /// The encoded [`Plan`](super::Plan).
+    pub const PLAN: &str = "/plan";
+    /// The driver for the kernel's own word size.
+    pub const NATIVE: &str = "/init";
+    /// The 32-bit driver of a 64-bit kernel.
+    pub const COMPAT: &str = "/compat";
+    /// Holds `NAME.ko` for each module of the plan.
+    pub const MODULES: &str = "/modules";
+    /// Holds, for each side, what the tree's UAPI header means to that process: `KEY VALUE` lines.
+    pub const LAYOUTS: &str = "/layouts";
+}

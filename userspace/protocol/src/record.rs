@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What a guest reports.
+
+use crate::words::{self, Malformed, Words};
+
+/// No encoded record is longer. `/dev/kmsg` takes 1024 bytes, less its own prefix.
+pub const MAX_RECORD_LEN: usize = 960;
+
+const TAG: &str = "rdmatest";
+const MAX_MESSAGE_LEN: usize = 700;
+const MAX_SIGNATURE_LEN: usize = 160;
+const MAX_KEY_LEN: usize = 100;
+const MAX_VALUE_LEN: usize = 300;
+
+/// How a test's process ended. Only the host turns this into a status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// Every check held, and there was at least one.
+    Held,
+    /// The kernel did something other than what the test expects.
+    Wrong,
+    /// A signal killed the process, so its devices may be left behind.
+    Crashed,
+    /// The harness failed, and the test says nothing about the kernel.
+    Broken,
+}
+
+impl Verdict {
+    const NAMES: [(Self, &'static str); 4] = [
+        (Self::Held, "held"),
+        (Self::Wrong, "wrong"),
+        (Self::Crashed, "crashed"),
+        (Self::Broken, "broken"),
+    ];
+}
+
+/// A verdict and its reasons.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// How the test ended.
+    pub verdict: Verdict,
+    /// The kind of failure, free of addresses, times, seeds and line numbers.
+    pub signature: String,
+    /// What was expected and what happened.
+    pub message: String,
+}
+
+/// Something that happened in a guest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// Init has loaded the plan's modules.
+    Ready,
+    /// The job with this index starts.
+    Begin(usize),
+    /// Keyed values that the running job saw. [`Event::observations`] makes these.
+    Observed(Vec<(String, String)>),
+    /// A line that the running job printed.
+    Output(String),
+    /// The running job is over, and its devices are gone.
+    End(Outcome),
+    /// Init cannot go on.
+    Fatal(String),
+    /// The plan is finished.
+    Done,
+}
+
+impl Event {
+    /// Packs `pairs` into as few events as fit a record each.
+    pub fn observations(pairs: impl IntoIterator<Item = (String, String)>) -> Vec<Self> {
+        const ROOM: usize = MAX_RECORD_LEN - 40;
+        let mut batches: Vec<Vec<(String, String)>> = Vec::new();
+        let mut used = ROOM;
+        for pair in pairs {
+            let mut encoded = String::new();
+            push_pair(&mut encoded, &pair);
+            used += encoded.len();
+            match batches.last_mut() {
+                Some(batch) if used <= ROOM => batch.push(pair),
+                _ => {
+                    used = encoded.len();
+                    batches.push(vec![pair]);
+                }
+            }
+        }
+        batches.into_iter().map(Self::Observed).collect()
+    }
+}
+
+fn push_pair(line: &mut String, (key, value): &(String, String)) {
+    words::push(line, key, MAX_KEY_LEN);
+    words::push(line, value, MAX_VALUE_LEN);
+}
+
+/// An event with its place in the guest's sequence, by which the host sees a loss.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// Counts from zero.
+    pub number: u32,
+    /// What happened.
+    pub event: Event,
+}
+
+impl Record {
+    /// One line of printable ASCII, without its end. Overlong text is cut short.
+    pub fn encode(&self) -> String {
+        let mut line = format!("{TAG} {} ", self.number);
+        match &self.event {
+            Event::Ready => line += "ready",
+            Event::Begin(index) => line += &format!("begin {index}"),
+            Event::Observed(pairs) => {
+                line += "observed";
+                pairs.iter().for_each(|pair| push_pair(&mut line, pair));
+            }
+            Event::Output(text) => {
+                line += "output";
+                words::push(&mut line, text, MAX_MESSAGE_LEN);
+            }
+            Event::End(outcome) => {
+                line += "end ";
+                line.extend(
+                    Verdict::NAMES
+                        .iter()
+                        .filter_map(|&(v, name)| (v == outcome.verdict).then_some(name)),
+                );
+                words::push(&mut line, &outcome.signature, MAX_SIGNATURE_LEN);
+                words::push(&mut line, &outcome.message, MAX_MESSAGE_LEN);
+            }
+            Event::Fatal(text) => {
+                line += "fatal";
+                words::push(&mut line, text, MAX_MESSAGE_LEN);
+            }
+            Event::Done => line += "done",
+        }
+        // The last word shows that the line is whole.
+        line + " ;"
+    }
+
+    /// The inverse of [`Record::encode`].
+    pub fn decode(line: &str) -> Result<Self, Malformed> {
+        let mut words = Words::new(line.strip_suffix(" ;").ok_or(Malformed("cut short"))?);
+        if words.raw()? != TAG {
+            return Err(Malformed("not a record"));
+        }
+        let number = words.parsed()?;
+        let event = match words.raw()? {
+            "ready" => Event::Ready,
+            "begin" => Event::Begin(words.parsed()?),
+            "observed" => {
+                let mut pairs = Vec::new();
+                while !words.is_empty() {
+                    pairs.push((words.text()?, words.text()?));
+                }
+                Event::Observed(pairs)
+            }
+            "output" => Event::Output(words.text()?),
+            "end" => {
+                let word = words.raw()?;
+                let verdict = Verdict::NAMES.iter().find(|(_, name)| *name == word);
+                Event::End(Outcome {
+                    verdict: verdict.ok_or(Malformed("unknown verdict"))?.0,
+                    signature: words.text()?,
+                    message: words.text()?,
+                })
+            }
+            "fatal" => Event::Fatal(words.text()?),
+            "done" => Event::Done,
+            _ => return Err(Malformed("unknown event")),
+        };
+        words.finish(Self { number, event })
+    }
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Seeded properties of the plan and record codecs.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+use rdmatest_protocol::{Event, Job, MAX_RECORD_LEN, Outcome, Plan, Record, Side, Verdict};
+
+fn text(max: usize) -> impl Strategy<Value = String> {
+    vec(any::<char>(), 0..max).prop_map(String::from_iter)
+}
+
+fn event(max: usize) -> impl Strategy<Value = Event> {
+    use Verdict::*;
+    let end = (
+        select(vec![Held, Wrong, Crashed, Broken]),
+        text(max),
+        text(max),
+    );
+    prop_oneof![
+        select(vec![Event::Ready, Event::Done]),
+        any::<usize>().prop_map(Event::Begin),
+        (text(max), text(max)).prop_map(|pair| Event::Observed(vec![pair])),
+        text(max).prop_map(Event::Output),
+        text(max).prop_map(Event::Fatal),
+        end.prop_map(|(verdict, signature, message)| Event::End(Outcome {
+            verdict,
+            signature,
+            message
+        })),
+    ]
+}
+
+fn job() -> impl Strategy<Value = Job> {
+    let device = proptest::option::of(text(8));
+    (
+        text(20),
+        device,
+        select(&Side::ALL[..]),
+        any::<(u64, u32)>(),
+    )
+        .prop_map(|(test, device, side, (seed, patience_percent))| Job {
+            test,
+            device,
+            side,
+            seed,
+            patience_percent,
+        })
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn records_round_trip(number: u32, event in event(8)) {
+        let record = Record { number, event };
+        prop_assert_eq!(Record::decode(&record.encode()), Ok(record));
+    }
+
+    #[test]
+    fn long_text_still_makes_one_short_printable_record(event in event(900)) {
+        let line = Record { number: u32::MAX, event }.encode();
+        prop_assert!(line.len() <= MAX_RECORD_LEN);
+        prop_assert!(line.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
+        prop_assert!(Record::decode(&line).is_ok());
+    }
+
+    #[test]
+    fn a_record_cut_short_is_refused(event in event(8), cut: prop::sample::Index) {
+        let line = Record { number: 1, event }.encode();
+        prop_assert!(Record::decode(&line[..cut.index(line.len())]).is_err());
+    }
+
+    #[test]
+    fn packing_loses_no_observation(pairs in vec((text(8), text(8)), 0..100)) {
+        let mut unpacked = Vec::new();
+        for event in Event::observations(pairs.clone()) {
+            let line = Record { number: u32::MAX, event }.encode();
+            prop_assert!(line.len() <= MAX_RECORD_LEN);
+            if let Event::Observed(batch) = Record::decode(&line).unwrap().event {
+                unpacked.extend(batch);
+            }
+        }
+        prop_assert_eq!(unpacked, pairs);
+    }
+
+    #[test]
+    fn plans_round_trip(modules in vec(text(8), 0..4), jobs in vec(job(), 0..4)) {
+        let plan = Plan { modules, jobs };
+        prop_assert_eq!(Plan::decode(&plan.encode()), Ok(plan));
+    }
+
+    #[test]
+    fn whatever_decodes_encodes_again(rest in "(end|output|observed|begin) [ %+0-9a-f;]{0,12} ;") {
+        if let Ok(record) = Record::decode(&format!("rdmatest 0 {rest}")) {
+            prop_assert_eq!(Record::decode(&record.encode()), Ok(record));
+        }
+    }
+}

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The devices that tests run on.
+
+pub mod link;
+mod port;
+pub mod rxe;
+
+pub use port::Port;

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The fixture of tests that need one active port, whatever its device.
+
+use super::rxe;
+use crate::harness::fixture::Fixture;
+use crate::sys;
+use crate::umad::{Address, Route, Umad};
+use anyhow::{Context, Result, bail};
+use rdmatest_protocol::Job;
+use std::cell::Cell;
+
+type Remove = fn() -> Result<()>;
+
+/// An active port of a fresh device.
+pub struct Port {
+    /// The RDMA device's name.
+    pub device: String,
+    /// The port's number on it.
+    pub number: u8,
+    /// Its umad device's name, such as `umad0`.
+    pub umad: String,
+    /// Where a MAD must go to come back to this port's QP1.
+    pub address: Address,
+    remove: Cell<Option<Remove>>,
+}
+
+impl Fixture for Port {
+    fn set_up(job: &Job) -> Result<Self> {
+        match job.device.as_deref() {
+            Some("rxe") => {
+                let route = Route {
+                    gid: rxe::GID,
+                    gid_index: rxe::add()?,
+                    hop_limit: 64,
+                    ..Route::default()
+                };
+                let address = Address {
+                    route: Some(route),
+                    ..Address::gsi(0)
+                };
+                Self::new(rxe::NAME, 1, address, Some(rxe::remove))
+            }
+            other => bail!("no port can be made of {other:?}"),
+        }
+    }
+
+    fn tear_down(self) -> Result<()> {
+        self.remove_device()
+    }
+}
+
+impl Port {
+    pub(super) fn new(
+        device: &str,
+        number: u8,
+        address: Address,
+        remove: Option<Remove>,
+    ) -> Result<Self> {
+        let umad = mad_device("umad", device, number)?
+            .with_context(|| format!("{device} has no umad device"))?;
+        Ok(Self {
+            device: device.into(),
+            number,
+            umad,
+            address,
+            remove: Cell::new(remove),
+        })
+    }
+
+    /// The name of the port's issm device, if it has one.
+    pub fn issm(&self) -> Result<Option<String>> {
+        mad_device("issm", &self.device, self.number)
+    }
+
+    /// The umad device file.
+    pub fn path(&self) -> String {
+        format!("/dev/infiniband/{}", self.umad)
+    }
+
+    /// Opens the umad device as today's programs do, with ENABLE_PKEY.
+    pub fn open(&self) -> Result<Umad> {
+        let umad = self.open_plain()?;
+        umad.enable_pkey().context("ENABLE_PKEY")?;
+        Ok(umad)
+    }
+
+    /// Opens the umad device and does nothing more.
+    pub fn open_plain(&self) -> Result<Umad> {
+        Umad::open(&self.path()).context("open the umad device")
+    }
+
+    /// Unregisters the whole device, and returns when that is done.
+    pub fn remove_device(&self) -> Result<()> {
+        self.remove.take().map_or(Ok(()), |remove| remove())
+    }
+}
+
+fn mad_device(kind: &str, device: &str, port: u8) -> Result<Option<String>> {
+    const CLASS: &str = "/sys/class/infiniband_mad";
+    for name in sys::list(CLASS)?
+        .into_iter()
+        .filter(|name| name.starts_with(kind))
+    {
+        let read = |attribute: &str| sys::read_text(format!("{CLASS}/{name}/{attribute}"));
+        if read("ibdev")? == device && read("port")? == port.to_string() {
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
+}

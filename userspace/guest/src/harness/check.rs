@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Checks and observations.
+//!
+//! The `what` of a check becomes the failure's signature, so it must be the same in every run.
+//! Put values drawn at random in an `anyhow` context around the check.
+
+use crate::sys::Errno;
+use anyhow::Result;
+use std::collections::BTreeMap;
+use std::fmt::{self, Debug, Display};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+static CHECKS: AtomicUsize = AtomicUsize::new(0);
+static OBSERVATIONS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+
+/// The kernel did something other than what the test expects.
+#[derive(Debug)]
+pub struct Wrong {
+    /// The kind of failure.
+    pub signature: String,
+    /// What was expected and what happened.
+    pub message: String,
+}
+
+impl Display for Wrong {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Wrong {}
+
+/// The harness failed inside a test's body, so the test has no verdict.
+#[derive(Debug)]
+pub struct Broken(pub String);
+
+impl Display for Broken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Broken {}
+
+/// Counts a check, which failed if there is a `wrong`.
+pub fn verdict(wrong: Option<Wrong>) -> Result<()> {
+    CHECKS.fetch_add(1, Relaxed);
+    wrong.map_or(Ok(()), |wrong| Err(wrong.into()))
+}
+
+/// Checks that `got` is `expected`.
+pub fn expect_eq<T: PartialEq + Debug>(what: &str, got: T, expected: T) -> Result<()> {
+    verdict((got != expected).then(|| Wrong {
+        signature: format!("wrong {what}"),
+        message: format!("{what}: expected {expected:?}, got {got:?}"),
+    }))
+}
+
+/// Checks that `holds`, which `claim` puts in words. `got` says what was there instead.
+pub fn expect_that(claim: &str, holds: bool, got: impl Debug) -> Result<()> {
+    verdict((!holds).then(|| Wrong {
+        signature: format!("expected {claim}"),
+        message: format!("expected {claim}, got {got:?}"),
+    }))
+}
+
+/// Checks that `got` is `expected`, and names the first byte that is not.
+pub fn expect_bytes(what: &str, got: &[u8], expected: &[u8]) -> Result<()> {
+    expect_eq(&format!("length of {what}"), got.len(), expected.len())?;
+    let first = got
+        .iter()
+        .zip(expected)
+        .position(|(got, expected)| got != expected);
+    verdict(first.map(|at| Wrong {
+        signature: format!("wrong bytes in {what}"),
+        message: format!(
+            "{what}, byte {at}: expected {:#04x}, got {:#04x}",
+            expected[at], got[at]
+        ),
+    }))
+}
+
+/// Checks that a call failed with `expected`, and records what it did.
+pub fn expect_errno<T>(call: &str, result: Result<T, Errno>, expected: Errno) -> Result<()> {
+    expect_result(call, result.err(), Some(expected))
+}
+
+/// Checks that a call worked, and records what it did.
+pub fn expect_ok<T>(call: &str, result: Result<T, Errno>) -> Result<T> {
+    expect_result(call, result.as_ref().err().copied(), None)?;
+    Ok(result?)
+}
+
+fn expect_result(call: &str, got: Option<Errno>, expected: Option<Errno>) -> Result<()> {
+    let name = |result: Option<Errno>| result.map_or("success".into(), |errno| errno.to_string());
+    observe(call, name(got));
+    verdict((got != expected).then(|| Wrong {
+        signature: format!("{call}: {}", name(got)),
+        message: format!("{call}: expected {}, got {}", name(expected), name(got)),
+    }))
+}
+
+/// Records what the kernel did. Both key and value must be the same for every seed.
+pub fn observe(key: impl Display, value: impl Display) {
+    OBSERVATIONS
+        .lock()
+        .unwrap()
+        .insert(key.to_string(), value.to_string());
+}
+
+/// How many checks there have been.
+pub(super) fn count() -> usize {
+    CHECKS.load(Relaxed)
+}
+
+pub(super) fn take_observations() -> BTreeMap<String, String> {
+    std::mem::take(&mut OBSERVATIONS.lock().unwrap())
+}

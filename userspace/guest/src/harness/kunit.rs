@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Runs a test of the kernel side: a KUnit suite of one case, through debugfs.
+
+use super::check::{self, Broken, Wrong};
+use super::{fixture, wait};
+use crate::devices::Port;
+use crate::sys;
+use anyhow::Result;
+use rdmatest_protocol::{Job, Outcome};
+
+pub fn run(job: &Job) -> Outcome {
+    fixture::run(job, |port: &Port| {
+        let results = run_suite(job, port).map_err(|error| Broken(format!("{error:#}")))?;
+        judge(&job.test, &results)
+    })
+}
+
+fn run_suite(job: &Job, port: &Port) -> Result<String> {
+    let area = job.test.split('.').next().unwrap_or_default();
+    let parameters = format!("/sys/module/rdmatest_{area}/parameters");
+    sys::write_text(format!("{parameters}/device"), &port.device)?;
+    sys::write_text(format!("{parameters}/seed"), job.seed)?;
+    sys::write_text(
+        format!("{parameters}/patience_ms"),
+        wait::patience().as_millis(),
+    )?;
+
+    let suite = format!("/sys/kernel/debug/kunit/{}", job.test);
+    sys::write_text(format!("{suite}/run"), "1")?;
+    sys::read_text(format!("{suite}/results"))
+}
+
+/// Reads the lines that `kunit-helpers` logs. A suite that never ran reads as `ok` too, so the
+/// last line alone is not enough.
+fn judge(suite: &str, results: &str) -> Result<()> {
+    let logged = |key: &str| {
+        let prefix = format!("# run: {key}: ");
+        results
+            .lines()
+            .find_map(|line| line.trim_start().strip_prefix(&prefix))
+    };
+    let last = results.lines().last().unwrap_or_default();
+    match (logged("signature"), logged("message"), logged("checks")) {
+        (Some(signature), Some(message), _) => check::verdict(Some(Wrong {
+            signature: signature.into(),
+            message: message.into(),
+        })),
+        (None, None, Some(checks)) if checks != "0" && last == format!("ok 1 {suite}") => {
+            check::verdict(None)
+        }
+        _ => Err(Broken(format!("KUnit gave no verdict: {results}")).into()),
+    }
+}

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What runs in a job's process: the fixture, the body, and the report to init.
+
+pub mod check;
+pub mod fixture;
+mod kunit;
+pub mod wait;
+
+use anyhow::Result;
+use rdmatest_protocol::{Event, Job, Outcome, Record, Side, Verdict};
+
+/// A test as the guest knows it. The host reads the rest of its entry from the source.
+pub struct Test {
+    /// Its name without the device.
+    pub name: &'static str,
+    /// Sets its fixture up, runs its body and tears the fixture down.
+    pub run: fn(&Job) -> Outcome,
+}
+
+/// Declares the tests of a file. `docs/writing-tests.md` describes the table.
+macro_rules! tests {
+    ($group:literal $defaults:tt $($name:ident $properties:tt)*) => {
+        pub const TESTS: &[$crate::harness::Test] = &[$($crate::harness::Test {
+            name: concat!($group, ".", stringify!($name)),
+            run: |job| $crate::harness::fixture::run(job, $name),
+        }),*];
+    };
+}
+pub(crate) use tests;
+
+/// Runs `job` and reports on standard output.
+pub fn run(job: &Job) -> Result<()> {
+    // A panic is our bug. The abort that would follow looks like a crash that the kernel caused.
+    std::panic::set_hook(Box::new(|panic| {
+        report(Event::End(broken(format!("the guest driver {panic}"))));
+        std::process::exit(0);
+    }));
+    fastrand::seed(job.seed);
+    wait::set_patience(job.patience_percent);
+
+    let outcome = if job.side == Side::Kernel {
+        kunit::run(job)
+    } else {
+        match crate::tests::all().find(|test| test.name == job.test) {
+            Some(test) => (test.run)(job),
+            None => broken(format!(
+                "{} is in no file that tests/mod.rs lists",
+                job.test
+            )),
+        }
+    };
+    Event::observations(check::take_observations())
+        .into_iter()
+        .for_each(report);
+    report(Event::End(outcome));
+    Ok(())
+}
+
+/// The outcome of a job that says nothing about the kernel.
+pub fn broken(message: String) -> Outcome {
+    Outcome {
+        verdict: Verdict::Broken,
+        signature: "harness".into(),
+        message,
+    }
+}
+
+fn report(event: Event) {
+    // The empty line ends whatever the test left unfinished.
+    println!("\n{}", Record { number: 0, event }.encode());
+}

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Init. It only supervises: every job gets a process of its own.
+
+mod channel;
+mod supervise;
+
+use crate::sys;
+use anyhow::{Context, Result};
+use channel::Channel;
+use rdmatest_protocol::{Event, Plan, paths};
+use rustix::mount::{MountFlags, mount};
+use rustix::system::{RebootCommand, reboot};
+use std::fs;
+
+/// Runs the plan and ends the guest.
+pub fn run() -> ! {
+    // Without a channel, the panic that follows init's exit is the report.
+    let mut channel = mount_at("devtmpfs", "/dev")
+        .and_then(|()| Channel::open())
+        .expect("no channel to the host");
+    let last = match run_plan(&mut channel) {
+        Ok(()) => Event::Done,
+        Err(error) => Event::Fatal(format!("{error:#}")),
+    };
+    channel.send(last);
+    panic!("cannot reboot: {:?}", reboot(RebootCommand::Restart));
+}
+
+fn run_plan(channel: &mut Channel) -> Result<()> {
+    mount_at("proc", "/proc")?;
+    mount_at("sysfs", "/sys")?;
+    mount_at("debugfs", "/sys/kernel/debug")?;
+    let plan = Plan::decode(&sys::read_text(paths::PLAN)?)?;
+    for module in &plan.modules {
+        sys::module::load(module, "")?;
+    }
+    if std::env::args().any(|arg| arg == rdmatest_protocol::BARE_BOOT) {
+        return crate::devices::rxe::add().map(drop);
+    }
+    channel.send(Event::Ready);
+
+    for (index, job) in plan.jobs.iter().enumerate() {
+        channel.send(Event::Begin(index));
+        let outcome = supervise::run(job, channel)?;
+        channel.send(Event::End(outcome));
+    }
+    // Lets the last job's deferred frees run, and fail, while the host still listens. Not every
+    // kernel has this file.
+    let _ = fs::write("/sys/module/rcutree/parameters/do_rcu_barrier", "1");
+    Ok(())
+}
+
+fn mount_at(kind: &str, path: &str) -> Result<()> {
+    fs::create_dir_all(path)?;
+    mount(kind, path, kind, MountFlags::empty(), None).with_context(|| format!("mount {kind}"))
+}

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The guest driver: one static binary that is init, each test's process, and a test's peer.
+
+#![deny(unsafe_code)]
+
+mod devices;
+mod harness;
+mod init;
+#[allow(unsafe_code)]
+mod sys;
+mod tests;
+mod umad;
+
+use anyhow::{Result, bail};
+use rdmatest_protocol::Job;
+
+fn main() -> Result<()> {
+    if std::process::id() == 1 {
+        init::run();
+    }
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["job", job] => harness::run(&Job::decode(job)?),
+        ["peer", path] => umad::peer::serve(path),
+        _ => bail!("this is the init of an rdmatest guest; use `rdmatest run`"),
+    }
+}

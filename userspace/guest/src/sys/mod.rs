@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The binding layer over system calls, and the only home of `unsafe` in the guest.
+
+mod errno;
+pub mod module;
+pub mod netlink;
+pub mod process;
+pub mod raw_io;
+
+pub use errno::{Errno, signal_name};
+
+use anyhow::{Context, Result};
+use std::fmt::Display;
+use std::io::Write;
+use std::path::Path;
+
+/// Reads a file such as a sysfs attribute, without its last line end.
+pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
+    let path = path.as_ref();
+    let mut text = std::fs::read_to_string(path)
+        .map_err(Errno::from)
+        .with_context(|| format!("read {}", path.display()))?;
+    text.truncate(text.trim_end_matches('\n').len());
+    Ok(text)
+}
+
+/// Writes `value` to an existing file in one call.
+pub fn try_write_text(path: impl AsRef<Path>, value: impl Display) -> Result<(), Errno> {
+    let mut file = std::fs::File::options().write(true).open(path)?;
+    Ok(file.write_all(value.to_string().as_bytes())?)
+}
+
+/// [`try_write_text`] for a write that should work.
+pub fn write_text(path: impl AsRef<Path>, value: impl Display) -> Result<()> {
+    try_write_text(&path, value).with_context(|| format!("write {}", path.as_ref().display()))
+}
+
+/// The names in a directory, sorted.
+pub fn list(path: impl AsRef<Path>) -> Result<Vec<String>> {
+    let path = path.as_ref();
+    let mut names = Vec::new();
+    for entry in std::fs::read_dir(path).with_context(|| format!("list {}", path.display()))? {
+        names.push(entry?.file_name().to_string_lossy().into_owned());
+    }
+    names.sort();
+    Ok(names)
+}

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Netlink requests, for both rtnetlink and RDMA netlink.
+
+use super::Errno;
+use rustix::net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketType};
+
+const HEADER_LEN: usize = 16;
+
+/// The body of a message: a fixed part, then attributes.
+#[derive(Default)]
+pub struct Body(Vec<u8>);
+
+impl Body {
+    /// Starts with the family's fixed header, whose size is a multiple of four.
+    pub fn new(fixed: &[u8]) -> Self {
+        Self(fixed.to_vec())
+    }
+
+    /// Appends an attribute.
+    pub fn bytes(mut self, kind: u16, value: &[u8]) -> Self {
+        self.0.extend((4 + value.len() as u16).to_ne_bytes());
+        self.0.extend(kind.to_ne_bytes());
+        self.0.extend(value);
+        self.0.resize(self.0.len().next_multiple_of(4), 0);
+        self
+    }
+
+    /// Appends a string attribute.
+    pub fn string(self, kind: u16, value: &str) -> Self {
+        self.bytes(kind, &[value.as_bytes(), b"\0"].concat())
+    }
+
+    /// Appends an attribute that holds others.
+    pub fn nested(self, kind: u16, inner: Self) -> Self {
+        self.bytes(kind | libc::NLA_F_NESTED as u16, &inner.0)
+    }
+}
+
+/// The value of the first attribute of `kind` among `attributes`.
+pub fn attribute(mut attributes: &[u8], kind: u16) -> Option<&[u8]> {
+    while let [a, b, c, d, ..] = *attributes {
+        let len = usize::from(u16::from_ne_bytes([a, b]));
+        let value = attributes.get(4..len)?;
+        if u16::from_ne_bytes([c, d]) & libc::NLA_TYPE_MASK as u16 == kind {
+            return Some(value);
+        }
+        attributes = attributes.get(len.next_multiple_of(4)..)?;
+    }
+    None
+}
+
+/// Sends one request, and returns the bodies of the replies that come before its end.
+pub fn request(
+    protocol: Option<Protocol>,
+    kind: u16,
+    flags: i32,
+    body: Body,
+) -> Result<Vec<Vec<u8>>, Errno> {
+    let socket = net::socket(AddressFamily::NETLINK, SocketType::RAW, protocol)?;
+    let mut message = Vec::new();
+    message.extend(((HEADER_LEN + body.0.len()) as u32).to_ne_bytes());
+    message.extend(kind.to_ne_bytes());
+    message.extend(((flags | libc::NLM_F_REQUEST | libc::NLM_F_ACK) as u16).to_ne_bytes());
+    message.resize(HEADER_LEN, 0);
+    message.extend(body.0);
+    net::send(&socket, &message, SendFlags::empty())?;
+
+    let malformed = Errno(libc::EBADMSG);
+    let mut replies = Vec::new();
+    let mut buffer = [0; 16384];
+    loop {
+        let (len, _) = net::recv(&socket, &mut buffer, RecvFlags::empty())?;
+        let mut rest = &buffer[..len];
+        while let [a, b, c, d, e, f, ..] = *rest {
+            let len = u32::from_ne_bytes([a, b, c, d]) as usize;
+            let body = rest.get(HEADER_LEN..len).ok_or(malformed)?;
+            if let libc::NLMSG_ERROR | libc::NLMSG_DONE = u16::from_ne_bytes([e, f]).into() {
+                return match i32::from_ne_bytes(*body.first_chunk().ok_or(malformed)?) {
+                    0 => Ok(replies),
+                    code => Err(Errno(-code)),
+                };
+            }
+            replies.push(body.to_vec());
+            rest = rest.get(len.next_multiple_of(4)..).unwrap_or_default();
+        }
+    }
+}

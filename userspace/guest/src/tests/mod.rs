@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The tests of the native and compat sides, one file for each group.
+
+use crate::harness::Test;
+
+/// Declares the files of an area.
+macro_rules! groups {
+    ($($group:ident),* $(,)?) => {
+        $(mod $group;)*
+        pub const GROUPS: &[&[$crate::harness::Test]] = &[$($group::TESTS),*];
+    };
+}
+
+/// What nearly every test file needs.
+mod prelude {
+    pub use crate::devices::Port;
+    pub use crate::harness::check::*;
+    pub(crate) use crate::harness::tests;
+    pub(crate) use crate::sys::{self, Errno};
+    pub use crate::umad::{Address, Header, Ioctl, Packet, Registration, Umad, abi};
+    pub use anyhow::{Context, Result};
+    pub use ib_wire::mad::{class, method, status};
+    pub use ib_wire::{Layout, Mad, MadHeader, Methods};
+}
+
+mod umad;
+
+/// Every test.
+pub fn all() -> impl Iterator<Item = &'static Test> {
+    [umad::GROUPS].into_iter().flatten().copied().flatten()
+}

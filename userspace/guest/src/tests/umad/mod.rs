@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `umad.*`: the character device of `ib_umad`, and the MAD layer behind it.
+
+mod support;
+
+groups![abi, header, io, ioctl, mask, removal, request, rmpp, vendor];

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! An open umad device and its agents.
+
+use super::abi::{self, hdr, reg_req};
+use super::{Address, Header, Ioctl, Packet, Registration};
+use crate::harness::check::expect_that;
+use crate::harness::wait;
+use crate::sys::{Errno, raw_io};
+use anyhow::{Context, Result};
+use ib_wire::Mad;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
+use std::cell::Cell;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+/// An open umad device. It does not block, so that a lost MAD fails a test instead of hanging it.
+pub struct Umad {
+    fd: OwnedFd,
+    header_len: Cell<usize>,
+}
+
+impl AsFd for Umad {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+}
+
+impl Umad {
+    pub fn open(path: &str) -> Result<Self, Errno> {
+        let fd = rustix::fs::open(
+            path,
+            OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
+        Ok(Self {
+            fd,
+            header_len: Cell::new(abi::OLD_HDR_LEN),
+        })
+    }
+
+    /// The header size that this side of the descriptor uses.
+    pub fn header_len(&self) -> usize {
+        self.header_len.get()
+    }
+
+    /// For a test that expects the kernel to have changed sizes without ENABLE_PKEY.
+    pub fn set_header_len(&self, len: usize) {
+        self.header_len.set(len);
+    }
+
+    pub fn enable_pkey(&self) -> Result<(), Errno> {
+        raw_io::ioctl(self, abi::ENABLE_PKEY, &mut [])?;
+        self.set_header_len(hdr::LEN);
+        Ok(())
+    }
+
+    pub fn try_register(
+        &self,
+        ioctl: Ioctl,
+        registration: Registration,
+    ) -> Result<Agent<'_>, Errno> {
+        let mut request = registration.encode(ioctl);
+        raw_io::ioctl(self, ioctl.number(), &mut request)?;
+        Ok(Agent {
+            umad: self,
+            id: u32::from_ne_bytes(abi::get(&request, reg_req::ID)),
+        })
+    }
+
+    /// A registration that should work.
+    pub fn register(&self, ioctl: Ioctl, registration: Registration) -> Result<Agent<'_>> {
+        self.try_register(ioctl, registration).context(ioctl)
+    }
+
+    /// A registration that should work, where the ioctl is beside the point.
+    pub fn agent(&self, registration: Registration) -> Result<Agent<'_>> {
+        self.register(Ioctl::Agent, registration)
+    }
+
+    pub fn unregister(&self, id: u32) -> Result<(), Errno> {
+        raw_io::ioctl(self, abi::UNREGISTER_AGENT, &mut id.to_ne_bytes())
+    }
+
+    pub fn write(&self, header: Header, data: impl AsRef<[u8]>) -> Result<usize, Errno> {
+        Ok(rustix::io::write(
+            self,
+            &header.encode(self.header_len(), data.as_ref()),
+        )?)
+    }
+
+    pub fn read(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
+        Ok(rustix::io::read(self, buffer)?)
+    }
+
+    /// Waits up to `timeout` for one of `events`, and returns those that are there.
+    pub fn poll(&self, events: PollFlags, timeout: Duration) -> Result<PollFlags> {
+        let mut fds = [PollFd::new(self, events)];
+        poll(&mut fds, Some(&Timespec::try_from(timeout)?))
+            .map_err(Errno::from)
+            .context("poll")?;
+        Ok(fds[0].revents())
+    }
+
+    /// Waits until there is something to read.
+    pub fn wait_readable(&self) -> Result<()> {
+        if self.poll(PollFlags::IN, wait::patience())?.is_empty() {
+            return Err(wait::timed_out("a MAD to read"));
+        }
+        Ok(())
+    }
+
+    /// Waits for a MAD and reads it.
+    pub fn receive(&self) -> Result<Packet> {
+        self.receive_up_to(Mad::LEN)
+    }
+
+    /// Waits for a message of at most `len` bytes and reads it.
+    pub fn receive_up_to(&self, len: usize) -> Result<Packet> {
+        let mut buffer = vec![0; self.header_len() + len];
+        let len = match self.read(&mut buffer) {
+            Err(Errno::EAGAIN) => {
+                self.wait_readable()?;
+                self.read(&mut buffer)
+            }
+            result => result,
+        };
+        Packet::decode(&buffer[..len.context("read")?], self.header_len())
+    }
+}
+
+/// A registered agent. It lasts until [`Agent::unregister`], or until its descriptor is closed.
+#[derive(Clone, Copy)]
+pub struct Agent<'a> {
+    pub umad: &'a Umad,
+    pub id: u32,
+}
+
+impl Agent<'_> {
+    /// The header of a MAD from this agent that awaits no response.
+    pub fn header(&self, address: Address) -> Header {
+        Header {
+            agent: self.id,
+            address,
+            ..Header::default()
+        }
+    }
+
+    /// The header of a request whose timeout is longer than any wait of ours.
+    pub fn request_header(&self, address: Address) -> Header {
+        Header {
+            timeout_ms: 2 * wait::patience().as_millis() as u32,
+            ..self.header(address)
+        }
+    }
+
+    /// Sends a MAD that awaits no response.
+    pub fn send(&self, to: Address, data: impl AsRef<[u8]>) -> Result<()> {
+        self.send_with(self.header(to), data)
+    }
+
+    /// Sends a MAD that awaits a response.
+    pub fn request(&self, to: Address, data: impl AsRef<[u8]>) -> Result<()> {
+        self.send_with(self.request_header(to), data)
+    }
+
+    pub fn send_with(&self, header: Header, data: impl AsRef<[u8]>) -> Result<()> {
+        let len = self.umad.header_len() + data.as_ref().len();
+        let written = self.umad.write(header, data).context("write")?;
+        expect_that("a whole write", written == len, written)
+    }
+
+    /// Answers `request` with success and no data.
+    pub fn answer(&self, request: &Packet) -> Result<()> {
+        self.send(request.header.address, Mad::new(request.mad().response(0)))
+    }
+
+    pub fn unregister(self) -> Result<()> {
+        self.umad.unregister(self.id).context("UNREGISTER_AGENT")
+    }
+}

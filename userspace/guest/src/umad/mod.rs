@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! A client of `ib_umad` that makes raw calls: libibumad hides errors and retries other ioctls.
+
+pub mod abi;
+mod file;
+mod packet;
+pub mod peer;
+pub mod registrar;
+mod registration;
+
+pub use file::{Agent, Umad};
+pub use packet::{Address, Header, Packet, Route};
+pub use registration::{Ioctl, Registration};

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What a test's body is given: its fixture, its parameters, and checks.
+
+use super::suite::Log;
+use crate::rdma::client::Port;
+use core::cell::Cell;
+use core::fmt::{Arguments, Debug};
+use core::panic::Location;
+use kernel::prelude::*;
+
+/// Why a test stopped.
+pub enum Failure {
+    /// A check failed, and has said why.
+    Logged,
+    /// A call that should have worked did not.
+    Call(Error, &'static Location<'static>),
+}
+
+impl<E: Into<Error>> From<E> for Failure {
+    #[track_caller]
+    fn from(error: E) -> Self {
+        Self::Call(error.into(), Location::caller())
+    }
+}
+
+/// What a test's body returns.
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+/// A running test.
+///
+/// The `what` of a check becomes the failure's signature, so it must be the same in every run.
+pub struct Test<'a> {
+    /// Port 1 of the device under test.
+    pub port: Port,
+    /// How long to wait for something that should happen at once.
+    pub patience_ms: u32,
+    pub(super) log: &'a Log,
+    pub(super) random: Cell<u64>,
+    pub(super) checks: Cell<u32>,
+}
+
+impl Test<'_> {
+    /// Checks that `got` is `expected`, and prints both if it is not.
+    pub fn expect_eq<T: PartialEq + Debug>(&self, what: &str, got: T, expected: T) -> Outcome {
+        self.check(
+            got == expected,
+            format_args!("wrong {what}"),
+            format_args!("{what}: expected {expected:?}, got {got:?}"),
+        )
+    }
+
+    /// Checks that a call failed with `expected`.
+    pub fn expect_error<T>(&self, call: &str, result: Result<T>, expected: Error) -> Outcome {
+        let got = result.map(drop);
+        self.check(
+            got == Err(expected),
+            format_args!("{call}: {got:?}"),
+            format_args!("{call}: expected {expected:?}, got {got:?}"),
+        )
+    }
+
+    /// Checks that `holds`, for a failure that needs its own words.
+    pub fn check(&self, holds: bool, signature: Arguments<'_>, message: Arguments<'_>) -> Outcome {
+        self.checks.set(self.checks.get() + 1);
+        if holds {
+            return Ok(());
+        }
+        self.log.failure(signature, message);
+        Err(Failure::Logged)
+    }
+
+    /// The next value of the test's seeded sequence (SplitMix64).
+    pub fn random(&self) -> u32 {
+        let mut z = self.random.get().wrapping_add(0x9e37_79b9_7f4a_7c15);
+        self.random.set(z);
+        z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (z ^ z >> 31) as u32
+    }
+}

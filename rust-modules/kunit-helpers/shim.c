@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <kunit/test.h>
+#include <linux/moduleparam.h>
+
+/* The parameters of the next test. Rust's own cannot change after loading. */
+
+static char device[64];
+module_param_string(device, device, sizeof(device), 0600);
+MODULE_PARM_DESC(device, "RDMA device to test");
+
+static unsigned long long seed;
+module_param(seed, ullong, 0600);
+MODULE_PARM_DESC(seed, "Seed of the test's random values");
+
+static unsigned int patience_ms = 10000;
+module_param(patience_ms, uint, 0600);
+MODULE_PARM_DESC(patience_ms, "Longest wait for something that should happen");
+
+struct shim_parameters {
+	char device[sizeof(device)];
+	u64 seed;
+	u32 patience_ms;
+};
+
+void shim_read_parameters(struct shim_parameters *out)
+{
+	kernel_param_lock(THIS_MODULE);
+	strscpy(out->device, device, sizeof(out->device));
+	out->seed = seed;
+	out->patience_ms = patience_ms;
+	kernel_param_unlock(THIS_MODULE);
+}
+
+/* @arguments is a core::fmt::Arguments. */
+void shim_kunit_log(struct kunit *test, const void *arguments)
+{
+	kunit_info(test, "%pA\n", arguments);
+}
+
+void shim_kunit_set_failure(struct kunit *test)
+{
+	kunit_set_failure(test);
+}

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Safe wrappers over the RDMA core, and over the few kernel services that its users need.
+//!
+//! Locks, waits and control files go through the C shim, not the `kernel` crate, whose versions of
+//! them change even within a stable series.
+
+#![allow(unsafe_code)]
+
+pub mod bindings;
+pub mod client;
+pub mod control;
+pub mod mad;
+pub mod sync;

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+/*
+ * Functions for the macros and inline functions that bindgen cannot reach.
+ * No logic belongs here. Each module includes its own copy.
+ */
+
+#include <linux/debugfs.h>
+#include <linux/module.h>
+#include <linux/wait_bit.h>
+#include <rdma/ib_cache.h>
+#include <rdma/ib_mad.h>
+#include <rdma/ib_verbs.h>
+
+/* Locks and waits */
+
+DEFINE_SPINLOCK(shim_client_lock);
+
+void shim_spin_lock_init(spinlock_t *lock, const char *name,
+			 struct lock_class_key *key)
+{
+	spin_lock_init(lock);
+	lockdep_set_class_and_name(lock, key, name);
+}
+
+unsigned long shim_spin_lock_irqsave(spinlock_t *lock)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(lock, flags);
+	return flags;
+}
+
+void shim_spin_unlock_irqrestore(spinlock_t *lock, unsigned long flags)
+{
+	spin_unlock_irqrestore(lock, flags);
+}
+
+void shim_wait_var_event(void *var, bool (*done)(void *), void *context)
+{
+	wait_var_event(var, done(context));
+}
+
+void shim_wait_var_event_timeout(void *var, bool (*done)(void *), void *context,
+				 unsigned int ms)
+{
+	wait_var_event_timeout(var, done(context), msecs_to_jiffies(ms));
+}
+
+void shim_wake_up_var(void *var)
+{
+	/* wake_up_var() asks for a full barrier after the change. */
+	smp_mb();
+	wake_up_var(var);
+}
+
+/* debugfs */
+
+struct dentry *shim_debugfs_create_file(const char *name, umode_t mode,
+					struct dentry *parent, void *data,
+					const struct file_operations *fops)
+{
+	return debugfs_create_file(name, mode, parent, data, fops);
+}
+
+void *shim_inode_private(struct inode *inode)
+{
+	return inode->i_private;
+}
+
+void **shim_file_private(struct file *file)
+{
+	return &file->private_data;
+}
+
+/* Devices and addresses */
+
+const char *shim_device_name(struct ib_device *device)
+{
+	return dev_name(&device->dev);
+}
+
+bool shim_is_port_valid(struct ib_device *device, u32 port)
+{
+	return rdma_is_port_valid(device, port);
+}
+
+bool shim_protocol_roce(struct ib_device *device, u32 port)
+{
+	return rdma_protocol_roce(device, port);
+}
+
+void shim_ah_init(struct rdma_ah_attr *attr, struct ib_device *device, u32 port,
+		  u32 dlid)
+{
+	attr->type = rdma_ah_find_type(device, port);
+	rdma_ah_set_port_num(attr, port);
+	rdma_ah_set_dlid(attr, dlid);
+}
+
+void shim_ah_set_grh(struct rdma_ah_attr *attr, union ib_gid *dgid,
+		     u8 sgid_index, u8 hop_limit)
+{
+	rdma_ah_set_grh(attr, dgid, 0, sgid_index, hop_limit, 0);
+}
+
+void shim_destroy_ah(struct ib_ah *ah)
+{
+	rdma_destroy_ah(ah, RDMA_DESTROY_AH_SLEEPABLE);
+}
+
+/* The kernel's own bit order is the point of the witness agent. */
+void shim_set_bit(unsigned long bit, unsigned long *bitmap)
+{
+	__set_bit(bit, bitmap);
+}

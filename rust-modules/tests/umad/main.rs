@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Tests of MAD agents from inside the kernel, and the witness for the userspace tests.
+
+#![deny(unsafe_code)]
+
+#[path = "../../kunit-helpers/mod.rs"]
+pub mod kunit_helpers;
+#[path = "../../rdma/mod.rs"]
+pub mod rdma;
+#[path = "../../ib-wire/mod.rs"]
+pub mod wire;
+
+mod agent;
+mod routing;
+mod witness;
+
+use kernel::prelude::*;
+use kernel::sync::Arc;
+use rdma::client::Client;
+use rdma::control::Directory;
+
+module! {
+    type: UmadTests,
+    name: "rdmatest_umad",
+    description: "KUnit tests of MAD agent registration and routing",
+    license: "GPL v2",
+}
+
+struct UmadTests {
+    _files: Directory<()>,
+    _client: Client,
+}
+
+impl kernel::Module for UmadTests {
+    fn init(_module: &'static ThisModule) -> Result<Self> {
+        Ok(Self {
+            _client: Client::register(c"rdmatest_umad")?,
+            _files: Directory::new(c"rdmatest_umad", Arc::new((), GFP_KERNEL)?)?
+                .with::<witness::Witness>(c"witness")?,
+        })
+    }
+}

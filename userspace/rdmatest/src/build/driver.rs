@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The guest driver, one static binary for each kind of process.
+
+use super::{Builder, Error};
+use crate::embedded;
+use crate::host::cache::Key;
+use crate::host::process;
+use crate::host::progress::Step;
+use crate::target::Abi;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+const SOURCES: &[&str] = &[
+    "userspace/guest/",
+    "userspace/protocol/",
+    "rust-modules/ib-wire/",
+];
+
+impl Builder<'_> {
+    /// Finds or builds the driver for `abi`.
+    pub fn driver(&self, abi: &Abi) -> Result<PathBuf, Error> {
+        let key = Key::default()
+            .with(format!("{abi:?} {:?}", self.tools.versions))
+            .with(include_str!("driver.rs"));
+        let entry = self
+            .cache
+            .path("drivers", embedded::extend_key(key, SOURCES));
+        let find_or_build = || {
+            if !entry.exists() {
+                let _lock = self.cache.lock("guest", "build")?;
+                if !entry.exists() {
+                    self.cache
+                        .publish(&entry, |dir| self.build_driver(abi, &dir.join("driver")))?;
+                }
+            }
+            Ok(entry.join("driver"))
+        };
+        find_or_build().map_err(Error::Driver)
+    }
+
+    fn build_driver(&self, abi: &Abi, to: &Path) -> io::Result<()> {
+        let step = Step::start(format_args!(
+            "building the guest driver for {}",
+            abi.rust_target
+        ));
+        let (sources, output) = (
+            self.cache.path("guest", "sources"),
+            self.cache.path("guest", "target"),
+        );
+        embedded::extract(SOURCES, &sources)?;
+        let flags = [
+            format!("-Clinker={}", self.tools.llvm.program("clang")),
+            format!("-Clink-arg=--target={}", abi.triple),
+            format!(
+                "-Clink-arg=-fuse-ld={}",
+                if abi.gnu_ld { "bfd" } else { "lld" }
+            ),
+            "-Ctarget-feature=+crt-static".into(),
+            "-Crelocation-model=static".into(),
+        ];
+        let mut cargo = self.tools.cargo();
+        cargo.current_dir(sources.join("userspace/guest"));
+        // No distribution ships a standard library for all of these targets, so it is built too.
+        cargo
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+        cargo.args([
+            "build",
+            "--release",
+            "--locked",
+            "-Zbuild-std=std,panic_abort",
+            "-Zbuild-std-features=",
+        ]);
+        cargo
+            .args([
+                "--target",
+                &abi.rust_target,
+                "--jobs",
+                &self.jobs.to_string(),
+                "--target-dir",
+            ])
+            .arg(&output);
+        process::run_logged(cargo, &step, &self.log)?;
+        fs::copy(
+            output.join(&abi.rust_target).join("release/rdmatest-guest"),
+            to,
+        )
+        .map(drop)
+    }
+}

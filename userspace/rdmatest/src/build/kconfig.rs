@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The configuration that we ask for, and the one that Kconfig makes of it.
+
+use crate::embedded;
+use crate::target::{Flavour, Target};
+use std::collections::BTreeMap;
+
+/// Options without `CONFIG_`. One that is not set has the value `n`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config(BTreeMap<String, String>);
+
+impl Config {
+    /// Reads a `.config` or a series of fragments, in which a later line wins.
+    pub fn parse(text: &str) -> Self {
+        let options = text
+            .lines()
+            .filter_map(|line| match line.strip_prefix("# CONFIG_") {
+                Some(rest) => Some((rest.strip_suffix(" is not set")?, "n")),
+                None => line.strip_prefix("CONFIG_")?.split_once('='),
+            });
+        Self(
+            options
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
+    }
+
+    /// Our fragments. The target's comes last, to turn off what it cannot have.
+    pub fn requested(target: &Target, flavour: Flavour) -> Self {
+        let fragment =
+            |name: &str| embedded::text(&format!("ci/kconfig/{name}.config")).unwrap_or_default();
+        Self::parse(
+            &[
+                fragment("common"),
+                fragment(&flavour.to_string()),
+                fragment(target.name),
+            ]
+            .join("\n"),
+        )
+    }
+
+    /// The text that Kconfig reads.
+    pub fn text(&self) -> String {
+        let line = |(name, value): (&String, &String)| match value.as_str() {
+            "n" => format!("# CONFIG_{name} is not set\n"),
+            _ => format!("CONFIG_{name}={value}\n"),
+        };
+        self.0.iter().map(line).collect()
+    }
+
+    /// Whether an option is built in or a module.
+    pub fn has(&self, name: &str) -> bool {
+        self.value(name) != "n"
+    }
+
+    fn value(&self, name: &str) -> &str {
+        self.0.get(name).map_or("n", String::as_str)
+    }
+
+    /// The options of this request that did not get their value in `made`.
+    pub fn dropped<'a>(&'a self, made: &Self) -> Vec<&'a str> {
+        self.0
+            .iter()
+            .filter(|(name, value)| made.value(name) != *value)
+            .map(|(name, _)| name.as_str())
+            .collect()
+    }
+}
+
+/// Whether the text of a Kconfig file defines the option.
+pub fn defines(kconfig: &str, name: &str) -> bool {
+    kconfig.lines().any(|line| {
+        let mut words = line.split_whitespace();
+        matches!(words.next(), Some("config" | "menuconfig")) && words.next() == Some(name)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn a_later_line_wins_and_any_other_value_counts_as_dropped() {
+        let asked = Config::parse(
+            "CONFIG_A=y\nCONFIG_B=m\nCONFIG_C=y\nCONFIG_D=y\n# CONFIG_D is not set\n",
+        );
+        assert_eq!(
+            asked.dropped(&Config::parse("CONFIG_A=y\nCONFIG_B=y\n")),
+            ["B", "C"]
+        );
+    }
+
+    #[test]
+    fn a_longer_name_is_another_option() {
+        assert!(defines("menuconfig RUST\n\tbool\n", "RUST"));
+        assert!(!defines(
+            "config RUST_IS_AVAILABLE\n\tselect RUST\n",
+            "RUST"
+        ));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn text_round_trips(options in prop::collection::btree_map("[A-Z0-9_]{1,8}", "y|m|n|\"[a-z= ]{0,6}\"", 0..8)) {
+            let config = Config(options);
+            prop_assert_eq!(Config::parse(&config.text()), config);
+        }
+    }
+}

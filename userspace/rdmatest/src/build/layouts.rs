@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What the tree's `ib_user_mad.h` means to one kind of process, according to bindgen.
+
+use super::Builder;
+use crate::host::process;
+use crate::target::Abi;
+use std::fmt::Write;
+use std::path::Path;
+use std::{fs, io};
+
+const CONSTANTS: &[&str] = &[
+    "IB_USER_MAD_REGISTER_AGENT",
+    "IB_USER_MAD_UNREGISTER_AGENT",
+    "IB_USER_MAD_ENABLE_PKEY",
+    "IB_USER_MAD_REGISTER_AGENT2",
+    "IB_USER_MAD_USER_RMPP",
+    "IB_USER_MAD_ABI_VERSION",
+];
+
+impl Builder<'_> {
+    /// `KEY VALUE` lines: the constants, and each struct's size and its fields' offsets and sizes.
+    pub(super) fn read_layouts(&self, tree: &Path, abi: &Abi) -> io::Result<String> {
+        let scratch = self.cache.scratch()?;
+        // Where an architecture has no header of its own, Kbuild would generate this redirection.
+        std::os::unix::fs::symlink(
+            tree.join("include/uapi/asm-generic"),
+            scratch.path().join("asm"),
+        )?;
+        let bindgen = |declarations: &str, allow: &str| {
+            let header = scratch.path().join("probe.h");
+            fs::write(
+                &header,
+                format!("#include <rdma/ib_user_mad.h>\n{declarations}"),
+            )?;
+            let mut command = self.tools.command(&self.tools.bindgen);
+            command.arg(header).args([
+                "--formatter=none",
+                "--rust-target=1.85",
+                "--allowlist-item",
+                allow,
+                "--",
+            ]);
+            command.arg(format!("--target={}", abi.triple)).args([
+                "-nostdinc",
+                "-w",
+                "-D__EXPORTED_HEADERS__",
+                "-D__user=",
+            ]);
+            let own = tree.join(format!("arch/{}/include/uapi", abi.uapi_arch));
+            for dir in [
+                own,
+                scratch.path().into(),
+                tree.join("include/uapi"),
+                tree.join("include"),
+            ] {
+                command.arg("-I").arg(dir);
+            }
+            process::output(&mut command)
+        };
+
+        // The first pass names the fields, and the second has the compiler evaluate each question.
+        let mut questions: Vec<(String, String)> = CONSTANTS
+            .iter()
+            .map(|&name| (name.into(), name.into()))
+            .collect();
+        let structs = bindgen("", "ib_user_mad.*")?;
+        for name in quoted_after(&structs, "Size of ") {
+            questions.push((format!("{name}.size"), format!("sizeof(struct {name})")));
+        }
+        for (name, field) in
+            quoted_after(&structs, "Offset of field: ").filter_map(|path| path.split_once("::"))
+        {
+            questions.push((
+                format!("{name}.{field}.offset"),
+                format!("__builtin_offsetof(struct {name}, {field})"),
+            ));
+            questions.push((
+                format!("{name}.{field}.size"),
+                format!("sizeof(((struct {name} *)0)->{field})"),
+            ));
+        }
+        // A flexible array has no size, and C has no name for what bindgen had to name.
+        questions.retain(|(key, _)| key != "ib_user_mad.data.size" && !key.contains("bindgen"));
+        let mut declarations = String::new();
+        for (index, (_, expression)) in questions.iter().enumerate() {
+            let _ = writeln!(
+                declarations,
+                "const unsigned int answer_{index} = {expression};"
+            );
+        }
+        let answers = bindgen(&declarations, "answer_.*")?;
+        let line = |(index, (key, _)): (usize, &(String, String))| {
+            Some(format!(
+                "{key} {}\n",
+                constant(&answers, &format!("answer_{index}"))?
+            ))
+        };
+        Ok(questions.iter().enumerate().filter_map(line).collect())
+    }
+}
+
+/// The rest of each string in `rust` that starts with `prefix`.
+fn quoted_after<'a>(rust: &'a str, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+    rust.split('"')
+        .filter_map(move |text| text.strip_prefix(prefix))
+}
+
+fn constant(rust: &str, name: &str) -> Option<u32> {
+    let item = rust
+        .split(';')
+        .find(|item| item.split([' ', ':']).any(|word| word == name))?;
+    item.split_once('=')?.1.trim().parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_constant_is_found_by_its_whole_name() {
+        let rust = "pub const answer_10 : :: std :: os :: raw :: c_uint = 4 ; pub const answer_1 : u32 = 3223067393 ;";
+        assert_eq!(constant(rust, "answer_1"), Some(0xc01c_1b01));
+        assert_eq!(constant(rust, "answer_2"), None);
+    }
+}

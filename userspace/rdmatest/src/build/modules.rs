@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Loadable modules: building ours out of tree, and storing any with their dependencies.
+
+use super::kbuild::{Kbuild, assignment};
+use super::{Builder, Error};
+use crate::embedded;
+use crate::host::process;
+use crate::host::progress::Step;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+const SOURCES: &[&str] = &["rust-modules/"];
+
+/// Modules by name, each with its file and the modules that it depends on.
+#[derive(Clone, Debug, Default)]
+pub struct ModuleSet(BTreeMap<String, (PathBuf, Vec<String>)>);
+
+impl ModuleSet {
+    pub(super) fn load(dir: &Path) -> io::Result<Self> {
+        let depends: BTreeMap<String, Vec<String>> =
+            serde_json::from_slice(&fs::read(dir.join("depends.json"))?)?;
+        let entry = |(name, depends): (String, _)| {
+            (name.clone(), (dir.join(format!("{name}.ko")), depends))
+        };
+        Ok(Self(depends.into_iter().map(entry).collect()))
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// `wanted` and what they depend on, in an order in which they load.
+    pub fn load_order<'a>(
+        &'a self,
+        wanted: impl IntoIterator<Item = &'a String>,
+    ) -> io::Result<Vec<(&'a str, &'a Path)>> {
+        let mut order = Vec::new();
+        wanted
+            .into_iter()
+            .try_for_each(|name| self.visit(name, &mut Vec::new(), &mut order))?;
+        Ok(order)
+    }
+
+    fn visit<'a>(
+        &'a self,
+        name: &'a str,
+        path: &mut Vec<&'a str>,
+        order: &mut Vec<(&'a str, &'a Path)>,
+    ) -> io::Result<()> {
+        if order.iter().any(|(done, _)| *done == name) {
+            return Ok(());
+        }
+        let (file, depends) = self
+            .0
+            .get(name)
+            .ok_or_else(|| io::Error::other(format!("the build made no {name}.ko")))?;
+        if path.contains(&name) {
+            return Err(io::Error::other(format!("{name}.ko depends on itself")));
+        }
+        path.push(name);
+        depends
+            .iter()
+            .try_for_each(|dependency| self.visit(dependency, path, order))?;
+        path.pop();
+        order.push((name, file));
+        Ok(())
+    }
+}
+
+impl Builder<'_> {
+    /// Finds or builds the modules of `rust-modules`.
+    pub fn our_modules(&self) -> Result<ModuleSet, Error> {
+        let key = embedded::extend_key(self.kernel_key(), SOURCES).with(include_str!("modules.rs"));
+        let entry = self.cache.path("modules", key);
+        let find_or_build = || {
+            if !entry.exists() {
+                let kbuild = Kbuild::lock(self)?;
+                if !entry.exists() {
+                    let output = self.make_our_modules(&kbuild, "rdmatest-modules", &[])?;
+                    self.cache
+                        .publish(&entry, |dir| self.store_modules(&output, dir))?;
+                }
+            }
+            ModuleSet::load(&entry)
+        };
+        find_or_build().map_err(Error::Modules)
+    }
+
+    /// Fails on any warning of clippy's, with the kernel's own choice of lints.
+    pub fn clippy_our_modules(&self) -> Result<(), Error> {
+        let strict = ["CLIPPY=1", "KRUSTFLAGS=-Dwarnings", "KCFLAGS=-Werror"];
+        let lint = || self.make_our_modules(&Kbuild::lock(self)?, "rdmatest-clippy", &strict);
+        lint().map(drop).map_err(Error::Modules)
+    }
+
+    fn make_our_modules(
+        &self,
+        kbuild: &Kbuild<'_>,
+        output: &str,
+        variables: &[&str],
+    ) -> io::Result<PathBuf> {
+        kbuild.make_kernel()?;
+        let step = Step::start(format_args!("building our modules for {}", self.name()));
+        let (sources, output) = (kbuild.dir.join("rdmatest-sources"), kbuild.dir.join(output));
+        embedded::extract(SOURCES, &sources)?;
+        fs::create_dir_all(&output)?;
+        let places = [
+            assignment("M", &sources.join("rust-modules")),
+            assignment("MO", &output),
+        ];
+        kbuild.make(
+            &step,
+            places
+                .into_iter()
+                .chain(variables.iter().map(OsString::from))
+                .chain(["modules".into()]),
+        )?;
+        Ok(output)
+    }
+
+    /// Copies the modules that the last make in `build` made, and no stale ones.
+    pub(super) fn store_modules(&self, build: &Path, to: &Path) -> io::Result<()> {
+        let mut depends = BTreeMap::new();
+        let mut strip = self.tools.command(self.tools.llvm.program("llvm-strip"));
+        strip.arg("--strip-debug");
+        for object in fs::read_to_string(build.join("modules.order"))?.lines() {
+            let module = build.join(object).with_extension("ko");
+            let name = module
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .replace('-', "_");
+            let stored = to.join(format!("{name}.ko"));
+            fs::copy(&module, &stored)?;
+            strip.arg(stored);
+            depends.insert(
+                name,
+                dependencies(&fs::read_to_string(module.with_extension("mod.c"))?),
+            );
+        }
+        process::output(&mut strip)?;
+        fs::write(to.join("depends.json"), serde_json::to_vec(&depends)?)
+    }
+}
+
+/// From the source that modpost wrote for a module.
+fn dependencies(mod_c: &str) -> Vec<String> {
+    let list = mod_c.lines().find_map(|line| {
+        line.strip_prefix("MODULE_INFO(depends, \"")?
+            .strip_suffix("\");")
+    });
+    list.unwrap_or_default()
+        .split_terminator(',')
+        .map(|name| name.replace('-', "_"))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dependencies_load_first_and_once() {
+        let module = |name: &str, depends| {
+            (
+                name.into(),
+                (
+                    name.into(),
+                    dependencies(&format!("MODULE_INFO(depends, \"{depends}\");")),
+                ),
+            )
+        };
+        let set = ModuleSet([module("a", "b-x,c"), module("b_x", "c"), module("c", "")].into());
+        let wanted = ["a".into(), "c".into()];
+        let order: Vec<&str> = set
+            .load_order(&wanted)
+            .unwrap()
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
+        assert_eq!(order, ["c", "b_x", "a"]);
+        assert_eq!(
+            set.load_order(&["d".into()]).unwrap_err().to_string(),
+            "the build made no d.ko"
+        );
+    }
+}

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Every test, as the `tests!` tables of the guest driver and of the kernel modules declare it.
+
+mod needs;
+
+pub use needs::is_our_module;
+
+use anyhow::{Context, Result, bail};
+use globset::{Glob, GlobMatcher};
+use needs::Needs;
+use rdmatest_protocol::Side;
+
+/// One entry of a table. `docs/writing-tests.md` explains the keys.
+#[derive(Debug)]
+pub struct Declaration {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub file: &'static str,
+    pub guards: &'static str,
+    pub seconds: u32,
+    devices: &'static [&'static str],
+    sides: &'static [&'static str],
+    config: &'static [&'static str],
+    modules: &'static [&'static str],
+    logs: &'static [&'static str],
+}
+
+impl Declaration {
+    const USERSPACE: Self = Self {
+        name: "",
+        about: "",
+        file: "",
+        guards: "",
+        seconds: 30,
+        devices: &[],
+        sides: &["native", "compat"],
+        config: &[],
+        modules: &[],
+        logs: &[],
+    };
+    const KERNEL: Self = Self {
+        sides: &["kernel"],
+        ..Self::USERSPACE
+    };
+}
+
+static DECLARATIONS: &[Declaration] = include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
+
+/// A declaration on one of its devices.
+#[derive(Debug)]
+pub struct Test {
+    /// The declaration's name, then the device.
+    pub name: String,
+    pub declared: &'static Declaration,
+    pub device: Option<&'static str>,
+    pub sides: Vec<Side>,
+    config: Vec<&'static str>,
+    /// Modules to load, the tree's and ours.
+    pub modules: Vec<String>,
+    /// Kernel warnings that it is expected to cause. `*` stands for any text.
+    pub logs: Vec<&'static str>,
+}
+
+impl Test {
+    fn new(declared: &'static Declaration, device: Option<&'static str>) -> Result<Self> {
+        let area = declared.name.split('.').next().unwrap_or_default();
+        let own = Needs {
+            config: declared.config,
+            modules: declared.modules,
+            logs: declared.logs,
+        };
+        let needs = [
+            Needs::of_area(area)?,
+            device.map_or(Ok(Needs::NOTHING), Needs::of_device)?,
+            own,
+        ];
+        let sides: Vec<Side> = declared
+            .sides
+            .iter()
+            .map(|side| side.parse())
+            .collect::<Result<_, _>>()?;
+        let modules = needs
+            .iter()
+            .flat_map(|needs| needs.modules)
+            .map(ToString::to_string);
+        let suite = sides
+            .contains(&Side::Kernel)
+            .then(|| format!("rdmatest_{area}"));
+        Ok(Self {
+            name: device.map_or(declared.name.into(), |device| {
+                format!("{}.{device}", declared.name)
+            }),
+            declared,
+            device,
+            config: needs
+                .iter()
+                .flat_map(|needs| needs.config)
+                .copied()
+                .collect(),
+            modules: modules.chain(suite).collect(),
+            logs: needs.iter().flat_map(|needs| needs.logs).copied().collect(),
+            sides,
+        })
+    }
+
+    /// The Kconfig options that it needs, without `CONFIG_`.
+    pub fn required_options(&self) -> impl Iterator<Item = &'static str> {
+        self.config
+            .iter()
+            .copied()
+            .chain(self.needs_our_modules().then_some("RUST"))
+    }
+
+    /// Whether it needs a module that we build.
+    pub fn needs_our_modules(&self) -> bool {
+        self.modules.iter().any(|module| is_our_module(module))
+    }
+}
+
+/// Every test, by name.
+pub fn all() -> Result<Vec<Test>> {
+    let mut tests = Vec::new();
+    for declared in DECLARATIONS {
+        let devices = declared.devices.iter().copied().map(Some);
+        for device in devices.chain(declared.devices.is_empty().then_some(None)) {
+            tests.push(Test::new(declared, device).context(declared.name)?);
+        }
+    }
+    tests.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(tests)
+}
+
+/// Compiles a glob over test names.
+pub fn glob(pattern: &str) -> Result<GlobMatcher> {
+    Ok(Glob::new(pattern)?.compile_matcher())
+}
+
+/// The tests that match one of `globs` and none of `excludes`. A glob that matches nothing is a
+/// mistake, and taking it for an empty set would make the run greener than it is.
+pub fn select(globs: &[String], excludes: &[String]) -> Result<Vec<Test>> {
+    let mut tests = all()?;
+    let compile = |pattern: &String| {
+        let glob = glob(pattern)?;
+        if tests.iter().any(|test| glob.is_match(&test.name)) {
+            return Ok(glob);
+        }
+        let prefix = format!("{pattern}.");
+        if tests.iter().any(|test| test.name.starts_with(&prefix)) {
+            bail!("no test matches {pattern:?}; did you mean '{prefix}*'?");
+        }
+        bail!(
+            "no test matches {pattern:?}; `{} list` shows them all",
+            crate::cli::program()
+        )
+    };
+    let taken = globs.iter().map(compile).collect::<Result<Vec<_>>>()?;
+    let left_out = excludes.iter().map(compile).collect::<Result<Vec<_>>>()?;
+    tests.retain(|test| {
+        let matches = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(&test.name));
+        (taken.is_empty() || matches(&taken)) && !matches(&left_out)
+    });
+    if tests.is_empty() {
+        bail!("--exclude {} leaves no test", excludes.join(" --exclude "));
+    }
+    Ok(tests)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(globs: &[&str], excludes: &[&str]) -> Result<Vec<String>> {
+        let owned = |list: &[&str]| list.iter().map(ToString::to_string).collect::<Vec<_>>();
+        Ok(select(&owned(globs), &owned(excludes))?
+            .into_iter()
+            .map(|test| test.name)
+            .collect())
+    }
+
+    #[test]
+    fn names_are_unique_and_plain() {
+        let tests = all().unwrap();
+        for pair in tests.windows(2) {
+            assert_ne!(pair[0].name, pair[1].name);
+        }
+        for test in tests {
+            let plain = |c| matches!(c, 'a'..='z' | '0'..='9' | '_' | '.');
+            assert!(test.name.chars().all(plain), "{}", test.name);
+        }
+    }
+
+    #[test]
+    fn excludes_win_over_globs() {
+        assert_eq!(
+            names(&["umad.abi.[ln]*", "*.layouts"], &["*.numbers"]).unwrap(),
+            ["umad.abi.layouts"]
+        );
+    }
+
+    #[test]
+    fn one_idle_glob_among_good_ones_is_an_error() {
+        let error = names(&["umad.*", "umad.mask"], &[]).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "no test matches \"umad.mask\"; did you mean 'umad.mask.*'?"
+        );
+    }
+}

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What a test needs because of its area and its device.
+
+use anyhow::{Result, bail};
+
+/// As the keys of a `tests!` table.
+pub(super) struct Needs {
+    pub config: &'static [&'static str],
+    pub modules: &'static [&'static str],
+    pub logs: &'static [&'static str],
+}
+
+impl Needs {
+    pub const NOTHING: Self = Self {
+        config: &[],
+        modules: &[],
+        logs: &[],
+    };
+
+    pub fn of_area(area: &str) -> Result<Self> {
+        Ok(match area {
+            "umad" => Self {
+                modules: &["ib_umad"],
+                ..Self::NOTHING
+            },
+            _ => bail!("unknown area {area:?}"),
+        })
+    }
+
+    pub fn of_device(device: &str) -> Result<Self> {
+        Ok(match device {
+            "rxe" => Self {
+                config: &["RDMA_RXE"],
+                modules: &["rdma_rxe"],
+                // A dummy interface has no speed.
+                logs: &["* speed is unknown, defaulting to *"],
+            },
+            _ => bail!("unknown device {device:?}"),
+        })
+    }
+}
+
+/// Whether `module` comes from `rust-modules`, and not from the tree.
+pub fn is_our_module(module: &str) -> bool {
+    module.starts_with("rdmatest_")
+}

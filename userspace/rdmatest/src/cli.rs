@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The command line.
+
+use crate::target::Flavour;
+use crate::vm::accel::Accel;
+use clap::{Args, Parser, Subcommand, value_parser};
+use std::path::PathBuf;
+
+/// Tests the RDMA stack of a Linux tree under QEMU, for every word size and byte order.
+#[derive(Parser)]
+#[command(version, bin_name = "rdmatest")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Build, boot, test and report
+    #[command(after_help = "Exit code: 0 green, 1 a test failed, 2 no verdict.")]
+    Run(Box<RunArgs>),
+    /// Show each test, what it guards and what it needs
+    List(Selection),
+    /// Create DIR as the top of the default kernel source
+    Source {
+        dir: PathBuf,
+        /// Download nothing
+        #[arg(long)]
+        offline: bool,
+    },
+    /// Show what is missing on this host, and how to get it
+    Doctor(Targets),
+    /// Show and free the cache
+    Clean {
+        /// Only show what it holds
+        #[arg(long, short = 'n')]
+        dry_run: bool,
+    },
+    /// Steps of ci/test and ci/bench. They may change in any release.
+    #[command(subcommand, hide = true)]
+    Dev(Dev),
+}
+
+#[derive(Subcommand)]
+pub enum Dev {
+    /// Run clippy on the kernel modules
+    ClippyModules(KernelArgs),
+    /// Make the initramfs of a bare boot in DIR, and print the command that boots it
+    BareBoot {
+        dir: PathBuf,
+        #[command(flatten)]
+        kernel: KernelArgs,
+    },
+}
+
+#[derive(Args)]
+pub struct Selection {
+    /// Tests to take, such as 'umad.mask.*'
+    #[arg(value_name = "GLOB")]
+    pub globs: Vec<String>,
+    /// Leave these tests out (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Targets {
+    /// An architecture, or `all` (repeatable)
+    #[arg(long = "target", value_name = "TARGET", default_value = "x86_64")]
+    pub names: Vec<String>,
+}
+
+/// Which kernels to build, and how.
+#[derive(Args)]
+pub struct KernelArgs {
+    /// The kernel tree [default: the one that you are in, else the packaged source]
+    #[arg(long, value_name = "DIR")]
+    pub tree: Option<PathBuf>,
+    #[command(flatten)]
+    pub targets: Targets,
+    /// The kernel's configuration (repeatable)
+    #[arg(long = "flavour", value_name = "FLAVOUR", default_value = "fast")]
+    pub flavours: Vec<Flavour>,
+    /// make's jobs [default: the number of CPUs]
+    #[arg(long, short, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub jobs: Option<u16>,
+    /// How guests run; `auto` takes KVM where it works
+    #[arg(long, default_value = "auto")]
+    pub accel: Accel,
+    /// Download and install nothing
+    #[arg(long)]
+    pub offline: bool,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub kernel: KernelArgs,
+    /// Leave the Rust modules out, and skip the tests that need them
+    #[arg(long)]
+    pub no_modules: bool,
+    /// Run each test N times; any failing repetition fails the run
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
+    pub repeat: u32,
+    /// The seed of all random values [default: a new one]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Fail on a skip or an xpass
+    #[arg(long)]
+    pub strict: bool,
+    /// Your own known issues, on top of ours (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub known_issues: Vec<PathBuf>,
+    /// Guests at once [default: the number of CPUs]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub guests: Option<u16>,
+    /// Multiply every time limit, for slow hosts
+    #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
+    pub timeout_scale: f64,
+    /// Write the results as JSON
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Where logs and results go [default: a new folder in the cache]
+    #[arg(long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+}
+
+fn parse_scale(text: &str) -> Result<f64, &'static str> {
+    let scale = text
+        .parse()
+        .ok()
+        .filter(|scale| (0.01..=1000.0).contains(scale));
+    scale.ok_or("expected a number from 0.01 to 1000")
+}
+
+/// `count`, or the number of CPUs.
+pub fn or_cpus(count: Option<u16>) -> usize {
+    count.map_or_else(
+        || std::thread::available_parallelism().map_or(1, usize::from),
+        usize::from,
+    )
+}
+
+/// How the user calls this program. `ci/rdmatest` passes its own name.
+pub fn program() -> String {
+    std::env::var("RDMATEST_COMMAND").unwrap_or_else(|_| "rdmatest".into())
+}

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `dev`: steps of `ci/test` and `ci/bench` that need a built kernel.
+
+use super::workbench::{self, Request};
+use crate::build::ModuleSet;
+use crate::cli::{Dev, KernelArgs};
+use crate::host::cache::Cache;
+use crate::host::{files, text};
+use anyhow::Result;
+use std::path::Path;
+
+pub fn run(step: &Dev) -> Result<()> {
+    match step {
+        Dev::ClippyModules(kernel) => clippy_modules(kernel),
+        Dev::BareBoot { dir, kernel } => bare_boot(dir, kernel),
+    }
+}
+
+fn clippy_modules(args: &KernelArgs) -> Result<()> {
+    let (request, cache) = (Request::check(args)?, Cache::open()?);
+    let workbench = request.set_up(&cache)?;
+    let logs = cache.path("runs", "clippy");
+    files::remove(&logs)?;
+    for (target, flavour) in request.kernels() {
+        workbench
+            .builder(target, flavour, &logs)
+            .clippy_our_modules()?;
+    }
+    Ok(())
+}
+
+fn bare_boot(dir: &Path, args: &KernelArgs) -> Result<()> {
+    let (request, cache) = (Request::check(args)?, Cache::open()?);
+    let workbench = request.set_up(&cache)?;
+    let (target, flavour) = request.kernels()[0];
+    let builder = workbench.builder(target, flavour, dir);
+    let kernel = builder.kernel()?;
+    let mut launcher = workbench::launcher(&builder, &kernel, ModuleSet::default(), 1.0)?;
+    launcher.choose_accelerator(args.accel, &dir.join("kvm.log"))?;
+    launcher.payload.drivers.truncate(1);
+
+    let initramfs = dir.join("initramfs");
+    launcher.payload.write(
+        &[&"ib_umad".into(), &"rdma_rxe".into()],
+        Vec::new(),
+        &initramfs,
+    )?;
+    let words = launcher
+        .boot
+        .command_line(&initramfs, &["quiet", "--", rdmatest_protocol::BARE_BOOT]);
+    Ok(super::print(
+        &(text::shell_command(words.iter().map(|word| word.to_string_lossy())) + "\n"),
+    )?)
+}

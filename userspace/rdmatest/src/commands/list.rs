@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `list`: each test, what it guards and what it needs.
+
+use crate::catalogue;
+use crate::cli::Selection;
+use anyhow::Result;
+use std::fmt::Write;
+
+pub fn run(selection: &Selection) -> Result<()> {
+    let mut text = String::new();
+    for test in catalogue::select(&selection.globs, &selection.exclude)? {
+        writeln!(text, "{}\n    {}", test.name, test.declared.about)?;
+        if !test.declared.guards.is_empty() {
+            writeln!(text, "    guards: {}", test.declared.guards)?;
+        }
+        let options = test
+            .required_options()
+            .map(|option| format!("CONFIG_{option}"));
+        let needs: Vec<String> = options
+            .chain(test.modules.iter().map(|module| format!("{module}.ko")))
+            .collect();
+        let sides: Vec<&str> = test.sides.iter().map(|side| side.name()).collect();
+        writeln!(
+            text,
+            "    sides:  {}\n    needs:  {}\n    source: {}",
+            sides.join(", "),
+            needs.join(", "),
+            test.declared.file
+        )?;
+    }
+    Ok(super::print(&text)?)
+}

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! One file for each command.
+
+mod clean;
+mod dev;
+mod doctor;
+mod list;
+mod run;
+mod source;
+mod workbench;
+
+use crate::cli::Command;
+use crate::results::Exit;
+use anyhow::Result;
+use std::io::{self, Write};
+
+pub fn dispatch(command: Command) -> Result<Exit> {
+    crate::host::interrupt::catch()?;
+    match command {
+        Command::Run(args) => run::run(&args),
+        Command::Doctor(targets) => doctor::run(&targets),
+        Command::List(selection) => list::run(&selection).map(|()| Exit::Green),
+        Command::Source { dir, offline } => source::run(&dir, offline).map(|()| Exit::Green),
+        Command::Clean { dry_run } => clean::run(dry_run).map(|()| Exit::Green),
+        Command::Dev(step) => dev::run(&step).map(|()| Exit::Green),
+    }
+}
+
+/// Writes to standard output. A reader that has had enough, such as `head`, is no error.
+fn print(text: &str) -> io::Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The cache: immutable entries keyed by content, and work folders that one run locks at a time.
+
+use super::{files, interrupt, progress};
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{env, fmt, io};
+
+/// Every folder that we make at the cache's top, with what it holds. `clean` removes no other.
+pub const AREAS: &[(&str, &str)] = &[
+    ("tools", "Rust and bindgen"),
+    ("sources", "packaged kernel sources"),
+    ("trees", "indexes of your trees"),
+    ("mirrors", "copies of trees, with their builds"),
+    ("kernels", "kernel images"),
+    ("modules", "our kernel modules"),
+    ("guest", "the guest driver's build"),
+    ("drivers", "guest drivers"),
+    ("runs", "logs and results"),
+    ("probes", "what tools and KVM answered"),
+    ("host", "the builds of ci/rdmatest and ci/test"),
+    ("tmp", "unfinished entries"),
+];
+
+/// Marks the cache as ours. Each run holds a shared lock on it.
+const MARK: &str = "rdmatest.lock";
+
+/// The hash of everything that an entry depends on.
+#[derive(Clone, Default)]
+pub struct Key(blake3::Hasher);
+
+impl Key {
+    pub fn with(mut self, part: impl AsRef<[u8]>) -> Self {
+        self.0
+            .update(&(part.as_ref().len() as u64).to_le_bytes())
+            .update(part.as_ref());
+        self
+    }
+
+    /// Adds what tells one installation of a program from the next, without reading it.
+    pub fn with_program(self, path: &Path) -> Self {
+        let stamp = fs::metadata(path)
+            .map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()));
+        self.with(format!("{path:?} {:?}", stamp.ok()))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.finalize().to_hex()[..32])
+    }
+}
+
+/// An open cache, which `clean` leaves alone while this lives.
+pub struct Cache {
+    root: PathBuf,
+    _in_use: File,
+}
+
+impl Cache {
+    /// `RDMATEST_CACHE`, or our folder in the XDG cache.
+    pub fn location() -> io::Result<PathBuf> {
+        let set = |name| {
+            env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
+        let xdg = set("XDG_CACHE_HOME")
+            .filter(|dir| dir.is_absolute())
+            .or_else(|| Some(set("HOME")?.join(".cache")));
+        let root = set("RDMATEST_CACHE").or_else(|| Some(xdg?.join("rdmatest")));
+        std::path::absolute(root.ok_or_else(|| io::Error::other("set HOME or RDMATEST_CACHE"))?)
+    }
+
+    /// Opens the cache beside other runs.
+    pub fn open() -> io::Result<Self> {
+        Self::open_with(File::try_lock_shared)
+    }
+
+    /// Opens the cache once no run uses it.
+    pub fn open_alone() -> io::Result<Self> {
+        Self::open_with(File::try_lock)
+    }
+
+    fn open_with(try_lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<Self> {
+        let root = Self::location()?;
+        let mark = root.join(MARK);
+        // `clean` removes folders such as `tools`, so it must never take someone's own for a cache.
+        if files::children(&root).next().is_some() && !mark.exists() {
+            return Err(files::at(&root)(io::Error::other(
+                "this is neither empty nor an rdmatest cache",
+            )));
+        }
+        let in_use = lock(&mark, try_lock)?;
+        Ok(Self {
+            root: root.canonicalize()?,
+            _in_use: in_use,
+        })
+    }
+
+    /// The path of `name` in one of [`AREAS`].
+    pub fn path(&self, area: &str, name: impl fmt::Display) -> PathBuf {
+        debug_assert!(AREAS.iter().any(|(known, _)| *known == area));
+        self.root.join(area).join(name.to_string())
+    }
+
+    /// Waits until this run alone may work on `name`.
+    pub fn lock(&self, area: &str, name: impl fmt::Display) -> io::Result<File> {
+        lock(
+            &self.path(area, format_args!("{name}.lock")),
+            File::try_lock,
+        )
+    }
+
+    /// A folder that goes when the value does.
+    pub fn scratch(&self) -> io::Result<tempfile::TempDir> {
+        let dir = self.path("tmp", "");
+        fs::create_dir_all(&dir)
+            .and_then(|()| tempfile::tempdir_in(&dir))
+            .map_err(files::at(&dir))
+    }
+
+    /// Makes the folder `entry` appear whole or not at all. The caller holds a lock that covers it.
+    pub fn publish<E: From<io::Error>>(
+        &self,
+        entry: &Path,
+        fill: impl FnOnce(&Path) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let scratch = self.scratch()?;
+        let dir = scratch.path().join("entry");
+        fs::create_dir(&dir)?;
+        fill(&dir)?;
+        fs::create_dir_all(entry.parent().unwrap_or(entry))?;
+        files::remove(entry)?;
+        Ok(fs::rename(dir, entry).map_err(files::at(entry))?)
+    }
+
+    /// Removes an area. It leaves its place at once, so that no half-removed entry is ever found.
+    pub fn discard(&self, area: &str) -> io::Result<()> {
+        if area == "tmp" {
+            return files::remove(&self.root.join(area));
+        }
+        let bin = self.scratch()?;
+        fs::rename(self.root.join(area), bin.path().join(area))?;
+        bin.close()
+    }
+
+    /// What [`Cache::remember`] stored for `key`.
+    pub fn recall(&self, key: &Key) -> Option<String> {
+        fs::read_to_string(self.path("probes", key)).ok()
+    }
+
+    /// Stores the answer to a probe that is too slow for every run.
+    pub fn remember(&self, key: &Key, answer: &str) -> io::Result<()> {
+        files::write_atomically(&self.path("probes", key), answer.as_bytes())
+    }
+}
+
+fn lock(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<File> {
+    let dir = path.parent().unwrap_or(path);
+    fs::create_dir_all(dir).map_err(files::at(dir))?;
+    let file = File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .map_err(files::at(path))?;
+    let mut waiting = None;
+    loop {
+        match try_lock(&file) {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(error)) => return Err(files::at(path)(error)),
+            Err(TryLockError::WouldBlock) => interrupt::check()?,
+        }
+        let title = || format!("waiting for another rdmatest that holds {}", path.display());
+        waiting
+            .get_or_insert_with(|| progress::Step::start(title()))
+            .update("the lock");
+        std::thread::sleep(interrupt::LATENCY);
+    }
+}

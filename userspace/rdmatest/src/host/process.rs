@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Child processes that never outlive us.
+
+use super::progress::Step;
+use super::{files, interrupt};
+use rustix::process::{
+    Pid, Signal, kill_process_group, set_parent_process_death_signal, test_kill_process_group,
+};
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+/// A longer line comes in pieces.
+const MAX_LINE_LEN: u64 = 8192;
+/// Lines of a failed command that its error quotes.
+const QUOTED_LINES: usize = 12;
+
+/// A child in a process group of its own, which is stopped when the value is dropped.
+///
+/// Ctrl-C does not reach the group, so a guest's death is never the terminal's doing.
+pub struct Group {
+    pub child: Child,
+    stop_with: Signal,
+}
+
+impl Group {
+    /// The child also gets `stop_with` if this thread dies, even by SIGKILL.
+    #[allow(unsafe_code)]
+    pub fn spawn(command: &mut Command, stop_with: Signal) -> io::Result<Self> {
+        // SAFETY: The closure makes one system call, and neither allocates nor locks.
+        unsafe { command.pre_exec(move || Ok(set_parent_process_death_signal(Some(stop_with))?)) };
+        let child = command
+            .process_group(0)
+            .spawn()
+            .map_err(files::at(Path::new(command.get_program())))?;
+        Ok(Self { child, stop_with })
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if !matches!(self.child.try_wait(), Ok(None)) {
+            return;
+        }
+        let group = Pid::from_child(&self.child);
+        let _ = kill_process_group(group, self.stop_with);
+        // make removes its half-written targets first. That must be over before our locks go.
+        let deadline = Instant::now() + Duration::from_secs(5);
+        while self.stop_with != Signal::KILL
+            && (matches!(self.child.try_wait(), Ok(None)) || test_kill_process_group(group).is_ok())
+        {
+            if Instant::now() > deadline {
+                let _ = kill_process_group(group, Signal::KILL);
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let _ = self.child.wait();
+    }
+}
+
+/// The lines of `reader`, without their ends, from a thread of their own.
+pub fn lines(reader: impl Read + Send + 'static) -> Receiver<String> {
+    let (sender, receiver) = mpsc::sync_channel(1024);
+    std::thread::spawn(move || {
+        let mut reader = BufReader::new(reader);
+        let mut line = Vec::new();
+        while reader
+            .by_ref()
+            .take(MAX_LINE_LEN)
+            .read_until(b'\n', &mut line)
+            .is_ok_and(|len| len > 0)
+        {
+            if sender
+                .send(
+                    String::from_utf8_lossy(&line)
+                        .trim_end_matches(['\r', '\n'])
+                        .into(),
+                )
+                .is_err()
+            {
+                break;
+            }
+            line.clear();
+        }
+    });
+    receiver
+}
+
+/// Runs a build command, appending its output to `log`. An error quotes the first complaint.
+pub fn run_logged(mut command: Command, step: &Step, log: &Path) -> io::Result<()> {
+    interrupt::check()?;
+    fs::create_dir_all(log.parent().unwrap_or(log))?;
+    let mut file = File::options()
+        .create(true)
+        .append(true)
+        .open(log)
+        .map_err(files::at(log))?;
+    let program = Path::new(command.get_program())
+        .file_name()
+        .unwrap_or_default()
+        .display()
+        .to_string();
+    writeln!(
+        file,
+        "$ {program} {}",
+        super::text::shell_command(command.get_args().map(|arg| arg.to_string_lossy()))
+    )?;
+
+    let (reader, writer) = io::pipe()?;
+    command
+        .stdin(Stdio::null())
+        .stdout(writer.try_clone()?)
+        .stderr(writer);
+    let mut group = Group::spawn(&mut command, Signal::TERM)?;
+    // It holds the pipe's writing end.
+    drop(command);
+
+    let output = lines(reader);
+    let (mut quoted, mut complained) = (VecDeque::new(), false);
+    loop {
+        match output.recv_timeout(interrupt::LATENCY) {
+            Ok(line) => {
+                writeln!(file, "{line}").map_err(files::at(log))?;
+                step.update(&line);
+                if !complained && is_complaint(&line) {
+                    complained = true;
+                    quoted.clear();
+                }
+                if quoted.len() == QUOTED_LINES && !complained {
+                    quoted.pop_front();
+                }
+                if quoted.len() < QUOTED_LINES {
+                    quoted.push_back(line);
+                }
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+        interrupt::check()?;
+    }
+    let status = group.child.wait()?;
+    if status.success() {
+        return Ok(());
+    }
+    let quoted = Vec::from(quoted).join("\n");
+    Err(io::Error::other(format!(
+        "{program} failed ({status}):\n{quoted}\nThe whole output is in {}",
+        log.display()
+    )))
+}
+
+fn is_complaint(line: &str) -> bool {
+    ["error:", "error[", "ERROR:"]
+        .iter()
+        .any(|mark| line.contains(mark))
+}
+
+/// Runs a quick command and returns what it printed.
+pub fn output(command: &mut Command) -> io::Result<String> {
+    let program = Path::new(command.get_program()).to_owned();
+    let output = command
+        .stdin(Stdio::null())
+        .output()
+        .map_err(files::at(&program))?;
+    interrupt::check()?;
+    if !output.status.success() {
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        return Err(io::Error::other(format!(
+            "{} failed ({}): {}",
+            program.display(),
+            output.status,
+            complaint.trim()
+        )));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).trim_end().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_quotes_the_first_complaint_and_logs_everything() {
+        let dir = tempfile::tempdir().unwrap();
+        let log = dir.path().join("log");
+        let mut command = Command::new("sh");
+        command.args([
+            "-c",
+            "seq 100; echo 'x.c:1: error: first' >&2; seq 100; exit 3",
+        ]);
+        let error = run_logged(command, &Step::start("test"), &log)
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.starts_with("sh failed (exit status: 3):\nx.c:1: error: first\n1\n"),
+            "{error}"
+        );
+        assert_eq!(fs::read_to_string(log).unwrap().lines().count(), 202);
+    }
+
+    #[test]
+    fn an_endless_line_comes_in_pieces() {
+        let first = lines(io::repeat(b'x')).recv().unwrap();
+        assert_eq!(first.len() as u64, MAX_LINE_LEN);
+    }
+}

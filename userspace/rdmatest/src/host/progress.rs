@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Our own messages, all on standard error: a live line on a terminal, plain lines elsewhere.
+
+use super::text::printable;
+use indicatif::{ProgressBar, ProgressStyle};
+use std::fmt::Display;
+use std::io::{IsTerminal, Write, stderr};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+/// Often enough that CI does not take a build for dead.
+const HEARTBEAT: Duration = Duration::from_secs(60);
+
+/// Prints one message.
+pub fn note(message: impl Display) {
+    // A closed terminal must not keep the results from being saved.
+    let _ = writeln!(stderr(), "rdmatest: {}", printable(&message.to_string()));
+}
+
+/// A step that may take long.
+pub struct Step {
+    title: String,
+    start: Instant,
+    bar: Option<ProgressBar>,
+    last_line: Mutex<Instant>,
+}
+
+impl Step {
+    pub fn start(title: impl Display) -> Self {
+        note(&title);
+        let live = stderr().is_terminal() && std::env::var_os("CI").is_none();
+        let bar = live.then(|| {
+            let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {wide_msg}");
+            let bar = ProgressBar::new_spinner().with_style(style.expect("a valid template"));
+            bar.enable_steady_tick(Duration::from_millis(120));
+            bar
+        });
+        let start = Instant::now();
+        Self {
+            title: title.to_string(),
+            start,
+            bar,
+            last_line: Mutex::new(start),
+        }
+    }
+
+    /// Says where the step has got to.
+    pub fn update(&self, state: &str) {
+        if let Some(bar) = &self.bar {
+            return bar.set_message(printable(state.trim()));
+        }
+        let mut last_line = self.last_line.lock().unwrap();
+        if last_line.elapsed() >= HEARTBEAT {
+            *last_line = Instant::now();
+            note(format_args!(
+                "{}: {} min, at {}",
+                self.title,
+                self.start.elapsed().as_secs() / 60,
+                state.trim()
+            ));
+        }
+    }
+
+    /// Prints a line that stays.
+    pub fn note(&self, message: impl Display) {
+        match &self.bar {
+            Some(bar) => bar.suspend(|| note(message)),
+            None => note(message),
+        }
+    }
+}
+
+impl Drop for Step {
+    fn drop(&mut self) {
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+        }
+    }
+}

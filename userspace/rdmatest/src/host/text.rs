@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Text from a guest or a user stays text.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+/// The largest file that a user may hand in.
+const MAX_USER_FILE: u64 = 1 << 20;
+
+/// `text` with everything that a terminal would obey spelled out. Line ends and tabs stay.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || c.is_control() && c != '\n' && c != '\t' {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+/// A command line that a shell reads back as `words`.
+pub fn shell_command<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    let quote = |word: S| quoter.quote(word.as_ref()).unwrap_or_default().into_owned();
+    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// Reads a file that a person saved, with or without a byte-order mark, with any line ends.
+pub fn read_user_file(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?
+        .take(MAX_USER_FILE + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_USER_FILE {
+        return Err(io::Error::other("it is larger than 1 MiB"));
+    }
+    decode(&bytes)
+        .ok_or_else(|| io::Error::other("it is not UTF-8 or UTF-16 text; save it as UTF-8"))
+}
+
+fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (units, rest) = bytes.as_chunks();
+        let units: Vec<u16> = units.iter().copied().map(unit).collect();
+        String::from_utf16(&units).ok().filter(|_| rest.is_empty())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok()?,
+    };
+    Some(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn escape_sequences_are_spelled_out() {
+        assert_eq!(
+            printable("a\x1b[2J\r\u{202e}é\n"),
+            "a\\u{1b}[2J\\r\\u{202e}é\n"
+        );
+    }
+
+    #[test]
+    fn saved_files_read_like_clean_ones() {
+        let saved: [&[u8]; 4] = [
+            b"\xef\xbb\xbfa\r\n",
+            b"\xff\xfea\0\r\0\n\0",
+            b"\xfe\xff\0a\0\n",
+            b"a\r",
+        ];
+        for bytes in saved {
+            assert_eq!(decode(bytes).as_deref(), Some("a\n"));
+        }
+        assert_eq!(decode(b"caf\xe9"), None);
+    }
+
+    #[test]
+    fn an_endless_file_is_refused() {
+        let error = read_user_file(Path::new("/dev/zero")).unwrap_err();
+        assert_eq!(error.to_string(), "it is larger than 1 MiB");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_shell_reads_the_same_words_back(words in prop::collection::vec("[ -~\n]{0,12}", 0..5)) {
+            prop_assert_eq!(shlex::split(&shell_command(&words)), Some(words));
+        }
+    }
+}

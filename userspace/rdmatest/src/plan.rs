@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What is to run on one target and flavour, and what cannot.
+
+use crate::build::Config;
+use crate::catalogue::Test;
+use crate::target::{Flavour, Target};
+use rdmatest_protocol::{Job, Side};
+use std::time::Duration;
+
+/// A guest costs about as much as this many tests.
+const MIN_CASES_PER_GUEST: usize = 6;
+
+/// One run of one test on one side. Each gets exactly one result.
+#[derive(Clone, Copy, Debug)]
+pub struct Case<'a> {
+    pub test: &'a Test,
+    pub target: &'a Target,
+    pub flavour: Flavour,
+    pub side: Side,
+    /// Counts from 1.
+    pub iteration: u32,
+}
+
+/// Every case of `tests`. A target without a compat process has no cases for one.
+pub fn cases<'a>(
+    tests: &'a [Test],
+    target: &'a Target,
+    flavour: Flavour,
+    repeat: u32,
+) -> Vec<Case<'a>> {
+    let mut cases = Vec::new();
+    for iteration in 1..=repeat {
+        for test in tests {
+            let sides = test
+                .sides
+                .iter()
+                .filter(|&&side| side != Side::Compat || target.compat.is_some());
+            cases.extend(sides.map(|&side| Case {
+                test,
+                target,
+                flavour,
+                side,
+                iteration,
+            }));
+        }
+    }
+    cases
+}
+
+impl Case<'_> {
+    /// What this case needs and does not have.
+    pub fn lacks(&self, config: &Config, no_modules: bool) -> Option<String> {
+        if no_modules && self.test.needs_our_modules() {
+            return Some("--no-modules leaves out the Rust modules".into());
+        }
+        self.test
+            .required_options()
+            .find(|option| !config.has(option))
+            .map(|option| format!("this kernel has no CONFIG_{option}"))
+    }
+
+    /// What the guest is told. The seed does not depend on what else was selected, so a case
+    /// draws the same values when it is run alone.
+    pub fn job(&self, run_seed: u64, scale: f64) -> Job {
+        let hash = blake3::hash(
+            format!(
+                "{run_seed} {} {} {}",
+                self.test.name, self.side, self.iteration
+            )
+            .as_bytes(),
+        );
+        Job {
+            test: self.test.declared.name.into(),
+            device: self.test.device.map(String::from),
+            side: self.side,
+            seed: u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("32 bytes")),
+            patience_percent: (100.0 * scale).ceil() as u32,
+        }
+    }
+
+    /// After this it counts as hung.
+    pub fn time_limit(&self, scale: f64) -> Duration {
+        Duration::from_secs(self.test.declared.seconds.into()).mul_f64(scale)
+    }
+}
+
+/// Deals `cases` out to at most `guests` guests.
+pub fn deal<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a>>> {
+    let guests = guests.min(cases.len().div_ceil(MIN_CASES_PER_GUEST));
+    (0..guests)
+        .map(|first| cases.iter().copied().skip(first).step_by(guests).collect())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalogue;
+
+    fn x86_64() -> Target {
+        Target::select(&["x86_64".into()]).unwrap().remove(0)
+    }
+
+    #[test]
+    fn dealing_keeps_every_case_once() {
+        let (tests, target) = (catalogue::all().unwrap(), x86_64());
+        let all = cases(&tests, &target, Flavour::Fast, 2);
+        for (count, guests) in [(0, 4), (1, 4), (7, 4), (all.len(), 1), (all.len(), 5)] {
+            let seeds = |cases: &[Case]| {
+                cases
+                    .iter()
+                    .map(|case| case.job(1, 1.0).seed)
+                    .collect::<std::collections::BTreeSet<_>>()
+            };
+            let dealt = deal(&all[..count], guests);
+            assert!(dealt.len() <= guests && dealt.iter().all(|hand| !hand.is_empty()));
+            assert_eq!(dealt.concat().len(), count);
+            assert_eq!(seeds(&dealt.concat()), seeds(&all[..count]));
+            assert_eq!(seeds(&all[..count]).len(), count);
+        }
+    }
+
+    #[test]
+    fn a_skip_names_what_is_lacking() {
+        let (tests, target) = (
+            catalogue::select(&["umad.mask.witness.rxe".into()], &[]).unwrap(),
+            x86_64(),
+        );
+        let case = cases(&tests, &target, Flavour::Fast, 1)[0];
+        let lacks = |config, no_modules| case.lacks(&Config::parse(config), no_modules);
+        assert_eq!(lacks("CONFIG_RDMA_RXE=m\nCONFIG_RUST=y", false), None);
+        assert_eq!(
+            lacks("CONFIG_RDMA_RXE=m", false).unwrap(),
+            "this kernel has no CONFIG_RUST"
+        );
+        assert_eq!(
+            lacks("CONFIG_RUST=y", false).unwrap(),
+            "this kernel has no CONFIG_RDMA_RXE"
+        );
+        assert!(
+            lacks("CONFIG_RDMA_RXE=m\nCONFIG_RUST=y", true)
+                .unwrap()
+                .starts_with("--no-modules")
+        );
+    }
+}

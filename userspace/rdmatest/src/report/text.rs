@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The report on standard output: what was tested, what did not pass, and the counts.
+
+use crate::host::text::printable;
+use crate::judge::known_issues::KnownIssues;
+use crate::results::{Exit, Results, Status, TestResult};
+use std::fmt::{self, Write};
+use std::path::Path;
+
+/// Lines of a kernel report that are shown. The results and the console log keep all of it.
+const MAX_QUOTED_LINES: usize = 120;
+
+pub fn render(results: &Results, known: &KnownIssues, output: &Path) -> String {
+    let mut text = String::new();
+    let mut write = || {
+        subject(&mut text, results)?;
+        failures(&mut text, results)?;
+        errors(&mut text, results)?;
+        expected(&mut text, results, known)?;
+        table(&mut text, results)?;
+        writeln!(text, "\nLogs and results: {}", output.display())?;
+        closing_line(&mut text, results)
+    };
+    write().expect("a String takes any text");
+    printable(&text)
+}
+
+fn subject(text: &mut String, results: &Results) -> fmt::Result {
+    if let Some(tree) = &results.tree {
+        let origin = tree
+            .package
+            .as_ref()
+            .map_or(tree.path.display().to_string(), |package| {
+                format!("Debian's {package}")
+            });
+        writeln!(text, "Tree:      Linux {}, {origin}", tree.version)?;
+        let state = match tree.dirty {
+            Some(true) => ", dirty",
+            Some(false) => ", clean",
+            None => "",
+        };
+        writeln!(
+            text,
+            "Commit:    {}{state}; content {:.12}",
+            tree.commit.as_deref().unwrap_or("none"),
+            tree.content
+        )?;
+    }
+    if let Some(compilers) = &results.compilers {
+        let short = |version: &str| version.split(" (").next().unwrap_or_default().to_owned();
+        writeln!(
+            text,
+            "Compilers: {}, {}, {}",
+            short(&compilers.clang),
+            short(&compilers.rustc),
+            compilers.bindgen
+        )?;
+    }
+    let kernels = results.kernels.iter().map(|kernel| {
+        format!(
+            "{} {} ({})",
+            kernel.target,
+            kernel.flavour,
+            kernel.accel.unwrap_or("not booted")
+        )
+    });
+    writeln!(
+        text,
+        "Kernels:   {}",
+        if results.kernels.is_empty() {
+            "none".into()
+        } else {
+            kernels.collect::<Vec<_>>().join(", ")
+        }
+    )?;
+    writeln!(text, "Seed:      {}", results.seed)
+}
+
+/// The results with `status`, in groups that share `key`, in the order of their first members.
+fn grouped<'a, K: Ord>(
+    results: &'a Results,
+    status: &[Status],
+    key: impl Fn(&'a TestResult) -> K,
+) -> Vec<Vec<&'a TestResult>> {
+    let mut places = std::collections::BTreeMap::new();
+    let mut groups: Vec<Vec<&TestResult>> = Vec::new();
+    for result in results
+        .results
+        .iter()
+        .filter(|result| status.contains(&result.status))
+    {
+        let place = *places.entry(key(result)).or_insert(groups.len());
+        groups.resize(groups.len().max(place + 1), Vec::new());
+        groups[place].push(result);
+    }
+    groups
+}
+
+fn kernel_of(result: &TestResult) -> String {
+    format!("{} {}", result.target, result.flavour)
+}
+
+fn tests(count: usize) -> String {
+    format!("{count} test{}", if count == 1 { "" } else { "s" })
+}
+
+fn failures(text: &mut String, results: &Results) -> fmt::Result {
+    for group in grouped(results, &[Status::Fail], |result| {
+        (
+            kernel_of(result),
+            result.side,
+            &result.name,
+            &result.signature,
+        )
+    }) {
+        let first = group[0];
+        write!(
+            text,
+            "\nFAIL {} ({} {})",
+            first.name,
+            kernel_of(first),
+            first.side
+        )?;
+        if group.len() > 1 || first.iteration > 1 {
+            write!(
+                text,
+                ", in {} of its runs, first in run {}",
+                group.len(),
+                first.iteration
+            )?;
+        }
+        details(text, first)?;
+    }
+    Ok(())
+}
+
+fn errors(text: &mut String, results: &Results) -> fmt::Result {
+    for group in grouped(results, &[Status::Error], |result| {
+        (kernel_of(result), &result.message)
+    }) {
+        match group[..] {
+            [only] => write!(
+                text,
+                "\nERROR {} ({} {})",
+                only.name,
+                kernel_of(only),
+                only.side
+            )?,
+            _ => write!(
+                text,
+                "\nERROR {} ({})",
+                tests(group.len()),
+                kernel_of(group[0])
+            )?,
+        }
+        details(text, group[0])?;
+    }
+    Ok(())
+}
+
+/// Every line is indented, so that nothing that a guest wrote can pass for a line of ours.
+fn details(text: &mut String, result: &TestResult) -> fmt::Result {
+    writeln!(text, "\n  {}", result.message.replace('\n', "\n    "))?;
+    let failed = result.status == Status::Fail;
+    let labelled = [
+        (
+            "signature:",
+            Some(result.signature.clone()).filter(|_| failed),
+        ),
+        (
+            "guards:",
+            Some(result.guards.clone()).filter(|guards| failed && !guards.is_empty()),
+        ),
+        (
+            "console:",
+            result.log.as_ref().map(|log| log.display().to_string()),
+        ),
+        ("again:", result.rerun.clone()),
+    ];
+    for (label, value) in labelled {
+        value.map_or(Ok(()), |value| {
+            writeln!(text, "  {label:<11}{}", value.replace('\n', "\n    "))
+        })?;
+    }
+    for lines in [&result.output, &result.report] {
+        lines
+            .iter()
+            .take(MAX_QUOTED_LINES)
+            .try_for_each(|line| writeln!(text, "  | {}", line.replace('\n', "\n  | ")))?;
+        if lines.len() > MAX_QUOTED_LINES {
+            writeln!(
+                text,
+                "  | ... and {} more lines",
+                lines.len() - MAX_QUOTED_LINES
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn expected(text: &mut String, results: &Results, known: &KnownIssues) -> fmt::Result {
+    for status in [Status::Xfail, Status::Xpass, Status::Skip] {
+        for group in grouped(results, &[status], |result| {
+            result.known_issue.as_ref().unwrap_or(&result.message)
+        }) {
+            let mut kernels: Vec<String> = group.iter().copied().map(kernel_of).collect();
+            kernels.dedup();
+            let first = group[0];
+            let reason = first.known_issue.as_ref().unwrap_or(&first.message);
+            writeln!(
+                text,
+                "\n{} {} ({}): {reason}",
+                status.name().to_uppercase(),
+                tests(group.len()),
+                kernels.join(", ")
+            )?;
+            first
+                .known_issue
+                .iter()
+                .flat_map(|id| known.describe(id))
+                .try_for_each(|line| writeln!(text, "  {}", line.replace('\n', "\n  ")))?;
+        }
+    }
+    Ok(())
+}
+
+fn table(text: &mut String, results: &Results) -> fmt::Result {
+    write!(text, "\n{:<8}{:<9}{:<7}", "target", "flavour", "side")?;
+    Status::ALL
+        .iter()
+        .try_for_each(|status| write!(text, "{:>7}", status.name()))?;
+    for kernel in grouped(results, &Status::ALL, kernel_of) {
+        for side in rdmatest_protocol::Side::ALL
+            .into_iter()
+            .filter(|&side| kernel.iter().any(|result| result.side == side))
+        {
+            write!(
+                text,
+                "\n{:<8}{:<9}{side:<7}",
+                kernel[0].target, kernel[0].flavour
+            )?;
+            for status in Status::ALL {
+                write!(
+                    text,
+                    "{:>7}",
+                    kernel
+                        .iter()
+                        .filter(|result| (result.side, result.status) == (side, status))
+                        .count()
+                )?;
+            }
+        }
+    }
+    writeln!(text)
+}
+
+fn closing_line(text: &mut String, results: &Results) -> fmt::Result {
+    let count = |status| {
+        results
+            .results
+            .iter()
+            .filter(|result| result.status == status)
+            .count()
+    };
+    let verdict = match results.exit() {
+        Exit::Green => "GREEN",
+        Exit::Failed if count(Status::Fail) == 0 => "RED under --strict",
+        Exit::Failed => "RED",
+        Exit::NoVerdict => "NO VERDICT",
+    };
+    let shown = Status::ALL
+        .into_iter()
+        .filter(|&status| matches!(status, Status::Pass | Status::Fail) || count(status) > 0);
+    let counts: Vec<String> = shown
+        .map(|status| format!("{} {}", count(status), status.name()))
+        .collect();
+    writeln!(text, "{verdict}: {}", counts.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::target::{Flavour, Target};
+    use crate::{catalogue, plan};
+
+    #[test]
+    fn a_guest_can_neither_fake_a_line_nor_drive_the_terminal() {
+        let hostile = "x\nGREEN: 1 pass\r\x1b[2J";
+        let tests = catalogue::select(&["umad.abi.layouts".into()], &[]).unwrap();
+        let target = Target::select(&["x86_64".into()]).unwrap().remove(0);
+        let mut result = TestResult::new(
+            &plan::cases(&tests, &target, Flavour::Fast, 1)[0],
+            Status::Fail,
+            hostile,
+            hostile,
+        );
+        result.output = vec![hostile.into()];
+        let mut results = Results::new(1, false, 1);
+        results.results.push(result);
+
+        let text = render(&results, &KnownIssues::load(&[]).unwrap(), Path::new("out"));
+        assert!(
+            !text.contains(['\r', '\x1b']) && !text.contains("\nGREEN"),
+            "{text}"
+        );
+        assert!(text.ends_with("\nRED: 0 pass, 1 fail\n"), "{text}");
+    }
+}

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The hash of every source file of a tree. A file is read again only when its stamp changes.
+
+use crate::host::cache::Key;
+use crate::host::files;
+use crate::host::progress::Step;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{fs, io};
+
+/// What a file is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    File,
+    Executable,
+    Symlink,
+}
+
+/// A file's contents, by hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Content {
+    pub kind: Kind,
+    hash: u128,
+}
+
+impl Content {
+    /// `bytes` are a link's target, or a file's data.
+    pub fn of(kind: Kind, bytes: &[u8]) -> Self {
+        let hash = blake3::hash(bytes);
+        Self {
+            kind,
+            hash: u128::from_le_bytes(*hash.as_bytes().first_chunk().expect("32 bytes")),
+        }
+    }
+}
+
+/// Inode, size, and times of change. The ctime shows an edit whose mtime was put back.
+type Stamp = (u64, u64, i64, i64, i64, i64);
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Entry {
+    content: Content,
+    /// `None` if the file was so new that another edit could leave the stamp as it is.
+    stamp: Option<Stamp>,
+}
+
+/// The source files of a tree.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct Index(BTreeMap<String, Entry>);
+
+impl Index {
+    /// Reads `tree`, with the help of the index that `store` holds, and updates that.
+    pub fn refresh(tree: &Path, store: &Path) -> io::Result<Self> {
+        let old: Option<Self> = fs::read(store)
+            .ok()
+            .and_then(|bytes| postcard::from_bytes(&bytes).ok());
+        let _step = old
+            .is_none()
+            .then(|| Step::start("reading the kernel tree"));
+        let old = old.unwrap_or_default();
+        let new = Self::scan(tree, &old)?;
+        if new != old {
+            files::write_atomically(store, &postcard::to_stdvec(&new).map_err(io::Error::other)?)?;
+        }
+        Ok(new)
+    }
+
+    /// Reads `tree`, but not the files whose stamps `old` knows.
+    pub fn scan(tree: &Path, old: &Self) -> io::Result<Self> {
+        // Some file systems keep times to two seconds.
+        let settled = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |now| now.as_secs() as i64 - 2);
+        let entry = |path: &Path| old.entry(tree, path, settled);
+        Ok(Self(
+            super::walk::source_files(tree, &entry)?
+                .into_iter()
+                .collect(),
+        ))
+    }
+
+    fn entry(&self, tree: &Path, path: &Path, settled: i64) -> io::Result<(String, Entry)> {
+        let refuse = |why: &str| files::at(path)(io::Error::other(why));
+        let name = path
+            .strip_prefix(tree)
+            .ok()
+            .and_then(Path::to_str)
+            .ok_or_else(|| refuse("its name is not UTF-8"))?;
+
+        // What a link leads to outside the tree can change unseen, so that counts as the file.
+        let mut metadata = fs::symlink_metadata(path).map_err(files::at(path))?;
+        if metadata.is_symlink()
+            && path.canonicalize().is_ok_and(|to| {
+                !to.starts_with(tree) || fs::read_link(path).is_ok_and(|link| link.is_absolute())
+            })
+        {
+            metadata = fs::metadata(path).map_err(files::at(path))?;
+        }
+        let kind = match metadata.mode() & 0o100 {
+            _ if metadata.is_symlink() => Kind::Symlink,
+            _ if !metadata.is_file() => {
+                return Err(refuse(
+                    "this link leaves the tree; name it in a .gitignore, or copy what it leads to",
+                ));
+            }
+            0 => Kind::File,
+            _ => Kind::Executable,
+        };
+        let stamp = (
+            metadata.ino(),
+            metadata.size(),
+            metadata.mtime(),
+            metadata.mtime_nsec(),
+            metadata.ctime(),
+            metadata.ctime_nsec(),
+        );
+        let content = match self.0.get(name) {
+            Some(known) if known.stamp == Some(stamp) => known.content,
+            _ => Content::of(kind, &read(path, kind)?),
+        };
+        Ok((
+            name.into(),
+            Entry {
+                content,
+                stamp: (metadata.ctime() < settled).then_some(stamp),
+            },
+        ))
+    }
+
+    /// Each file's path in the tree, and its contents.
+    pub fn files(&self) -> impl Iterator<Item = (&str, Content)> {
+        self.0
+            .iter()
+            .map(|(name, entry)| (name.as_str(), entry.content))
+    }
+
+    /// The hash of the whole tree.
+    pub fn content(&self) -> String {
+        let mut all = Vec::new();
+        for (name, content) in self.files() {
+            all.extend(name.as_bytes());
+            all.extend([0, content.kind as u8]);
+            all.extend(content.hash.to_le_bytes());
+        }
+        Key::default().with(all).to_string()
+    }
+}
+
+/// The bytes that [`Content::of`] takes.
+pub fn read(path: &Path, kind: Kind) -> io::Result<Vec<u8>> {
+    match kind {
+        Kind::Symlink => {
+            fs::read_link(path).map(|target| target.into_os_string().into_encoded_bytes())
+        }
+        _ => fs::read(path),
+    }
+    .map_err(files::at(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn content(tree: &Path) -> String {
+        Index::refresh(tree, &tree.join("index.o"))
+            .unwrap()
+            .content()
+    }
+
+    fn tree() -> tempfile::TempDir {
+        let tree = tempfile::tempdir().unwrap();
+        fs::write(tree.path().join(".gitignore"), "*.o\n/*\n!/debian/\n").unwrap();
+        fs::write(tree.path().join("a.c"), "one").unwrap();
+        tree
+    }
+
+    #[test]
+    fn build_products_and_location_do_not_count() {
+        let (clean, built) = (tree(), tree());
+        fs::write(built.path().join("a.o"), "object").unwrap();
+        assert_eq!(content(clean.path()), content(built.path()));
+    }
+
+    #[test]
+    fn an_edit_that_keeps_size_and_mtime_counts() {
+        let tree = tree();
+        let (path, before) = (tree.path().join("a.c"), content(tree.path()));
+        let mtime = path.metadata().unwrap().modified().unwrap();
+        fs::write(&path, "two").unwrap();
+        fs::File::open(&path).unwrap().set_modified(mtime).unwrap();
+        assert_ne!(content(tree.path()), before);
+    }
+
+    #[test]
+    fn an_edit_behind_a_link_counts() {
+        let (tree, outside) = (tree(), tree());
+        std::os::unix::fs::symlink(outside.path().join("a.c"), tree.path().join("b.c")).unwrap();
+        let before = content(tree.path());
+        fs::write(outside.path().join("a.c"), "two").unwrap();
+        assert_ne!(content(tree.path()), before);
+    }
+}

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! One line of a console in `console_msg_format=syslog`.
+
+use rdmatest_protocol::Record;
+
+/// Who wrote a line.
+#[derive(Debug, PartialEq)]
+pub(super) enum Line<'a> {
+    /// The kernel. No process can write with its facility, so none can fake a report.
+    Kernel(&'a str),
+    /// The guest's init.
+    Record(Record),
+    /// The console itself shows that something was lost.
+    Damaged,
+    /// Firmware, or a write that bypassed the log.
+    Raw(&'a str),
+}
+
+impl<'a> Line<'a> {
+    pub fn parse(line: &'a str) -> Self {
+        let Some((priority, text)) = split_prefix(line) else {
+            return if line.contains("printk messages dropped") {
+                Self::Damaged
+            } else {
+                Self::Raw(line)
+            };
+        };
+        if priority < 8 {
+            return Self::Kernel(text);
+        }
+        Record::decode(text).map_or(Self::Damaged, Self::Record)
+    }
+}
+
+/// Splits `<4>[    1.000000] text`.
+fn split_prefix(line: &str) -> Option<(u16, &str)> {
+    let (priority, rest) = line.strip_prefix('<')?.split_once(">[")?;
+    let (_time, text) = rest.split_once(']')?;
+    Some((
+        priority.parse().ok()?,
+        text.strip_prefix(' ').unwrap_or(text),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use rdmatest_protocol::Event;
+
+    #[test]
+    fn the_facility_tells_kernel_from_init() {
+        let done = Record {
+            number: 3,
+            event: Event::Done,
+        };
+        assert_eq!(
+            Line::parse("<12>[    1.0] rdmatest 3 done ;"),
+            Line::Record(done)
+        );
+        assert_eq!(
+            Line::parse("<4>[    1.0] rdmatest 3 done ;"),
+            Line::Kernel("rdmatest 3 done ;")
+        );
+        assert_eq!(Line::parse("<12>[    1.0] rdmatest 3 do"), Line::Damaged);
+        assert_eq!(
+            Line::parse("** 9 printk messages dropped **"),
+            Line::Damaged
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn kernel_text_comes_through_whole(level in 0..8, text in ".*") {
+            let line = format!("<{level}>[   12.345678] {text}");
+            prop_assert_eq!(Line::parse(&line), Line::Kernel(&text));
+        }
+
+        #[test]
+        fn a_line_without_the_prefix_is_never_a_record(text in "([^<].*)?") {
+            prop_assert!(matches!(Line::parse(&text), Line::Raw(_) | Line::Damaged));
+        }
+    }
+}

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The guest's whole file system: drivers, modules and the plan.
+
+use crate::build::{Kernel, ModuleSet};
+use cpio::newc::{self, Builder};
+use rdmatest_protocol::{Job, Plan, Side, paths};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+const DIRECTORY: u32 = 0o040_755;
+const FILE: u32 = 0o100_755;
+
+/// What the builds made for one kernel.
+pub struct Payload<'a> {
+    pub kernel: &'a Kernel,
+    /// The kernel's and ours.
+    pub modules: ModuleSet,
+    pub drivers: Vec<(Side, PathBuf)>,
+}
+
+impl Payload<'_> {
+    /// Writes the archive, uncompressed: under emulation, unpacking costs more than loading.
+    pub fn write(&self, modules: &[&String], jobs: Vec<Job>, to: &Path) -> io::Result<()> {
+        let modules = self.modules.load_order(modules.iter().copied())?;
+        let plan = Plan {
+            modules: modules.iter().map(|(name, _)| name.to_string()).collect(),
+            jobs,
+        };
+
+        let mut archive = BufWriter::new(File::create(to)?);
+        let mut add = |path: &str, mode, bytes: &[u8]| {
+            let len = bytes.len().try_into().map_err(io::Error::other)?;
+            let mut entry = Builder::new(path.trim_start_matches('/'))
+                .mode(mode)
+                .write(&mut archive, len);
+            entry.write_all(bytes)?;
+            entry.finish().map(drop)
+        };
+        add(paths::PLAN, FILE, plan.encode().as_bytes())?;
+        add(paths::MODULES, DIRECTORY, &[])?;
+        for (name, file) in modules {
+            add(
+                &format!("{}/{name}.ko", paths::MODULES),
+                FILE,
+                &fs::read(file)?,
+            )?;
+        }
+        add(paths::LAYOUTS, DIRECTORY, &[])?;
+        for (side, driver) in &self.drivers {
+            add(
+                if *side == Side::Compat {
+                    paths::COMPAT
+                } else {
+                    paths::NATIVE
+                },
+                FILE,
+                &fs::read(driver)?,
+            )?;
+            add(
+                &format!("{}/{side}", paths::LAYOUTS),
+                FILE,
+                &fs::read(self.kernel.layouts(*side))?,
+            )?;
+        }
+        newc::trailer(archive)?.flush()
+    }
+}

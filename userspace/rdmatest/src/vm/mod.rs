@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Guests: booting one, and turning its console into a trace for each job.
+
+pub mod accel;
+mod console;
+mod initramfs;
+mod monitor;
+mod qemu;
+pub mod splat;
+
+pub use initramfs::Payload;
+pub use monitor::{Ending, Trace};
+pub use qemu::Boot;
+
+use crate::host::files;
+use monitor::Monitor;
+use qemu::Qemu;
+use rdmatest_protocol::Job;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+/// A booted guest that works through its jobs. Dropping it ends QEMU.
+pub struct Guest {
+    monitor: Monitor<Qemu>,
+    _initramfs: tempfile::TempDir,
+}
+
+/// What it takes to start guests of one kernel.
+pub struct Launcher<'a> {
+    pub cache: &'a crate::host::cache::Cache,
+    pub boot: Boot<'a>,
+    pub payload: Payload<'a>,
+    pub boot_limit: Duration,
+}
+
+impl Launcher<'_> {
+    /// Starts a guest for `jobs`, which need `modules`. Its console is copied to `log`.
+    pub fn start(&self, modules: &[&String], jobs: Vec<Job>, log: &Path) -> io::Result<Guest> {
+        let dir = self.cache.scratch()?;
+        let initramfs = dir.path().join("initramfs");
+        let count = jobs.len();
+        self.payload
+            .write(modules, jobs, &initramfs)
+            .map_err(files::at(&initramfs))?;
+        let qemu = Qemu::start(&self.boot, &initramfs, log)?;
+        Ok(Guest {
+            monitor: Monitor::new(qemu, count),
+            _initramfs: dir,
+        })
+    }
+}
+
+impl Guest {
+    /// Watches the boot. Its trace ends [`Ending::InOrder`] if the guest is ready for its jobs.
+    pub fn watch_boot(&mut self, limit: Duration) -> Trace {
+        self.monitor.boot(limit)
+    }
+
+    /// Watches the next job. Only call this after a trace that ended [`Ending::InOrder`].
+    pub fn watch_job(&mut self, limit: Duration) -> Trace {
+        self.monitor.job(limit)
+    }
+}

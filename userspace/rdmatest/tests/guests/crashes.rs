@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Guests that die in every way. One kernel has all the faults, each behind an argument that only
+//! one test passes.
+
+use crate::run::{Finished, Running, is_alive, run, start, wait_until};
+use crate::scratch::{Tree, USER_MAD};
+use crate::support::assert_has;
+use rustix::process::{Pid, Signal, kill_process};
+
+const FAULTS: &str = r#"
+	WARN_ON(ureq.flags == 2);
+	if (ureq.qpn == 0x10001)
+		*(volatile int *)NULL = 1;
+	if (ureq.mgmt_class == 0x50)
+		panic("planted %d", current->pid);
+	if (ureq.mgmt_class_version == 7)
+		emergency_restart();
+	if (ureq.mgmt_class == 0x2f)
+		send_sig(SIGSEGV, current, 1);
+	if (ureq.oui == 0x0a1b2d)
+		pr_warn("planted %d\n", current->pid);
+	if (ureq.oui == 0x10a1b2c) {
+		pr_warn("planted hang\n");
+		for (;;)
+			schedule_timeout_uninterruptible(HZ);
+	}
+	if (ureq.oui == 0x2c1b0a && !file->agent[1])
+		for (local_irq_disable();;)
+			cpu_relax();
+"#;
+const HANGS: &str = "umad.vendor.bad_ouis.rxe";
+/// Comes after every test that crashes.
+const HEALTHY: &str = "umad.vendor.oui_slots.rxe";
+
+fn faulty() -> Tree {
+    let tree = Tree::pristine();
+    tree.insert(
+        USER_MAD,
+        "#include <linux/module.h>",
+        "#include <linux/reboot.h>",
+    );
+    tree.insert(
+        USER_MAD,
+        "\tif (ureq.flags & ~IB_USER_MAD_REG_FLAGS_CAP) {",
+        FAULTS,
+    );
+    tree
+}
+
+/// Both sides of `test` fail with `signature`, and the healthy test passes all the same.
+#[track_caller]
+fn fails(test: &str, signature: &str, options: &[&str]) -> Finished {
+    let finished = run(&faulty(), &[&[test, HEALTHY], options].concat(), 1);
+    let expected = [
+        format!("{test} fail {signature}"),
+        format!("{HEALTHY} pass"),
+    ];
+    let mut expected = expected.map(|row| [row.clone(), row]).concat();
+    expected.sort();
+    assert_eq!(finished.column(&["name", "status", "signature"]), expected);
+    assert_ne!(
+        finished.results[0]["log"], finished.results[1]["log"],
+        "the guest was not retired"
+    );
+    finished
+}
+
+/// A run whose first guest has passed two tests and hangs in the third, and that guest's QEMU.
+fn hanging(tree: &Tree) -> (Running, Pid) {
+    let mut running = start(
+        Some(tree),
+        &["umad.abi.layouts", HANGS, HEALTHY, "--guests", "1"],
+    );
+    let qemu = running.wait_for("x86_64-fast/guest-1.log", "planted hang", "qemu");
+    (running, qemu)
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_warn_fails_its_test_and_is_kept_whole() {
+    let finished = fails(
+        "umad.ioctl.bad_flags.rxe",
+        "WARNING in ib_umad_reg_agent2",
+        &[],
+    );
+    for part in [
+        "user_mad.c:",
+        "Call Trace:",
+        "ib_umad_ioctl+0x",
+        "---[ end trace",
+    ] {
+        assert_has(&finished.report(), part);
+    }
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn an_oops_fails_its_test_and_is_kept_whole() {
+    let finished = fails(
+        "umad.ioctl.bad_qp_numbers.rxe",
+        "oops in ib_umad_reg_agent2",
+        &[],
+    );
+    assert!(
+        finished
+            .report()
+            .starts_with("BUG: kernel NULL pointer dereference")
+    );
+    assert_has(&finished.report(), "---[ end trace");
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_panic_fails_its_test() {
+    let finished = fails("umad.ioctl.bad_classes.rxe", "panic: planted N", &[]);
+    assert_has(&finished.report(), "ib_umad_reg_agent2+0x");
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_silent_reset_fails_its_test() {
+    fails("umad.ioctl.class_versions.rxe", "guest reset", &[]);
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_segfault_fails_its_test() {
+    fails("umad.vendor.oui_ignored.rxe", "killed by SIGSEGV", &[]);
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn an_undeclared_warning_fails_its_test() {
+    let finished = run(&faulty(), &["umad.vendor.routing.rxe"], 1);
+    assert_eq!(
+        finished.distinct(&["status", "signature"]),
+        ["fail kernel warning: user_mad: planted N"]
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_hang_fails_its_test_and_shows_where() {
+    let finished = fails(HANGS, "hang", &["--timeout-scale", "0.3"]);
+    assert_has(&finished.report(), "ib_umad_reg_agent2+0x");
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_hang_with_interrupts_off_fails_its_test() {
+    fails(
+        "umad.vendor.conflict.rxe",
+        "hang",
+        &["--timeout-scale", "0.3"],
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_killed_qemu_gives_no_verdict_and_the_rest_runs() {
+    let tree = faulty();
+    let mut running = start(
+        Some(&tree),
+        &["umad.vendor.conflict.rxe", HEALTHY, "--guests", "1"],
+    );
+    for (log, signal) in [
+        ("x86_64-fast/guest-1.log", Signal::KILL),
+        ("x86_64-fast/guest-2.log", Signal::TERM),
+    ] {
+        kill_process(running.wait_for(log, "begin 0", "qemu"), signal).unwrap();
+    }
+    let rows = running.finish(2).column(&["status", "signature"]);
+    assert_eq!(
+        rows,
+        ["error guest lost", "error guest lost", "pass", "pass"]
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn an_interrupt_saves_the_results_so_far_and_leaves_no_qemu() {
+    let tree = faulty();
+    for signal in [Signal::INT, Signal::TERM] {
+        let (running, qemu) = hanging(&tree);
+        running.signal(signal);
+        // The planted warning has already failed the test that hangs.
+        let rows = running.finish(1).column(&["status"]);
+        assert_eq!(rows, ["pass", "pass", "fail", "error", "error", "error"]);
+        assert!(!is_alive(qemu));
+    }
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn even_sigkill_leaves_no_qemu() {
+    let tree = faulty();
+    let (running, qemu) = hanging(&tree);
+    running.signal(Signal::KILL);
+    running.reap();
+    wait_until("end of QEMU", || (!is_alive(qemu)).then_some(()));
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The command line, with an empty cache and no tools on the PATH: nothing here builds or boots.
+
+mod support;
+
+use std::fs;
+use std::path::Path;
+use support::{Ran, assert_has, rdmatest};
+use tempfile::tempdir;
+
+fn run_in(dir: &Path, args: &[&str]) -> Ran {
+    let mut command = rdmatest(args);
+    command
+        .current_dir(dir)
+        .env("RDMATEST_CACHE", dir.join("cache"))
+        .env("PATH", dir.join("no-tools"));
+    command.output().unwrap().into()
+}
+
+#[test]
+fn bad_input_is_named_before_anything_is_set_up() {
+    let dir = tempdir().unwrap();
+    fs::create_dir(dir.path().join("empty")).unwrap();
+    fs::write(dir.path().join("broken.toml"), "[[issue]]\nid = 1\n").unwrap();
+    for (args, named) in [
+        (&["--target", "vax"][..], "vax"),
+        (&["--flavour", "mint"], "mint"),
+        (&["umad.*", "nothing.*"], "nothing.*"),
+        (&["umad.["], "umad.["),
+        (&["--exclude", "typo.*"], "typo.*"),
+        (&["--exclude", "*"], "leaves no test"),
+        (
+            &["--tree", "empty"],
+            "empty is not the top of a Linux kernel tree",
+        ),
+        (&["--tree", "absent"], "absent"),
+        (&["--known-issues", "absent.toml"], "absent.toml"),
+        (&["--known-issues", "broken.toml"], "line 2"),
+        (&["--repeat", "0"], "--repeat"),
+        (&["--guests", "0"], "--guests"),
+        (&["--timeout-scale", "NaN"], "NaN"),
+        (&["--target", "ppc64", "--accel", "kvm"], "ppc64"),
+    ] {
+        let ran = run_in(dir.path(), &[&["run"], args].concat()).exits(2);
+        assert_has(&ran.stderr, named);
+        assert_eq!(ran.stdout, "");
+    }
+    assert!(!dir.path().join("cache").exists());
+}
+
+#[test]
+fn offline_names_what_is_missing_and_replaces_old_results() {
+    let dir = tempdir().unwrap();
+    fs::write(
+        dir.path().join("out.json"),
+        r#"{"results": [{"status": "pass"}]}"#,
+    )
+    .unwrap();
+    let ran = run_in(
+        dir.path(),
+        &["run", "--offline", "--json", "out.json", "umad.abi.layouts"],
+    )
+    .exits(2);
+    assert_has(&ran.stderr, "qemu-system-x86_64 (Debian: qemu-system-x86)");
+
+    let json: serde_json::Value =
+        serde_json::from_slice(&fs::read(dir.path().join("out.json")).unwrap()).unwrap();
+    let statuses: Vec<_> = json["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|result| &result["status"])
+        .collect();
+    assert_eq!(statuses, ["error", "error"]);
+}
+
+#[test]
+fn list_needs_no_tools() {
+    let ran = run_in(
+        tempdir().unwrap().path(),
+        &["list", "umad.mask.witness.rxe"],
+    )
+    .exits(0);
+    assert_has(&ran.stdout, "guards: IB/umad: Fix bit ordering");
+    assert_has(&ran.stdout, "CONFIG_RDMA_RXE, CONFIG_RUST");
+}
+
+#[test]
+fn doctor_names_the_packages() {
+    let ran = run_in(tempdir().unwrap().path(), &["doctor", "--target", "ppc64"]).exits(2);
+    assert_has(
+        &ran.stdout,
+        "MISSING  qemu-system-ppc64: Debian package qemu-system-ppc",
+    );
+}
+
+#[test]
+fn source_overwrites_nothing() {
+    let dir = tempdir().unwrap();
+    fs::write(dir.path().join("work"), "mine").unwrap();
+    assert_has(
+        &run_in(dir.path(), &["source", "."]).exits(2).stderr,
+        "not an empty folder",
+    );
+}
+
+#[test]
+fn clean_frees_only_a_cache_of_ours() {
+    let dir = tempdir().unwrap();
+    let tool = dir.path().join("cache/tools/theirs");
+    fs::create_dir_all(tool.parent().unwrap()).unwrap();
+    fs::write(&tool, "mine").unwrap();
+    assert_has(
+        &run_in(dir.path(), &["clean"]).exits(2).stderr,
+        "neither empty nor an rdmatest cache",
+    );
+
+    fs::write(dir.path().join("cache/rdmatest.lock"), "").unwrap();
+    assert_has(
+        &run_in(dir.path(), &["clean", "--dry-run"]).exits(0).stdout,
+        "tools",
+    );
+    assert!(tool.exists());
+    assert_has(&run_in(dir.path(), &["clean"]).exits(0).stdout, "freed");
+    assert!(!tool.exists());
+}

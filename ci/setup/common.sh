@@ -51,7 +51,7 @@ need() {
 		die "cannot install ${packages[*]}"
 }
 
-# need_rust [CARGO_COMMAND...]: the user's Rust if it is new enough and has those.
+# need_rust CARGO_COMMAND...: the user's Rust if it is new enough and has those.
 need_rust() {
 	local command minor oldest usable=yes
 	need cc:gcc /usr/include/stdio.h:libc6-dev
@@ -61,12 +61,12 @@ need_rust() {
 	minor=$(cargo --version 2>/dev/null | sed -n 's/^cargo 1\.\([0-9]*\).*/\1/p') || true
 	[ "${minor:-0}" -ge "$oldest" ] || usable=
 	for command in "$@"; do
-		cargo "$command" --version >/dev/null 2>&1 || usable=
+		cargo "$command" --help >/dev/null 2>&1 || usable=
 	done
 	[ -z "$usable" ] || return 0
 
 	if [ ! -e "$cache/tools/rust/bin/cargo" ]; then
-		may_fetch "Rust 1.$oldest or later${*:+ with $*}"
+		may_fetch "Rust 1.$oldest or later (for cargo $*)"
 		bash "$root/ci/setup/rust" "$cache/tools/rust" || die "cannot get Rust"
 	fi
 	PATH=$cache/tools/rust/bin:$PATH

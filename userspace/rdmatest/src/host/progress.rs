@@ -14,8 +14,14 @@ const HEARTBEAT: Duration = Duration::from_secs(60);
 
 /// Prints one message.
 pub fn note(message: impl Display) {
-    // A closed terminal must not keep the results from being saved.
-    let _ = writeln!(stderr(), "rdmatest: {}", printable(&message.to_string()));
+    let line = format!("rdmatest: {}\n", printable(&message.to_string()));
+    // `eprint!` is what the test harness captures, but it panics on a closed terminal, and that
+    // must not keep the results from being saved.
+    if cfg!(test) {
+        eprint!("{line}");
+    } else {
+        let _ = stderr().write_all(line.as_bytes());
+    }
 }
 
 /// A step that may take long.

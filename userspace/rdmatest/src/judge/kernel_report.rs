@@ -222,7 +222,7 @@ mod tests {
         }
 
         #[test]
-        fn any_text_after_a_header_has_a_signature(header in "WARNING: |BUG: |Oops: ", rest in "(\\PC|\\+0x|\nRIP: )*") {
+        fn any_text_after_a_header_has_a_signature(header in "WARNING: CPU: |BUG: |Oops: ", rest in "(\\PC|\\+0x|\nRIP: )*") {
             prop_assert!(!signature(&(header + &rest)).is_empty());
         }
     }

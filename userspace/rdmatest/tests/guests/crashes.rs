@@ -25,9 +25,11 @@ const FAULTS: &str = r#"
 		for (;;)
 			schedule_timeout_uninterruptible(HZ);
 	}
-	if (ureq.oui == 0x2c1b0a && !file->agent[1])
-		for (local_irq_disable();;)
+	if (ureq.oui == 0x2c1b0a && !file->agent[1]) {
+		local_irq_disable();
+		for (;;)
 			cpu_relax();
+	}
 "#;
 const HANGS: &str = "umad.vendor.bad_ouis.rxe";
 /// Comes after every test that crashes.

@@ -7,7 +7,9 @@ use crate::vm::splat::Splat;
 /// Warnings that say only that the host was busy, whichever test runs.
 const AMBIENT: &[&str] = &[
     "hrtimer: interrupt took * ns",
-    "clocksource: Long readout interval*",
+    "CE: * increased min_delta_ns to * nsec",
+    "clocksource: *",
+    "tsc: *",
     "sched: DL replenish lagged too much",
     "sched: RT throttling activated",
 ];
@@ -199,6 +201,12 @@ mod tests {
             Report::splat(&["WARNING: nvram corruption detected: 0-length partition".into()]),
             None
         );
+    }
+
+    #[test]
+    fn a_busy_host_fails_no_test() {
+        let lines = ["CE: hpet increased min_delta_ns to 56952 nsec", "hrtimer: interrupt took 9 ns"];
+        assert_eq!(undeclared(&lines.map(String::from), &[]), [""; 0]);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 const FAULTS: &str = r#"
 	WARN_ON(ureq.flags == 2);
-	if (ureq.qpn == 0x10001)
+	if (file->agent[30])
 		*(volatile int *)NULL = 1;
 	if (ureq.mgmt_class == 0x50)
 		panic("planted %d", current->pid);
@@ -18,7 +18,7 @@ const FAULTS: &str = r#"
 		emergency_restart();
 	if (ureq.mgmt_class == 0x2f)
 		send_sig(SIGSEGV, current, 1);
-	if (ureq.oui == 0x0a1b2d)
+	if (!ureq.mgmt_class && ureq.method_mask[0])
 		pr_warn("planted %d\n", current->pid);
 	if (ureq.oui == 0x10a1b2c) {
 		pr_warn("planted hang\n");
@@ -100,7 +100,7 @@ fn a_warn_fails_its_test_and_is_kept_whole() {
 #[ignore = "builds kernels"]
 fn an_oops_fails_its_test_and_is_kept_whole() {
     let finished = fails(
-        "umad.ioctl.bad_qp_numbers.rxe",
+        "umad.ioctl.agent_limit.rxe",
         "oops in ib_umad_reg_agent2",
         &[],
     );
@@ -134,7 +134,7 @@ fn a_segfault_fails_its_test() {
 #[test]
 #[ignore = "builds kernels"]
 fn an_undeclared_warning_fails_its_test() {
-    let finished = run(&faulty(), &["umad.vendor.routing.rxe"], 1);
+    let finished = run(&faulty(), &["umad.ioctl.class_zero.rxe"], 1);
     assert_eq!(
         finished.distinct(&["status", "signature"]),
         ["fail kernel warning: user_mad: planted N"]

@@ -110,6 +110,33 @@ impl VendorHeader {
     pub const DATA: usize = 40;
 }
 
+layout! {
+    /// The start of the attribute by which a class says what it can do. The rest redirects.
+    pub struct ClassPortInfo: 8 {
+        base_version: u8 = 8,
+        class_version: u8 = 8,
+        capabilities: u16 = 16,
+        capabilities2: u32 = 27,
+        response_time: u8 = 5,
+    }
+}
+
+impl ClassPortInfo {
+    /// Its id in every class.
+    pub const ATTRIBUTE: u16 = 0x01;
+
+    /// That of an agent that answers within a second.
+    pub const fn new(class_version: u8, capabilities: u16, capabilities2: u32) -> Self {
+        Self {
+            base_version: 1,
+            class_version,
+            capabilities,
+            capabilities2,
+            response_time: 18,
+        }
+    }
+}
+
 /// One management datagram.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mad(pub [u8; Mad::LEN]);

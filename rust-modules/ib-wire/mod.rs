@@ -1,13 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Codecs for InfiniBand management datagrams.
+//! Codecs for InfiniBand management datagrams, and the plain data of the verbs.
 //!
-//! This code runs in 32-bit kernels too, so it uses no `u128` and no 64-bit division.
+//! This code runs in 32-bit kernels too, so it uses no `u128` and no 64-bit division. Printing a
+//! large `u64` in decimal is such a division.
 
+pub mod grh;
 pub mod layout;
 pub mod mad;
 pub mod methods;
+pub mod pma;
 pub mod rmpp;
+pub mod sa;
+pub mod smp;
+pub mod verbs;
 
 pub use layout::{Gid, Layout};
 pub use mad::{Mad, MadHeader};

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Collections of a fixed capacity. They allocate once, and touch memory only as they fill.
+
+use crate::platform::{self, Storage};
+use core::ops::{Index, IndexMut};
+
+/// `len` values of `value`.
+pub(super) fn table<T: Clone>(len: usize, value: T) -> Option<Storage<T>> {
+    let mut storage = platform::allocate(len)?;
+    (0..len).for_each(|_| platform::append(&mut storage, value.clone()));
+    Some(storage)
+}
+
+/// A queue.
+pub(super) struct Ring<T> {
+    storage: Storage<T>,
+    capacity: usize,
+    head: usize,
+    len: usize,
+}
+
+impl<T: Copy> Ring<T> {
+    pub(super) fn new(capacity: usize) -> Option<Self> {
+        Some(Self {
+            storage: platform::allocate(capacity)?,
+            capacity,
+            head: 0,
+            len: 0,
+        })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.len == self.capacity
+    }
+
+    fn slot(&self, index: usize) -> usize {
+        let slot = self.head + index;
+        slot.checked_sub(self.capacity).unwrap_or(slot)
+    }
+
+    /// Returns whether there was room.
+    pub(super) fn push(&mut self, value: T) -> bool {
+        if self.is_full() {
+            return false;
+        }
+        let slot = self.slot(self.len);
+        match self.storage.get_mut(slot) {
+            Some(old) => *old = value,
+            None => platform::append(&mut self.storage, value),
+        }
+        self.len += 1;
+        true
+    }
+
+    pub(super) fn pop(&mut self) -> Option<T> {
+        let value = *self.iter().next()?;
+        self.head = self.slot(1);
+        self.len -= 1;
+        Some(value)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
+        (0..self.len).map(|index| &self.storage[self.slot(index)])
+    }
+
+    pub(super) fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
+        for _ in 0..self.len {
+            if let Some(value) = self.pop().filter(&mut keep) {
+                self.push(value);
+            }
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        (self.head, self.len) = (0, 0);
+    }
+}
+
+/// Values by a small id, which is free again once its value is removed.
+pub(super) struct Slab<T> {
+    slots: Storage<Option<T>>,
+    capacity: usize,
+}
+
+impl<T> Slab<T> {
+    pub(super) fn new(capacity: usize) -> Option<Self> {
+        Some(Self {
+            slots: platform::allocate(capacity)?,
+            capacity,
+        })
+    }
+
+    /// The id that the next value gets, if there is room.
+    pub(super) fn vacancy(&self) -> Option<usize> {
+        let id = self
+            .slots
+            .iter()
+            .position(Option::is_none)
+            .unwrap_or(self.slots.len());
+        (id < self.capacity).then_some(id)
+    }
+
+    /// Fills the [`Slab::vacancy`] `id`.
+    pub(super) fn fill(&mut self, id: usize, value: T) {
+        match self.slots.get_mut(id) {
+            Some(slot) => *slot = Some(value),
+            None => platform::append(&mut self.slots, Some(value)),
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: usize) -> Option<T> {
+        self.slots.get_mut(id)?.take()
+    }
+
+    pub(super) fn get(&self, id: usize) -> Option<&T> {
+        self.slots.get(id)?.as_ref()
+    }
+
+    /// Every id that has ever been in use. Unlike [`Slab::iter`], it borrows nothing.
+    pub(super) fn ids(&self) -> core::ops::Range<usize> {
+        0..self.slots.len()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
+        self.slots
+            .iter()
+            .enumerate()
+            .filter_map(|(id, slot)| Some((id, slot.as_ref()?)))
+    }
+
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (usize, &mut T)> {
+        self.slots
+            .iter_mut()
+            .enumerate()
+            .filter_map(|(id, slot)| Some((id, slot.as_mut()?)))
+    }
+
+    /// Only for values that own no memory: the caller may be in atomic context.
+    pub(super) fn retain(&mut self, mut keep: impl FnMut(&mut T) -> bool) {
+        for slot in self.slots.iter_mut() {
+            slot.take_if(|value| !keep(value));
+        }
+    }
+}
+
+impl<T> Index<usize> for Slab<T> {
+    type Output = T;
+
+    fn index(&self, id: usize) -> &T {
+        self.slots[id].as_ref().expect("a live id")
+    }
+}
+
+impl<T> IndexMut<usize> for Slab<T> {
+    fn index_mut(&mut self, id: usize) -> &mut T {
+        self.slots[id].as_mut().expect("a live id")
+    }
+}

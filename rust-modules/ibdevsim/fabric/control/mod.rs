@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The controls. `docs/ibdevsim.md` is their reference.
+//!
+//! A control is parsed whole before any of it is applied, so a bad one changes nothing.
+
+pub(super) mod words;
+
+use super::faults::{Fault, Name};
+use super::subnet::{Limits, PortId, ADAPTERS, PKEYS};
+use super::{require, Error, Fabric, Result};
+use core::fmt;
+use words::Words;
+
+/// A control. Those that sleep or allocate are for the caller to carry out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    /// Plug an adapter in.
+    Add(u8, Limits),
+    /// Pull one out.
+    Remove(u8),
+    /// Pull all out, then [`Fabric::reset`].
+    Reset,
+    /// Sleep until a fault has this many hits, for this many milliseconds at most.
+    Wait(Name, u32, u32),
+    /// Return the text of [`Fabric::show`].
+    Show(View),
+    /// For [`Fabric::apply`].
+    Change(Change),
+}
+
+/// A control that takes effect at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Change {
+    Manager(bool),
+    Link(PortId, bool),
+    Lid(PortId, u16),
+    Pkeys(PortId, [u16; PKEYS]),
+    Mtu(PortId, u8),
+    Partition {
+        pkey: u16,
+        mtu: Option<u8>,
+        qkey: Option<u32>,
+    },
+    Reregister(Option<PortId>),
+    Fault(Fault),
+    Release(Name),
+    Clear(Option<Name>),
+}
+
+/// What can be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum View {
+    State,
+    Faults,
+    Traffic,
+}
+
+impl Command {
+    /// Reads one line.
+    pub fn parse(text: &str) -> Result<Self> {
+        require(
+            !text.trim_ascii().contains('\n'),
+            Error::Invalid("one control for each write"),
+        )?;
+        let words = &mut Words::new(text);
+        let command = match words.next()? {
+            "add" => {
+                let (adapter, mut limits) = (words::adapter(words.next()?)?, Limits::DEFAULT);
+                words.options(|key, value| limits.set(key, words::number(value)?))?;
+                Self::Add(adapter, limits)
+            }
+            "remove" => Self::Remove(words::adapter(words.next()?)?),
+            "reset" => Self::Reset,
+            "wait" => {
+                let (name, mut hits, mut ms) = (Name::parse(words.next()?)?, 1, 10_000);
+                words.options(|key, value| match key {
+                    "hits" => words::number(value).map(|value| hits = value),
+                    "ms" => words::in_range(value, 0..=i32::MAX as u32).map(|value| ms = value),
+                    _ => Err(words::UNKNOWN_KEY),
+                })?;
+                Self::Wait(name, hits, ms)
+            }
+            "show" => Self::Show(match words.next()? {
+                "state" => View::State,
+                "faults" => View::Faults,
+                "traffic" => View::Traffic,
+                _ => return Err(Error::Invalid("no such view")),
+            }),
+            other => Self::Change(Change::parse(other, words)?),
+        };
+        require(words.optional().is_none(), Error::Invalid("too many words")).map(|()| command)
+    }
+}
+
+impl Change {
+    fn parse(verb: &str, words: &mut Words<'_>) -> Result<Self> {
+        Ok(match verb {
+            "sm" => Self::Manager(words::either(words.next()?, "on", "off")?),
+            "link" => Self::Link(
+                words::port(words.next()?)?,
+                words::either(words.next()?, "up", "down")?,
+            ),
+            "lid" => Self::Lid(words::port(words.next()?)?, words::number(words.next()?)?),
+            "mtu" => Self::Mtu(words::port(words.next()?)?, words::mtu(words.next()?)?),
+            "pkeys" => {
+                let (port, mut pkeys) = (words::port(words.next()?)?, [0; PKEYS]);
+                for (index, pkey) in words.next()?.split(',').enumerate() {
+                    *pkeys
+                        .get_mut(index)
+                        .ok_or(Error::Invalid("a table has 32 P_Keys"))? = words::number(pkey)?;
+                }
+                Self::Pkeys(port, pkeys)
+            }
+            "partition" => {
+                let (pkey, mut mtu, mut qkey) = (words::number(words.next()?)?, None, None);
+                words.options(|key, value| match key {
+                    "mtu" => words::mtu(value).map(|value| mtu = Some(value)),
+                    "qkey" => words::number(value).map(|value| qkey = Some(value)),
+                    _ => Err(words::UNKNOWN_KEY),
+                })?;
+                Self::Partition { pkey, mtu, qkey }
+            }
+            "reregister" => Self::Reregister(words.optional().map(words::port).transpose()?),
+            "fault" => Self::Fault(Fault::parse(words)?),
+            "release" => Self::Release(Name::parse(words.next()?)?),
+            "clear" => Self::Clear(words.optional().map(Name::parse).transpose()?),
+            _ => return Err(Error::Invalid("no such control")),
+        })
+    }
+}
+
+impl Fabric {
+    /// Carries a change out, or refuses all of it.
+    pub fn apply(&mut self, change: Change) -> Result {
+        use Change::*;
+        if let Link(port, _)
+        | Lid(port, _)
+        | Pkeys(port, _)
+        | Mtu(port, _)
+        | Reregister(Some(port)) = change
+        {
+            self.subnet
+                .port_id(port.adapter, port.number.into())
+                .map_err(|_| Error::Absent("no such port"))?;
+        }
+        match change {
+            Manager(on) if on == self.subnet.is_managed() => {}
+            Manager(on) => self.subnet.restart(on),
+            Link(port, up) => self.subnet.set_cable(port, up),
+            Lid(port, lid) => self.subnet.set_lid(port, lid)?,
+            Pkeys(port, pkeys) => self.subnet.set_pkeys(port, pkeys),
+            Mtu(port, mtu) => self.subnet.set_mtu(port, mtu),
+            Partition { pkey, mtu, qkey } => self.subnet.set_partition(pkey, mtu, qkey)?,
+            Reregister(only) => PortId::all()
+                .filter(|&port| only.is_none_or(|only| only == port))
+                .for_each(|port| self.subnet.reregister(port)),
+            Fault(fault) => self.faults.add(fault)?,
+            Release(name) => self.release(self.faults.find(name)?),
+            Clear(Some(name)) => self.clear(self.faults.find(name)?),
+            Clear(None) => self.faults.ids().for_each(|id| self.clear(id)),
+        }
+        Ok(())
+    }
+
+    fn release(&mut self, fault: usize) {
+        self.parking.release(fault);
+        self.objects.release(fault);
+    }
+
+    fn clear(&mut self, fault: usize) {
+        self.release(fault);
+        self.faults.remove(fault);
+    }
+
+    /// Returns to the state after loading. The caller has removed every adapter.
+    pub fn reset(&mut self) {
+        self.faults.ids().for_each(|id| self.clear(id));
+        self.parking.clear();
+        self.subnet.restart(true);
+        self.traffic.clear();
+        self.violations = 0;
+    }
+
+    /// Writes a view: one line for each thing, of its kind and then `KEY=VALUE` words.
+    pub fn show(&self, view: View, out: &mut dyn fmt::Write) -> fmt::Result {
+        match view {
+            View::Faults => write!(out, "{}", self.faults),
+            View::Traffic => write!(out, "{}", self.traffic),
+            View::State => {
+                writeln!(out, "fabric violations={}", self.violations)?;
+                for adapter in (0..ADAPTERS).filter(|&adapter| self.subnet.adapter(adapter).is_ok())
+                {
+                    writeln!(out, "adapter id={adapter} {}", self.objects.usage(adapter))?;
+                }
+                write!(out, "{}", self.subnet)
+            }
+        }
+    }
+}

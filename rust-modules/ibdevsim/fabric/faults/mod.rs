@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Faults: named rules that choose packets or verbs, do something to them, and count their hits.
+
+mod parse;
+
+use super::collections::Slab;
+use super::packet::{Kind, Packet};
+use super::subnet::Node;
+use super::{Error, Result};
+use crate::wire::verbs::Status;
+use crate::wire::MadHeader;
+use core::fmt;
+
+const MAX_FAULTS: usize = 32;
+
+/// A fault's place in the table.
+pub(super) type FaultId = usize;
+
+/// What a fault does to a packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Action {
+    /// Only counts.
+    Watch,
+    Drop,
+    Duplicate,
+    /// Milliseconds.
+    Delay(u32),
+    /// Keeps the packet until it is released. A datagram's send completes meanwhile.
+    Hold,
+    /// Stops the sender's queue at the packet until it is released.
+    Stall,
+    /// Answers a MAD with this status.
+    Refuse(u16),
+    SendError(Status),
+    ReceiveError(Status),
+}
+
+impl Action {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Watch => "watch",
+            Self::Drop => "drop",
+            Self::Duplicate => "duplicate",
+            Self::Delay(_) => "delay",
+            Self::Hold => "hold",
+            Self::Stall => "stall",
+            Self::Refuse(_) => "refuse",
+            Self::SendError(_) => "send_error",
+            Self::ReceiveError(_) => "recv_error",
+        }
+    }
+}
+
+/// The verbs that can be made to fail. Those that destroy cannot: the kernel takes that for a bug.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verb {
+    AllocPd,
+    CreateAh,
+    CreateCq,
+    CreateSrq,
+    CreateQp,
+    ModifyQp,
+    AttachMcast,
+    PostSend,
+    PostRecv,
+    PostSrqRecv,
+}
+
+impl Verb {
+    const NAMES: [(Self, &'static str); 10] = [
+        (Self::AllocPd, "alloc_pd"),
+        (Self::CreateAh, "create_ah"),
+        (Self::CreateCq, "create_cq"),
+        (Self::CreateSrq, "create_srq"),
+        (Self::CreateQp, "create_qp"),
+        (Self::ModifyQp, "modify_qp"),
+        (Self::AttachMcast, "attach_mcast"),
+        (Self::PostSend, "post_send"),
+        (Self::PostRecv, "post_recv"),
+        (Self::PostSrqRecv, "post_srq_recv"),
+    ];
+}
+
+/// Which packets a fault chooses. `None` takes any.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Filter {
+    kind: Option<Kind>,
+    from: Option<Node>,
+    to: Option<Node>,
+    dlid: Option<u16>,
+    qpn: Option<u32>,
+    class: Option<u8>,
+    method: Option<u8>,
+    attribute: Option<u16>,
+}
+
+impl Filter {
+    fn takes(&self, packet: &Packet, mad: Option<MadHeader>, to: Option<Node>) -> bool {
+        fn fits<T: PartialEq>(wanted: Option<T>, got: Option<T>) -> bool {
+            wanted.is_none() || wanted == got
+        }
+        fits(self.kind, Some(packet.kind()))
+            && fits(self.from, Some(packet.from))
+            && fits(self.to, to)
+            && fits(self.dlid, Some(packet.dlid))
+            && fits(self.qpn, Some(packet.qpn))
+            && fits(self.class, mad.map(|mad| mad.class))
+            && fits(self.method, mad.map(|mad| mad.method))
+            && fits(self.attribute, mad.map(|mad| mad.attribute))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Rule {
+    Packet(Action, Filter),
+    Verb {
+        verb: Verb,
+        adapter: Option<u8>,
+        errno: u8,
+    },
+}
+
+/// Up to 31 letters, digits, `_` and `-`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Name([u8; 31]);
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0
+            .iter()
+            .take_while(|&&byte| byte != 0)
+            .try_for_each(|&byte| fmt::Write::write_char(f, byte.into()))
+    }
+}
+
+/// One rule with its counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault {
+    name: Name,
+    rule: Rule,
+    /// Matches that are still to be let through before the first hit.
+    skip: u32,
+    /// The most hits that it makes.
+    count: Option<u32>,
+    hits: u32,
+}
+
+impl Fault {
+    /// Counts a match, and returns whether it is a hit.
+    fn strike(&mut self) -> bool {
+        if self.skip > 0 {
+            self.skip -= 1;
+            return false;
+        }
+        let hit = self.count.is_none_or(|count| self.hits < count);
+        self.hits = self.hits.saturating_add(hit.into());
+        hit
+    }
+}
+
+/// The faults that are set, in the order in which they are tried.
+pub struct Faults {
+    table: Slab<Fault>,
+    /// Whether there was a hit since [`Faults::take_news`].
+    news: bool,
+}
+
+impl Faults {
+    pub(super) fn new() -> Option<Self> {
+        Some(Self {
+            table: Slab::new(MAX_FAULTS)?,
+            news: false,
+        })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.table.iter().next().is_none()
+    }
+
+    pub(super) fn find(&self, name: Name) -> Result<FaultId> {
+        self.table
+            .iter()
+            .find(|(_, fault)| fault.name == name)
+            .map(|(id, _)| id)
+            .ok_or(Error::Absent("no such fault"))
+    }
+
+    pub(super) fn add(&mut self, fault: Fault) -> Result {
+        if self.find(fault.name).is_ok() {
+            return Err(Error::Exists("a fault has that name already"));
+        }
+        let id = self
+            .table
+            .vacancy()
+            .ok_or(Error::Exhausted("there are 32 faults already"))?;
+        self.table.fill(id, fault);
+        Ok(())
+    }
+
+    pub(super) fn ids(&self) -> core::ops::Range<FaultId> {
+        self.table.ids()
+    }
+
+    pub(super) fn remove(&mut self, id: FaultId) {
+        self.table.remove(id);
+    }
+
+    /// How often a fault has hit.
+    pub fn hits(&self, name: Name) -> Result<u32> {
+        Ok(self.table[self.find(name)?].hits)
+    }
+
+    /// Whether someone who waits for hits should look again.
+    pub fn take_news(&mut self) -> bool {
+        core::mem::take(&mut self.news)
+    }
+
+    /// Every watch counts the packet. Of the other faults, only the first that takes it acts.
+    pub(super) fn hit_packet(
+        &mut self,
+        packet: &Packet,
+        mad: Option<MadHeader>,
+        to: Option<Node>,
+    ) -> Option<(FaultId, Action)> {
+        let mut acting = None;
+        for (id, fault) in self.table.iter_mut() {
+            let Rule::Packet(action, filter) = fault.rule else {
+                continue;
+            };
+            let applies = match action {
+                Action::Watch => true,
+                Action::Refuse(_) => {
+                    acting.is_none() && mad.is_some_and(|mad| !mad.is_response()) && to.is_some()
+                }
+                _ => acting.is_none(),
+            };
+            if applies && filter.takes(packet, mad, to) && fault.strike() {
+                self.news = true;
+                acting = acting.or((action != Action::Watch).then_some((id, action)));
+            }
+        }
+        acting
+    }
+
+    /// Fails if a fault chooses this call.
+    pub(super) fn hit_verb(&mut self, on: u8, called: Verb) -> Result {
+        for (_, fault) in self.table.iter_mut() {
+            let Rule::Verb {
+                verb,
+                adapter,
+                errno,
+            } = fault.rule
+            else {
+                continue;
+            };
+            if verb == called && adapter.is_none_or(|adapter| adapter == on) && fault.strike() {
+                self.news = true;
+                return Err(Error::Injected(errno));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.table.iter().try_for_each(|(_, fault)| {
+            let action = match fault.rule {
+                Rule::Packet(action, _) => action.name(),
+                Rule::Verb { .. } => "fail",
+            };
+            writeln!(
+                f,
+                "fault name={} action={action} hits={}",
+                fault.name, fault.hits
+            )
+        })
+    }
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The model: adapters on one switch, with their queues, agents and faults.
+//!
+//! It knows nothing of the kernel. The caller holds one lock around it, gives it the time and the
+//! memory that work requests name, and passes its [`Notice`]s on. Only constructors allocate, so
+//! every method may run in atomic context.
+
+mod collections;
+pub mod control;
+pub mod faults;
+mod packet;
+pub mod subnet;
+mod traffic;
+mod transit;
+pub mod verbs;
+
+use crate::platform::{self, Storage};
+use crate::wire::verbs::{Event, Sge};
+use faults::Faults;
+use subnet::Subnet;
+use traffic::Traffic;
+use transit::Parking;
+use verbs::Objects;
+
+/// Why an operation was refused, with a reason for people.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Error {
+    Invalid(&'static str),
+    /// A limit of the adapter, or a full queue.
+    Exhausted(&'static str),
+    Absent(&'static str),
+    Exists(&'static str),
+    Unsupported(&'static str),
+    /// A fault, with the errno that it was given.
+    Injected(u8),
+}
+
+/// The result of an operation.
+pub type Result<T = ()> = core::result::Result<T, Error>;
+
+/// `Ok` if `holds`.
+fn require(holds: bool, otherwise: Error) -> Result {
+    holds.then_some(()).ok_or(otherwise)
+}
+
+/// The caller's name for one of its objects. The model only hands it back.
+pub type Owner = usize;
+
+/// A callback that is due. It must be made with the lock released.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notice {
+    /// An armed CQ has a new entry.
+    Completion(Owner),
+    /// An event of a CQ.
+    Cq(Owner, Event),
+    /// An event of a QP.
+    Qp(Owner, Event),
+    /// An event of an SRQ.
+    Srq(Owner, Event),
+    /// An event of an adapter's port.
+    Port(Owner, u8, Event),
+}
+
+/// The memory that posted work requests name.
+///
+/// The model touches an SGE only between its post and its completion, or its queue's reset or
+/// destruction, and only if it has the right key.
+pub trait Memory {
+    /// Copies the start of `from`, which is at least as long as `to`.
+    fn read(&self, from: &Sge, to: &mut [u8]);
+    /// Copies to byte `offset` of `to`, which has room for `from` there.
+    fn write(&self, to: &Sge, offset: usize, from: &[u8]);
+}
+
+/// The longest message.
+pub const MAX_MESSAGE: usize = 1 << 17;
+
+/// The whole simulation.
+pub struct Fabric {
+    /// Ports, the switch and the subnet manager.
+    pub subnet: Subnet,
+    /// What is to go wrong.
+    pub faults: Faults,
+    objects: Objects,
+    parking: Parking,
+    traffic: Traffic,
+    /// Holds the message in transit.
+    wire: Storage<u8>,
+    now_ms: u64,
+    /// How often a user broke a rule that real hardware would not forgive.
+    violations: u32,
+}
+
+impl Fabric {
+    /// A switch with no adapters, and the subnet manager on. `None` if memory is short.
+    pub fn new() -> Option<Self> {
+        Some(Self {
+            subnet: Subnet::new()?,
+            faults: Faults::new()?,
+            objects: Objects::new()?,
+            parking: Parking::new()?,
+            traffic: Traffic::new()?,
+            wire: platform::zeroed(MAX_MESSAGE)?,
+            now_ms: 0,
+            violations: 0,
+        })
+    }
+
+    /// Moves at most one message. Returns whether there was anything to do.
+    pub fn step(&mut self, now_ms: u64, memory: &impl Memory) -> bool {
+        self.now_ms = now_ms;
+        let mut wire = core::mem::take(&mut self.wire);
+        let worked = self.send_trap()
+            || self.resume_parked(&mut wire, memory)
+            || self.run_send_queue(&mut wire, memory);
+        self.wire = wire;
+        worked
+    }
+
+    /// When [`Fabric::step`] will next have work that nobody has to ask for.
+    pub fn next_timer(&self) -> Option<u64> {
+        [self.parking.next_timer(), self.objects.next_timer]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// Whether a post has left something for [`Fabric::step`] or [`Fabric::take_notice`].
+    pub fn has_queued_work(&self) -> bool {
+        self.objects.has_work()
+    }
+
+    /// The next callback that is due.
+    pub fn take_notice(&mut self) -> Option<Notice> {
+        if let Some(notice) = self.objects.take_notice() {
+            return Some(notice);
+        }
+        let (owner, port, event) = self.subnet.take_event()?;
+        self.traffic.record_event(self.now_ms, port, event);
+        Some(Notice::Port(owner, port.number, event))
+    }
+
+    fn violation(&mut self, adapter: u8, what: core::fmt::Arguments<'_>) {
+        self.violations = self.violations.saturating_add(1);
+        platform::complain(format_args!("ibdevsim{adapter}: {what}"));
+    }
+}

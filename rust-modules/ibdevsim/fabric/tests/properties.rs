@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Seeded properties of the model. They show that it keeps its own promises under inputs that no
+//! guest would think of; what it means to the kernel is for `sim.*` and `interop.*` to show.
+
+use ib_wire::smp::{self, DirectedRoute, PERMISSIVE_LID};
+use ib_wire::verbs::*;
+use ib_wire::{Mad, MadHeader};
+use ibdevsim_fabric::fabric::control::{Command, View};
+use ibdevsim_fabric::fabric::subnet::{Limits, PortId};
+use ibdevsim_fabric::fabric::verbs::{CompletionQueue, Id, QpInit, QueuePair, LOCAL_DMA_LKEY};
+use ibdevsim_fabric::fabric::{Fabric, Memory, Result};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+use std::cell::RefCell;
+
+/// An SGE's address is an index into this.
+struct Arena(RefCell<Vec<u8>>);
+
+impl Memory for Arena {
+    fn read(&self, from: &Sge, to: &mut [u8]) {
+        assert!(from.lkey == LOCAL_DMA_LKEY && to.len() <= from.len as usize);
+        to.copy_from_slice(&self.0.borrow()[from.address as usize..][..to.len()]);
+    }
+
+    fn write(&self, to: &Sge, offset: usize, from: &[u8]) {
+        assert!(to.lkey == LOCAL_DMA_LKEY && offset + from.len() <= to.len as usize);
+        self.0.borrow_mut()[to.address as usize + offset..][..from.len()].copy_from_slice(from);
+    }
+}
+
+/// Adapters 0 and 1, with LIDs 2 and 4.
+struct World {
+    fabric: Fabric,
+    arena: Arena,
+    now: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Qp {
+    id: Id,
+    number: u32,
+    cq: Id,
+}
+
+impl World {
+    fn new() -> Self {
+        let arena = Arena(RefCell::new(
+            (0..1 << 16).map(|index| (index % 251) as u8).collect(),
+        ));
+        let mut world = Self {
+            fabric: Fabric::new().unwrap(),
+            arena,
+            now: 0,
+        };
+        ["add 0", "add 1"]
+            .into_iter()
+            .for_each(|text| world.control(text).unwrap());
+        world
+    }
+
+    fn control(&mut self, text: &str) -> Result {
+        match Command::parse(text)? {
+            Command::Add(adapter, limits) => self.fabric.subnet.add_adapter(adapter, limits),
+            Command::Remove(adapter) => self.fabric.remove_adapter(adapter),
+            Command::Change(change) => self.fabric.apply(change),
+            _ => Ok(()),
+        }
+    }
+
+    fn show(&self) -> String {
+        let mut text = String::new();
+        [View::State, View::Faults, View::Traffic]
+            .into_iter()
+            .for_each(|view| self.fabric.show(view, &mut text).unwrap());
+        text
+    }
+
+    /// Runs until nothing is left to do, at any time to come.
+    fn settle(&mut self) {
+        for _ in 0..100_000 {
+            while self.fabric.take_notice().is_some() {}
+            if !self.fabric.step(self.now, &self.arena) {
+                let Some(time) = self.fabric.next_timer() else {
+                    return;
+                };
+                self.now = time.max(self.now + 1);
+            }
+        }
+        panic!("the fabric never comes to rest");
+    }
+
+    fn qp(&mut self, adapter: u8, kind: QpKind) -> Qp {
+        let (limits, size) = (
+            &Limits::DEFAULT,
+            QueueSize {
+                requests: 64,
+                sges: 4,
+            },
+        );
+        let owner = usize::from(adapter) * 8 + kind as usize;
+        let cq = self
+            .fabric
+            .create_cq(&mut CompletionQueue::new(adapter, limits, owner, 256).ok())
+            .unwrap();
+        let init = QpInit {
+            kind,
+            port: 1,
+            send_cq: cq,
+            receive_cq: cq,
+            srq: None,
+            send: size,
+            receive: size,
+            signal_all: true,
+        };
+        let (id, number) = self
+            .fabric
+            .create_qp(&mut QueuePair::new(adapter, limits, owner, init).ok())
+            .unwrap();
+        Qp { id, number, cq }
+    }
+
+    fn start(&mut self, qp: Qp, peer: Qp, dlid: u16) -> Destination {
+        let address = AddressVector {
+            port: 1,
+            dlid,
+            ..Default::default()
+        };
+        let changes = QpChanges {
+            state: Some(QpState::ReadyToSend),
+            port: Some(1),
+            qkey: Some(ib_wire::mad::GSI_QKEY),
+            address: Some(address),
+            path_mtu: Some(3),
+            peer_qpn: Some(peer.number),
+            timeout: Some(8),
+            retries: Some(1),
+            ..Default::default()
+        };
+        self.fabric.modify_qp(qp.id, &changes, |_, _| true).unwrap();
+        Destination {
+            address,
+            qpn: peer.number,
+            qkey: ib_wire::mad::GSI_QKEY,
+            pkey_index: 0,
+        }
+    }
+
+    /// A QP on each adapter, and the way from the first to the second.
+    fn pair(&mut self, kind: QpKind) -> (Qp, Qp, Destination) {
+        let (a, b) = (self.qp(0, kind), self.qp(1, kind));
+        self.start(b, a, 2);
+        (a, b, self.start(a, b, 4))
+    }
+
+    fn completions(&mut self, qp: Qp) -> Vec<Completion> {
+        std::iter::from_fn(|| self.fabric.poll_cq(qp.cq))
+            .map(|(_, completion)| completion)
+            .collect()
+    }
+}
+
+/// SGEs of these lengths, one byte apart, from `start` on.
+fn sges(start: usize, lengths: &[u32]) -> Vec<Sge> {
+    let place = |next: &mut u64, &len: &u32| {
+        *next += u64::from(len) + 1;
+        Some(Sge {
+            address: *next - u64::from(len) - 1,
+            len,
+            lkey: LOCAL_DMA_LKEY,
+        })
+    };
+    lengths.iter().scan(start as u64, place).collect()
+}
+
+fn control() -> impl Strategy<Value = String> {
+    prop_oneof![
+        "(add|remove) [0-3]( ports=[0-3])?",
+        "link [0-2]/[12] (up|down)",
+        "lid [0-2]/1 (0|1|2|4|9|1023|1024)",
+        "(mtu [01]/1|partition 1 mtu=| ?)(256|1024|7)",
+        "pkeys [01]/1 (0xffff|0x7fff|0|1)(,0x8001)?",
+        "sm (on|off)|reregister( [01]/[12])?|clear( [ab])?|release [ab]",
+        "fault [ab] (drop|hold|stall|duplicate|delay=3|refuse=4|send_error=general|recv_error=fatal)( count=1| skip=1| qp=)?",
+        "\\PC{0,20}",
+    ]
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_refused_control_changes_nothing(controls in vec(control(), 0..40)) {
+        let mut world = World::new();
+        for text in controls {
+            let before = world.show();
+            if world.control(&text).is_err() {
+                prop_assert_eq!(world.show(), before, "{}", text);
+            }
+        }
+    }
+
+    #[test]
+    fn events_are_only_for_ports_that_are_there(controls in vec(control(), 0..40)) {
+        let mut world = World::new();
+        for text in controls {
+            let _ = world.control(&text);
+            for adapter in 0..4 {
+                let _ = world.fabric.subnet.adapter_mut(adapter).map(|own| own.owner = Some(adapter.into()));
+            }
+            while let Some(ibdevsim_fabric::fabric::Notice::Port(adapter, port, _)) = world.fabric.take_notice() {
+                prop_assert!(world.fabric.subnet.port_id(adapter as u8, port.into()).is_ok(), "{}", text);
+            }
+        }
+    }
+
+    #[test]
+    fn a_message_arrives_whole_however_it_is_cut(
+        kind in select(vec![QpKind::Rc, QpKind::Ud]), gather in vec(0..1000_u32, 0..4), scatter in vec(0..1500_u32, 0..4),
+    ) {
+        let mut world = World::new();
+        let (a, b, to) = world.pair(kind);
+        let (from, into) = (sges(0, &gather), sges(10_000, &scatter));
+        let places = |sges: &[Sge]| -> Vec<usize> { sges.iter().flat_map(|sge| sge.address as usize..sge.address as usize + sge.len as usize).collect() };
+        let skipped = if kind == QpKind::Ud { 40 } else { 0 };
+        let fits = skipped + places(&from).len() <= places(&into).len();
+        let mut expected = world.arena.0.borrow().clone();
+        for (from, into) in places(&from).into_iter().zip(places(&into).into_iter().skip(skipped)).filter(|_| fits) {
+            expected[into] = expected[from];
+        }
+
+        world.fabric.post_receive(b.id, 1, &into).unwrap();
+        world.fabric.post_send(a.id, SendRequest { to, ..Default::default() }, true, &from).unwrap();
+        world.settle();
+        prop_assert!(*world.arena.0.borrow() == expected);
+        prop_assert_eq!(world.completions(b).iter().any(|got| got.status == Status::Success), fits);
+    }
+
+    #[test]
+    fn each_request_completes_once_and_in_order_whatever_happens(
+        kind in select(vec![QpKind::Rc, QpKind::Ud]),
+        steps in vec((control(), 0..6000_u32, any::<(bool, bool)>()), 0..40),
+    ) {
+        let mut world = World::new();
+        let (a, b, to) = world.pair(kind);
+        let (mut sends, mut receives) = (0, 0);
+        for (text, len, (receive, run)) in steps {
+            if !text.starts_with("remove") {
+                let _ = world.control(&text);
+            }
+            if receive && world.fabric.post_receive(b.id, receives, &sges(10_000, &[4200])).is_ok() {
+                receives += 1;
+            }
+            world.fabric.post_send(a.id, SendRequest { id: sends, to, ..Default::default() }, true, &sges(0, &[len])).unwrap();
+            sends += 1;
+            if run {
+                world.settle();
+            }
+        }
+        world.control("clear").unwrap();
+        world.settle();
+        let error = QpChanges { state: Some(QpState::Error), ..Default::default() };
+        world.fabric.modify_qp(b.id, &error, |_, _| true).unwrap();
+        for (qp, count) in [(a, sends), (b, receives)] {
+            prop_assert_eq!(world.completions(qp).iter().map(|got| got.id).collect::<Vec<_>>(), (0..count).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn no_mad_breaks_an_agent_beyond_a_restart(
+        mads in vec((
+            select(vec![(0x81, 1), (0x01, 1), (0x03, 2), (0x04, 1)]),
+            select(vec![1, 2, 2, 0x15]),
+            select(vec![0x01, 0x10, 0x11, 0x12, 0x14, 0x15, 0x15, 0x16, 0x19, 0x1b, 0x1d, 0x20, 0x35, 0x38]),
+            prop_oneof![0..20_u32, any::<u32>()],
+            vec(prop_oneof![4 => Just(0), 1 => 0..5_u8, 1 => any::<u8>()], Mad::LEN),
+        ), 0..40),
+    ) {
+        let mut world = World::new();
+        let qps = [QpKind::Smi, QpKind::Gsi].map(|kind| world.qp(0, kind));
+        let ways = qps.map(|qp| world.start(qp, qp, 1));
+        for ((class, class_version), method, attribute, modifier, bytes) in mads {
+            let header = MadHeader { class_version, attribute, modifier, ..MadHeader::request(class, method, 0) };
+            let mut mad = Mad(bytes.try_into().unwrap()).with(0, &header);
+            let on = usize::from(class == 3 || class == 4);
+            let mut to = ways[on];
+            if class == 0x81 {
+                let (hop_pointer, hop_count) = (mad.0[smp::DATA - 1].max(1), 1 + mad.0[smp::DATA - 3] % 70);
+                let route = DirectedRoute { hop_pointer, hop_count, slid: PERMISSIVE_LID, dlid: PERMISSIVE_LID, ..mad.get(4) };
+                mad.put(DirectedRoute::OFFSET, &route);
+                to.address.dlid = PERMISSIVE_LID;
+            }
+            world.fabric.subnet.answer_at_port(PortId { adapter: 1, number: 1 }, &mad);
+            world.arena.0.borrow_mut()[..Mad::LEN].copy_from_slice(&mad.0);
+            world.fabric.post_send(qps[on].id, SendRequest { to, ..Default::default() }, true, &sges(0, &[256])).unwrap();
+            world.settle();
+            world.show();
+        }
+        ["sm off", "sm on"].into_iter().for_each(|text| world.control(text).unwrap());
+        prop_assert_eq!(world.show().matches("state=active").count(), 2);
+    }
+}

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The record of the latest packets and port events.
+
+use super::collections::Ring;
+use super::packet::{Fate, Packet};
+use super::subnet::PortId;
+use crate::wire::verbs::Event;
+use crate::wire::{Layout, MadHeader};
+use core::fmt;
+
+const ENTRIES: usize = 512;
+/// The bytes of each payload that are kept.
+const HEAD: usize = MadHeader::LEN;
+
+#[derive(Clone, Copy)]
+enum Entry {
+    Packet(Packet, [u8; HEAD], Fate),
+    Event(PortId, Event),
+}
+
+pub(super) struct Traffic {
+    /// Each with its time. This and `total` have 32 bits and wrap, because a 32-bit PowerPC kernel
+    /// oopses when Rust prints a large `u64` in decimal.
+    entries: Ring<(u32, Entry)>,
+    /// Entries so far, so that a reader can see what has scrolled away.
+    total: u32,
+}
+
+impl Traffic {
+    pub(super) fn new() -> Option<Self> {
+        Some(Self {
+            entries: Ring::new(ENTRIES)?,
+            total: 0,
+        })
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.entries.clear();
+        self.total = 0;
+    }
+
+    pub(super) fn record(&mut self, now_ms: u64, packet: &Packet, payload: &[u8], fate: Fate) {
+        let mut head = [0; HEAD];
+        let len = payload.len().min(HEAD);
+        head[..len].copy_from_slice(&payload[..len]);
+        self.push(now_ms, Entry::Packet(*packet, head, fate));
+    }
+
+    pub(super) fn record_event(&mut self, now_ms: u64, port: PortId, event: Event) {
+        self.push(now_ms, Entry::Event(port, event));
+    }
+
+    fn push(&mut self, now_ms: u64, entry: Entry) {
+        if self.entries.is_full() {
+            self.entries.pop();
+        }
+        self.entries.push((now_ms as u32, entry));
+        self.total = self.total.wrapping_add(1);
+    }
+}
+
+impl fmt::Display for Traffic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let first = self.total.wrapping_sub(self.entries.len() as u32);
+        for (index, (ms, entry)) in (0..).zip(self.entries.iter()) {
+            let number = first.wrapping_add(index);
+            match entry {
+                Entry::Event(port, event) => writeln!(
+                    f,
+                    "event n={number} ms={ms} port={port} event={}",
+                    event.name()
+                )?,
+                Entry::Packet(packet, head, fate) => {
+                    write!(f, "packet n={number} ms={ms} ")?;
+                    describe(f, packet, head, *fate)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn describe(
+    f: &mut fmt::Formatter<'_>,
+    packet: &Packet,
+    head: &[u8; HEAD],
+    fate: Fate,
+) -> fmt::Result {
+    let Packet {
+        from,
+        slid,
+        dlid,
+        source_qpn,
+        qpn,
+        pkey,
+        len,
+        ..
+    } = *packet;
+    write!(
+        f,
+        "kind={} from={from} slid={slid:#x} dlid={dlid:#x} ",
+        packet.kind().name()
+    )?;
+    write!(
+        f,
+        "source_qp={source_qpn} qp={qpn} pkey={pkey:#x} len={len} "
+    )?;
+    if packet.carries_mad() {
+        let MadHeader {
+            class,
+            method,
+            attribute,
+            status,
+            ..
+        } = MadHeader::decode(head);
+        write!(
+            f,
+            "class={class:#x} method={method:#x} attribute={attribute:#x} status={status:#x}"
+        )?;
+    } else {
+        f.write_str("data=")?;
+        head.iter()
+            .take(len)
+            .try_for_each(|byte| write!(f, "{byte:02x}"))?;
+    }
+    match fate {
+        Fate::Delivered => writeln!(f, " fate=delivered"),
+        Fate::Lost(why) => writeln!(f, " fate=lost:{why}"),
+        Fate::Faulted(how) => writeln!(f, " fate=fault:{how}"),
+    }
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Completion queues.
+
+use super::super::collections::Ring;
+use super::super::faults::Verb;
+use super::super::subnet::Limits;
+use super::super::{require, Error, Fabric, Notice, Owner, Result};
+use super::queues::NO_MEMORY;
+use super::{Id, Objects, FULL};
+use crate::wire::verbs::{Completion, Event, Status};
+
+/// Which entry is to cause the next callback.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Arm {
+    /// One for a solicited message, or an error.
+    Solicited,
+    /// Any.
+    Next,
+}
+
+/// A CQ.
+pub struct CompletionQueue {
+    adapter: u8,
+    owner: Owner,
+    /// Each with its QP's owner.
+    entries: Ring<(Owner, Completion)>,
+    armed: Option<Arm>,
+    overrun: bool,
+}
+
+impl CompletionQueue {
+    /// Allocates one with room for exactly `entries`.
+    pub fn new(adapter: u8, limits: &Limits, owner: Owner, entries: u32) -> Result<Self> {
+        require(
+            (1..=limits.max_cqe).contains(&entries),
+            Error::Invalid("no CQ has that size"),
+        )?;
+        Ok(Self {
+            adapter,
+            owner,
+            entries: Ring::new(entries as usize).ok_or(NO_MEMORY)?,
+            armed: None,
+            overrun: false,
+        })
+    }
+
+    pub(super) fn adapter(&self) -> u8 {
+        self.adapter
+    }
+}
+
+impl Objects {
+    /// Takes a QP's entries out. A callback that only they called for is no longer made, since
+    /// the CQ's user may be about to free what its handler needs.
+    pub(super) fn purge(&mut self, cq: Id, qp: Owner) {
+        let cq = &mut self.cqs[cq];
+        cq.entries.retain(|(owner, _)| *owner != qp);
+        let notice = Notice::Completion(cq.owner);
+        if cq.entries.is_empty() && self.notices.iter().any(|due| *due == notice) {
+            self.notices.retain(|due| *due != notice);
+            cq.armed = Some(Arm::Next);
+        }
+    }
+}
+
+impl Fabric {
+    /// Adds a CQ.
+    pub fn create_cq(&mut self, cq: &mut Option<CompletionQueue>) -> Result<Id> {
+        let adapter = cq.as_ref().ok_or(NO_MEMORY)?.adapter;
+        self.admit(adapter, Verb::CreateCq, |usage, limits| {
+            usage.cqs < limits.max_cq
+        })?;
+        let id = self.objects.cqs.vacancy().ok_or(FULL)?;
+        self.objects.cqs.fill(id, cq.take().ok_or(NO_MEMORY)?);
+        self.objects.usage_mut(adapter).cqs += 1;
+        Ok(id)
+    }
+
+    /// Removes a CQ that no QP uses.
+    pub fn destroy_cq(&mut self, id: Id) -> Option<CompletionQueue> {
+        let cq = self.objects.cqs.remove(id)?;
+        self.objects.notices.retain(|due| !matches!(*due, Notice::Completion(owner) | Notice::Cq(owner, _) if owner == cq.owner));
+        self.objects.usage_mut(cq.adapter).cqs -= 1;
+        Some(cq)
+    }
+
+    /// The oldest entry, with its QP's owner.
+    pub fn poll_cq(&mut self, id: Id) -> Option<(Owner, Completion)> {
+        self.objects.cqs[id].entries.pop()
+    }
+
+    /// Asks for one callback, and returns whether there are entries already.
+    pub fn arm_cq(&mut self, id: Id, arm: Arm) -> bool {
+        let cq = &mut self.objects.cqs[id];
+        cq.armed = cq.armed.max(Some(arm));
+        !cq.entries.is_empty()
+    }
+
+    pub(super) fn complete(&mut self, id: Id, qp: Owner, completion: Completion, solicited: bool) {
+        let cq = &mut self.objects.cqs[id];
+        let (adapter, owner) = (cq.adapter, cq.owner);
+        if cq.overrun {
+            return;
+        }
+        if !cq.entries.push((qp, completion)) {
+            cq.overrun = true;
+            self.objects.announce(Notice::Cq(owner, Event::CqError));
+            return self.violation(adapter, format_args!("a CQ has overrun"));
+        }
+        let urgent = solicited || completion.status != Status::Success;
+        if cq
+            .armed
+            .take_if(|arm| *arm == Arm::Next || urgent)
+            .is_some()
+        {
+            self.objects.announce(Notice::Completion(owner));
+        }
+    }
+}

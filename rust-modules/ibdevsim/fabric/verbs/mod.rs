@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The objects that an adapter's users make, and the rules that strict hardware holds them to.
+//!
+//! Queues own memory, so the caller makes and drops them with the lock released: a `create_` verb
+//! takes its queue out of an `Option`, and a `destroy_` verb hands it back.
+
+mod cq;
+mod deliver;
+mod qp;
+mod queues;
+mod send;
+mod srq;
+
+pub use cq::{Arm, CompletionQueue};
+pub use qp::{QpInit, QueuePair};
+pub use srq::SharedQueue;
+
+use super::collections::{Ring, Slab};
+use super::faults::Verb;
+use super::subnet::{Limits, ADAPTERS};
+use super::{require, Error, Fabric, Notice, Result};
+use crate::wire::verbs::AddressVector;
+use crate::wire::Gid;
+use core::fmt;
+
+/// An object's place in the table of its kind.
+pub type Id = usize;
+
+/// The one key that every SGE must have.
+pub const LOCAL_DMA_LKEY: u32 = 0x1b51;
+
+// For the whole fabric.
+const MAX_PDS: usize = 1024;
+const MAX_CQS: usize = 2048;
+const MAX_QPS: usize = 2048;
+const MAX_SRQS: usize = 256;
+const MAX_ATTACHMENTS: usize = 2048;
+
+struct ProtectionDomain {
+    adapter: u8,
+    address_handles: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Attachment {
+    qp: Id,
+    mgid: Gid,
+    mlid: u16,
+}
+
+/// How many objects of each kind an adapter has.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Usage {
+    pds: u32,
+    ahs: u32,
+    cqs: u32,
+    qps: u32,
+    srqs: u32,
+    attachments: u32,
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            pds,
+            ahs,
+            cqs,
+            qps,
+            srqs,
+            attachments,
+        } = self;
+        write!(
+            f,
+            "pds={pds} ahs={ahs} cqs={cqs} qps={qps} srqs={srqs} attachments={attachments}"
+        )
+    }
+}
+
+pub(super) struct Objects {
+    usage: [Usage; ADAPTERS as usize],
+    pds: Slab<ProtectionDomain>,
+    cqs: Slab<CompletionQueue>,
+    qps: Slab<QueuePair>,
+    srqs: Slab<SharedQueue>,
+    attachments: Slab<Attachment>,
+    /// QP0 and QP1 of each adapter's two ports.
+    special: [[[Option<u16>; 2]; 2]; ADAPTERS as usize],
+    /// The QPs that have something to send, each once.
+    ready: Ring<Id>,
+    /// No QP waits for an earlier time.
+    pub(super) next_timer: Option<u64>,
+    /// Each at most once, so there is room for all that the tables' objects can have.
+    notices: Ring<Notice>,
+    /// Keeps a new QP from getting the number of one that has just gone.
+    generation: u32,
+}
+
+impl Objects {
+    pub(super) fn new() -> Option<Self> {
+        Some(Self {
+            usage: Default::default(),
+            pds: Slab::new(MAX_PDS)?,
+            cqs: Slab::new(MAX_CQS)?,
+            qps: Slab::new(MAX_QPS)?,
+            srqs: Slab::new(MAX_SRQS)?,
+            attachments: Slab::new(MAX_ATTACHMENTS)?,
+            special: Default::default(),
+            ready: Ring::new(MAX_QPS)?,
+            next_timer: None,
+            notices: Ring::new(2 * MAX_CQS + 2 * MAX_QPS + MAX_SRQS)?,
+            generation: 0,
+        })
+    }
+
+    pub(super) fn usage(&self, adapter: u8) -> Usage {
+        self.usage[usize::from(adapter)]
+    }
+
+    fn usage_mut(&mut self, adapter: u8) -> &mut Usage {
+        &mut self.usage[usize::from(adapter)]
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        !self.ready.is_empty() || !self.notices.is_empty()
+    }
+
+    pub(super) fn take_notice(&mut self) -> Option<Notice> {
+        self.notices.pop()
+    }
+
+    fn announce(&mut self, notice: Notice) {
+        if self.notices.iter().all(|due| *due != notice) {
+            self.notices.push(notice);
+        }
+    }
+}
+
+impl Fabric {
+    /// What every verb that makes something checks first.
+    fn admit(&mut self, adapter: u8, verb: Verb, room: fn(&Usage, &Limits) -> bool) -> Result {
+        let limits = self.subnet.adapter(adapter)?.limits;
+        self.faults.hit_verb(adapter, verb)?;
+        require(room(&self.objects.usage(adapter), &limits), FULL)
+    }
+
+    /// Makes a protection domain.
+    pub fn alloc_pd(&mut self, adapter: u8) -> Result<Id> {
+        self.admit(adapter, Verb::AllocPd, |usage, limits| {
+            usage.pds < limits.max_pd
+        })?;
+        let id = self.objects.pds.vacancy().ok_or(FULL)?;
+        self.objects.pds.fill(
+            id,
+            ProtectionDomain {
+                adapter,
+                address_handles: 0,
+            },
+        );
+        self.objects.usage_mut(adapter).pds += 1;
+        Ok(id)
+    }
+
+    /// Frees a protection domain.
+    pub fn dealloc_pd(&mut self, pd: Id) {
+        let Some(ProtectionDomain {
+            adapter,
+            address_handles,
+        }) = self.objects.pds.remove(pd)
+        else {
+            return;
+        };
+        let usage = self.objects.usage_mut(adapter);
+        usage.pds -= 1;
+        usage.ahs -= address_handles;
+        if address_handles != 0 {
+            self.violation(
+                adapter,
+                format_args!("a PD is freed with {address_handles} address handles left"),
+            );
+        }
+    }
+
+    fn check_address(&self, adapter: u8, address: &AddressVector) -> Result {
+        self.subnet.port_id(adapter, address.port.into())?;
+        require(address.sl < 16, Error::Invalid("no such service level"))?;
+        require(
+            address.route.is_none_or(|route| route.sgid_index == 0),
+            Error::Invalid("no such GID index"),
+        )
+    }
+
+    /// Counts an address handle. The caller keeps the vector, and copies it into each send.
+    pub fn create_ah(&mut self, pd: Id, address: &AddressVector) -> Result {
+        let adapter = self.objects.pds[pd].adapter;
+        self.admit(adapter, Verb::CreateAh, |usage, limits| {
+            usage.ahs < limits.max_ah
+        })?;
+        self.check_address(adapter, address)?;
+        self.objects.pds[pd].address_handles += 1;
+        self.objects.usage_mut(adapter).ahs += 1;
+        Ok(())
+    }
+
+    /// Undoes [`Fabric::create_ah`], unless the PD went first, which was reported then.
+    pub fn destroy_ah(&mut self, pd: Id) {
+        if let Some(adapter) = self
+            .objects
+            .pds
+            .get(pd)
+            .filter(|pd| pd.address_handles > 0)
+            .map(|pd| pd.adapter)
+        {
+            self.objects.pds[pd].address_handles -= 1;
+            self.objects.usage_mut(adapter).ahs -= 1;
+        }
+    }
+
+    /// Pulls an adapter out, after its users have been told to go. Whatever they have left is
+    /// reported, and its queues never run or call back again.
+    pub fn remove_adapter(&mut self, adapter: u8) -> Result {
+        self.subnet.remove_adapter(adapter)?;
+        let left = self.objects.usage(adapter);
+        if left != Usage::default() {
+            self.violation(adapter, format_args!("removed with objects left: {left}"));
+            for id in self.objects.qps.ids() {
+                if self
+                    .objects
+                    .qps
+                    .get(id)
+                    .is_some_and(|qp| qp.adapter == adapter)
+                {
+                    self.objects.reset_qp(id);
+                }
+            }
+            self.objects.special[usize::from(adapter)] = Default::default();
+        }
+        Ok(())
+    }
+}
+
+const FULL: Error = Error::Exhausted("the adapter has no room for another");

@@ -43,11 +43,16 @@ pub struct Test<'a> {
 impl Test<'_> {
     /// Checks that `got` is `expected`, and prints both if it is not.
     pub fn expect_eq<T: PartialEq + Debug>(&self, what: &str, got: T, expected: T) -> Outcome {
-        self.check(
-            got == expected,
-            format_args!("wrong {what}"),
-            format_args!("{what}: expected {expected:?}, got {got:?}"),
-        )
+        let check = |message: Arguments<'_>| {
+            self.check(got == expected, format_args!("wrong {what}"), message)
+        };
+        // Printing a large `u64` in decimal takes a division that 32-bit PowerPC kernels lack.
+        if cfg!(CONFIG_PPC32) {
+            return check(format_args!(
+                "{what}, in hex: expected {expected:x?}, got {got:x?}"
+            ));
+        }
+        check(format_args!("{what}: expected {expected:?}, got {got:?}"))
     }
 
     /// Checks that a call failed with `expected`.

@@ -7,6 +7,7 @@
 //! marked as failed after their clean-up.
 
 mod context;
+mod fabric;
 #[allow(unsafe_code)]
 pub mod suite;
 

@@ -3,6 +3,8 @@
 #include <kunit/test.h>
 #include <linux/moduleparam.h>
 
+#include "../ibdevsim/ibdevsim.h"
+
 /* The parameters of the next test. Rust's own cannot change after loading. */
 
 static char device[64];
@@ -41,4 +43,17 @@ void shim_kunit_log(struct kunit *test, const void *arguments)
 void shim_kunit_set_failure(struct kunit *test)
 {
 	kunit_set_failure(test);
+}
+
+/* Looked up for each call, so that tests on other devices need no ibdevsim. */
+ssize_t shim_ibdevsim_control(const char *control, char *reply, size_t size)
+{
+	typeof(ibdevsim_control) *call = symbol_get(ibdevsim_control);
+	ssize_t result;
+
+	if (!call)
+		return -ENODEV;
+	result = call(control, reply, size);
+	symbol_put(ibdevsim_control);
+	return result;
 }

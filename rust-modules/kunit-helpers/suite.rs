@@ -52,6 +52,8 @@ impl Cases {
         let mut cases: [kunit_case; 2] = unsafe { zeroed() };
         cases[0].name = c"run".to_bytes().as_ptr().cast();
         cases[0].run_case = Some(run_case::<B>);
+        // KUnit warns of any other case that takes two seconds, as one can on a busy host.
+        cases[0].attr.speed = kernel::bindings::kunit_speed_KUNIT_SPEED_SLOW;
         Self(UnsafeCell::new(cases))
     }
 }

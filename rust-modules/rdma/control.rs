@@ -87,15 +87,11 @@ impl<T> Drop for Directory<T> {
     }
 }
 
-extern "C" {
-    static mut __this_module: bindings::module;
-}
-
 struct Operations<S>(PhantomData<S>);
 
 impl<S: Session> Operations<S> {
     const TABLE: bindings::file_operations = bindings::file_operations {
-        owner: &raw mut __this_module,
+        owner: &raw mut bindings::__this_module,
         open: Some(Self::open),
         read: Some(Self::read),
         write: Some(Self::write),

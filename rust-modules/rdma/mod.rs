@@ -10,5 +10,8 @@
 pub mod bindings;
 pub mod client;
 pub mod control;
+pub mod convert;
 pub mod mad;
 pub mod sync;
+pub mod verbs;
+pub mod work;

@@ -47,11 +47,50 @@ void shim_wait_var_event_timeout(void *var, bool (*done)(void *), void *context,
 	wait_var_event_timeout(var, done(context), msecs_to_jiffies(ms));
 }
 
+int shim_wait_var_event_interruptible_timeout(void *var, bool (*done)(void *),
+					      void *context, unsigned int ms)
+{
+	long timeout = msecs_to_jiffies(ms);
+
+	return min(0L, ___wait_var_event(var, ___wait_cond_timeout(done(context)),
+					 TASK_INTERRUPTIBLE, 0, timeout,
+					 __ret = schedule_timeout(__ret)));
+}
+
 void shim_wake_up_var(void *var)
 {
 	/* wake_up_var() asks for a full barrier after the change. */
 	smp_mb();
 	wake_up_var(var);
+}
+
+/* Work */
+
+struct workqueue_struct *shim_alloc_ordered_workqueue(const char *name)
+{
+	return alloc_ordered_workqueue("%s", WQ_MEM_RECLAIM, name);
+}
+
+void shim_init_delayed_work(struct delayed_work *work, work_func_t run)
+{
+	INIT_DELAYED_WORK(work, run);
+}
+
+void shim_queue_delayed_work(struct workqueue_struct *queue,
+			     struct delayed_work *work, unsigned int ms)
+{
+	queue_delayed_work(queue, work, msecs_to_jiffies(ms));
+}
+
+void shim_mod_delayed_work(struct workqueue_struct *queue,
+			   struct delayed_work *work, unsigned int ms)
+{
+	mod_delayed_work(queue, work, msecs_to_jiffies(ms));
+}
+
+u64 shim_now_ms(void)
+{
+	return ktime_to_ms(ktime_get());
 }
 
 /* debugfs */
@@ -114,3 +153,5 @@ void shim_set_bit(unsigned long bit, unsigned long *bitmap)
 {
 	__set_bit(bit, bitmap);
 }
+
+#include "shim-verbs.c"

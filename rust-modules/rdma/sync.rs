@@ -126,6 +126,20 @@ impl Signal {
         value
     }
 
+    /// As [`Signal::wait`], but for `ms` at most, and a signal to the task ends it with an error.
+    pub fn wait_interruptibly(&self, ms: u32, mut done: impl FnMut() -> bool) -> Result {
+        let mut done: &mut dyn FnMut() -> bool = &mut done;
+        // SAFETY: `ask` gets the pointer that it expects, and only during this call.
+        kernel::error::to_result(unsafe {
+            bindings::shim_wait_var_event_interruptible_timeout(
+                self.key(),
+                Some(ask),
+                (&raw mut done).cast(),
+                ms,
+            )
+        })
+    }
+
     fn key(&self) -> *mut kernel::ffi::c_void {
         core::ptr::from_ref(self).cast_mut().cast()
     }

@@ -9,7 +9,7 @@ use crate::wire::Methods;
 use kernel::prelude::*;
 
 crate::tests! {
-    "umad.agent" { devices: ["rxe"], logs: ["*Method * already in use"] }
+    "umad.agent" { devices: ["rxe", "sim"], logs: ["*Method * already in use"] }
     one_owner_per_method {}
     refusal_claims_nothing {}
     release {}

@@ -4,12 +4,16 @@
 
 #![deny(unsafe_code)]
 
+// Each module uses only part of the shared code. As it is private, the rest is not compiled in.
+#[allow(dead_code, unreachable_pub, unused_imports)]
 #[path = "../../kunit-helpers/mod.rs"]
-pub mod kunit_helpers;
+mod kunit_helpers;
+#[allow(dead_code, unreachable_pub, unused_imports)]
 #[path = "../../rdma/mod.rs"]
-pub mod rdma;
+mod rdma;
+#[allow(dead_code, unreachable_pub, unused_imports)]
 #[path = "../../ib-wire/mod.rs"]
-pub mod wire;
+mod wire;
 
 mod agent;
 mod routing;

@@ -9,7 +9,7 @@ use crate::wire::{Mad, MadHeader, Methods};
 use kernel::prelude::*;
 
 crate::tests! {
-    "umad.routing" { devices: ["rxe"] }
+    "umad.routing" { devices: ["rxe", "sim"] }
     by_method {}
     by_random_masks {}
     response_before_completion {}

@@ -57,11 +57,12 @@ fn collect(root: &Path, name: &str, names: &mut Vec<String>) -> io::Result<()> {
         names.push(name.into());
         return Ok(());
     }
-    for entry in fs::read_dir(path)? {
+    for entry in fs::read_dir(&path)? {
         let child = entry?.file_name().to_string_lossy().into_owned();
-        // Editors leave files such as these, and ib-wire's tests run on the host alone.
+        // Editors leave files such as these, and the tests of the shared crates run on the host alone.
         let stray = child.starts_with(['.', '#']) || child.ends_with('~') || child == "target";
-        if !stray && (name, child.as_str()) != ("rust-modules/ib-wire", "tests") {
+        let host_tests = child == "tests" && path.join("Cargo.toml").exists();
+        if !(stray || host_tests) {
             collect(root, &format!("{name}/{child}"), names)?;
         }
     }

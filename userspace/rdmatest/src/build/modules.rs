@@ -35,7 +35,7 @@ impl ModuleSet {
     /// `wanted` and what they depend on, in an order in which they load.
     pub fn load_order<'a>(
         &'a self,
-        wanted: impl IntoIterator<Item = &'a String>,
+        wanted: impl IntoIterator<Item = &'a str>,
     ) -> io::Result<Vec<(&'a str, &'a Path)>> {
         let mut order = Vec::new();
         wanted
@@ -174,16 +174,16 @@ mod tests {
             )
         };
         let set = ModuleSet([module("a", "b-x,c"), module("b_x", "c"), module("c", "")].into());
-        let wanted = ["a".into(), "c".into()];
+
         let order: Vec<&str> = set
-            .load_order(&wanted)
+            .load_order(["a", "c"])
             .unwrap()
             .into_iter()
             .map(|(name, _)| name)
             .collect();
         assert_eq!(order, ["c", "b_x", "a"]);
         assert_eq!(
-            set.load_order(&["d".into()]).unwrap_err().to_string(),
+            set.load_order(["d"]).unwrap_err().to_string(),
             "the build made no d.ko"
         );
     }

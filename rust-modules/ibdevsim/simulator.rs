@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The adapters that are plugged in, and the carrying out of controls.
+
+use crate::engine::Engine;
+use crate::fabric::control::{Command, View};
+use crate::fabric::subnet::ADAPTERS;
+use crate::fabric::Error::{
+    self as Refusal, Absent, Exhausted, Exists, Injected, Invalid, Unsupported,
+};
+use crate::platform::{self, Storage};
+use crate::provider::{Adapter, Parent};
+use core::fmt;
+use kernel::prelude::*;
+use kernel::sync::{new_mutex, Arc, Mutex};
+
+/// Room for the longest view, which is a full record of the traffic.
+const MAX_VIEW_LEN: usize = 128 << 10;
+
+#[pin_data]
+pub(crate) struct Simulator {
+    #[pin]
+    adapters: Mutex<[Option<Adapter>; ADAPTERS as usize]>,
+    parent: Arc<Parent>,
+    engine: Arc<Engine>,
+}
+
+/// Says why a control is refused, since an errno cannot.
+fn explain(refusal: Refusal) -> Error {
+    match refusal {
+        Invalid(why) | Exhausted(why) | Absent(why) | Exists(why) | Unsupported(why) => {
+            pr_info!("control refused: {}\n", why)
+        }
+        Injected(_) => {}
+    }
+    refusal.into()
+}
+
+impl Simulator {
+    pub(crate) fn new() -> Result<Arc<Self>> {
+        let (engine, parent) = (
+            Arc::new(Engine::new()?, GFP_KERNEL)?,
+            Arc::new(Parent::new()?, GFP_KERNEL)?,
+        );
+        Arc::pin_init(
+            pin_init!(Self { adapters <- new_mutex!([const { None }; ADAPTERS as usize]), parent, engine }),
+            GFP_KERNEL,
+        )
+    }
+
+    /// Carries out one control, and returns the text of a `show`.
+    pub(crate) fn control(&self, text: &str) -> Result<Storage<u8>> {
+        let engine = &self.engine;
+        match Command::parse(text).map_err(explain)? {
+            Command::Add(index, limits) => {
+                let mut adapters = self.adapters.lock();
+                engine
+                    .change(|fabric| fabric.subnet.add_adapter(index, limits))
+                    .map_err(explain)?;
+                adapters[usize::from(index)] =
+                    Some(Adapter::register(engine, &self.parent, index, limits)?);
+            }
+            Command::Remove(index) => {
+                let mut adapters = self.adapters.lock();
+                drop(
+                    adapters[usize::from(index)]
+                        .take()
+                        .ok_or(Absent("no such adapter"))
+                        .map_err(explain)?,
+                );
+            }
+            Command::Reset => {
+                let mut adapters = self.adapters.lock();
+                // Faults go first: clients leave their groups on the way out, and wait for that.
+                self.control("clear")?;
+                adapters
+                    .iter_mut()
+                    .rev()
+                    .for_each(|adapter| *adapter = None);
+                engine.change(|fabric| fabric.reset());
+            }
+            Command::Wait(fault, hits, ms) => {
+                if !engine.wait_for_hits(fault, hits, ms)?.map_err(explain)? {
+                    return Err(ETIMEDOUT);
+                }
+            }
+            Command::Show(view) => return self.show(view),
+            Command::Change(change) => {
+                engine
+                    .change(|fabric| fabric.apply(change))
+                    .map_err(explain)?;
+                engine.wake_waiters();
+            }
+        }
+        Ok(Storage::new())
+    }
+
+    pub(crate) fn show(&self, view: View) -> Result<Storage<u8>> {
+        let mut text = Text(platform::allocate(MAX_VIEW_LEN).ok_or(ENOMEM)?);
+        self.engine
+            .with(|fabric| fabric.show(view, &mut text))
+            .map_err(|_| EFBIG)?;
+        Ok(text.0)
+    }
+}
+
+/// Text that is written under the lock, so it never grows its buffer.
+struct Text(Storage<u8>);
+
+impl fmt::Write for Text {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        text.bytes()
+            .try_for_each(|byte| self.0.push_within_capacity(byte).map_err(|_| fmt::Error))
+    }
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+/* The part of shim.c for the verbs' users and providers. */
+
+bool shim_uses_virt_dma(struct ib_device *device)
+{
+	return ib_uses_virt_dma(device);
+}
+
+struct ib_pd *shim_alloc_pd(struct ib_device *device)
+{
+	return ib_alloc_pd(device, 0);
+}
+
+struct ib_cq *shim_create_cq(struct ib_device *device, ib_comp_handler completed,
+			     void (*happened)(struct ib_event *, void *),
+			     void *context, const struct ib_cq_init_attr *attr)
+{
+	return ib_create_cq(device, completed, happened, context, attr);
+}
+
+struct ib_srq *shim_create_srq(struct ib_pd *pd, struct ib_srq_init_attr *init)
+{
+	return ib_create_srq(pd, init);
+}
+
+struct ib_qp *shim_create_qp(struct ib_pd *pd, struct ib_qp_init_attr *init)
+{
+	return ib_create_qp(pd, init);
+}
+
+int shim_post_send(struct ib_qp *qp, const struct ib_send_wr *wr)
+{
+	return ib_post_send(qp, wr, NULL);
+}
+
+int shim_post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr)
+{
+	return ib_post_recv(qp, wr, NULL);
+}
+
+int shim_post_srq_recv(struct ib_srq *srq, const struct ib_recv_wr *wr)
+{
+	return ib_post_srq_recv(srq, wr, NULL);
+}
+
+int shim_poll_cq(struct ib_cq *cq, struct ib_wc *wc)
+{
+	return ib_poll_cq(cq, 1, wc);
+}
+
+int shim_req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags flags)
+{
+	return ib_req_notify_cq(cq, flags);
+}
+
+struct ib_device *shim_alloc_device(size_t size, struct device *parent)
+{
+	struct ib_device *device = _ib_alloc_device(size, &init_net);
+
+	if (device)
+		device->dev.parent = parent;
+	return device;
+}
+
+struct device *shim_root_device_register(const char *name)
+{
+	return root_device_register(name);
+}
+
+void shim_local_bh_disable(void)
+{
+	local_bh_disable();
+}
+
+void shim_local_bh_enable(void)
+{
+	local_bh_enable();
+}
+
+/* In C, so that KASAN checks both ends whatever rustc makes of a copy. */
+void shim_memcpy(void *to, const void *from, size_t len)
+{
+	memcpy(to, from, len);
+}

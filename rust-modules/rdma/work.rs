@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! A task on an ordered workqueue of its own.
+//!
+//! C header: [`include/linux/workqueue.h`](srctree/include/linux/workqueue.h)
+
+use super::bindings;
+use kernel::prelude::*;
+use kernel::sync::Arc;
+use kernel::types::Opaque;
+
+/// Work that runs in process context, never twice at once.
+pub trait Task: Send + Sync + 'static {
+    /// Returns after how many milliseconds it wants to run again, if nobody wakes it sooner.
+    fn run(&self) -> Option<u32>;
+}
+
+#[repr(C)]
+struct Item<T> {
+    work: Opaque<bindings::delayed_work>,
+    queue: *mut bindings::workqueue_struct,
+    task: Arc<T>,
+}
+
+/// Runs a [`Task`] until it is dropped, which may sleep.
+///
+/// # Invariants
+///
+/// The item's work is initialised to call `run::<T>`, and its queue is ours.
+pub struct Worker<T>(KBox<Item<T>>);
+
+// SAFETY: Workqueues lock their items themselves, and the task is `Send` and `Sync`.
+unsafe impl<T: Task> Send for Worker<T> {}
+// SAFETY: As above.
+unsafe impl<T: Task> Sync for Worker<T> {}
+
+impl<T: Task> Worker<T> {
+    /// The queue may run during memory reclaim, since IPoIB waits for it from one that does.
+    pub fn new(name: &core::ffi::CStr, task: Arc<T>) -> Result<Self> {
+        let mut item = KBox::new(
+            Item {
+                work: Opaque::uninit(),
+                queue: core::ptr::null_mut(),
+                task,
+            },
+            GFP_KERNEL,
+        )?;
+        // SAFETY: `name` is a C string, which is copied.
+        item.queue =
+            unsafe { bindings::shim_alloc_ordered_workqueue(name.to_bytes().as_ptr().cast()) };
+        if item.queue.is_null() {
+            return Err(ENOMEM);
+        }
+        // SAFETY: The item stays in its box until `drop` has cancelled it.
+        unsafe { bindings::shim_init_delayed_work(item.work.get(), Some(run::<T>)) };
+        Ok(Self(item))
+    }
+
+    /// Has the task run soon. Safe in any context.
+    pub fn wake(&self) {
+        // SAFETY: By the type's invariant.
+        unsafe { bindings::shim_mod_delayed_work(self.0.queue, self.0.work.get(), 0) }
+    }
+}
+
+impl<T> Drop for Worker<T> {
+    fn drop(&mut self) {
+        // SAFETY: By the type's invariant. The cancel also stops an item that queues itself.
+        unsafe {
+            bindings::cancel_delayed_work_sync(self.0.work.get());
+            bindings::destroy_workqueue(self.0.queue);
+        }
+    }
+}
+
+/// # Safety
+///
+/// `work` must be the start of a live `Item<T>`.
+unsafe extern "C" fn run<T: Task>(work: *mut bindings::work_struct) {
+    // SAFETY: By the caller's promise. A `delayed_work` starts with its `work_struct`.
+    let item = unsafe { &*work.cast::<Item<T>>() };
+    if let Some(ms) = item.task.run() {
+        // SAFETY: The queue outlives its items. If one was woken meanwhile, this does nothing.
+        unsafe { bindings::shim_queue_delayed_work(item.queue, item.work.get(), ms) }
+    }
+}
+
+/// Milliseconds on the monotonic clock.
+pub fn now_ms() -> u64 {
+    // SAFETY: Reading the clock has no precondition.
+    unsafe { bindings::shim_now_ms() }
+}

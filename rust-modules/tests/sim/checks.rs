@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What the adapter holds its users to.
+
+use crate::kunit_helpers::{Outcome, Test};
+use crate::pair::{second_port, start_ud, to_state, Pair, RC, UD};
+use crate::rdma::verbs::{Endpoint, Shape};
+use crate::wire::verbs::Status::{Flushed, LocalProtection, RemoteOperation, Success};
+use crate::wire::verbs::{Event, QpChanges, QpState, QueueSize, SendRequest};
+use kernel::prelude::*;
+
+crate::tests! {
+    "sim.checks" { devices: ["sim"] }
+    send_key {}
+    receive_key {}
+    transitions {}
+    full_queues {}
+    cq_overrun { logs: ["ibdevsim: ibdevsim0: a CQ has overrun"] }
+    arming {}
+    limits {}
+}
+
+/// A send with a wrong lkey fails, and nothing leaves.
+fn send_key(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, RC)?;
+    pair.receive(1, 0..8)?;
+    pair.a.lkey_error.set(1);
+    pair.send(pair.request(1)?, 8, LocalProtection)?;
+    pair.expect_nothing_arrived()
+}
+
+/// A receive with a wrong lkey fails at both ends, and nothing is written.
+fn receive_key(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, RC)?;
+    pair.b.lkey_error.set(1);
+    pair.receive(1, 0..8)?;
+    pair.send(pair.request(1)?, 8, RemoteOperation)?;
+    pair.expect_next(&pair.b, 1, LocalProtection)?;
+    pair.expect_bytes(0..0, 0)
+}
+
+/// A QP takes only the steps, attributes and requests that its state allows.
+fn transitions(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, UD)?;
+    let qp = &pair.a;
+    qp.modify(to_state(QpState::Reset))?;
+    let init = QpChanges {
+        port: Some(1),
+        pkey_index: Some(0),
+        qkey: Some(1),
+        ..to_state(QpState::Init)
+    };
+    t.expect_error("a receive in Reset", qp.receive(1, &[]), EINVAL)?;
+    t.expect_error(
+        "Reset to RTR",
+        qp.modify(to_state(QpState::ReadyToReceive)),
+        EINVAL,
+    )?;
+    t.expect_error(
+        "Init with no Q_Key",
+        qp.modify(QpChanges { qkey: None, ..init }),
+        EINVAL,
+    )?;
+
+    t.expect_error(
+        "Init with P_Key index 32",
+        qp.modify(QpChanges {
+            pkey_index: Some(32),
+            ..init
+        }),
+        EINVAL,
+    )?;
+    t.expect_eq("state after refusals", qp.state()?, QpState::Reset)?;
+
+    qp.modify(init)?;
+    t.expect_error("a send in Init", pair.post(pair.request(1)?, 8), EINVAL)?;
+    qp.receive(2, &[])?;
+    qp.modify(to_state(QpState::Error))?;
+    pair.expect_next(qp, 2, Flushed)?;
+    qp.receive(3, &[])?;
+    qp.modify(to_state(QpState::Reset))?;
+    t.expect_eq("completion after a reset", qp.poll(), None)
+}
+
+/// Each queue takes exactly the requests and SGEs that it was made for.
+fn full_queues(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, UD)?;
+    t.expect_error(
+        "four SGEs",
+        pair.b.receive(0, &[0..1, 1..2, 2..3, 3..4]),
+        EINVAL,
+    )?;
+    t.control(format_args!("fault stop stall kind=ud"))?;
+    for id in 0..8 {
+        pair.receive(id, 0..100)?;
+        pair.post(pair.request(id)?, 8)?;
+    }
+    t.expect_error("a ninth receive", pair.receive(8, 0..100), ENOMEM)?;
+    t.expect_error("a ninth send", pair.post(pair.request(8)?, 8), ENOMEM)?;
+    t.control(format_args!("clear stop"))?;
+    (0..8).try_for_each(|id| pair.expect_next(&pair.a, id, Success).map(drop))
+}
+
+/// One completion too many raises an event, and is reported.
+fn cq_overrun(t: &Test<'_>) -> Outcome {
+    let qp = Endpoint::new(
+        &t.port,
+        Shape {
+            completions: 2,
+            ..UD
+        },
+    )?;
+    start_ud(&qp, 0)?;
+    (0..3).try_for_each(|id| qp.receive(id, &[]))?;
+    qp.modify(to_state(QpState::Error))?;
+    t.expect_eq(
+        "CQ error event",
+        qp.saw(Event::CqError, t.patience_ms),
+        true,
+    )?;
+    t.expect_eq("violations", t.number("state", "fabric", "violations")?, 1)
+}
+
+/// A CQ calls back once for each arming, and for solicited messages alone if asked so.
+fn arming(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, UD)?;
+    // Callbacks come before the next packet moves, so a send after the one in question settles it.
+    let callbacks_after = |solicited| -> Outcome<u32> {
+        pair.receive(1, 0..100)?;
+        pair.send(
+            SendRequest {
+                solicited,
+                ..pair.request(1)?
+            },
+            8,
+            Success,
+        )?;
+        pair.send(pair.request(2)?, 8, Success)?;
+        Ok(pair.b.callbacks())
+    };
+    t.expect_eq("callbacks while unarmed", callbacks_after(true)?, 0)?;
+    t.expect_eq("report of a missed entry", pair.b.arm(true), true)?;
+    t.expect_eq("callbacks for a plain message", callbacks_after(false)?, 0)?;
+    t.expect_eq("callbacks for a solicited one", callbacks_after(true)?, 1)?;
+    t.expect_eq("callbacks with no new arming", callbacks_after(true)?, 1)?;
+    pair.b.arm(false);
+    t.expect_eq("callbacks when armed for any", callbacks_after(false)?, 2)
+}
+
+/// An adapter has the limits that it was given, and a freed object makes room.
+fn limits(t: &Test<'_>) -> Outcome {
+    // ib_mad has two of the QPs.
+    let port = second_port(t, "max_qp=4 max_sge=3 max_qp_wr=512 max_cqe=2000 max_srq=0")?;
+    let new = |shape| Endpoint::new(&port, shape);
+    let queue = |requests, sges| Shape {
+        queue: QueueSize { requests, sges },
+        ..UD
+    };
+    t.expect_error("513 requests", new(queue(513, 1)), EINVAL)?;
+    t.expect_error("4 SGEs", new(queue(1, 4)), EINVAL)?;
+    t.expect_error(
+        "2001 completions",
+        new(Shape {
+            completions: 2001,
+            ..UD
+        }),
+        EINVAL,
+    )?;
+    t.expect_eq(
+        "an SRQ is refused",
+        new(Shape { shared: true, ..RC }).is_err(),
+        true,
+    )?;
+    let (first, _second) = (
+        new(queue(512, 3))?,
+        new(Shape {
+            completions: 2000,
+            ..UD
+        })?,
+    );
+    t.expect_error("a fifth QP", new(UD), ENOMEM)?;
+    drop(first);
+    new(UD)?;
+    t.expect_eq("PDs left", t.number("state", "adapter id=1", "pds")?, 2)
+}

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Faults on verbs and completions, set from inside the kernel.
+
+use crate::kunit_helpers::{Outcome, Test};
+use crate::pair::{Pair, RC, UD};
+use crate::rdma::verbs::{Endpoint, Shape};
+use crate::wire::sa::broadcast_gid;
+use crate::wire::verbs::Status::{Flushed, General, LocalAccess, RemoteOperation, Success};
+use crate::wire::verbs::{QpChanges, QpState};
+use kernel::prelude::*;
+
+crate::tests! {
+    "sim.injection" { devices: ["sim"] }
+    verbs {}
+    send_error {}
+    receive_error {}
+    connected_drop {}
+    connected_hold {}
+}
+
+/// Each verb that can be chosen fails once, with the chosen errno, and then works.
+fn verbs(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, UD)?;
+    let shared = Endpoint::new(&t.port, Shape { shared: true, ..RC })?;
+    let create = || Endpoint::new(&t.port, Shape { shared: true, ..RC }).map(drop);
+    let send = || pair.post(pair.request(1)?, 8);
+    let calls: [(&str, &dyn Fn() -> Result); 10] = [
+        ("alloc_pd", &create),
+        ("create_cq", &create),
+        ("create_srq", &create),
+        ("create_qp", &create),
+        ("create_ah", &send),
+        ("post_send", &send),
+        ("post_recv", &|| pair.a.receive(1, &[])),
+        ("post_srq_recv", &|| shared.receive(1, &[])),
+        ("modify_qp", &|| {
+            pair.a.modify(QpChanges {
+                qkey: Some(1),
+                ..Default::default()
+            })
+        }),
+        ("attach_mcast", &|| {
+            pair.a.attach(Some((broadcast_gid(0xffff), 0xc000)))
+        }),
+    ];
+    for (verb, call) in calls {
+        t.control(format_args!("fault elsewhere_{verb} fail={verb} adapter=7"))?;
+        t.control(format_args!(
+            "fault {verb} fail={verb} adapter=0 errno=16 count=1"
+        ))?;
+        t.expect_error(verb, call(), EBUSY)?;
+        call()?;
+        t.expect_eq("hits", t.hits(verb)?, 1)?;
+    }
+    Ok(())
+}
+
+/// The chosen send fails with the chosen status, and its queue stops as after a real error.
+fn send_error(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, UD)?;
+    t.control(format_args!(
+        "fault second send_error=general kind=ud from=0/1 skip=1 count=1"
+    ))?;
+    for (id, status) in [(1, Success), (2, General), (3, Flushed)] {
+        pair.send(pair.request(id)?, 8, status)?;
+    }
+    t.expect_eq("state", pair.a.state()?, QpState::SendQueueError)
+}
+
+/// The chosen receive fails with the chosen status, and the sender of a connection hears of it.
+fn receive_error(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, RC)?;
+    t.control(format_args!(
+        "fault bad recv_error=loc_access to=1/1 qp={}",
+        pair.b.number()
+    ))?;
+    pair.receive(1, 0..8)?;
+    pair.send(pair.request(1)?, 8, RemoteOperation)?;
+    pair.expect_next(&pair.b, 1, LocalAccess).map(drop)
+}
+
+/// A connection sends a dropped message again, and it arrives once.
+fn connected_drop(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, RC)?;
+    t.control(format_args!("fault lossy drop kind=rc count=2"))?;
+    (1..=2).try_for_each(|id| pair.receive(id, 0..8))?;
+    pair.send(pair.request(1)?, 8, Success)?;
+    t.expect_eq("hits", t.hits("lossy")?, 2)?;
+    pair.expect_next(&pair.b, 1, Success)?;
+    pair.expect_nothing_arrived()
+}
+
+/// A held message keeps those behind it waiting, and all arrive in order when it is released.
+fn connected_hold(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, RC)?;
+    t.control(format_args!("fault gate hold kind=rc count=1"))?;
+    for id in [1, 2] {
+        pair.receive(id, 0..8)?;
+        pair.post(pair.request(id)?, id as usize)?;
+    }
+    t.control(format_args!("wait gate ms={}", t.patience_ms))?;
+    pair.expect_nothing_arrived()?;
+    t.control(format_args!("release gate"))?;
+    [1, 2].into_iter().try_for_each(|id| {
+        t.expect_eq(
+            "length",
+            pair.expect_next(&pair.b, id, Success)?.len,
+            id as u32,
+        )
+    })
+}

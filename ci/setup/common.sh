@@ -78,7 +78,7 @@ lock_build_folder() {
 	exec 9>>"$cache/host/lock"
 	flock 9
 	if [ "$(cat "$cache/host/checkout" 2>/dev/null)" != "$root" ]; then
-		rm -rf "$CARGO_TARGET_DIR"/debug/.fingerprint/{rdmatest,ib-wire}-*
+		rm -rf "$CARGO_TARGET_DIR"/debug/.fingerprint/{rdmatest,ib-wire,ibdevsim}-*
 		echo "$root" >"$cache/host/checkout"
 	fi
 }

@@ -7,6 +7,7 @@
 mod devices;
 mod harness;
 mod init;
+mod programs;
 #[allow(unsafe_code)]
 mod sys;
 mod tests;

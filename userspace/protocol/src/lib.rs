@@ -8,6 +8,7 @@
 
 mod plan;
 mod record;
+pub mod session;
 mod words;
 
 pub use plan::{Job, Plan, Side};
@@ -25,7 +26,9 @@ pub mod paths {
     pub const NATIVE: &str = "/init";
     /// The 32-bit driver of a 64-bit kernel.
     pub const COMPAT: &str = "/compat";
-    /// Holds `NAME.ko` for each module of the plan.
+    /// The encoded [`Session`](super::session::Session) of `exec` and `shell`.
+    pub const SESSION: &str = "/session";
+    /// Holds `NAME.ko` for each module that init or a test loads.
     pub const MODULES: &str = "/modules";
     /// Holds, for each side, what the tree's UAPI header means to that process: `KEY VALUE` lines.
     pub const LAYOUTS: &str = "/layouts";

@@ -6,7 +6,10 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
+use rdmatest_protocol::session::{Frame, Manager, Session};
 use rdmatest_protocol::{Event, Job, MAX_RECORD_LEN, Outcome, Plan, Record, Side, Verdict};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 
 fn text(max: usize) -> impl Strategy<Value = String> {
     vec(any::<char>(), 0..max).prop_map(String::from_iter)
@@ -31,6 +34,10 @@ fn event(max: usize) -> impl Strategy<Value = Event> {
             message
         })),
     ]
+}
+
+fn word() -> impl Strategy<Value = OsString> {
+    vec(1..=u8::MAX, 0..6).prop_map(OsString::from_vec)
 }
 
 fn job() -> impl Strategy<Value = Job> {
@@ -84,6 +91,21 @@ proptest! {
             }
         }
         prop_assert_eq!(unpacked, pairs);
+    }
+
+    #[test]
+    fn sessions_carry_any_bytes(arguments in vec(word(), 1..4), environment in vec((word(), word()), 0..3), directory in word(), terminal: Option<(u16, u16)>) {
+        let session = Session { adapters: 2, manager: Manager::OpenSm, terminal, directory, environment, arguments };
+        prop_assert_eq!(Session::decode(&session.encode()), Ok(session));
+    }
+
+    #[test]
+    fn frames_round_trip_in_a_stream(data in vec(any::<u8>(), 0..50), size: (u16, u16), code: u8) {
+        let frames = [Frame::Started, Frame::Stdin(data.clone()), Frame::StdinEnd, Frame::Resize(size), Frame::Stdout(data.clone()), Frame::Stderr(data), Frame::Exit(code)];
+        let mut stream = Vec::new();
+        frames.iter().for_each(|frame| frame.write(&mut stream).unwrap());
+        let mut rest = &stream[..];
+        prop_assert_eq!(std::iter::from_fn(|| Frame::read(&mut rest).ok()).collect::<Vec<_>>(), frames);
     }
 
     #[test]

@@ -20,6 +20,17 @@ pub enum Command {
     /// Build, boot, test and report
     #[command(after_help = "Exit code: 0 green, 1 a test failed, 2 no verdict.")]
     Run(Box<RunArgs>),
+    /// Run one of the host's programs in a guest that has rxe and a live fabric
+    #[command(after_help = "Exit code: the command's own, or 125 if rdmatest or the guest failed.")]
+    Exec {
+        #[command(flatten)]
+        session: SessionArgs,
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<std::ffi::OsString>,
+    },
+    /// Start your shell in such a guest
+    Shell(SessionArgs),
     /// Show each test, what it guards and what it needs
     List(Selection),
     /// Create DIR as the top of the default kernel source
@@ -56,7 +67,7 @@ pub enum Dev {
 
 #[derive(Args)]
 pub struct Selection {
-    /// Tests to take, such as 'umad.mask.*'
+    /// Tests to take, such as 'umad.mask.*'. With none, `run` leaves out interop.* and soak.*
     #[arg(value_name = "GLOB")]
     pub globs: Vec<String>,
     /// Leave these tests out (repeatable)
@@ -126,6 +137,28 @@ pub struct RunArgs {
     /// Where logs and results go [default: a new folder in the cache]
     #[arg(long, value_name = "DIR")]
     pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct SessionArgs {
+    #[command(flatten)]
+    pub kernel: KernelArgs,
+    /// Simulated adapters, whose IPoIB interfaces are ib0, ib1 and so on
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u8).range(0..=8))]
+    pub adapters: u8,
+    /// The fabric's subnet manager
+    #[arg(long, default_value = "builtin")]
+    pub sm: ManagerChoice,
+    /// Multiply the time limits of the guest's set-up, for slow hosts
+    #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
+    pub timeout_scale: f64,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum ManagerChoice {
+    Builtin,
+    Opensm,
+    None,
 }
 
 fn parse_scale(text: &str) -> Result<f64, &'static str> {

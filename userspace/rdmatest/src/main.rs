@@ -34,11 +34,11 @@ fn main() -> ExitCode {
         Ok(Ok(exit)) => exit,
         Ok(Err(error)) => {
             host::progress::note(format_args!("error: {error:#}"));
-            Exit::NoVerdict
+            Exit::NoVerdict as u8
         }
-        Err(_) => Exit::NoVerdict,
+        Err(_) => Exit::NoVerdict as u8,
     };
-    ExitCode::from(exit as u8)
+    ExitCode::from(exit)
 }
 
 /// The configuration of every property test: the same cases in every run.

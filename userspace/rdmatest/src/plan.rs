@@ -54,6 +54,12 @@ impl Case<'_> {
         if no_modules && self.test.needs_our_modules() {
             return Some("--no-modules leaves out the Rust modules".into());
         }
+        if self.test.needs_host_programs() && !self.target.runs_host_programs() {
+            return Some(format!(
+                "the host's programs cannot run on {}",
+                self.target.name
+            ));
+        }
         self.test
             .required_options()
             .find(|option| !config.has(option))
@@ -85,11 +91,15 @@ impl Case<'_> {
     }
 }
 
-/// Deals `cases` out to at most `guests` guests.
+/// Deals `cases` out to at most `guests` guests. Those of one device stay together, so that a guest
+/// loads and translates less code.
 pub fn deal<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a>>> {
     let guests = guests.min(cases.len().div_ceil(MIN_CASES_PER_GUEST));
+    let mut cases = cases.to_vec();
+    cases.sort_by_key(|case| case.test.device);
+    let border = |guest: usize| guest * cases.len() / guests;
     (0..guests)
-        .map(|first| cases.iter().copied().skip(first).step_by(guests).collect())
+        .map(|guest| cases[border(guest)..border(guest + 1)].to_vec())
         .collect()
 }
 

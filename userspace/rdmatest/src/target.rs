@@ -48,6 +48,9 @@ pub struct Machine {
     pub arguments: Vec<String>,
     pub command_line: String,
     pub sysrq: SysRq,
+    /// Whether its kernel has what it takes to mount the host's root.
+    #[serde(default)]
+    shares_host_root: bool,
 }
 
 /// What makes the next key on the console a SysRq.
@@ -105,6 +108,12 @@ impl Target {
             }
         }
         Ok(targets)
+    }
+
+    /// Whether this host's own programs can run in its guests.
+    pub fn runs_host_programs(&self) -> bool {
+        self.machine.shares_host_root
+            && self.machine.kvm_host.as_deref() == Some(std::env::consts::ARCH)
     }
 
     /// Its kinds of process.

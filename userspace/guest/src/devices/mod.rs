@@ -2,8 +2,11 @@
 
 //! The devices that tests run on.
 
+pub mod fabric;
+pub mod ipoib;
 pub mod link;
 mod port;
 pub mod rxe;
 
+pub use fabric::Fabric;
 pub use port::Port;

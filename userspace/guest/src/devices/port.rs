@@ -2,7 +2,7 @@
 
 //! The fixture of tests that need one active port, whatever its device.
 
-use super::rxe;
+use super::{fabric, rxe};
 use crate::harness::fixture::Fixture;
 use crate::sys;
 use crate::umad::{Address, Route, Umad};
@@ -41,6 +41,9 @@ impl Fixture for Port {
                 };
                 Self::new(rxe::NAME, 1, address, Some(rxe::remove))
             }
+            Some("sim") => {
+                fabric::control("add 0").and_then(|()| Self::simulated(0, 1, Some(fabric::reset)))
+            }
             other => bail!("no port can be made of {other:?}"),
         }
     }
@@ -51,12 +54,19 @@ impl Fixture for Port {
 }
 
 impl Port {
-    pub(super) fn new(
-        device: &str,
-        number: u8,
-        address: Address,
-        remove: Option<Remove>,
-    ) -> Result<Self> {
+    /// A port of an adapter that is plugged in.
+    pub fn simulated(adapter: u8, number: u8, remove: Option<Remove>) -> Result<Self> {
+        let mut port = Self::new(
+            &format!("ibdevsim{adapter}"),
+            number,
+            Address::default(),
+            remove,
+        )?;
+        port.address = Address::gsi(port.number_of("lid")? as u16);
+        Ok(port)
+    }
+
+    fn new(device: &str, number: u8, address: Address, remove: Option<Remove>) -> Result<Self> {
         let umad = mad_device("umad", device, number)?
             .with_context(|| format!("{device} has no umad device"))?;
         Ok(Self {
@@ -66,6 +76,31 @@ impl Port {
             address,
             remove: Cell::new(remove),
         })
+    }
+
+    fn attribute(&self, name: &str) -> Result<String> {
+        sys::read_text(format!(
+            "/sys/class/infiniband/{}/ports/{}/{name}",
+            self.device, self.number
+        ))
+    }
+
+    /// The number that a sysfs attribute of the port starts with.
+    pub fn number_of(&self, attribute: &str) -> Result<u32> {
+        let text = self.attribute(attribute)?;
+        let digits = text.split(':').next().unwrap_or_default();
+        digits
+            .strip_prefix("0x")
+            .map_or_else(|| digits.parse(), |hex| u32::from_str_radix(hex, 16))
+            .with_context(|| format!("{attribute} is {text:?}"))
+    }
+
+    /// The lower half of its first GID.
+    pub fn guid(&self) -> Result<u64> {
+        Ok(self
+            .attribute("gids/0")?
+            .parse::<std::net::Ipv6Addr>()?
+            .to_bits() as u64)
     }
 
     /// The name of the port's issm device, if it has one.

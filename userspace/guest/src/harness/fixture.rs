@@ -2,8 +2,8 @@
 
 //! Fixtures: what a test's body is given, chosen by the type of its argument.
 
-use super::broken;
 use super::check::{self, Wrong};
+use super::{broken, held};
 use anyhow::Result;
 use rdmatest_protocol::{Job, Outcome, Verdict};
 
@@ -47,11 +47,7 @@ pub fn run<F: Fixture>(job: &Job, body: impl FnOnce(&F) -> Result<()>) -> Outcom
         },
         (Ok(()), Err(error)) => broken(format!("tear-down failed: {error:#}")),
         (Ok(()), Ok(())) if !checked => broken("the test checked nothing".into()),
-        (Ok(()), Ok(())) => Outcome {
-            verdict: Verdict::Held,
-            signature: String::new(),
-            message: String::new(),
-        },
+        (Ok(()), Ok(())) => held(),
     }
 }
 

@@ -5,6 +5,7 @@
 pub mod check;
 pub mod fixture;
 mod kunit;
+pub mod leaks;
 pub mod wait;
 
 use anyhow::Result;
@@ -41,6 +42,9 @@ pub fn run(job: &Job) -> Result<()> {
 
     let outcome = if job.side == Side::Kernel {
         kunit::run(job)
+    } else if job.test == rdmatest_protocol::session::JOB {
+        crate::programs::session::run()
+            .map_or_else(|error| broken(format!("{error:#}")), |()| held())
     } else {
         match crate::tests::all().find(|test| test.name == job.test) {
             Some(test) => (test.run)(job),
@@ -55,6 +59,14 @@ pub fn run(job: &Job) -> Result<()> {
         .for_each(report);
     report(Event::End(outcome));
     Ok(())
+}
+
+fn held() -> Outcome {
+    Outcome {
+        verdict: Verdict::Held,
+        signature: String::new(),
+        message: String::new(),
+    }
 }
 
 /// The outcome of a job that says nothing about the kernel.

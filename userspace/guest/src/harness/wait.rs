@@ -20,7 +20,11 @@ pub fn patience() -> Duration {
 
 /// The failure of a wait for `what`.
 pub fn timed_out(what: &str) -> anyhow::Error {
-    let message = format!("expected {what}, but waited {:?} in vain", patience());
+    timed_out_after(what, patience())
+}
+
+fn timed_out_after(what: &str, limit: Duration) -> anyhow::Error {
+    let message = format!("expected {what}, but waited {limit:?} in vain");
     Wrong {
         signature: format!("timed out waiting for {what}"),
         message,
@@ -29,7 +33,16 @@ pub fn timed_out(what: &str) -> anyhow::Error {
 }
 
 /// Asks `probe` until it has a value, for conditions that nothing signals.
-pub fn until<T>(what: &str, mut probe: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+pub fn until<T>(what: &str, probe: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    until_within(what, patience(), probe)
+}
+
+/// [`until`], for something that is slow by nature.
+pub fn until_within<T>(
+    what: &str,
+    limit: Duration,
+    mut probe: impl FnMut() -> Result<Option<T>>,
+) -> Result<T> {
     let start = Instant::now();
     loop {
         // Read first, so that a guest that the host stalled still gets a last look.
@@ -37,8 +50,8 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Result<Option<T>>) -> Res
         if let Some(value) = probe()? {
             return Ok(value);
         }
-        if waited > patience() {
-            return Err(timed_out(what));
+        if waited > limit {
+            return Err(timed_out_after(what, limit));
         }
         std::thread::sleep(
             (waited / 4).clamp(Duration::from_micros(200), Duration::from_millis(50)),

@@ -22,7 +22,7 @@ macro_rules! errnos {
         }
     };
 }
-errnos!(EAGAIN EEXIST EFAULT EINVAL EIO ENOENT ENOMEM ENOSPC ENOTTY EPIPE EPROTONOSUPPORT ETIMEDOUT);
+errnos!(E2BIG EAGAIN EEXIST EFAULT EINVAL EIO ENOENT ENOMEM ENOSPC ENOTTY EPIPE EPROTONOSUPPORT ETIMEDOUT);
 
 impl fmt::Display for Errno {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

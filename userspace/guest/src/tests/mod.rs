@@ -14,19 +14,36 @@ macro_rules! groups {
 
 /// What nearly every test file needs.
 mod prelude {
-    pub use crate::devices::Port;
+    pub(crate) use crate::devices::fabric;
+    pub use crate::devices::fabric::control;
+    pub use crate::devices::{Fabric, Port};
     pub use crate::harness::check::*;
-    pub(crate) use crate::harness::tests;
+    pub(crate) use crate::harness::{tests, wait};
     pub(crate) use crate::sys::{self, Errno};
-    pub use crate::umad::{Address, Header, Ioctl, Packet, Registration, Umad, abi};
+    pub use crate::umad::{Address, Header, Ioctl, Packet, Registration, Requester, Umad, abi};
     pub use anyhow::{Context, Result};
     pub use ib_wire::mad::{class, method, status};
     pub use ib_wire::{Layout, Mad, MadHeader, Methods};
 }
 
+mod interop;
+mod ipoib;
+mod queries;
+mod sim;
+mod soak;
 mod umad;
 
 /// Every test.
 pub fn all() -> impl Iterator<Item = &'static Test> {
-    [umad::GROUPS].into_iter().flatten().copied().flatten()
+    [
+        interop::GROUPS,
+        ipoib::GROUPS,
+        sim::GROUPS,
+        &[soak::TESTS],
+        umad::GROUPS,
+    ]
+    .into_iter()
+    .flatten()
+    .copied()
+    .flatten()
 }

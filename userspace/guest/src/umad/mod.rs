@@ -8,7 +8,9 @@ mod packet;
 pub mod peer;
 pub mod registrar;
 mod registration;
+mod requester;
 
 pub use file::{Agent, Umad};
 pub use packet::{Address, Header, Packet, Route};
 pub use registration::{Ioctl, Registration};
+pub use requester::Requester;

@@ -30,6 +30,14 @@ pub struct Address {
 }
 
 impl Address {
+    /// QP0 of the port with this LID.
+    pub fn smi(lid: u16) -> Self {
+        Self {
+            lid,
+            ..Self::default()
+        }
+    }
+
     /// QP1 of the port with this LID.
     pub fn gsi(lid: u16) -> Self {
         Self {

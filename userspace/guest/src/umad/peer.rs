@@ -64,6 +64,11 @@ impl Registrar for Peer {
         self.order(&methods.to_string())
     }
 
+    /// One order instead of three: under emulation, a change of process costs more than an ioctl.
+    fn collides_with_only(&mut self, method: u8) -> Result<bool> {
+        Ok(self.order(&format!("only {method}"))?.is_ok())
+    }
+
     fn release(&mut self) -> Result<()> {
         self.order("release")?
             .context("the peer's UNREGISTER_AGENT")
@@ -87,9 +92,14 @@ pub fn serve(path: &str) -> Result<()> {
     let mut local = Local::open(path, ioctl.context("no such ioctl")?)?;
     println!("0");
     for order in orders {
-        let result = match Methods::parse(&order?) {
-            Some(methods) => local.claim(methods)?,
-            None => Ok(local.release()?),
+        let order = order?;
+        let result = match (order.strip_prefix("only "), Methods::parse(&order)) {
+            // Any errno means no. The search that follows meets a real error again.
+            (Some(method), _) => matches!(local.collides_with_only(method.parse()?), Ok(true))
+                .then_some(())
+                .ok_or(Errno::EEXIST),
+            (None, Some(methods)) => local.claim(methods)?,
+            (None, None) => Ok(local.release()?),
         };
         println!("{}", result.err().map_or(0, |errno| errno.0));
     }

@@ -20,6 +20,11 @@ pub trait Registrar {
     /// Drops the agent that it holds.
     fn release(&mut self) -> Result<()>;
 
+    /// Whether `method` is taken, and no other is.
+    fn collides_with_only(&mut self, method: u8) -> Result<bool> {
+        Ok(self.collides(Methods::only(method))? && !self.collides(!Methods::only(method))?)
+    }
+
     /// Whether another agent has one of `methods`.
     fn collides(&mut self, methods: Methods) -> Result<bool> {
         match self.claim(methods)? {

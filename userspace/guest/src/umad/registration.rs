@@ -20,6 +20,14 @@ pub enum Ioctl {
 impl Ioctl {
     pub const BOTH: [Self; 2] = [Self::Agent, Self::Agent2];
 
+    /// A short name for the keys of observations.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Agent2 => "agent2",
+        }
+    }
+
     pub fn number(self) -> u32 {
         match self {
             Self::Agent => abi::REGISTER_AGENT,

@@ -19,6 +19,8 @@ pub struct Declaration {
     pub file: &'static str,
     pub guards: &'static str,
     pub seconds: u32,
+    /// Modules that the test loads itself.
+    pub ships: &'static [&'static str],
     devices: &'static [&'static str],
     sides: &'static [&'static str],
     config: &'static [&'static str],
@@ -33,6 +35,7 @@ impl Declaration {
         file: "",
         guards: "",
         seconds: 30,
+        ships: &[],
         devices: &[],
         sides: &["native", "compat"],
         config: &[],
@@ -110,6 +113,16 @@ impl Test {
             .iter()
             .copied()
             .chain(self.needs_our_modules().then_some("RUST"))
+    }
+
+    /// Whether it runs programs of the host.
+    pub fn needs_host_programs(&self) -> bool {
+        self.name.starts_with("interop.")
+    }
+
+    /// Whether a run with no glob takes it. The others are slow, or need more set-up.
+    pub fn runs_by_default(&self) -> bool {
+        !self.needs_host_programs() && !self.name.starts_with("soak.")
     }
 
     /// Whether it needs a module that we build.

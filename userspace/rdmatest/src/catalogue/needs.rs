@@ -20,7 +20,7 @@ impl Needs {
 
     pub fn of_area(area: &str) -> Result<Self> {
         Ok(match area {
-            "umad" => Self {
+            "umad" | "ipoib" | "sim" | "interop" | "soak" => Self {
                 modules: &["ib_umad"],
                 ..Self::NOTHING
             },
@@ -36,6 +36,10 @@ impl Needs {
                 // A dummy interface has no speed.
                 logs: &["* speed is unknown, defaulting to *"],
             },
+            "sim" => Self {
+                modules: &["ibdevsim"],
+                ..Self::NOTHING
+            },
             _ => bail!("unknown device {device:?}"),
         })
     }
@@ -43,5 +47,5 @@ impl Needs {
 
 /// Whether `module` comes from `rust-modules`, and not from the tree.
 pub fn is_our_module(module: &str) -> bool {
-    module.starts_with("rdmatest_")
+    module == "ibdevsim" || module.starts_with("rdmatest_")
 }

@@ -43,6 +43,7 @@ fn bare_boot(dir: &Path, args: &KernelArgs) -> Result<()> {
     let initramfs = dir.join("initramfs");
     launcher.payload.write(
         &[&"ib_umad".into(), &"rdma_rxe".into()],
+        &[],
         Vec::new(),
         &initramfs,
     )?;

@@ -17,8 +17,17 @@ pub fn run(selection: &Selection) -> Result<()> {
         let options = test
             .required_options()
             .map(|option| format!("CONFIG_{option}"));
+        let modules = test
+            .modules
+            .iter()
+            .map(String::as_str)
+            .chain(test.declared.ships.iter().copied());
+        let programs = test
+            .needs_host_programs()
+            .then(|| "the host's programs".into());
         let needs: Vec<String> = options
-            .chain(test.modules.iter().map(|module| format!("{module}.ko")))
+            .chain(modules.map(|module| format!("{module}.ko")))
+            .chain(programs)
             .collect();
         let sides: Vec<&str> = test.sides.iter().map(|side| side.name()).collect();
         writeln!(

@@ -5,6 +5,7 @@
 mod clean;
 mod dev;
 mod doctor;
+mod exec;
 mod list;
 mod run;
 mod source;
@@ -15,16 +16,20 @@ use crate::results::Exit;
 use anyhow::Result;
 use std::io::{self, Write};
 
-pub fn dispatch(command: Command) -> Result<Exit> {
+/// Returns the exit code.
+pub fn dispatch(command: Command) -> Result<u8> {
     crate::host::interrupt::catch()?;
-    match command {
+    let exit = match command {
+        Command::Exec { session, command } => return Ok(exec::exec(&session, command)),
+        Command::Shell(session) => return Ok(exec::shell(&session)),
         Command::Run(args) => run::run(&args),
         Command::Doctor(targets) => doctor::run(&targets),
         Command::List(selection) => list::run(&selection).map(|()| Exit::Green),
         Command::Source { dir, offline } => source::run(&dir, offline).map(|()| Exit::Green),
         Command::Clean { dry_run } => clean::run(dry_run).map(|()| Exit::Green),
         Command::Dev(step) => dev::run(&step).map(|()| Exit::Green),
-    }
+    };
+    exit.map(|exit| exit as u8)
 }
 
 /// Writes to standard output. A reader that has had enough, such as `head`, is no error.

@@ -91,6 +91,15 @@ impl Workbench<'_> {
     }
 }
 
+/// A name for one run's logs in the cache.
+pub fn new_run_dir(cache: &Cache) -> PathBuf {
+    let now = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
+    cache.path(
+        "runs",
+        format_args!("{}-{:04x}", now.replace(['-', ':'], ""), fastrand::u16(..)),
+    )
+}
+
 /// Builds the guest drivers, and puts together what boots `kernel` under emulation.
 pub fn launcher<'a>(
     builder: &Builder<'a>,
@@ -112,11 +121,14 @@ pub fn launcher<'a>(
             flavour: builder.flavour,
             image: kernel.image(),
             kvm: false,
+            programs: None,
+            streams: None,
         },
         payload: Payload {
             kernel,
             modules,
             drivers,
+            files: Vec::new(),
         },
         boot_limit: BOOT_LIMIT.mul_f64(scale),
     })

@@ -205,7 +205,10 @@ mod tests {
 
     #[test]
     fn a_busy_host_fails_no_test() {
-        let lines = ["CE: hpet increased min_delta_ns to 56952 nsec", "hrtimer: interrupt took 9 ns"];
+        let lines = [
+            "CE: hpet increased min_delta_ns to 56952 nsec",
+            "hrtimer: interrupt took 9 ns",
+        ];
         assert_eq!(undeclared(&lines.map(String::from), &[]), [""; 0]);
     }
 

@@ -65,10 +65,25 @@ pub fn boot(trace: &Trace) -> Result<(), NoVerdict> {
         (None, Ending::Lost(why)) => ("boot failed: guest lost".into(), why.clone()),
         (None, Ending::Interrupted) => Default::default(),
     };
-    let report = [&trace.kernel[..], &trace.dump].concat();
+    let report = [&trace.output[..], &trace.kernel, &trace.dump].concat();
     Err(NoVerdict {
         report,
         ..NoVerdict::new(&signature, format_args!("the kernel does not boot: {why}"))
+    })
+}
+
+/// Whether the exit code of `exec` can be trusted. Plain warnings are the command's own business.
+pub fn session(trace: &Trace) -> Result<(), NoVerdict> {
+    let why = match (Report::splat(&trace.kernel), &trace.ending, &trace.outcome) {
+        (Some(report), ..) => format!("the guest's kernel reported: {}", report.headline),
+        (_, _, Some(outcome)) if outcome.verdict != Verdict::Held => outcome.message.clone(),
+        (_, Ending::InOrder, _) => return Ok(()),
+        (_, Ending::Lost(why), _) => why.clone(),
+        _ => "the guest stopped".into(),
+    };
+    Err(NoVerdict {
+        report: [&trace.output[..], &trace.kernel].concat(),
+        ..NoVerdict::new("guest lost", why)
     })
 }
 
@@ -191,7 +206,7 @@ mod tests {
             for verdict in [None, Some(Held), Some(Wrong), Some(Crashed), Some(Broken)] {
                 for ending in &endings {
                     let (status, _, fit) =
-                        judged("umad.mask.full.rxe", kernel, verdict, ending.clone());
+                        judged("umad.mask.random.rxe", kernel, verdict, ending.clone());
                     let clean = kernel.is_empty() && *ending == Ending::InOrder;
                     assert_eq!(status == Status::Pass, clean && verdict == Some(Held));
                     assert_eq!(fit, clean && matches!(verdict, Some(Held | Wrong)));
@@ -216,7 +231,7 @@ mod tests {
             .0
         };
         assert_eq!(
-            (status("umad.mask.full.rxe"), status("umad.io.order.rxe")),
+            (status("umad.mask.random.rxe"), status("umad.io.order.rxe")),
             (Status::Pass, Status::Fail)
         );
     }
@@ -246,7 +261,7 @@ mod tests {
     #[test]
     fn a_lost_qemu_blames_no_kernel() {
         let lost = judged(
-            "umad.mask.full.rxe",
+            "umad.mask.random.rxe",
             &[],
             None,
             Ending::Lost("killed".into()),

@@ -4,6 +4,7 @@
 
 pub mod debian;
 mod packages;
+pub mod programs;
 mod rust;
 
 pub use packages::{Llvm, Requirement, requirements};

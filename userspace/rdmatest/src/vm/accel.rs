@@ -78,7 +78,10 @@ impl Launcher<'_> {
         } else {
             self.boot_limit
         };
-        let ending = self.start(&[], Vec::new(), log)?.watch_boot(limit).ending;
+        let ending = self
+            .start(&[], &[], Vec::new(), log)?
+            .watch_boot(limit)
+            .ending;
         interrupt::check().map(|()| ending)
     }
 }

@@ -13,13 +13,15 @@ pub(super) enum Line<'a> {
     Record(Record),
     /// The console itself shows that something was lost.
     Damaged,
-    /// Firmware, or a write that bypassed the log.
+    /// Firmware, or another process.
     Raw(&'a str),
 }
 
 impl<'a> Line<'a> {
     pub fn parse(line: &'a str) -> Self {
-        let Some((priority, text)) = split_prefix(line) else {
+        // Firmware or a process may have left its own line unfinished.
+        let mut starts = line.match_indices('<').map(|(at, _)| &line[at..]);
+        let Some((priority, text)) = starts.find_map(split_prefix) else {
             return if line.contains("printk messages dropped") {
                 Self::Damaged
             } else {
@@ -29,7 +31,11 @@ impl<'a> Line<'a> {
         if priority < 8 {
             return Self::Kernel(text);
         }
-        Record::decode(text).map_or(Self::Damaged, Self::Record)
+        match Record::decode(text) {
+            Ok(record) => Self::Record(record),
+            Err(_) if text.starts_with("rdmatest ") => Self::Damaged,
+            Err(_) => Self::Raw(text),
+        }
     }
 }
 
@@ -64,6 +70,7 @@ mod tests {
             Line::Kernel("rdmatest 3 done ;")
         );
         assert_eq!(Line::parse("<12>[    1.0] rdmatest 3 do"), Line::Damaged);
+        assert_eq!(Line::parse("Linux<3>[ 0.1] BUG: x"), Line::Kernel("BUG: x"));
         assert_eq!(
             Line::parse("** 9 printk messages dropped **"),
             Line::Damaged
@@ -80,7 +87,7 @@ mod tests {
         }
 
         #[test]
-        fn a_line_without_the_prefix_is_never_a_record(text in "([^<].*)?") {
+        fn a_line_without_the_prefix_is_never_a_record(text in "[^<]*") {
             prop_assert!(matches!(Line::parse(&text), Line::Raw(_) | Line::Damaged));
         }
     }

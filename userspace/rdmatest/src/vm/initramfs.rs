@@ -18,14 +18,26 @@ pub struct Payload<'a> {
     /// The kernel's and ours.
     pub modules: ModuleSet,
     pub drivers: Vec<(Side, PathBuf)>,
+    /// Further files, by their path in the guest.
+    pub files: Vec<(&'static str, Vec<u8>)>,
 }
 
 impl Payload<'_> {
     /// Writes the archive, uncompressed: under emulation, unpacking costs more than loading.
-    pub fn write(&self, modules: &[&String], jobs: Vec<Job>, to: &Path) -> io::Result<()> {
-        let modules = self.modules.load_order(modules.iter().copied())?;
+    pub fn write(
+        &self,
+        modules: &[&String],
+        shipped: &[&str],
+        jobs: Vec<Job>,
+        to: &Path,
+    ) -> io::Result<()> {
+        let wanted = || modules.iter().map(|name| name.as_str());
+        let loaded = self.modules.load_order(wanted())?;
+        let modules = self
+            .modules
+            .load_order(wanted().chain(shipped.iter().copied()))?;
         let plan = Plan {
-            modules: modules.iter().map(|(name, _)| name.to_string()).collect(),
+            modules: loaded.iter().map(|(name, _)| name.to_string()).collect(),
             jobs,
         };
 
@@ -39,6 +51,9 @@ impl Payload<'_> {
             entry.finish().map(drop)
         };
         add(paths::PLAN, FILE, plan.encode().as_bytes())?;
+        self.files
+            .iter()
+            .try_for_each(|(path, bytes)| add(path, FILE, bytes))?;
         add(paths::MODULES, DIRECTORY, &[])?;
         for (name, file) in modules {
             add(

@@ -11,7 +11,7 @@ pub mod splat;
 
 pub use initramfs::Payload;
 pub use monitor::{Ending, Trace};
-pub use qemu::Boot;
+pub use qemu::{Boot, Stopper};
 
 use crate::host::files;
 use monitor::Monitor;
@@ -24,6 +24,7 @@ use std::time::Duration;
 /// A booted guest that works through its jobs. Dropping it ends QEMU.
 pub struct Guest {
     monitor: Monitor<Qemu>,
+    stopper: Stopper,
     _initramfs: tempfile::TempDir,
 }
 
@@ -36,16 +37,24 @@ pub struct Launcher<'a> {
 }
 
 impl Launcher<'_> {
-    /// Starts a guest for `jobs`, which need `modules`. Its console is copied to `log`.
-    pub fn start(&self, modules: &[&String], jobs: Vec<Job>, log: &Path) -> io::Result<Guest> {
+    /// Starts a guest for `jobs`, for which init loads `modules` and the tests themselves `shipped`.
+    /// Its console is copied to `log`.
+    pub fn start(
+        &self,
+        modules: &[&String],
+        shipped: &[&str],
+        jobs: Vec<Job>,
+        log: &Path,
+    ) -> io::Result<Guest> {
         let dir = self.cache.scratch()?;
         let initramfs = dir.path().join("initramfs");
         let count = jobs.len();
         self.payload
-            .write(modules, jobs, &initramfs)
+            .write(modules, shipped, jobs, &initramfs)
             .map_err(files::at(&initramfs))?;
         let qemu = Qemu::start(&self.boot, &initramfs, log)?;
         Ok(Guest {
+            stopper: qemu.stopper(),
             monitor: Monitor::new(qemu, count),
             _initramfs: dir,
         })
@@ -53,6 +62,11 @@ impl Launcher<'_> {
 }
 
 impl Guest {
+    /// For another thread to end the watch with.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
     /// Watches the boot. Its trace ends [`Ending::InOrder`] if the guest is ready for its jobs.
     pub fn watch_boot(&mut self, limit: Duration) -> Trace {
         self.monitor.boot(limit)

@@ -51,6 +51,11 @@ pub(super) trait Console {
     /// The next line, or why there is none by `deadline`.
     fn line(&mut self, deadline: Instant) -> Result<String, Ending>;
     fn sysrq(&mut self, key: u8);
+
+    /// The clock of deadlines. It stands still while we are suspended, as after Ctrl-Z.
+    fn now(&mut self) -> Instant {
+        Instant::now()
+    }
 }
 
 pub(super) struct Monitor<C> {
@@ -80,12 +85,12 @@ impl<C: Console> Monitor<C> {
 
     fn watch(&mut self, limit: Duration, in_job: bool) -> Trace {
         let mut trace = Trace::default();
-        let start = Instant::now();
+        let start = self.console.now();
         trace.ending = self
             .fill(&mut trace, start + limit, in_job)
             .err()
             .unwrap_or_default();
-        trace.duration = start.elapsed();
+        trace.duration = self.console.now() - start;
         match trace.ending {
             Ending::InOrder if splat::is_unfinished(&trace.kernel) => {
                 self.read_tail(&mut trace.kernel)
@@ -105,7 +110,7 @@ impl<C: Console> Monitor<C> {
         let mut complete = false;
         loop {
             // A guest that keeps printing must not outlive its deadline either.
-            if Instant::now() > deadline + MAX_TAIL {
+            if self.console.now() > deadline + MAX_TAIL {
                 return Err(Ending::TimedOut);
             }
             if trace.kernel.len() + trace.output.len() + trace.observations.len() >= MAX_LINES {
@@ -116,7 +121,11 @@ impl<C: Console> Monitor<C> {
                 Line::Record(record) => record,
                 Line::Damaged => return lost("the console lost text"),
                 Line::Raw("") => continue,
-                Line::Kernel(text) | Line::Raw(text) => {
+                Line::Raw(text) => {
+                    trace.output.push(text.into());
+                    continue;
+                }
+                Line::Kernel(text) => {
                     trace.kernel.push(text.into());
                     continue;
                 }
@@ -146,15 +155,15 @@ impl<C: Console> Monitor<C> {
 
     /// Reads kernel lines until they stop. Records are lost by this, so the guest is retired.
     fn read_tail(&mut self, lines: &mut Vec<String>) {
-        let end = Instant::now() + MAX_TAIL;
-        let mut quiet = Instant::now() + QUIET;
-        while Instant::now() < quiet.min(end) && lines.len() < MAX_LINES {
+        let end = self.console.now() + MAX_TAIL;
+        let mut quiet = self.console.now() + QUIET;
+        while self.console.now() < quiet.min(end) && lines.len() < MAX_LINES {
             let Ok(line) = self.console.line(quiet) else {
                 return;
             };
             if let Line::Kernel(text) = Line::parse(&line) {
                 lines.push(text.into());
-                quiet = Instant::now() + QUIET;
+                quiet = self.console.now() + QUIET;
                 if text.starts_with("---[ end ") {
                     return;
                 }

@@ -6,12 +6,16 @@ use super::monitor::{Console, Ending};
 use crate::host::process::{self, Group};
 use crate::host::{files, interrupt, text};
 use crate::target::{Flavour, Machine, SysRq};
+use rdmatest_protocol::session::{HOST_SHARE, TOOLS_SHARE};
 use rustix::process::Signal;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -32,14 +36,20 @@ pub struct Boot<'a> {
     pub flavour: Flavour,
     pub image: PathBuf,
     pub kvm: bool,
+    /// Shares the host's root read-only, and this folder of further programs.
+    pub programs: Option<PathBuf>,
+    /// The socket that takes the streams of `exec`.
+    pub streams: Option<PathBuf>,
 }
 
 impl Boot<'_> {
     /// QEMU and its arguments. `-nodefaults` leaves the guest with no network device.
     pub fn command_line(&self, initramfs: &Path, kernel_arguments: &[&str]) -> Vec<OsString> {
         let memory = match self.flavour {
-            Flavour::Fast => "256M",
-            Flavour::Debug => "768M",
+            Flavour::Fast if self.programs.is_none() => "256M",
+            Flavour::Fast => "1G",
+            Flavour::Debug if self.programs.is_none() => "768M",
+            Flavour::Debug => "2G",
         };
         let append = [
             &[self.machine.command_line.as_str()],
@@ -71,6 +81,34 @@ impl Boot<'_> {
             ]
             .map(OsString::from),
         );
+        for (tag, dir) in self
+            .programs
+            .iter()
+            .flat_map(|tools| [(HOST_SHARE, Path::new("/")), (TOOLS_SHARE, tools)])
+        {
+            let share = with_path(
+                &format!("local,id={tag},security_model=none,readonly=on,multidevs=remap"),
+                dir,
+            );
+            words.extend([
+                "-fsdev".into(),
+                share,
+                "-device".into(),
+                format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}").into(),
+            ]);
+        }
+        if let Some(socket) = &self.streams {
+            words.extend(["-chardev".into(), with_path("socket,id=streams", socket)]);
+            words.extend(
+                [
+                    "-device",
+                    "virtio-serial-pci",
+                    "-device",
+                    "virtserialport,chardev=streams",
+                ]
+                .map(OsString::from),
+            );
+        }
         words.extend([
             "-kernel".into(),
             self.image.clone().into(),
@@ -78,6 +116,26 @@ impl Boot<'_> {
             initramfs.into(),
         ]);
         words
+    }
+}
+
+/// `options` and a path, in which QEMU wants each comma twice.
+fn with_path(options: &str, path: &Path) -> OsString {
+    let pieces: Vec<&[u8]> = path
+        .as_os_str()
+        .as_bytes()
+        .split(|&byte| byte == b',')
+        .collect();
+    OsString::from_vec([options.as_bytes(), b",path=", &pieces.join(&b",,"[..])].concat())
+}
+
+/// Interrupts the watch of one guest.
+#[derive(Clone, Default)]
+pub struct Stopper(Arc<AtomicBool>);
+
+impl Stopper {
+    pub fn stop(&self) {
+        self.0.store(true, Ordering::Relaxed);
     }
 }
 
@@ -90,6 +148,9 @@ pub(super) struct Qemu {
     complaint: Option<String>,
     log: BufWriter<File>,
     sysrq: SysRq,
+    stopper: Stopper,
+    last_look: Instant,
+    suspended: Duration,
 }
 
 impl Qemu {
@@ -118,7 +179,14 @@ impl Qemu {
             complaint: None,
             log,
             sysrq: boot.machine.sysrq,
+            stopper: Stopper::default(),
+            last_look: Instant::now(),
+            suspended: Duration::ZERO,
         })
+    }
+
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
     }
 
     fn note_error(&mut self, line: String) {
@@ -150,10 +218,10 @@ impl Qemu {
 impl Console for Qemu {
     fn line(&mut self, deadline: Instant) -> Result<String, Ending> {
         loop {
-            if interrupt::requested() {
+            if interrupt::requested() || self.stopper.0.load(Ordering::Relaxed) {
                 return Err(Ending::Interrupted);
             }
-            let left = deadline.saturating_duration_since(Instant::now());
+            let left = deadline.saturating_duration_since(self.now());
             match self.console.recv_timeout(left.min(interrupt::LATENCY)) {
                 Ok(line) => {
                     let logged = writeln!(self.log, "{}", text::printable(&line));
@@ -181,6 +249,16 @@ impl Console for Qemu {
                 }
             }
         }
+    }
+
+    fn now(&mut self) -> Instant {
+        // A watch looks at the clock many times a second, unless it is not running at all.
+        let before = std::mem::replace(&mut self.last_look, Instant::now());
+        let gap = self.last_look - before;
+        if gap > Duration::from_secs(2) {
+            self.suspended += gap;
+        }
+        self.last_look - self.suspended
     }
 
     fn sysrq(&mut self, key: u8) {

@@ -195,6 +195,21 @@ fn an_interrupt_saves_the_results_so_far_and_leaves_no_qemu() {
 
 #[test]
 #[ignore = "builds kernels"]
+fn a_suspended_run_blames_no_kernel() {
+    // One that is silent for a second, so that it is not over when the run wakes.
+    let mut running = start(None, &["sim.rc.no_buffer.sim", "--timeout-scale", "0.3"]);
+    let qemu = running.wait_for("x86_64-fast/guest-1.log", "begin 0", "qemu");
+    kill_process(qemu, Signal::STOP).unwrap();
+    running.signal(Signal::STOP);
+    // Past the test's limit of nine seconds.
+    std::thread::sleep(std::time::Duration::from_secs(10));
+    running.signal(Signal::CONT);
+    kill_process(qemu, Signal::CONT).unwrap();
+    running.finish(0);
+}
+
+#[test]
+#[ignore = "builds kernels"]
 fn even_sigkill_leaves_no_qemu() {
     let tree = faulty();
     let (running, qemu) = hanging(&tree);

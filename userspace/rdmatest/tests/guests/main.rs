@@ -7,6 +7,7 @@
 
 mod builds;
 mod crashes;
+mod extended;
 mod regressions;
 mod run;
 mod scratch;

@@ -38,12 +38,41 @@ fn the_2007_mask_bug_is_red_on_ppc64_compat_only() {
     run(&tree, &args, 0);
 }
 
+/// `tests` are expected to fail, and the patch makes them pass without making the run red.
+fn expect_patch_fixes(patch: &str, target: &str, tests: &[&str]) {
+    let (tree, args) = (Tree::pristine(), [&["--target", target], tests].concat());
+    assert_eq!(run(&tree, &args, 0).distinct(&["status"]), ["xfail"]);
+    tree.patch(patch);
+    assert_eq!(run(&tree, &args, 0).distinct(&["status"]), ["xpass"]);
+}
+
 #[test]
 #[ignore = "builds kernels"]
-fn the_blocked_read_is_xfail_and_its_patch_fixes_it() {
-    let (tree, test) = (Tree::pristine(), "umad.removal.blocked_read.rxe");
-    assert_eq!(run(&tree, &[test], 0).distinct(&["status"]), ["xfail"]);
+fn a_patch_fixes_the_blocked_read() {
+    let test = "umad.removal.blocked_read.*";
+    expect_patch_fixes("umad-wake-blocked-read.patch", "x86_64", &[test]);
+    let tree = Tree::pristine();
     tree.patch("umad-wake-blocked-read.patch");
-    assert_eq!(run(&tree, &[test], 0).distinct(&["status"]), ["xpass"]);
     run(&tree, &[test, "--strict"], 1);
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_patch_fixes_register_agent2_on_ppc32() {
+    let tests = ["umad.mask.{register_agent2,between_ioctls,witness,random}.sim"];
+    expect_patch_fixes(
+        "umad-agent2-mask-on-32-bit-big-endian.patch",
+        "ppc32",
+        &tests,
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_patch_fixes_ipoib_removal() {
+    expect_patch_fixes(
+        "ipoib-reap-connections-before-cleanup.patch",
+        "x86_64",
+        &["ipoib.removal.*"],
+    );
 }

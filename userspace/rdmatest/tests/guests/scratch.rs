@@ -85,15 +85,20 @@ impl Tree {
         fs::write(&path, fs::read_to_string(&path).unwrap() + text).unwrap();
     }
 
-    /// Applies a patch of `ci/patches` to `user_mad.c`.
+    /// Applies a patch of `ci/patches` to the one file that it names.
     pub fn patch(&self, name: &str) {
         let patch = Path::new(env!("CARGO_MANIFEST_DIR"))
             .join("../../ci/patches")
             .join(name);
+        let text = fs::read_to_string(&patch).unwrap();
+        let file = text
+            .lines()
+            .find_map(|line| line.strip_prefix("+++ b/"))
+            .unwrap();
         let mut command = Command::new("patch");
         command
             .args(["--fuzz=0", "--no-backup-if-mismatch"])
-            .arg(self.save(USER_MAD))
+            .arg(self.save(file))
             .arg(patch);
         Ran::from(command.output().unwrap()).exits(0);
     }

@@ -9,7 +9,7 @@ tests! {
     "umad.abi" {}
     layouts { guards: "IB/umad: Fix bit ordering and 32-on-64 problems on big endian systems" }
     numbers {}
-    sysfs { devices: ["rxe"] }
+    sysfs { devices: ["rxe", "sim"] }
 }
 
 /// The header's structs have the sizes and offsets that old binaries were built with.

@@ -8,7 +8,7 @@ use crate::umad::{Agent, Route};
 
 tests! {
     "umad.header" {
-        devices: ["rxe"],
+        devices: ["rxe", "sim"],
         logs: ["*did not enable P_Key index support.", "*user_mad.rst has info on the new ABI."],
     }
     old_by_default {}

@@ -9,7 +9,7 @@ use rustix::event::PollFlags;
 use std::time::Duration;
 
 tests! {
-    "umad.io" { devices: ["rxe"] }
+    "umad.io" { devices: ["rxe", "sim"] }
     order {}
     write_lengths {}
     write_bad_agents {}

@@ -7,7 +7,7 @@ use crate::sys::raw_io::{self, BadBuffer};
 use crate::tests::prelude::*;
 
 tests! {
-    "umad.ioctl" { devices: ["rxe"] }
+    "umad.ioctl" { devices: ["rxe", "sim"] }
     unknown {}
     bad_pointers {}
     unwritable_id {}

@@ -12,7 +12,7 @@ use crate::umad::registrar::{Local, Registrar, Witness};
 
 tests! {
     "umad.mask" {
-        devices: ["rxe"],
+        devices: ["rxe", "sim"],
         guards: "IB/umad: Fix bit ordering and 32-on-64 problems on big endian systems",
         logs: ["*Method * already in use"],
     }
@@ -20,15 +20,10 @@ tests! {
     register_agent2 {}
     between_ioctls {}
     between_widths { sides: ["compat"] }
-    between_widths2 { sides: ["compat"] }
     witness { modules: ["rdmatest_umad"] }
-    witness2 { modules: ["rdmatest_umad"] }
-    empty {}
-    full {}
+    empty_and_full {}
     random {}
-    random2 {}
-    release_on_unregister { guards: "" }
-    release_on_close { guards: "" }
+    release { guards: "" }
 }
 
 /// Each of the 128 methods, asked for through REGISTER_AGENT, is the one delivered.
@@ -43,68 +38,49 @@ fn register_agent2(port: &Port) -> Result<()> {
 
 /// The two ioctls agree on every method.
 fn between_ioctls(port: &Port) -> Result<()> {
-    judge_by_conflict(&mut local(port, Ioctl::Agent)?, &mut local(port, Ioctl::Agent2)?)
+    judge_by_conflict(Ioctl::Agent, &mut local(port, Ioctl::Agent)?, &mut local(port, Ioctl::Agent2)?)
         .context("REGISTER_AGENT as REGISTER_AGENT2 sees it")
 }
 
-/// A 32-bit and a 64-bit process agree on every method of REGISTER_AGENT.
+/// A 32-bit and a 64-bit process agree on every method, through each ioctl.
 fn between_widths(port: &Port) -> Result<()> {
-    judge_by_conflict(&mut local(port, Ioctl::Agent)?, &mut Peer::spawn(port, Ioctl::Agent)?)
+    each_ioctl(|ioctl| judge_by_conflict(ioctl, &mut local(port, ioctl)?, &mut Peer::spawn(port, ioctl)?))
 }
 
-/// A 32-bit and a 64-bit process agree on every method of REGISTER_AGENT2.
-fn between_widths2(port: &Port) -> Result<()> {
-    judge_by_conflict(&mut local(port, Ioctl::Agent2)?, &mut Peer::spawn(port, Ioctl::Agent2)?)
-}
-
-/// REGISTER_AGENT agrees on every method with an agent whose mask is set in the kernel.
+/// Each ioctl agrees on every method with an agent whose mask is set in the kernel.
 fn witness(port: &Port) -> Result<()> {
-    judge_by_conflict(&mut local(port, Ioctl::Agent)?, &mut Witness::open(port)?)
+    each_ioctl(|ioctl| judge_by_conflict(ioctl, &mut local(port, ioctl)?, &mut Witness::open(port)?))
 }
 
-/// REGISTER_AGENT2 agrees on every method with an agent whose mask is set in the kernel.
-fn witness2(port: &Port) -> Result<()> {
-    judge_by_conflict(&mut local(port, Ioctl::Agent2)?, &mut Witness::open(port)?)
+/// Empty masks are accepted and claim nothing, so a full one beside them receives every method.
+fn empty_and_full(port: &Port) -> Result<()> {
+    each_ioctl(|ioctl| judge_by_delivery(port, ioctl, &[Methods::NONE, Methods::ALL, Methods::NONE]))
 }
 
-/// An empty mask is accepted and claims nothing.
-fn empty(port: &Port) -> Result<()> {
-    for ioctl in Ioctl::BOTH {
-        let (umad, other) = (port.open()?, port.open()?);
-        umad.register(ioctl, Registration::of(Methods::NONE))?;
-        let all = other.try_register(ioctl, Registration::SERVER);
-        expect_ok(&format!("{ioctl} of every method beside an empty mask"), all)?;
-        umad.register(ioctl, Registration::of(Methods::NONE))?;
-    }
-    Ok(())
-}
-
-/// A full mask receives every method.
-fn full(port: &Port) -> Result<()> {
-    Ioctl::BOTH.into_iter().try_for_each(|ioctl| judge_by_delivery(port, ioctl, &[Methods::ALL]).context(ioctl))
-}
-
-/// Random masks that share out the methods through REGISTER_AGENT each receive their own.
+/// Random masks that share out the methods each receive their own.
 fn random(port: &Port) -> Result<()> {
-    judge_by_delivery(port, Ioctl::Agent, &random_shares())
+    each_ioctl(|ioctl| judge_by_delivery(port, ioctl, &random_shares()))
 }
 
-/// Random masks that share out the methods through REGISTER_AGENT2 each receive their own.
-fn random2(port: &Port) -> Result<()> {
-    judge_by_delivery(port, Ioctl::Agent2, &random_shares())
-}
+/// UNREGISTER_AGENT, and closing a descriptor, free the agent's methods and no others.
+fn release(port: &Port) -> Result<()> {
+ Ioctl::BOTH.into_iter().try_for_each(|ioctl| {
+        let shares = random_shares();
+        let (mut holder, mut bystander, mut prober) = (local(port, ioctl)?, local(port, ioctl)?, local(port, ioctl)?);
+        holder.claim(shares[0])?.context(ioctl)?;
+        bystander.claim(!shares[0])?.context(ioctl)?;
+        expect_errno(&format!("{ioctl} of held methods"), prober.claim(shares[0])?, Errno::EINVAL)?;
 
-/// UNREGISTER_AGENT frees the agent's methods and no others.
-fn release_on_unregister(port: &Port) -> Result<()> {
-    judge_release(port, |holder| holder.as_mut().map_or(Ok(()), Registrar::release))
-}
-
-/// Closing a descriptor frees the methods of its agents and no others.
-fn release_on_close(port: &Port) -> Result<()> {
-    judge_release(port, |holder| {
-        *holder = None;
-        Ok(())
+        holder.release()?;
+        expect_ok(&format!("{ioctl} after UNREGISTER_AGENT"), prober.claim(shares[0])?)?;
+        drop(prober);
+        expect_ok(&format!("{ioctl} after close"), holder.claim(shares[0])?)?;
+        expect_errno(&format!("{ioctl} of a bystander's methods"), holder.claim(shares[1])?, Errno::EINVAL)
     })
+}
+
+fn each_ioctl(check: impl Fn(Ioctl) -> Result<()>) -> Result<()> {
+    Ioctl::BOTH.into_iter().try_for_each(|ioctl| check(ioctl).context(ioctl))
 }
 
 fn local(port: &Port, ioctl: Ioctl) -> Result<Local> {
@@ -150,27 +126,29 @@ fn judge_by_delivery(port: &Port, ioctl: Ioctl, masks: &[Methods]) -> Result<()>
             own.map(|packet| packet.mad().method & !method::RESPONSE).collect()
         }));
     }
-    judge(masks, &received, deliverable)
+    if masks.len() == Methods::COUNT.into() {
+ masks.iter().zip(&received).for_each(|(asked, got)| observe(format_args!("method.{asked}"), got));
+}
+judge(masks, &received, deliverable)
 }
 
-/// Has `holder` claim each method in turn, and finds what `prober` then collides with.
-fn judge_by_conflict(holder: &mut impl Registrar, prober: &mut impl Registrar) -> Result<()> {
+/// Has `holder` claim each method in turn through `ioctl`, and finds what `prober` then collides with.
+fn judge_by_conflict(ioctl: Ioctl, holder: &mut impl Registrar, prober: &mut impl Registrar) -> Result<()> {
     let masks = single_methods();
     let mut taken = Vec::new();
     let mut swap = 0;
     for method in Methods::ALL.iter() {
         holder.claim(Methods::only(method))?.context("register one method")?;
         // The guess is checked in full. It only spares a kernel with a swap 128 searches.
-        let guess = Methods::only(method ^ swap);
-        let found = if prober.collides(guess)? && !prober.collides(!guess)? {
-            guess
-        } else {
+        
+        let found = if prober.collides_with_only(method ^ swap)? { Methods::only(method ^ swap) } else {
             search(prober, 0..Methods::COUNT)?.into_iter().collect()
         };
         swap = found.iter().next().map_or(swap, |found| found ^ method);
         taken.push(found);
     }
-    judge(&masks, &taken, Methods::ALL)
+    masks.iter().zip(&taken).for_each(|(asked, got)| observe(format_args!("{}.{asked}", ioctl.key()), got));
+judge(&masks, &taken, Methods::ALL)
 }
 
 /// The methods of `range` that are taken, by halving.
@@ -191,9 +169,7 @@ fn judge(asked: &[Methods], got: &[Methods], visible: Methods) -> Result<()> {
     let swapped = |mask: Methods, swap: u8| -> Methods {
         mask.iter().map(|method| method ^ swap).filter(|&method| visible.contains(method)).collect()
     };
-    if asked.len() == usize::from(Methods::COUNT) {
-        pairs().for_each(|(asked, got)| observe(format_args!("method.{asked}"), got));
-    }
+    
     let Some((first, registered)) = pairs().find(|&(asked, got)| got != swapped(asked, 0)) else {
         return verdict(None);
     };
@@ -205,21 +181,4 @@ fn judge(asked: &[Methods], got: &[Methods], visible: Methods) -> Result<()> {
     let noun = if first.iter().count() == 1 { "method" } else { "methods" };
     let message = format!("asked for {noun} {first}, the kernel registered {registered}");
     verdict(Some(Wrong { signature, message }))
-}
-
-fn judge_release(port: &Port, release: fn(&mut Option<Local>) -> Result<()>) -> Result<()> {
-    for ioctl in Ioctl::BOTH {
-        let shares = random_shares();
-        let (mut holder, mut bystander) = (local(port, ioctl)?, local(port, ioctl)?);
-        let mut prober = local(port, ioctl)?;
-        holder.claim(shares[0])?.context(ioctl)?;
-        bystander.claim(!shares[0])?.context(ioctl)?;
-        expect_errno(&format!("{ioctl} of held methods"), prober.claim(shares[0])?, Errno::EINVAL)?;
-
-        let mut holder = Some(holder);
-        release(&mut holder)?;
-        expect_ok(&format!("{ioctl} of released methods"), prober.claim(shares[0])?)?;
-        expect_errno(&format!("{ioctl} of a bystander's methods"), prober.claim(shares[1])?, Errno::EINVAL)?;
-    }
-    Ok(())
 }

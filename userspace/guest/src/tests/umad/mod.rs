@@ -4,4 +4,6 @@
 
 mod support;
 
-groups![abi, header, io, ioctl, mask, removal, request, rmpp, vendor];
+groups![
+    abi, addressing, header, io, ioctl, issm, mask, removal, request, rmpp, smp, vendor
+];

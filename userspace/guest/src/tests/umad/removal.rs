@@ -8,7 +8,7 @@ use rustix::event::PollFlags;
 
 tests! {
     "umad.removal" {
-        devices: ["rxe"],
+        devices: ["rxe", "sim"],
         guards: "IB/umad: Return EIO in case of when device disassociated",
     }
     read_and_write {}

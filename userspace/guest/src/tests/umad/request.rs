@@ -4,10 +4,11 @@
 
 use super::support::{drain_port, expect_no_more, expect_timed_out, queued, request};
 use crate::tests::prelude::*;
-use std::time::{Duration, Instant};
+use rustix::time::{ClockId, clock_gettime};
+use std::time::Duration;
 
 tests! {
-    "umad.request" { devices: ["rxe"] }
+    "umad.request" { devices: ["rxe", "sim"] }
     responses_find_their_agent {}
     stray_responses {}
     duplicate_tid {}
@@ -87,14 +88,16 @@ fn unclaimed(port: &Port) -> Result<()> {
 fn timeout(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::CLIENT)?;
-    let start = Instant::now();
+    // The MAD layer counts in ticks, which fall behind on a busy host. So does this clock.
+    let now = || Duration::try_from(clock_gettime(ClockId::MonotonicCoarse));
+    let start = now()?;
     agent.send_with(Header { timeout_ms: 60, ..agent.header(port.address) }, request(method::SEND, 7))?;
     let packet = umad.receive()?;
     expect_timed_out(&packet, 7)?;
     expect_eq("agent of a timeout", packet.header.agent, agent.id)?;
     expect_eq("MAD bytes of a timeout", packet.data.len(), MadHeader::LEN)?;
-    // Timers count in ticks, and jiffies catch up in steps on a busy host.
-    expect_that("no timeout before half its time", start.elapsed() >= Duration::from_millis(30), start.elapsed())
+    let waited = now()? - start;
+    expect_that("no timeout before half its time", waited >= Duration::from_millis(30), waited)
 }
 
 /// An unanswered request goes out once more for each retry and then times out, while another

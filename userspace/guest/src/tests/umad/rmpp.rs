@@ -9,7 +9,7 @@ use ib_wire::mad::VendorHeader;
 use ib_wire::rmpp::{RmppHeader, kind};
 
 tests! {
-    "umad.rmpp" { devices: ["rxe"] }
+    "umad.rmpp" { devices: ["rxe", "sim"] }
     lengths {}
     table_response {}
     read_too_small {}

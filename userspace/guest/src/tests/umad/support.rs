@@ -2,7 +2,6 @@
 
 //! What several groups of umad tests share.
 
-use crate::harness::wait;
 use crate::sys::process;
 use crate::tests::prelude::*;
 use ib_wire::mad::VendorHeader;
@@ -77,7 +76,7 @@ pub fn expect_no_more(port: &Port, umad: &Umad) -> Result<()> {
     expect_that("no further MAD", extra.is_empty(), extra)
 }
 
-/// A thread that sleeps in a system call on a umad descriptor.
+/// A thread that sleeps in a system call.
 pub struct Sleeper<T> {
     thread: Pid,
     result: Receiver<T>,
@@ -88,11 +87,16 @@ impl<T: Send + 'static> Sleeper<T> {
     pub fn start(umad: &Umad, call: fn(OwnedFd) -> T) -> Result<Self> {
         fcntl_setfl(umad, OFlags::empty())?;
         let fd = umad.as_fd().try_clone_to_owned()?;
+        Self::spawn(move || call(fd))
+    }
+
+    /// Returns once `call` has gone to sleep.
+    pub fn spawn(call: impl FnOnce() -> T + Send + 'static) -> Result<Self> {
         let (send_id, id) = mpsc::channel();
         let (send_result, result) = mpsc::channel();
         std::thread::spawn(move || {
             let _ = send_id.send(rustix::thread::gettid());
-            let _ = send_result.send(call(fd));
+            let _ = send_result.send(call());
         });
         let sleeper = Self {
             thread: id.recv()?,

@@ -6,7 +6,7 @@ use super::support::{OUI, expect_no_more, vendor_send};
 use crate::tests::prelude::*;
 
 tests! {
-    "umad.vendor" { devices: ["rxe"] }
+    "umad.vendor" { devices: ["rxe", "sim"] }
     routing {}
     conflict { logs: ["*Method * already in use"] }
     bad_ouis {}

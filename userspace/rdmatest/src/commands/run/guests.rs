@@ -98,7 +98,12 @@ impl<'a> Guests<'a> {
             .iter()
             .map(|case| case.job(self.run.seed, self.scale))
             .collect();
-        let mut guest = self.launcher.start(&modules, jobs, log)?;
+        let shipped: Vec<&str> = cases
+            .iter()
+            .flat_map(|case| case.test.declared.ships)
+            .copied()
+            .collect();
+        let mut guest = self.launcher.start(&modules, &shipped, jobs, log)?;
         judge::boot(&guest.watch_boot(self.launcher.boot_limit))?;
 
         for case in cases {

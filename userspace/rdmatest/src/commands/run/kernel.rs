@@ -100,6 +100,21 @@ impl Run<'_> {
                 }
             }
         }
+        let mut programs = None;
+        if progress
+            .waiting
+            .iter()
+            .any(|case| case.test.needs_host_programs())
+        {
+            match crate::tools::programs::set_up(builder.cache, self.args.kernel.offline) {
+                Ok(dir) => programs = Some(dir),
+                Err(error) => {
+                    let why = NoVerdict::new("set-up failed", error);
+                    progress
+                        .settle(|case| case.test.needs_host_programs().then(|| why.result(case)));
+                }
+            }
+        }
         if progress.waiting.is_empty() {
             return Ok(());
         }
@@ -107,6 +122,7 @@ impl Run<'_> {
         let scale = self.args.timeout_scale * flavour.slowdown();
         let mut launcher = workbench::launcher(&builder, &kernel, ours, scale)?;
         launcher.choose_accelerator(self.args.kernel.accel, &logs.join("kvm.log"))?;
+        launcher.boot.programs = programs;
         progress
             .info
             .iter_mut()

@@ -15,7 +15,7 @@ use crate::judge::known_issues::KnownIssues;
 use crate::results::{Exit, Results, Status, TestResult};
 use crate::vm::accel::Accel;
 use crate::{catalogue, plan, report};
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use output::Output;
 
@@ -29,7 +29,12 @@ struct Run<'a> {
 
 pub fn run(args: &RunArgs) -> Result<Exit> {
     let request = Request::check(&args.kernel)?;
-    let tests = catalogue::select(&args.selection.globs, &args.selection.exclude)?;
+    let mut tests = catalogue::select(&args.selection.globs, &args.selection.exclude)?;
+    tests.retain(|test| test.runs_by_default() || !args.selection.globs.is_empty());
+    ensure!(
+        !tests.is_empty(),
+        "--exclude leaves no test that runs by default"
+    );
     let known = KnownIssues::load(&args.known_issues)?;
     let mut plans: Vec<_> = request
         .kernels()

@@ -26,14 +26,7 @@ impl Output {
     pub fn create(cache: &Cache, args: &RunArgs) -> Result<Self> {
         let dir = match &args.output {
             Some(dir) => std::path::absolute(dir)?,
-            None => {
-                let now =
-                    humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
-                cache.path(
-                    "runs",
-                    format_args!("{}-{:04x}", now.replace(['-', ':'], ""), fastrand::u16(..)),
-                )
-            }
+            None => crate::commands::workbench::new_run_dir(cache),
         };
         let open = || -> io::Result<File> {
             fs::create_dir_all(&dir)?;

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The simulated fabric, through its files in debugfs.
+
+use super::Port;
+use crate::harness::check::expect_eq;
+use crate::harness::fixture::Fixture;
+use crate::harness::wait;
+use crate::sys::{self, Errno};
+use anyhow::{Context, Result};
+use rdmatest_protocol::Job;
+use std::fmt::Display;
+
+const DIR: &str = "/sys/kernel/debug/ibdevsim";
+
+/// Runs one control.
+pub fn try_control(control: impl Display) -> Result<(), Errno> {
+    sys::try_write_text(format!("{DIR}/control"), control)
+}
+
+/// A control that should work.
+pub fn control(control: impl Display) -> Result<()> {
+    let text = control.to_string();
+    let verb = text.split(' ').next().unwrap_or_default();
+    try_control(&text)
+        .with_context(|| format!("control {verb}"))
+        .with_context(|| text.clone())
+}
+
+/// Removes every adapter and fault.
+pub fn reset() -> Result<()> {
+    control("reset")
+}
+
+/// One line of a view.
+#[derive(Debug, PartialEq)]
+pub struct Entry(String);
+
+impl Entry {
+    /// The value of `key`, or the empty string.
+    pub fn get(&self, key: &str) -> &str {
+        self.0
+            .split(' ')
+            .find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+            .unwrap_or_default()
+    }
+}
+
+/// The lines of `state`, `faults` or `traffic` that have all of `words`.
+pub fn view(name: &str, words: &str) -> Result<Vec<Entry>> {
+    let text = sys::read_text(format!("{DIR}/{name}"))?;
+    let lines = text.lines().filter(|line| {
+        words
+            .split_whitespace()
+            .all(|word| line.split(' ').any(|own| own == word))
+    });
+    Ok(lines.map(|line| Entry(line.into())).collect())
+}
+
+/// Waits until a fault has `hits`, and checks that it has no more.
+pub fn expect_hits(fault: &str, hits: u32) -> Result<()> {
+    match try_control(format_args!(
+        "wait {fault} hits={hits} ms={}",
+        wait::patience().as_millis()
+    )) {
+        Err(Errno::ETIMEDOUT) => return Err(wait::timed_out("a fault to hit")),
+        result => result.context("control wait")?,
+    }
+    let entries = view("faults", &format!("name={fault}"))?;
+    expect_eq(
+        "hits of a fault",
+        entries.first().map(|entry| entry.get("hits")),
+        Some(&hits.to_string()),
+    )
+}
+
+/// The fixture of two adapters, of which the first has two ports.
+pub struct Fabric {
+    /// Port 0/1.
+    pub a: Port,
+    /// Port 0/2.
+    pub a2: Port,
+    /// Port 1/1.
+    pub b: Port,
+}
+
+impl Fabric {
+    /// The three ports, with the LIDs that they have now.
+    pub fn find() -> Result<Self> {
+        Ok(Self {
+            a: Port::simulated(0, 1, None)?,
+            a2: Port::simulated(0, 2, None)?,
+            b: Port::simulated(1, 1, None)?,
+        })
+    }
+
+    pub fn ports(&self) -> [&Port; 3] {
+        [&self.a, &self.a2, &self.b]
+    }
+}
+
+impl Fixture for Fabric {
+    fn set_up(_: &Job) -> Result<Self> {
+        control("add 0 ports=2")?;
+        control("add 1")?;
+        Self::find()
+    }
+
+    fn tear_down(self) -> Result<()> {
+        reset()
+    }
+}
+
+/// What controls can change: the state without the adapters' objects, and the faults' names.
+pub fn settings() -> Result<Vec<String>> {
+    let state = view("state", "")?
+        .into_iter()
+        .map(|entry| entry.0)
+        .filter(|line| !line.starts_with("adapter"));
+    Ok(state
+        .chain(
+            view("faults", "")?
+                .iter()
+                .map(|fault| fault.get("name").into()),
+        )
+        .collect())
+}

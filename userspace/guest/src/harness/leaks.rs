@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! kmemleak, where the kernel has it.
+
+use super::check::{Wrong, observe, verdict};
+use crate::sys;
+use anyhow::Result;
+use std::time::Duration;
+
+const FILE: &str = "/sys/kernel/debug/kmemleak";
+
+/// Has kmemleak pass over whatever was lost before this test.
+pub fn forget() -> Result<()> {
+    if std::fs::exists(FILE)? {
+        sys::write_text(FILE, "scan")?;
+        sys::write_text(FILE, "clear")?;
+    }
+    Ok(())
+}
+
+/// Checks that nothing has been lost since [`forget`].
+pub fn expect_none() -> Result<()> {
+    let present = std::fs::exists(FILE)?;
+    observe("kmemleak", if present { "scanned" } else { "absent" });
+    if !present {
+        return Ok(());
+    }
+    // It reports no object younger than five seconds, nor one that changed since the last scan.
+    std::thread::sleep(Duration::from_millis(5100));
+    sys::write_text(FILE, "scan")?;
+    sys::write_text(FILE, "scan")?;
+    let report = sys::read_text(FILE)?;
+    print!("{report}");
+    let frames = report
+        .lines()
+        .filter_map(|line| Some(line.trim().split_once("+0x")?.0));
+    let mut callers = frames.filter(|name| {
+        !["kmalloc", "kmemleak", "kmem_cache", "_noprof"]
+            .iter()
+            .any(|part| name.contains(part))
+    });
+    verdict((!report.is_empty()).then(|| Wrong {
+        signature: format!("leak in {}", callers.next().unwrap_or("?")),
+        message: format!(
+            "expected no leak, but kmemleak reports {}",
+            report.matches("unreferenced object").count()
+        ),
+    }))
+}

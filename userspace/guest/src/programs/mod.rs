@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The host's own programs, run inside the guest.
+
+mod opensm;
+mod root;
+pub mod session;
+
+pub use opensm::OpenSm;
+pub use root::enter_host_root;
+
+use crate::harness::check::{Broken, Wrong, verdict};
+use crate::sys;
+use anyhow::Result;
+use rustix::process::{Pid, Signal, kill_process};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+const PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
+
+fn command(program: &str, arguments: &str) -> Command {
+    let mut command = Command::new(program);
+    command
+        .args(arguments.split_whitespace())
+        .env_clear()
+        .env("PATH", PATH)
+        .stdin(Stdio::null());
+    command
+}
+
+fn cannot_run(program: &str) -> impl Fn(std::io::Error) -> Broken {
+    move |error| Broken(format!("cannot run {program}: {error}"))
+}
+
+fn failure(program: &str, status: ExitStatus) -> Wrong {
+    let how = status.signal().map_or_else(
+        || status.to_string(),
+        |signal| format!("killed by {}", sys::signal_name(signal)),
+    );
+    Wrong {
+        signature: format!("{program}: {how}"),
+        message: format!("expected {program} to succeed, got {how}"),
+    }
+}
+
+/// Runs a program that should succeed, and returns its standard output.
+pub fn run(program: &str, arguments: &str) -> Result<String> {
+    let output = command(program, arguments)
+        .stderr(Stdio::inherit())
+        .output()
+        .map_err(cannot_run(program))?;
+    let said = String::from_utf8_lossy(&output.stdout).into_owned();
+    if !output.status.success() {
+        println!("$ {program} {arguments}\n{said}");
+        return Err(failure(program, output.status).into());
+    }
+    Ok(said)
+}
+
+/// A program that runs until it is stopped or dropped.
+pub struct Daemon {
+    program: &'static str,
+    child: Child,
+}
+
+impl Daemon {
+    pub fn start(program: &'static str, arguments: &str) -> Result<Self> {
+        Self::spawn(program, &mut command(program, arguments))
+    }
+
+    fn spawn(program: &'static str, command: &mut Command) -> Result<Self> {
+        Ok(Self {
+            program,
+            child: command
+                .stdout(Stdio::null())
+                .spawn()
+                .map_err(cannot_run(program))?,
+        })
+    }
+
+    /// Fails if the program has ended by itself.
+    fn expect_running(&mut self) -> Result<()> {
+        verdict(
+            self.child
+                .try_wait()?
+                .map(|status| failure(self.program, status)),
+        )
+    }
+
+    /// Checks that it has run until now, and ends it.
+    pub fn stop(mut self) -> Result<()> {
+        self.expect_running()
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        if matches!(self.child.try_wait(), Ok(None)) {
+            // OpenSM takes ten seconds over SIGTERM.
+            let _ = kill_process(Pid::from_child(&self.child), Signal::KILL);
+            let _ = self.child.wait();
+        }
+    }
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The host's file system as this process's root. Writes stay in the guest's memory.
+
+use anyhow::{Context, Result};
+use rdmatest_protocol::session::{HOST_SHARE, TOOLS_SHARE};
+use rustix::mount::{MountFlags, mount, mount_bind, mount_bind_recursive};
+use std::ffi::CString;
+use std::fs;
+
+const ROOT: &str = "/host/root";
+
+/// Makes it the root of this process. It is mounted once for the whole guest, so that its page
+/// cache serves every test.
+pub fn enter_host_root() -> Result<()> {
+    if !fs::exists(format!("{ROOT}/proc/self"))? {
+        assemble()?;
+    }
+    std::os::unix::fs::chroot(ROOT)
+        .and_then(|()| std::env::set_current_dir("/"))
+        .context("chroot")
+}
+
+fn mount_at(source: &str, path: &str, kind: &str, flags: MountFlags, options: &str) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("create {path}"))?;
+    mount(source, path, kind, flags, &*CString::new(options)?)
+        .with_context(|| format!("mount {kind} on {path}"))
+}
+
+fn assemble() -> Result<()> {
+    let plain = MountFlags::empty();
+    mount_at("tmpfs", "/host", "tmpfs", plain, "mode=755")?;
+    for share in [HOST_SHARE, TOOLS_SHARE] {
+        mount_at(
+            share,
+            &format!("/host/{share}"),
+            "9p",
+            MountFlags::RDONLY,
+            "trans=virtio,version=9p2000.L,cache=loose,msize=262144",
+        )?;
+    }
+    ["/host/upper", "/host/work"]
+        .into_iter()
+        .try_for_each(fs::create_dir)?;
+    // What the host has itself comes before our copy.
+    let layers = format!(
+        "lowerdir=/host/{HOST_SHARE}:/host/{TOOLS_SHARE},upperdir=/host/upper,workdir=/host/work"
+    );
+    mount_at("overlay", ROOT, "overlay", plain, &layers)?;
+
+    mount_at("devpts", "/dev/pts", "devpts", plain, "ptmxmode=666")?;
+    mount_at("tmpfs", "/dev/shm", "tmpfs", plain, "")?;
+    for (name, to) in [
+        ("fd", "fd"),
+        ("stdin", "fd/0"),
+        ("stdout", "fd/1"),
+        ("stderr", "fd/2"),
+    ] {
+        std::os::unix::fs::symlink(format!("/proc/self/{to}"), format!("/dev/{name}"))?;
+    }
+    mount_at("tmpfs", &format!("{ROOT}/run"), "tmpfs", plain, "mode=755")?;
+    for dir in ["/dev", "/sys", "/proc"] {
+        mount_bind_recursive(dir, format!("{ROOT}{dir}")).with_context(|| format!("bind {dir}"))?;
+    }
+    // With no syslog daemon, programs write there, and could break a record's line in two.
+    mount_bind("/dev/null", format!("{ROOT}/dev/console")).context("hide the console")
+}

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The guest's end of `exec` and `shell`: one command, with its streams framed on a virtio port.
+
+use super::{OpenSm, PATH, enter_host_root};
+use crate::devices::{fabric, ipoib, link, rxe};
+use crate::harness::wait;
+use crate::sys::{self, process};
+use anyhow::{Context, Result};
+use rdmatest_protocol::paths;
+use rdmatest_protocol::session::{Frame, Manager, Session};
+use rustix::event::{PollFd, PollFlags, poll};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+/// Sets the guest up, and runs the command.
+pub fn run() -> Result<()> {
+    let session = Session::decode(&fs::read(paths::SESSION)?)?;
+    let name = wait::until("the virtio port", || {
+        Ok(sys::list("/dev")?
+            .into_iter()
+            .find(|name| name.starts_with("vport")))
+    })?;
+    let port = wait::until("the host's end of the port", || {
+        Ok(File::options()
+            .read(true)
+            .write(true)
+            .open(format!("/dev/{name}"))
+            .ok())
+    })?;
+
+    rxe::add()?;
+    (0..session.adapters).try_for_each(|adapter| fabric::control(format_args!("add {adapter}")))?;
+    enter_host_root()?;
+    let _opensm = match session.manager {
+        Manager::BuiltIn => None,
+        Manager::None => fabric::control("sm off").map(|()| None)?,
+        Manager::OpenSm => Some(OpenSm::take_over()?),
+    };
+    for name in (0..session.adapters).map(|adapter| format!("ib{adapter}")) {
+        link::set_up(&name, true)?;
+        if session.manager != Manager::None {
+            ipoib::wait_for_carrier(&name)?;
+        }
+    }
+
+    let link = Link {
+        sender: Mutex::new(port.try_clone()?),
+        receiver: port,
+    };
+    let code = link.relay(&session)?;
+    link.send(&Frame::Exit(code))?;
+    // The host hangs up once it has everything. Until then QEMU may still hold some of it.
+    poll(&mut [PollFd::new(&link.receiver, PollFlags::HUP)], None)?;
+    Ok(())
+}
+
+struct Link {
+    sender: Mutex<File>,
+    receiver: File,
+}
+
+/// Makes a frame of what was read from a stream.
+type Framer = fn(Vec<u8>) -> Frame;
+
+impl Link {
+    fn send(&self, frame: &Frame) -> io::Result<()> {
+        frame.write(&mut *self.sender.lock().unwrap())
+    }
+
+    /// Returns the command's exit code, as a shell would.
+    fn relay(&self, session: &Session) -> Result<u8> {
+        let mut command = command(session)?;
+        let (input, outputs): (OwnedFd, Vec<(OwnedFd, Framer)>) = match session.terminal {
+            Some(size) => {
+                let master = process::give_terminal(&mut command, size)?;
+                (master.try_clone()?, vec![(master, Frame::Stdout)])
+            }
+            None => {
+                let ((stdin, input), (output, stdout), (errors, stderr)) =
+                    (io::pipe()?, io::pipe()?, io::pipe()?);
+                command
+                    .stdin(Stdio::from(stdin))
+                    .stdout(stdout)
+                    .stderr(stderr);
+                (
+                    input.into(),
+                    vec![
+                        (output.into(), Frame::Stdout),
+                        (errors.into(), Frame::Stderr),
+                    ],
+                )
+            }
+        };
+        let spawned = command.spawn();
+        // It holds the command's ends of the streams.
+        drop(command);
+        let mut child = match spawned {
+            Ok(child) => child,
+            Err(error) => {
+                self.send(&Frame::Stderr(
+                    format!("rdmatest: cannot run {:?}: {error}\n", session.arguments[0]).into(),
+                ))?;
+                return Ok(if error.kind() == ErrorKind::NotFound {
+                    127
+                } else {
+                    126
+                });
+            }
+        };
+
+        let receiver = self.receiver.try_clone()?;
+        std::thread::spawn(move || feed(receiver, input.into()));
+        self.send(&Frame::Started)?;
+        let status = std::thread::scope(|scope| {
+            for (output, framer) in outputs {
+                scope.spawn(move || {
+                    Frame::pump(File::from(output), framer, |frame| self.send(&frame))
+                });
+            }
+            let status = child.wait();
+            // Whatever it left running would hold the streams open.
+            process::kill_all_others();
+            status
+        })?;
+        Ok(status
+            .code()
+            .unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8)
+    }
+}
+
+fn command(session: &Session) -> Result<Command> {
+    let (program, arguments) = session.arguments.split_first().context("no command")?;
+    std::env::set_current_dir(&session.directory)
+        .with_context(|| format!("enter {:?}", session.directory))?;
+    let own_path = session
+        .environment
+        .iter()
+        .find(|(name, _)| name == "PATH")
+        .map(|(_, path)| path.clone());
+    // Most RDMA tools are in sbin, which a user's PATH may lack.
+    let path = own_path
+        .into_iter()
+        .chain([PATH.into()])
+        .collect::<Vec<OsString>>()
+        .join(":".as_ref());
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .env_clear()
+        .envs(session.environment.iter().cloned())
+        .env("PATH", path);
+    Ok(command)
+}
+
+/// Passes input on until it ends, or the command takes no more.
+fn feed(mut port: impl Read, mut input: File) -> io::Result<()> {
+    loop {
+        match Frame::read(&mut port)? {
+            Frame::Stdin(bytes) => input.write_all(&bytes)?,
+            Frame::Resize(size) => process::resize_terminal(&input, size)?,
+            _ => return Ok(()),
+        }
+    }
+}

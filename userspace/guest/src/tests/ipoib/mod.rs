@@ -1,0 +1,5 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `ipoib.*`: the kernel's IPoIB driver, on the simulated fabric.
+
+groups![removal];

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Faults on packets, as sender and receiver see them.
+
+use crate::tests::prelude::*;
+use crate::umad::Agent;
+use std::time::{Duration, Instant};
+
+tests! {
+    "sim.faults" { devices: ["sim"] }
+    drop_chosen {}
+    duplicate {}
+    hold {}
+    delay {}
+    refuse {}
+    filters {}
+}
+
+/// Only the packets after the skipped ones, and only so many, are lost. The record says which.
+fn drop_chosen(net: &Fabric) -> Result<()> {
+    let line = Line::open(net)?;
+    control("fault lossy drop class=9 skip=1 count=2")?;
+    line.send(1..=4)?;
+    line.expect(&[1, 4])?;
+    fabric::expect_hits("lossy", 2)?;
+    let fates: Vec<String> = fabric::view("traffic", "class=0x9")?.iter().map(|packet| packet.get("fate").into()).collect();
+    expect_eq("fates in the record", fates.join(" ").as_str(), "delivered fault:drop fault:drop delivered")
+}
+
+/// A duplicated packet arrives twice.
+fn duplicate(net: &Fabric) -> Result<()> {
+    let line = Line::open(net)?;
+    control("fault twice duplicate class=9 count=1")?;
+    line.send(1..=2)?;
+    line.expect(&[1, 1, 2])
+}
+
+/// Held packets are overtaken, and arrive in their order once they are released.
+fn hold(net: &Fabric) -> Result<()> {
+    let line = Line::open(net)?;
+    control("fault gate hold class=9 count=2")?;
+    line.send(1..=3)?;
+    line.expect(&[3])?;
+    fabric::expect_hits("gate", 2)?;
+    control("release gate")?;
+    line.expect(&[1, 2])
+}
+
+/// A delayed packet arrives with no further control, and not early.
+fn delay(net: &Fabric) -> Result<()> {
+    let line = Line::open(net)?;
+    control("fault slow delay=50 class=9")?;
+    let start = Instant::now();
+    line.send(1..=1)?;
+    line.expect(&[1])?;
+    expect_that("no arrival before its time", start.elapsed() >= Duration::from_millis(49), start.elapsed())
+}
+
+/// A refused request is answered with the chosen status, in the name of its destination.
+fn refuse(net: &Fabric) -> Result<()> {
+    control("fault busy refuse=0x100 to=switch attribute=0x35 count=1")?;
+    let client = Requester::open(&net.a)?;
+    let status = || Ok::<_, anyhow::Error>(client.ask(Address::gsi(1), crate::tests::queries::path(&net.a, &net.b, 0xffff)?)?.mad().status);
+    expect_eq("statuses", [status()?, status()?], [0x100, 0])
+}
+
+/// Each key of a filter takes the packets that it names, and no others.
+fn filters(net: &Fabric) -> Result<()> {
+    let keys = [
+        ("kind", "gmp", "smp"),
+        ("from", "0/1", "0/2"),
+        ("to", "1/1", "switch"),
+        ("dlid", "4", "2"),
+        ("qp", "1", "2"),
+        ("method", "3", "1"),
+        ("attribute", "0", "1"),
+    ];
+    let line = Line::open(net)?;
+    for (key, right, wrong) in keys {
+        control(format_args!("fault right_{key} watch class=9 {key}={right}"))?;
+        control(format_args!("fault wrong_{key} drop class=9 {key}={wrong}"))?;
+    }
+    line.send(1..=1)?;
+    line.expect(&[1])?;
+    keys.into_iter().try_for_each(|(key, ..)| fabric::expect_hits(&format!("right_{key}"), 1).context(key))
+}
+
+/// Numbered MADs from port `a` to port `b`.
+struct Line {
+    sender: Requester,
+    receiver: Umad,
+    to: Address,
+}
+
+impl Line {
+    fn open(net: &Fabric) -> Result<Self> {
+        let receiver = net.b.open()?;
+        receiver.agent(Registration::SERVER)?;
+        Ok(Self { sender: Requester::open(&net.a)?, receiver, to: net.b.address })
+    }
+
+    fn send(&self, mut numbers: std::ops::RangeInclusive<u64>) -> Result<()> {
+        let agent: Agent<'_> = self.sender.agent(self.to);
+        numbers.try_for_each(|tid| agent.send(self.to, Mad::new(MadHeader::request(class::VENDOR, method::SEND, tid))))
+    }
+
+    fn expect(&self, numbers: &[u32]) -> Result<()> {
+        let got = numbers.iter().map(|_| Ok(self.receiver.receive()?.tid())).collect::<Result<Vec<_>>>()?;
+        expect_eq("MADs that arrived", &got[..], numbers)
+    }
+}

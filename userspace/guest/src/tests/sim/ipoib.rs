@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The simulator carries the kernel's own IPoIB, which takes nearly all of it: the administrator,
+//! multicast, UD, and the connection manager with RC.
+
+use crate::devices::ipoib::Interfaces;
+use crate::tests::prelude::*;
+
+tests! {
+    "sim.ipoib" { devices: ["sim"], ships: ["ib_ipoib"], sides: ["native"] }
+    datagram {}
+    connected { config: ["INFINIBAND_IPOIB_CM"], logs: ["*enabling connected mode*", "*will cause multicast packet drops*"] }
+    connected_without_srq { config: ["INFINIBAND_IPOIB_CM"], logs: ["*enabling connected mode*", "*will cause multicast packet drops*"] }
+}
+
+/// A packet of the full MTU crosses as one datagram.
+fn datagram(net: &Interfaces) -> Result<()> {
+    carry(net, "", "datagram", 1996, "kind=ud len=2048")
+}
+
+/// A packet of 60000 bytes crosses as one message of a connection.
+fn connected(net: &Interfaces) -> Result<()> {
+    carry(net, "", "connected", 60_000, "kind=rc len=60052")
+}
+
+/// The same where the adapters have no SRQ.
+fn connected_without_srq(net: &Interfaces) -> Result<()> {
+    carry(net, "max_srq=0", "connected", 60_000, "kind=rc len=60052")
+}
+
+fn carry(net: &Interfaces, limits: &str, mode: &str, len: usize, record: &str) -> Result<()> {
+    net.plug_in(limits, mode)?.exchange(len)?;
+    expect_eq("such packets in the record", fabric::view("traffic", &format!("{record} fate=delivered"))?.len(), 2)
+}

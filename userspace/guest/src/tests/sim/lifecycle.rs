@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Loading and unloading the simulator and its clients. The `debug` flavour gives this its teeth.
+
+use crate::devices::ipoib::Sockets;
+use crate::harness::leaks;
+use crate::sys::module;
+use crate::tests::prelude::*;
+use rdmatest_protocol::Job;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+tests! {
+    "sim.lifecycle" {
+        devices: ["sim"],
+        ships: ["ib_ipoib", "rdma_cm"],
+        sides: ["native"],
+        logs: ["*enabling connected mode*", "*will cause multicast packet drops*"],
+    }
+    reload { seconds: 90 }
+}
+
+/// Each after those that it needs.
+const CLIENTS: [&str; 5] = ["ib_umad", "ib_cm", "iw_cm", "rdma_cm", "ib_ipoib"];
+
+/// Four rounds, three of them with traffic, leave no report and no leak.
+fn reload(_: &Job) -> Result<()> {
+    rounds(4)
+}
+
+/// Rounds take turns at who goes first. Three of every ten have traffic.
+pub fn rounds(count: usize) -> Result<()> {
+    leaks::forget()?;
+    ["ib_umad", "ibdevsim"].into_iter().try_for_each(module::unload)?;
+    for round in 0..count {
+        let mode = [None, Some("datagram"), Some("datagram"), Some("connected")].get(round % 10).copied().flatten();
+        one_round(round % 4 < 2, (round + round / 10) % 2 == 1, mode).with_context(|| format!("round {round}"))?;
+    }
+    ["ib_umad", "ibdevsim"].into_iter().try_for_each(|name| module::load(name, ""))?;
+    leaks::expect_none()
+}
+
+fn one_round(adapters_come_first: bool, adapters_go_first: bool, traffic: Option<&str>) -> Result<()> {
+    let add_adapters = || module::load("ibdevsim", "").and_then(|()| control("add 0")).and_then(|()| control("add 1"));
+    // Full rings would only make each round slower.
+    let add_clients = || CLIENTS.into_iter().try_for_each(|name| module::load(name, if name == "ib_ipoib" { "recv_queue_size=8" } else { "" }));
+    if adapters_come_first { add_adapters().and_then(|()| add_clients()) } else { add_clients().and_then(|()| add_adapters()) }?;
+    expect_eq("IPoIB interfaces", interfaces()?, 2)?;
+    Requester::open(&Port::simulated(0, 1, None)?)?.ask(Address::gsi(4), Mad::new(MadHeader::request(class::VENDOR, method::GET, 0)))?;
+
+    let sockets = traffic.map(Sockets::open).transpose()?;
+    sockets.iter().try_for_each(|sockets| sockets.exchange(1000))?;
+    let stop = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        // Connections stay open but idle. What a removal does to one with a send in flight is the
+        // subject of `ipoib.removal.unacknowledged_send`, and a known issue.
+        let busy = sockets.iter().filter(|_| traffic == Some("datagram"));
+        for socket in busy.flat_map(|sockets| &sockets.0) {
+            scope.spawn(|| {
+                // Sends fail once the interface is gone.
+                while !stop.load(Relaxed) {
+                    let _ = socket.send(&[0; 1000]);
+                    std::thread::sleep(std::time::Duration::from_millis(2));
+                }
+            });
+        }
+        let clients = CLIENTS.into_iter().rev();
+        let order: Vec<&str> = if adapters_go_first { ["ibdevsim"].into_iter().chain(clients).collect() } else { clients.chain(["ibdevsim"]).collect() };
+        let result = order.into_iter().try_for_each(module::unload);
+        stop.store(true, Relaxed);
+        result
+    })?;
+    expect_eq("IPoIB interfaces after unloading", interfaces()?, 0)
+}
+
+fn interfaces() -> Result<usize> {
+    Ok(sys::list("/sys/class/net")?.iter().filter(|name| name.starts_with("ib")).count())
+}

@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `sim.*`: the simulator's own conformance, seen through the kernel's interfaces.
+
+groups![agents, controls, faults, fuzz, ipoib, lifecycle, sa];
+
+pub use lifecycle::rounds as reload_rounds;

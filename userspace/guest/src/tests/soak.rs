@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `soak.*`: tests that take minutes, and run only when a glob names them.
+
+use super::prelude::*;
+use rdmatest_protocol::Job;
+
+tests! {
+    "soak.modules" {
+        devices: ["sim"],
+        ships: ["ib_ipoib", "rdma_cm"],
+        sides: ["native"],
+        logs: ["*enabling connected mode*", "*will cause multicast packet drops*"],
+    }
+    reload { seconds: 900 }
+}
+
+/// 100 rounds of loading and unloading ibdevsim and its clients leave no report and no leak.
+fn reload(_: &Job) -> Result<()> {
+    super::sim::reload_rounds(100)
+}

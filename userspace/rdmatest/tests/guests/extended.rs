@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What only `ci/test --all` runs: `exec`, and the debug flavour's detectors.
+
+use crate::run::run;
+use crate::scratch::{Tree, USER_MAD};
+use crate::support::{Ran, assert_has, rdmatest};
+use std::io::Write;
+use std::process::Stdio;
+
+fn exec(args: &[&str]) -> Ran {
+    rdmatest(&["exec"]).args(args).output().unwrap().into()
+}
+
+/// A fault in the close of a umad descriptor, as the rounds of loading and unloading meet it.
+fn planted(code: &str) -> Vec<String> {
+    let tree = Tree::pristine();
+    tree.replace(
+        USER_MAD,
+        "\tmutex_destroy(&file->mutex);\n\tkfree(file);",
+        code,
+    );
+    run(&tree, &["--flavour", "debug", "sim.lifecycle.*"], 1).distinct(&["status", "signature"])
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_planted_leak_is_reported() {
+    let rows = planted("\tmemset(file, 0, sizeof(*file));");
+    assert!(rows[0].starts_with("fail leak in "), "{rows:?}");
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_planted_use_after_free_is_reported() {
+    let rows = planted("\tkfree(file);\n\tWRITE_ONCE(file->agents_dead, 1);");
+    assert_eq!(
+        rows,
+        ["fail BUG: KASAN: slab-use-after-free in ib_umad_close [ib_umad]"]
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn exec_passes_arguments_streams_and_the_exit_code() {
+    let words = ["", "a  b", "'\"$HOME", "-x", "é\n,"];
+    let script = r#"printf '[%s]' "$@" >&2; cat; exit 7"#;
+    let mut command = rdmatest(&["exec", "--", "sh", "-c", script, "sh"]);
+    let mut child = command
+        .args(words)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let input: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..))
+        .take(1 << 20)
+        .collect();
+    let mut stdin = child.stdin.take().unwrap();
+    let output = std::thread::scope(|scope| {
+        let input = &input;
+        scope.spawn(move || stdin.write_all(input).unwrap());
+        child.wait_with_output().unwrap()
+    });
+    assert_eq!(output.status.code(), Some(7));
+    assert!(output.stdout == input);
+    assert!(
+        String::from_utf8(output.stderr)
+            .unwrap()
+            .ends_with(&words.map(|word| format!("[{word}]")).concat())
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn exec_tells_its_own_failures_from_the_commands() {
+    assert_has(
+        &exec(&["no-such-program"]).exits(127).stderr,
+        "no-such-program",
+    );
+    exec(&["sh", "-c", "kill -SEGV $$"]).exits(139);
+    assert_has(
+        &exec(&["sh", "-c", "echo c > /proc/sysrq-trigger"])
+            .exits(125)
+            .stderr,
+        "Kernel panic",
+    );
+    assert_has(
+        &exec(&["--target", "ppc64", "true"]).exits(125).stderr,
+        "ppc64",
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn exec_has_a_fabric_and_cannot_write_to_the_host() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("file");
+    std::fs::write(&file, "host\n").unwrap();
+    let script = r#"echo guest >> "$0"; cat "$0"; ls /sys/class/net /sys/class/infiniband"#;
+    let said = exec(&["sh", "-c", script, file.to_str().unwrap()])
+        .exits(0)
+        .stdout;
+    for part in [
+        "host\nguest\n",
+        "ibdevsim0\nibdevsim1\nrxe0\n",
+        "\nib0\nib1\nlo\n",
+    ] {
+        assert_has(&said, part);
+    }
+    assert_eq!(std::fs::read_to_string(file).unwrap(), "host\n");
+}

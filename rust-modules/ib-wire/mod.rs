@@ -5,7 +5,9 @@
 //! This code runs in 32-bit kernels too, so it uses no `u128` and no 64-bit division. Printing a
 //! large `u64` in decimal is such a division.
 
+pub mod cm;
 pub mod grh;
+pub mod ipoib;
 pub mod layout;
 pub mod mad;
 pub mod methods;
@@ -13,6 +15,7 @@ pub mod pma;
 pub mod rmpp;
 pub mod sa;
 pub mod smp;
+pub mod subject;
 pub mod verbs;
 
 pub use layout::{Gid, Layout};

@@ -55,6 +55,39 @@ impl Test<'_> {
         check(format_args!("{what}: expected {expected:?}, got {got:?}"))
     }
 
+    /// Checks that `got` is `expected`, and names the first byte that is not.
+    pub fn expect_bytes(&self, what: &str, got: &[u8], expected: &[u8]) -> Outcome {
+        let at = got
+            .iter()
+            .zip(expected)
+            .take_while(|(got, expected)| got == expected)
+            .count();
+        self.check(
+            got == expected,
+            format_args!("wrong bytes in {what}"),
+            format_args!(
+                "{what}, byte {at}: expected {:02x?} of {} bytes, got {:02x?} of {}",
+                expected.get(at),
+                expected.len(),
+                got.get(at),
+                got.len()
+            ),
+        )
+    }
+
+    /// Checks that a wait for `what` has brought something.
+    pub fn expect_some<T>(&self, what: &str, got: Option<T>) -> Outcome<T> {
+        self.check(
+            got.is_some(),
+            format_args!("timed out waiting for {what}"),
+            format_args!(
+                "expected {what}, but waited {} ms in vain",
+                self.patience_ms
+            ),
+        )?;
+        got.ok_or(Failure::Logged)
+    }
+
     /// Checks that a call failed with `expected`.
     pub fn expect_error<T>(&self, call: &str, result: Result<T>, expected: Error) -> Outcome {
         let got = result.map(drop);

@@ -2,8 +2,9 @@
 
 //! The controls of ibdevsim, for tests that run on it.
 
-use super::Test;
+use super::{Outcome, Test};
 use crate::rdma::bindings;
+use crate::wire::Mad;
 use core::fmt::{Arguments, Write};
 use kernel::error::to_result;
 use kernel::prelude::*;
@@ -39,12 +40,49 @@ impl Test<'_> {
 
     /// The number after `key=` on the line of `view` that starts with `start`.
     pub fn number(&self, view: &str, start: &str, key: &str) -> Result<u32> {
-        find(view, |line| line.starts_with(start), key)
+        find(view, |line| line.starts_with(start), key, number)
     }
 
     /// How often a fault has hit.
     pub fn hits(&self, fault: &str) -> Result<u32> {
-        find("faults", |line| value(line, "name") == Some(fault), "hits")
+        find(
+            "faults",
+            |line| value(line, "name") == Some(fault),
+            "hits",
+            number,
+        )
+    }
+
+    /// Waits until a fault has `hits`, and returns the latest MAD that it hit.
+    pub fn expect_mad(&self, fault: &str, hits: u32) -> Outcome<Mad> {
+        let waited = self.control(format_args!(
+            "wait {fault} hits={hits} ms={}",
+            self.patience_ms
+        ));
+        self.check(
+            waited != Err(ETIMEDOUT),
+            format_args!("timed out waiting for a {fault}"),
+            format_args!(
+                "expected {fault} number {hits}, but waited {} ms in vain",
+                self.patience_ms
+            ),
+        )?;
+        waited?;
+        Ok(find(
+            "faults",
+            |line| value(line, "name") == Some(fault),
+            "latest",
+            mad,
+        )?)
+    }
+
+    /// The LID of a multicast group, if that exists.
+    pub fn multicast_lid(&self, mgid: crate::wire::Gid) -> Result<u16> {
+        let mut text = Line(KVec::new());
+        write!(text, "{mgid:?}").map_err(|_| ENOMEM)?;
+        let is_it =
+            |line: &str| value(line, "mgid").is_some_and(|own| own.as_bytes() == &text.0[..]);
+        Ok(find("state", is_it, "mlid", number)? as u16)
     }
 }
 
@@ -53,7 +91,26 @@ fn value<'a>(line: &'a str, key: &str) -> Option<&'a str> {
         .find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
 }
 
-fn find(view: &str, wanted: impl Fn(&str) -> bool, key: &str) -> Result<u32> {
+fn number(text: &str) -> Option<u32> {
+    text.strip_prefix("0x")
+        .map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 16))
+        .ok()
+}
+
+fn mad(hex: &str) -> Option<Mad> {
+    let mut mad = Mad([0; Mad::LEN]);
+    for (index, byte) in mad.0.iter_mut().enumerate() {
+        *byte = u8::from_str_radix(hex.get(2 * index..2 * index + 2)?, 16).ok()?;
+    }
+    Some(mad)
+}
+
+fn find<T>(
+    view: &str,
+    wanted: impl Fn(&str) -> bool,
+    key: &str,
+    parse: fn(&str) -> Option<T>,
+) -> Result<T> {
     let mut reply = KVec::from_elem(0, 8192, GFP_KERNEL)?;
     let len = control(format_args!("show {view}"), &mut reply)?;
     let mut lines = core::str::from_utf8(&reply[..len])
@@ -61,6 +118,6 @@ fn find(view: &str, wanted: impl Fn(&str) -> bool, key: &str) -> Result<u32> {
         .lines();
     lines
         .find(|line| wanted(line))
-        .and_then(|line| value(line, key)?.parse().ok())
+        .and_then(|line| parse(value(line, key)?))
         .ok_or(ENOENT)
 }

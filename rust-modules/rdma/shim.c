@@ -6,7 +6,9 @@
  */
 
 #include <linux/debugfs.h>
+#include <linux/irq_work.h>
 #include <linux/module.h>
+#include <linux/panic_notifier.h>
 #include <linux/wait_bit.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
@@ -29,6 +31,11 @@ unsigned long shim_spin_lock_irqsave(spinlock_t *lock)
 
 	spin_lock_irqsave(lock, flags);
 	return flags;
+}
+
+bool shim_spin_trylock_irqsave(spinlock_t *lock, unsigned long *flags)
+{
+	return spin_trylock_irqsave(lock, *flags);
 }
 
 void shim_spin_unlock_irqrestore(spinlock_t *lock, unsigned long flags)
@@ -86,6 +93,21 @@ void shim_mod_delayed_work(struct workqueue_struct *queue,
 			   struct delayed_work *work, unsigned int ms)
 {
 	mod_delayed_work(queue, work, msecs_to_jiffies(ms));
+}
+
+void shim_init_irq_work(struct irq_work *work, void (*run)(struct irq_work *))
+{
+	init_irq_work(work, run);
+}
+
+int shim_register_panic_notifier(struct notifier_block *block)
+{
+	return atomic_notifier_chain_register(&panic_notifier_list, block);
+}
+
+void shim_unregister_panic_notifier(struct notifier_block *block)
+{
+	atomic_notifier_chain_unregister(&panic_notifier_list, block);
 }
 
 u64 shim_now_ms(void)

@@ -68,6 +68,19 @@ impl<T> IrqLock<T> {
         // SAFETY: `new` initialised the lock, and nothing else reaches `data`.
         unsafe { locked(self.lock.get(), self.data.get(), f) }
     }
+
+    /// As [`IrqLock::with`], but gives up if the lock is taken.
+    pub fn try_with<R>(&self, f: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let mut flags = 0;
+        // SAFETY: `new` initialised the lock, and holding it makes the reference unique.
+        unsafe {
+            bindings::shim_spin_trylock_irqsave(self.lock.get(), &mut flags).then(|| {
+                let result = f(&mut *self.data.get());
+                bindings::shim_spin_unlock_irqrestore(self.lock.get(), flags);
+                result
+            })
+        }
+    }
 }
 
 /// Runs `f` on `data` with `lock` held.

@@ -9,6 +9,7 @@ use ib_wire::pma::{ExtendedCounters, PortCounters};
 use ib_wire::rmpp::RmppHeader;
 use ib_wire::sa::{components, MemberRecord, PathRecord, SaHeader};
 use ib_wire::smp::{pkeys_match, DirectedRoute, NodeInfo, Notice, PortInfo, SmInfo, SwitchInfo};
+use ib_wire::{cm, ipoib};
 use ib_wire::{Layout, MadHeader, Methods};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -61,6 +62,35 @@ fn fields_lie_where_the_kernel_has_them() {
 }
 
 #[test]
+fn connection_messages_are_those_of_ib_cm() {
+    assert_eq!(
+        [
+            "service_id",
+            "qpn",
+            "psn",
+            "pkey",
+            "remote_gid",
+            "ack_timeout"
+        ]
+        .map(byte_of::<cm::Request>),
+        [8, 32, 44, 48, 72, 95]
+    );
+    assert_eq!(
+        ["qpn", "psn", "rnr_retries", "ca_guid"].map(byte_of::<cm::Reply>),
+        [12, 20, 27, 28]
+    );
+    assert_eq!(byte_of::<cm::Reject>("reason"), 10);
+}
+
+#[test]
+fn groups_map_to_gids_as_in_rfc_4391() {
+    let gid = |group: &str| format!("{:?}", ipoib::multicast_gid(0x8000, group.parse().unwrap()));
+    assert_eq!(gid("224.0.0.2"), "ff12:401b:8000::2");
+    assert_eq!(gid("239.255.255.250"), "ff12:401b:8000::fff:fffa");
+    assert_eq!(gid("ff02::2"), "ff12:601b:8000::2");
+}
+
+#[test]
 fn component_masks_are_those_of_ib_sa() {
     assert_eq!(
         components::<PathRecord>(&["dgid", "paths", "pkey", "mtu"]),
@@ -76,12 +106,14 @@ proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn every_record_keeps_every_bit(bytes in vec(any::<u8>(), 72), background: u8) {
+    fn every_record_keeps_every_bit(bytes in vec(any::<u8>(), 140), background: u8) {
         macro_rules! each {
             ($($record:ty),*) => { $(round_trips::<$record>(&bytes, background);)* };
         }
         each!(MadHeader, VendorHeader, ClassPortInfo, RmppHeader, Grh, DirectedRoute, NodeInfo, SwitchInfo, PortInfo);
         each!(SmInfo, Notice, SaHeader, PathRecord, MemberRecord, PortCounters, ExtendedCounters);
+        each!(cm::Request, cm::Reply, cm::Reject, cm::Ready, cm::Disconnect, cm::Disconnected);
+        each!(ipoib::Encapsulation, ipoib::LinkAddress, ipoib::Arp, ipoib::AddressOption, ipoib::PrivateData);
     }
 
     #[test]

@@ -17,6 +17,7 @@ pub mod verbs;
 
 use crate::platform::{self, Storage};
 use crate::wire::verbs::{Event, Sge};
+use control::Dispatch;
 use faults::Faults;
 use subnet::Subnet;
 use traffic::Traffic;
@@ -63,6 +64,18 @@ pub enum Notice {
     Port(Owner, u8, Event),
 }
 
+impl Notice {
+    /// The object whose handler is to be called.
+    pub fn owner(self) -> Owner {
+        let (Self::Completion(owner)
+        | Self::Cq(owner, _)
+        | Self::Qp(owner, _)
+        | Self::Srq(owner, _)
+        | Self::Port(owner, ..)) = self;
+        owner
+    }
+}
+
 /// The memory that posted work requests name.
 ///
 /// The model touches an SGE only between its post and its completion, or its queue's reset or
@@ -83,6 +96,7 @@ pub struct Fabric {
     pub subnet: Subnet,
     /// What is to go wrong.
     pub faults: Faults,
+    dispatch: Dispatch,
     objects: Objects,
     parking: Parking,
     traffic: Traffic,
@@ -99,6 +113,7 @@ impl Fabric {
         Some(Self {
             subnet: Subnet::new()?,
             faults: Faults::new()?,
+            dispatch: Dispatch::DEFAULT,
             objects: Objects::new()?,
             parking: Parking::new()?,
             traffic: Traffic::new()?,
@@ -132,12 +147,35 @@ impl Fabric {
         self.objects.has_work()
     }
 
+    /// How the controls want the caller to run the model.
+    pub fn dispatch(&self) -> Dispatch {
+        self.dispatch
+    }
+
+    /// The latest `count` lines of the record of the traffic.
+    pub fn latest_traffic(
+        &self,
+        count: usize,
+    ) -> impl Iterator<Item = impl core::fmt::Display + '_> {
+        self.traffic.latest(count)
+    }
+
+    /// Whether a callback may be due.
+    pub fn has_notice(&self) -> bool {
+        self.objects.has_notice() || self.subnet.has_event()
+    }
+
     /// The next callback that is due.
     pub fn take_notice(&mut self) -> Option<Notice> {
-        if let Some(notice) = self.objects.take_notice() {
+        self.take_notice_unless(|_| false)
+    }
+
+    /// The next callback that is due, to an object that is not `busy` with another.
+    pub fn take_notice_unless(&mut self, busy: impl Fn(Owner) -> bool) -> Option<Notice> {
+        if let Some(notice) = self.objects.take_notice(&busy) {
             return Some(notice);
         }
-        let (owner, port, event) = self.subnet.take_event()?;
+        let (owner, port, event) = self.subnet.take_event(busy)?;
         self.traffic.record_event(self.now_ms, port, event);
         Some(Notice::Port(owner, port.number, event))
     }

@@ -51,6 +51,14 @@ impl Traffic {
         self.push(now_ms, Entry::Event(port, event));
     }
 
+    pub(super) fn latest(&self, count: usize) -> impl Iterator<Item = impl fmt::Display + '_> {
+        let first = self.total.wrapping_sub(self.entries.len() as u32);
+        let lines = (0..)
+            .zip(self.entries.iter())
+            .map(move |(index, entry)| Line(first.wrapping_add(index), entry));
+        lines.skip(self.entries.len().saturating_sub(count))
+    }
+
     fn push(&mut self, now_ms: u64, entry: Entry) {
         if self.entries.is_full() {
             self.entries.pop();
@@ -62,22 +70,28 @@ impl Traffic {
 
 impl fmt::Display for Traffic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let first = self.total.wrapping_sub(self.entries.len() as u32);
-        for (index, (ms, entry)) in (0..).zip(self.entries.iter()) {
-            let number = first.wrapping_add(index);
-            match entry {
-                Entry::Event(port, event) => writeln!(
-                    f,
-                    "event n={number} ms={ms} port={port} event={}",
-                    event.name()
-                )?,
-                Entry::Packet(packet, head, fate) => {
-                    write!(f, "packet n={number} ms={ms} ")?;
-                    describe(f, packet, head, *fate)?;
-                }
+        self.latest(ENTRIES)
+            .try_for_each(|line| writeln!(f, "{line}"))
+    }
+}
+
+/// An entry with its number and time.
+struct Line<'a>(u32, &'a (u32, Entry));
+
+impl fmt::Display for Line<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(number, (ms, entry)) = self;
+        match entry {
+            Entry::Event(port, event) => write!(
+                f,
+                "event n={number} ms={ms} port={port} event={}",
+                event.name()
+            ),
+            Entry::Packet(packet, head, fate) => {
+                write!(f, "packet n={number} ms={ms} ")?;
+                describe(f, packet, head, *fate)
             }
         }
-        Ok(())
     }
 }
 
@@ -125,8 +139,8 @@ fn describe(
             .try_for_each(|byte| write!(f, "{byte:02x}"))?;
     }
     match fate {
-        Fate::Delivered => writeln!(f, " fate=delivered"),
-        Fate::Lost(why) => writeln!(f, " fate=lost:{why}"),
-        Fate::Faulted(how) => writeln!(f, " fate=fault:{how}"),
+        Fate::Delivered => write!(f, " fate=delivered"),
+        Fate::Lost(why) => write!(f, " fate=lost:{why}"),
+        Fate::Faulted(how) => write!(f, " fate=fault:{how}"),
     }
 }

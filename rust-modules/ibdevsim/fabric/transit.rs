@@ -147,10 +147,9 @@ impl Fabric {
         if self.faults.is_empty() {
             return None;
         }
-        let header = packet.mad(payload).map(|mad| mad.header());
         let (id, action) =
             self.faults
-                .hit_packet(packet, header, self.subnet.owner_of(packet.dlid))?;
+                .hit_packet(packet, payload, self.subnet.owner_of(packet.dlid))?;
         self.traffic
             .record(self.now_ms, packet, payload, Fate::Faulted(action.name()));
         Some((id, action))

@@ -124,8 +124,7 @@ impl Drop for Adapter {
         let _ = self
             .engine
             .between_callbacks(|fabric| fabric.remove_adapter(self.index));
-        // The switch has a link less to tell of.
-        self.engine.change(|_| ());
+
         if !self.device.is_null() {
             // SAFETY: It is ours, and not registered.
             unsafe { c::ib_dealloc_device(self.device) };

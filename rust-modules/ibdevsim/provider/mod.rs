@@ -118,8 +118,6 @@ pub(crate) fn call_back(notice: Notice) {
     // SAFETY: By the model's contract, each owner is a live object of the notice's kind. Handlers
     // are read now, because the core installs a CQ's after it is created.
     unsafe {
-        // As after an interrupt, NAPI then runs at once and not in ksoftirqd.
-        c::shim_local_bh_disable();
         match notice {
             Notice::Completion(owner) => {
                 let cq = owner as *mut c::ib_cq;
@@ -162,6 +160,15 @@ pub(crate) fn call_back(notice: Notice) {
                 ));
             }
         }
+    }
+}
+
+/// [`call_back`] in process context. As after an interrupt, NAPI then runs at once and not in ksoftirqd.
+pub(crate) fn call_back_from_task(notice: Notice) {
+    // SAFETY: The calls are paired, and a task may make them.
+    unsafe {
+        c::shim_local_bh_disable();
+        call_back(notice);
         c::shim_local_bh_enable();
     }
 }

@@ -37,7 +37,11 @@ pub(crate) struct Pair<'a> {
 
 /// Plugs adapter 1 in, with `limits`.
 pub(crate) fn second_port(t: &Test<'_>, limits: &str) -> Result<Port> {
-    t.control(format_args!("add 1 {limits}"))?;
+    match t.control(format_args!("add 1 {limits}")) {
+        // The soak runs these tests on the adapters that carry its streams.
+        Err(EEXIST) if limits.is_empty() => {}
+        result => result?,
+    }
     Device::open("ibdevsim1")?.port(1)
 }
 

@@ -13,6 +13,7 @@ use crate::wire::verbs::{Event, QpState, SendRequest};
 crate::tests! {
     "sim.rc" { devices: ["sim"] }
     lengths {}
+    stream {}
     overrun {}
     late_buffer {}
     no_buffer {}
@@ -44,6 +45,23 @@ fn lengths(t: &Test<'_>) -> Outcome {
         pair.expect_bytes(0..len, 0)?;
     }
     pair.expect_next(&pair.a, 4, Success).map(drop)
+}
+
+/// 256 messages go through queues of eight, each with its own bytes.
+fn stream(t: &Test<'_>) -> Outcome {
+    let pair = Pair::with_rnr_retries(t, RC, 7)?;
+    for id in 0..256 {
+        let first = t.random() as usize % 4096;
+        pair.receive(id, 0..1500)?;
+        pair.a.send(
+            pair.request(id)?,
+            core::slice::from_ref(&(first..first + 1500)),
+        )?;
+        pair.expect_next(&pair.a, id, Success)?;
+        pair.expect_next(&pair.b, id, Success)?;
+        pair.expect_bytes(0..1500, first)?;
+    }
+    Ok(())
 }
 
 /// A message past its buffer fails at both ends, writes nothing, and flushes what follows.

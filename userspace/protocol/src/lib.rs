@@ -6,6 +6,7 @@
 //! reach the console in their true order among the kernel's own messages. Both ends are built from
 //! the same sources, so the format has no version.
 
+pub mod archive;
 mod plan;
 mod record;
 pub mod session;
@@ -28,6 +29,10 @@ pub mod paths {
     pub const COMPAT: &str = "/compat";
     /// The encoded [`Session`](super::session::Session) of `exec` and `shell`.
     pub const SESSION: &str = "/session";
+    /// The kernel's `.config`.
+    pub const CONFIG: &str = "/config";
+    /// If this exists, init ends by sending gcov's files to the virtio port, as an [`archive`](super::archive).
+    pub const COVERAGE: &str = "/coverage";
     /// Holds `NAME.ko` for each module that init or a test loads.
     pub const MODULES: &str = "/modules";
     /// Holds, for each side, what the tree's UAPI header means to that process: `KEY VALUE` lines.

@@ -59,12 +59,17 @@ pub struct Job {
     pub seed: u64,
     /// Stretches its waits for something that should happen.
     pub patience_percent: u32,
+    /// For how many seconds it goes on, if it is a test that runs for a chosen time.
+    pub duration_s: u32,
 }
 
 impl Job {
     /// One line, without its end.
     pub fn encode(&self) -> String {
-        let mut line = format!("job {} {} {}", self.side, self.seed, self.patience_percent);
+        let mut line = format!(
+            "job {} {} {} {}",
+            self.side, self.seed, self.patience_percent, self.duration_s
+        );
         for text in [Some(&self.test), self.device.as_ref()]
             .into_iter()
             .flatten()
@@ -81,6 +86,7 @@ impl Job {
             side: words.parsed()?,
             seed: words.parsed()?,
             patience_percent: words.parsed()?,
+            duration_s: words.parsed()?,
             test: words.text()?,
             device: (!words.is_empty()).then(|| words.text()).transpose()?,
         };

@@ -46,15 +46,18 @@ fn job() -> impl Strategy<Value = Job> {
         text(20),
         device,
         select(&Side::ALL[..]),
-        any::<(u64, u32)>(),
+        any::<(u64, u32, u32)>(),
     )
-        .prop_map(|(test, device, side, (seed, patience_percent))| Job {
-            test,
-            device,
-            side,
-            seed,
-            patience_percent,
-        })
+        .prop_map(
+            |(test, device, side, (seed, patience_percent, duration_s))| Job {
+                duration_s,
+                test,
+                device,
+                side,
+                seed,
+                patience_percent,
+            },
+        )
 }
 
 proptest! {
@@ -119,5 +122,18 @@ proptest! {
         if let Ok(record) = Record::decode(&format!("rdmatest 0 {rest}")) {
             prop_assert_eq!(Record::decode(&record.encode()), Ok(record));
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn an_archive_round_trips_and_a_cut_one_is_refused(owned: Vec<(Vec<u8>, Vec<u8>)>, cut: prop::sample::Index) {
+        use rdmatest_protocol::archive::{decode, encode};
+        let files: Vec<_> = owned.iter().map(|(name, contents)| (&name[..], &contents[..])).collect();
+        let bytes = encode(&files);
+        prop_assert_eq!(decode(&bytes), Ok(files));
+        prop_assert!(decode(&bytes[..cut.index(bytes.len())]).is_err());
     }
 }

@@ -6,6 +6,7 @@ use crate::target::Flavour;
 use crate::vm::accel::Accel;
 use clap::{Args, Parser, Subcommand, value_parser};
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Tests the RDMA stack of a Linux tree under QEMU, for every word size and byte order.
 #[derive(Parser)]
@@ -20,6 +21,11 @@ pub enum Command {
     /// Build, boot, test and report
     #[command(after_help = "Exit code: 0 green, 1 a test failed, 2 no verdict.")]
     Run(Box<RunArgs>),
+    /// Put each regression of FILE into a scratch tree, and report which the suite catches
+    #[command(
+        after_help = "Exit code: 0 all caught, 1 a mutant survived, 2 no verdict.\nAfter an interruption, the same command goes on where it stopped."
+    )]
+    Mutate(Box<MutateArgs>),
     /// Run one of the host's programs in a guest that has rxe and a live fabric
     #[command(after_help = "Exit code: the command's own, or 125 if rdmatest or the guest failed.")]
     Exec {
@@ -93,6 +99,12 @@ pub struct KernelArgs {
     /// The kernel's configuration (repeatable)
     #[arg(long = "flavour", value_name = "FLAVOUR", default_value = "fast")]
     pub flavours: Vec<Flavour>,
+    /// A Kconfig fragment, on top of ours (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub kconfig: Vec<PathBuf>,
+    /// A variable for make (repeatable)
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]
+    pub make: Vec<String>,
     /// make's jobs [default: the number of CPUs]
     #[arg(long, short, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub jobs: Option<u16>,
@@ -110,24 +122,62 @@ pub struct RunArgs {
     pub selection: Selection,
     #[command(flatten)]
     pub kernel: KernelArgs,
-    /// Leave the Rust modules out, and skip the tests that need them
-    #[arg(long)]
-    pub no_modules: bool,
+    #[command(flatten)]
+    pub test: TestArgs,
     /// Run each test N times; any failing repetition fails the run
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
     pub repeat: u32,
-    /// The seed of all random values [default: a new one]
-    #[arg(long, value_name = "N")]
-    pub seed: Option<u64>,
     /// Fail on a skip or an xpass
     #[arg(long)]
     pub strict: bool,
+    /// Measure which lines of the kernel's RDMA code run
+    #[arg(long)]
+    pub coverage: bool,
+}
+
+#[derive(Args)]
+#[command(
+    mut_arg("names", |arg| arg.default_value("all").help("The targets to choose from (repeatable)")),
+    mut_arg("flavours", |arg| arg.default_values(["fast", "debug"]).help("The flavours to choose from (repeatable)"))
+)]
+pub struct MutateArgs {
+    /// The regressions, in the format of ci/mutants.toml
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Take only the mutants whose id matches (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub only: Vec<String>,
+    /// Run every test, and not only until one catches the mutant
+    #[arg(long)]
+    pub keep_going: bool,
+    #[command(flatten)]
+    pub kernel: KernelArgs,
+    #[command(flatten)]
+    pub test: TestArgs,
+}
+
+/// How to run tests, and where their results go.
+#[derive(Args)]
+pub struct TestArgs {
+    /// Leave the Rust modules out, and skip the tests that need them
+    #[arg(long)]
+    pub no_modules: bool,
+    /// The seed of all random values [default: a new one]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
     /// Your own known issues, on top of ours (repeatable)
     #[arg(long, value_name = "FILE")]
     pub known_issues: Vec<PathBuf>,
     /// Guests at once [default: the number of CPUs]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub guests: Option<u16>,
+    /// CPUs of each guest whose kernel has SMP [default: what its tests ask for]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=8))]
+    pub cpus: Option<u8>,
+    /// For how long each soak.ipoib test goes on, such as 90s, 20m or 2h
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub duration: Option<Duration>,
     /// Multiply every time limit, for slow hosts
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
     pub timeout_scale: f64,
@@ -167,6 +217,33 @@ fn parse_scale(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|scale| (0.01..=1000.0).contains(scale));
     scale.ok_or("expected a number from 0.01 to 1000")
+}
+
+/// A bare number counts seconds.
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    const MONTH: u64 = 30 * 24 * 3600;
+    let duration = text
+        .parse()
+        .map(Duration::from_secs)
+        .or_else(|_| humantime::parse_duration(text))
+        .ok();
+    duration
+        .filter(|duration| (1..=MONTH).contains(&duration.as_secs()))
+        .ok_or("expected a time from 1s to 30d, such as 20m")
+}
+
+fn parse_variable(text: &str) -> Result<String, &'static str> {
+    match text.split_once('=') {
+        Some(("O" | "M" | "MO" | "ARCH" | "LLVM" | "KBUILD_OUTPUT", _)) => {
+            Err("rdmatest sets that variable itself")
+        }
+        Some((name, _))
+            if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') =>
+        {
+            Ok(text.into())
+        }
+        _ => Err("expected NAME=VALUE"),
+    }
 }
 
 /// `count`, or the number of CPUs.

@@ -9,7 +9,7 @@ use crate::host::cache::Cache;
 use crate::host::progress::Step;
 use crate::host::{files, interrupt};
 use crate::source::Source;
-use crate::source::index::{self, Content, Index, Kind};
+use crate::source::index::{Content, Index, Kind};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -35,7 +35,7 @@ impl Mirror {
             dir: cache.path("mirrors", &series),
         };
         sync(
-            &source.description.path,
+            &|name, kind| source.read(name, kind),
             source.index()?,
             &mirror.tree(),
             &mirror.dir.join("manifest"),
@@ -54,7 +54,12 @@ impl Mirror {
     }
 }
 
-fn sync(from: &Path, index: &Index, to: &Path, manifest_file: &Path) -> io::Result<()> {
+fn sync(
+    read: &dyn Fn(&str, Kind) -> io::Result<Vec<u8>>,
+    index: &Index,
+    to: &Path,
+    manifest_file: &Path,
+) -> io::Result<()> {
     let save = |manifest: &Manifest| {
         files::write_atomically(
             manifest_file,
@@ -119,11 +124,10 @@ fn sync(from: &Path, index: &Index, to: &Path, manifest_file: &Path) -> io::Resu
     for (name, content) in changed {
         interrupt::check()?;
         step.iter().for_each(|step| step.update(name));
-        let (from, to) = (from.join(name), to.join(name));
-        let bytes = index::read(&from, content.kind)?;
+        let (to, bytes) = (to.join(name), read(name, content.kind)?);
         if Content::of(content.kind, &bytes) != content {
-            return Err(files::at(&from)(io::Error::other(
-                "it changed during the run",
+            return Err(io::Error::other(format!(
+                "{name}: it changed during the run"
             )));
         }
         put(&to, content.kind, &bytes).map_err(files::at(&to))?;
@@ -175,7 +179,7 @@ mod tests {
 
         fn sync(&self, index: &Index) -> io::Result<()> {
             sync(
-                &self.path("tree"),
+                &|name, kind| crate::source::index::read(&self.path("tree").join(name), kind),
                 index,
                 &self.path("mirror"),
                 &self.path("manifest"),

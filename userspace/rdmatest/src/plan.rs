@@ -22,6 +22,15 @@ pub struct Case<'a> {
     pub iteration: u32,
 }
 
+/// What the options say about time.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// Multiplies every limit.
+    pub scale: f64,
+    /// Of the tests that run for a chosen time.
+    pub duration: Option<Duration>,
+}
+
 /// Every case of `tests`. A target without a compat process has no cases for one.
 pub fn cases<'a>(
     tests: &'a [Test],
@@ -68,7 +77,7 @@ impl Case<'_> {
 
     /// What the guest is told. The seed does not depend on what else was selected, so a case
     /// draws the same values when it is run alone.
-    pub fn job(&self, run_seed: u64, scale: f64) -> Job {
+    pub fn job(&self, run_seed: u64, pace: Pace) -> Job {
         let hash = blake3::hash(
             format!(
                 "{run_seed} {} {} {}",
@@ -81,13 +90,22 @@ impl Case<'_> {
             device: self.test.device.map(String::from),
             side: self.side,
             seed: u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("32 bytes")),
-            patience_percent: (100.0 * scale).ceil() as u32,
+            patience_percent: (100.0 * pace.scale).ceil() as u32,
+            duration_s: self.duration(pace).as_secs() as u32,
         }
     }
 
     /// After this it counts as hung.
-    pub fn time_limit(&self, scale: f64) -> Duration {
-        Duration::from_secs(self.test.declared.seconds.into()).mul_f64(scale)
+    pub fn time_limit(&self, pace: Pace) -> Duration {
+        Duration::from_secs(self.test.declared.seconds.into()).mul_f64(pace.scale)
+            + self.duration(pace)
+    }
+
+    fn duration(&self, pace: Pace) -> Duration {
+        let declared = Duration::from_secs(self.test.declared.duration.into());
+        pace.duration
+            .filter(|_| !declared.is_zero())
+            .unwrap_or(declared)
     }
 }
 
@@ -96,10 +114,18 @@ impl Case<'_> {
 pub fn deal<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a>>> {
     let guests = guests.min(cases.len().div_ceil(MIN_CASES_PER_GUEST));
     let mut cases = cases.to_vec();
-    cases.sort_by_key(|case| case.test.device);
+    cases.sort_by_key(|case| (case.test.declared.cpus, case.test.device));
     let border = |guest: usize| guest * cases.len() / guests;
     (0..guests)
         .map(|guest| cases[border(guest)..border(guest + 1)].to_vec())
+        .collect()
+}
+
+/// Deals `cases` out in turn, so that those at the front are the first to run.
+pub fn deal_in_order<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a>>> {
+    let guests = guests.min(cases.len().div_ceil(MIN_CASES_PER_GUEST));
+    (0..guests)
+        .map(|guest| cases.iter().copied().skip(guest).step_by(guests).collect())
         .collect()
 }
 
@@ -120,12 +146,25 @@ mod tests {
             let seeds = |cases: &[Case]| {
                 cases
                     .iter()
-                    .map(|case| case.job(1, 1.0).seed)
+                    .map(|case| {
+                        case.job(
+                            1,
+                            Pace {
+                                scale: 1.0,
+                                duration: None,
+                            },
+                        )
+                        .seed
+                    })
                     .collect::<std::collections::BTreeSet<_>>()
             };
             let dealt = deal(&all[..count], guests);
             assert!(dealt.len() <= guests && dealt.iter().all(|hand| !hand.is_empty()));
             assert_eq!(dealt.concat().len(), count);
+            assert_eq!(
+                seeds(&deal_in_order(&all[..count], guests).concat()),
+                seeds(&all[..count])
+            );
             assert_eq!(seeds(&dealt.concat()), seeds(&all[..count]));
             assert_eq!(seeds(&all[..count]).len(), count);
         }

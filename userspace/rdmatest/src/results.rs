@@ -128,6 +128,8 @@ pub struct Results {
     pub tree: Option<Description>,
     pub compilers: Option<Versions>,
     pub kernels: Vec<KernelInfo>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<crate::coverage::Summary>,
     /// How many results a complete file has.
     pub planned: usize,
     pub results: Vec<TestResult>,
@@ -144,6 +146,7 @@ impl Results {
             tree: None,
             compilers: None,
             kernels: Vec::new(),
+            coverage: None,
             planned,
             results: Vec::new(),
         }

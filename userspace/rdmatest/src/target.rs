@@ -16,6 +16,11 @@ const DIR: &str = "ci/targets/";
 pub struct Target {
     #[serde(skip)]
     pub name: &'static str,
+    /// The kernel's word size.
+    pub bits: u8,
+    pub big_endian: bool,
+    /// Ranks the targets by the time that a change takes to build and test. The lowest is the cheapest.
+    pub cost: u8,
     pub kernel: KernelRecipe,
     pub machine: Machine,
     pub native: Abi,
@@ -114,6 +119,11 @@ impl Target {
     pub fn runs_host_programs(&self) -> bool {
         self.machine.shares_host_root
             && self.machine.kvm_host.as_deref() == Some(std::env::consts::ARCH)
+    }
+
+    /// Whether Kconfig may drop an option, which has no `CONFIG_`.
+    pub fn may_lose(&self, option: &str) -> bool {
+        self.kernel.may_lose.iter().any(|may| may == option)
     }
 
     /// Its kinds of process.

@@ -12,6 +12,25 @@ use super::{require, Error, Fabric, Result};
 use core::fmt;
 use words::Words;
 
+/// The most workers that the `workers` control can ask for.
+pub const MAX_WORKERS: usize = 4;
+
+/// Who moves messages, and in which context callbacks are made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dispatch {
+    /// From 1 to [`MAX_WORKERS`].
+    pub workers: usize,
+    /// Whether callbacks come from a hard interrupt, and not from the workers.
+    pub interrupts: bool,
+}
+
+impl Dispatch {
+    pub(super) const DEFAULT: Self = Self {
+        workers: 1,
+        interrupts: false,
+    };
+}
+
 /// A control. Those that sleep or allocate are for the caller to carry out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -47,6 +66,8 @@ pub enum Change {
     Fault(Fault),
     Release(Name),
     Clear(Option<Name>),
+    Workers(usize),
+    Interrupts(bool),
 }
 
 /// What can be read.
@@ -124,6 +145,8 @@ impl Change {
                 Self::Partition { pkey, mtu, qkey }
             }
             "reregister" => Self::Reregister(words.optional().map(words::port).transpose()?),
+            "workers" => Self::Workers(words::in_range(words.next()?, 1..=MAX_WORKERS)?),
+            "interrupts" => Self::Interrupts(words::either(words.next()?, "on", "off")?),
             "fault" => Self::Fault(Fault::parse(words)?),
             "release" => Self::Release(Name::parse(words.next()?)?),
             "clear" => Self::Clear(words.optional().map(Name::parse).transpose()?),
@@ -157,6 +180,8 @@ impl Fabric {
             Reregister(only) => PortId::all()
                 .filter(|&port| only.is_none_or(|only| only == port))
                 .for_each(|port| self.subnet.reregister(port)),
+            Workers(count) => self.dispatch.workers = count,
+            Interrupts(on) => self.dispatch.interrupts = on,
             Fault(fault) => self.faults.add(fault)?,
             Release(name) => self.release(self.faults.find(name)?),
             Clear(Some(name)) => self.clear(self.faults.find(name)?),
@@ -182,6 +207,7 @@ impl Fabric {
         self.subnet.restart(true);
         self.traffic.clear();
         self.violations = 0;
+        self.dispatch = Dispatch::DEFAULT;
     }
 
     /// Writes a view: one line for each thing, of its kind and then `KEY=VALUE` words.
@@ -190,7 +216,16 @@ impl Fabric {
             View::Faults => write!(out, "{}", self.faults),
             View::Traffic => write!(out, "{}", self.traffic),
             View::State => {
-                writeln!(out, "fabric violations={}", self.violations)?;
+                let Dispatch {
+                    workers,
+                    interrupts,
+                } = self.dispatch;
+                writeln!(
+                    out,
+                    "fabric violations={} workers={workers} interrupts={}",
+                    self.violations,
+                    if interrupts { "on" } else { "off" }
+                )?;
                 for adapter in (0..ADAPTERS).filter(|&adapter| self.subnet.adapter(adapter).is_ok())
                 {
                     writeln!(out, "adapter id={adapter} {}", self.objects.usage(adapter))?;

@@ -8,11 +8,14 @@ use super::collections::Slab;
 use super::packet::{Kind, Packet};
 use super::subnet::Node;
 use super::{Error, Result};
+use crate::platform::{self, Storage};
 use crate::wire::verbs::Status;
-use crate::wire::MadHeader;
+use crate::wire::{Mad, MadHeader};
 use core::fmt;
 
 const MAX_FAULTS: usize = 32;
+/// The bytes that a fault keeps of the latest packet that it hit: a whole MAD.
+const KEPT: usize = Mad::LEN;
 
 /// A fault's place in the table.
 pub(super) type FaultId = usize;
@@ -93,10 +96,33 @@ struct Filter {
     class: Option<u8>,
     method: Option<u8>,
     attribute: Option<u16>,
+    bytes: Option<Pattern>,
+}
+
+/// The first `len` of `bytes`, at `offset` in a payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Pattern {
+    offset: u16,
+    len: u8,
+    bytes: [u8; 16],
+}
+
+impl Pattern {
+    fn is_in(&self, payload: &[u8]) -> bool {
+        payload
+            .get(self.offset.into()..)
+            .is_some_and(|rest| rest.starts_with(&self.bytes[..self.len.into()]))
+    }
 }
 
 impl Filter {
-    fn takes(&self, packet: &Packet, mad: Option<MadHeader>, to: Option<Node>) -> bool {
+    fn takes(
+        &self,
+        packet: &Packet,
+        payload: &[u8],
+        mad: Option<MadHeader>,
+        to: Option<Node>,
+    ) -> bool {
         fn fits<T: PartialEq>(wanted: Option<T>, got: Option<T>) -> bool {
             wanted.is_none() || wanted == got
         }
@@ -108,6 +134,7 @@ impl Filter {
             && fits(self.class, mad.map(|mad| mad.class))
             && fits(self.method, mad.map(|mad| mad.method))
             && fits(self.attribute, mad.map(|mad| mad.attribute))
+            && self.bytes.is_none_or(|pattern| pattern.is_in(payload))
     }
 }
 
@@ -144,6 +171,8 @@ pub struct Fault {
     /// The most hits that it makes.
     count: Option<u32>,
     hits: u32,
+    /// How many bytes it keeps of its latest packet.
+    kept: usize,
 }
 
 impl Fault {
@@ -162,6 +191,8 @@ impl Fault {
 /// The faults that are set, in the order in which they are tried.
 pub struct Faults {
     table: Slab<Fault>,
+    /// [`KEPT`] bytes for each fault.
+    packets: Storage<u8>,
     /// Whether there was a hit since [`Faults::take_news`].
     news: bool,
 }
@@ -170,6 +201,7 @@ impl Faults {
     pub(super) fn new() -> Option<Self> {
         Some(Self {
             table: Slab::new(MAX_FAULTS)?,
+            packets: platform::zeroed(MAX_FAULTS * KEPT)?,
             news: false,
         })
     }
@@ -220,9 +252,10 @@ impl Faults {
     pub(super) fn hit_packet(
         &mut self,
         packet: &Packet,
-        mad: Option<MadHeader>,
+        payload: &[u8],
         to: Option<Node>,
     ) -> Option<(FaultId, Action)> {
+        let mad = packet.mad(payload).map(|mad| mad.header());
         let mut acting = None;
         for (id, fault) in self.table.iter_mut() {
             let Rule::Packet(action, filter) = fault.rule else {
@@ -235,7 +268,9 @@ impl Faults {
                 }
                 _ => acting.is_none(),
             };
-            if applies && filter.takes(packet, mad, to) && fault.strike() {
+            if applies && filter.takes(packet, payload, mad, to) && fault.strike() {
+                fault.kept = payload.len().min(KEPT);
+                self.packets[id * KEPT..][..fault.kept].copy_from_slice(&payload[..fault.kept]);
                 self.news = true;
                 acting = acting.or((action != Action::Watch).then_some((id, action)));
             }
@@ -265,16 +300,23 @@ impl Faults {
 
 impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.table.iter().try_for_each(|(_, fault)| {
+        self.table.iter().try_for_each(|(id, fault)| {
             let action = match fault.rule {
                 Rule::Packet(action, _) => action.name(),
                 Rule::Verb { .. } => "fail",
             };
-            writeln!(
+            write!(
                 f,
                 "fault name={} action={action} hits={}",
                 fault.name, fault.hits
-            )
+            )?;
+            if fault.kept != 0 {
+                f.write_str(" latest=")?;
+                self.packets[id * KEPT..][..fault.kept]
+                    .iter()
+                    .try_for_each(|byte| write!(f, "{byte:02x}"))?;
+            }
+            writeln!(f)
         })
     }
 }

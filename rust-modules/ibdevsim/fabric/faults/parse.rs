@@ -6,7 +6,7 @@ use super::super::control::words::{self, Words};
 use super::super::packet::Kind;
 use super::super::subnet::Node;
 use super::super::{require, Error, Result};
-use super::{Action, Fault, Filter, Name, Rule, Verb};
+use super::{Action, Fault, Filter, Name, Pattern, Rule, Verb};
 use crate::wire::verbs::Status;
 
 const ENOMEM: u8 = 12;
@@ -36,6 +36,7 @@ impl Fault {
             skip: 0,
             count: None,
             hits: 0,
+            kept: 0,
         };
         words.options(|key, value| {
             match (key, &mut fault.rule) {
@@ -122,8 +123,30 @@ fn narrow(filter: &mut Filter, key: &str, value: &str) -> Result {
         "qp" => filter.qpn = Some(words::in_range(value, 0..=0xff_ffff)?),
         "class" => filter.class = Some(words::number(value)?),
         "method" => filter.method = Some(words::number(value)?),
+        "bytes" => {
+            filter.bytes = Some(
+                pattern(value).ok_or(Error::Invalid("bytes are OFFSET:HEX, with 1 to 16 bytes"))?,
+            )
+        }
         "attribute" => filter.attribute = Some(words::number(value)?),
         _ => return Err(words::UNKNOWN_KEY),
     }
     Ok(())
+}
+
+fn pattern(text: &str) -> Option<Pattern> {
+    let (offset, hex) = text.split_once(':')?;
+    let mut bytes = [0; 16];
+    if hex.is_empty() || hex.len() & 1 != 0 {
+        return None;
+    }
+    for (index, digit) in hex.chars().enumerate() {
+        let byte = bytes.get_mut(index / 2)?;
+        *byte = *byte << 4 | digit.to_digit(16)? as u8;
+    }
+    Some(Pattern {
+        offset: words::number(offset).ok()?,
+        len: (hex.len() / 2) as u8,
+        bytes,
+    })
 }

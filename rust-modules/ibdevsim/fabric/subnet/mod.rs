@@ -213,14 +213,22 @@ impl Subnet {
             .find(|&node| lid != 0 && self.node(node).info.lid == lid)
     }
 
-    /// An event of a port whose adapter has an owner to tell.
-    pub(super) fn take_event(&mut self) -> Option<(Owner, PortId, Event)> {
+    pub(super) fn has_event(&self) -> bool {
+        self.ports.iter().any(Port::has_event)
+    }
+
+    /// An event of a port whose adapter has an owner to tell, who is not `busy`.
+    pub(super) fn take_event(
+        &mut self,
+        busy: impl Fn(Owner) -> bool,
+    ) -> Option<(Owner, PortId, Event)> {
         let (index, owner) = self
             .ports
             .iter()
             .enumerate()
             .filter(|(_, port)| port.has_event())
-            .find_map(|(index, _)| Some((index, self.adapters[index / 2].as_ref()?.owner?)))?;
+            .filter_map(|(index, _)| Some((index, self.adapters[index / 2].as_ref()?.owner?)))
+            .find(|&(_, owner)| !busy(owner))?;
         Some((
             owner,
             PortId::behind(index as u8 + 1)?,

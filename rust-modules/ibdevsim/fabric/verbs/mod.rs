@@ -19,7 +19,7 @@ pub use srq::SharedQueue;
 use super::collections::{Ring, Slab};
 use super::faults::Verb;
 use super::subnet::{Limits, ADAPTERS};
-use super::{require, Error, Fabric, Notice, Result};
+use super::{require, Error, Fabric, Notice, Owner, Result};
 use crate::wire::verbs::AddressVector;
 use crate::wire::Gid;
 use core::fmt;
@@ -56,6 +56,7 @@ pub(super) struct Usage {
     ahs: u32,
     cqs: u32,
     qps: u32,
+    rc_qps: u32,
     srqs: u32,
     attachments: u32,
 }
@@ -67,12 +68,13 @@ impl fmt::Display for Usage {
             ahs,
             cqs,
             qps,
+            rc_qps,
             srqs,
             attachments,
         } = self;
         write!(
             f,
-            "pds={pds} ahs={ahs} cqs={cqs} qps={qps} srqs={srqs} attachments={attachments}"
+            "pds={pds} ahs={ahs} cqs={cqs} qps={qps} srqs={srqs} attachments={attachments} rc_qps={rc_qps}"
         )
     }
 }
@@ -125,8 +127,14 @@ impl Objects {
         !self.ready.is_empty() || !self.notices.is_empty()
     }
 
-    pub(super) fn take_notice(&mut self) -> Option<Notice> {
-        self.notices.pop()
+    pub(super) fn has_notice(&self) -> bool {
+        !self.notices.is_empty()
+    }
+
+    pub(super) fn take_notice(&mut self, busy: impl Fn(Owner) -> bool) -> Option<Notice> {
+        let notice = *self.notices.iter().find(|notice| !busy(notice.owner()))?;
+        self.notices.retain(|due| *due != notice);
+        Some(notice)
     }
 
     fn announce(&mut self, notice: Notice) {

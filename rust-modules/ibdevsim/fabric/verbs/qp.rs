@@ -204,9 +204,10 @@ impl Fabric {
                 objects.generation * MAX_QPS as u32 + id as u32
             }
         };
-        let number = qp.number;
+        let (number, connected) = (qp.number, qp.init.kind == QpKind::Rc);
         objects.qps.fill(id, new.take().ok_or(NO_MEMORY)?);
         objects.usage_mut(adapter).qps += 1;
+        objects.usage_mut(adapter).rc_qps += u32::from(connected);
         Ok((id, number))
     }
 
@@ -230,6 +231,7 @@ impl Fabric {
         objects.attachments.retain(|attachment| attachment.qp != id);
         let usage = objects.usage_mut(qp.adapter);
         usage.qps -= 1;
+        usage.rc_qps -= u32::from(qp.init.kind == QpKind::Rc);
         usage.attachments -= attached;
         if attached != 0 {
             self.violation(

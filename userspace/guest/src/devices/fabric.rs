@@ -74,6 +74,22 @@ pub fn expect_hits(fault: &str, hits: u32) -> Result<()> {
     )
 }
 
+/// How many objects of a `kind`, such as `rc_qps`, the adapters have between them.
+pub fn objects(kind: &str) -> Result<u32> {
+    view("state", "adapter")?
+        .iter()
+        .map(|adapter| Ok(adapter.get(kind).parse::<u32>()?))
+        .sum()
+}
+
+/// Prints the latest packets and events, to explain a failure.
+pub fn print_traffic() {
+    let entries = view("traffic", "").unwrap_or_default();
+    entries[entries.len().saturating_sub(16)..]
+        .iter()
+        .for_each(|entry| println!("{}", entry.0));
+}
+
 /// The fixture of two adapters, of which the first has two ports.
 pub struct Fabric {
     /// Port 0/1.

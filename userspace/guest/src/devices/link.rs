@@ -3,10 +3,12 @@
 //! Network interfaces, over rtnetlink.
 
 use crate::sys::Errno;
+use crate::sys::namespace::Namespace;
 use crate::sys::netlink::{self, Body};
 use anyhow::{Context, Result};
 use std::net::IpAddr;
 
+const INFO_LEN: usize = 16;
 const CREATE: i32 = libc::NLM_F_CREATE | libc::NLM_F_EXCL;
 
 /// `struct ifinfomsg` and the interface's name.
@@ -15,44 +17,146 @@ fn link_message(name: &str, flags: u32, change: u32) -> Body {
     Body::new(&fixed).string(libc::IFLA_IFNAME, name)
 }
 
-/// Makes an interface of a `kind` that takes no options.
-pub fn add(name: &str, kind: &str) -> Result<(), Errno> {
-    let info = Body::default().string(libc::IFLA_INFO_KIND, kind);
-    let body = link_message(name, 0, 0).nested(libc::IFLA_LINKINFO, info);
-    netlink::request(None, libc::RTM_NEWLINK, CREATE, body).map(drop)
+/// Makes an interface with `attributes`.
+pub fn create(name: &str, attributes: Body) -> Result<(), Errno> {
+    netlink::request(
+        None,
+        libc::RTM_NEWLINK,
+        CREATE,
+        link_message(name, 0, 0).and(attributes),
+    )
+    .map(drop)
+}
+
+/// The attribute that gives an interface's kind, and the options of that kind.
+pub fn kind(kind: &str, options: Body) -> Body {
+    let info = Body::default()
+        .string(libc::IFLA_INFO_KIND, kind)
+        .nested(libc::IFLA_INFO_DATA, options);
+    Body::default().nested(libc::IFLA_LINKINFO, info)
+}
+
+/// Makes a veth interface, and one of the same name in `far`.
+pub fn add_veth(name: &str, far: &Namespace) -> Result<(), Errno> {
+    const VETH_INFO_PEER: u16 = 1;
+    let peer = link_message(name, 0, 0).number(libc::IFLA_NET_NS_FD, far.descriptor());
+    create(
+        name,
+        kind("veth", Body::default().nested(VETH_INFO_PEER, peer)),
+    )
+}
+
+/// Sets `attributes` of an interface.
+pub fn change(name: &str, attributes: Body) -> Result<(), Errno> {
+    netlink::request(
+        None,
+        libc::RTM_NEWLINK,
+        0,
+        link_message(name, 0, 0).and(attributes),
+    )
+    .map(drop)
+}
+
+pub fn delete(name: &str) -> Result<(), Errno> {
+    netlink::request(None, libc::RTM_DELLINK, 0, link_message(name, 0, 0)).map(drop)
+}
+
+/// Moves an interface from this thread's namespace. That takes it down, and its addresses away.
+pub fn move_to(name: &str, to: &Namespace) -> Result<()> {
+    change(
+        name,
+        Body::default().number(libc::IFLA_NET_NS_FD, to.descriptor()),
+    )
+    .context("move an interface")
 }
 
 /// Brings an interface up or down.
-pub fn set_up(name: &str, up: bool) -> Result<()> {
+pub fn try_set_up(name: &str, up: bool) -> Result<(), Errno> {
     let flag = libc::IFF_UP as u32;
-    let body = link_message(name, if up { flag } else { 0 }, flag);
-    netlink::request(None, libc::RTM_NEWLINK, 0, body)
-        .with_context(|| format!("set {name} up or down"))?;
-    Ok(())
+    netlink::request(
+        None,
+        libc::RTM_NEWLINK,
+        0,
+        link_message(name, if up { flag } else { 0 }, flag),
+    )
+    .map(drop)
+}
+
+/// [`try_set_up`], where it should work.
+pub fn set_up(name: &str, up: bool) -> Result<()> {
+    try_set_up(name, up).with_context(|| format!("set {name} up or down"))
+}
+
+/// An interface's `struct ifinfomsg`, then its attributes.
+fn get(name: &str) -> Result<Vec<u8>> {
+    let mut replies = netlink::request(None, libc::RTM_GETLINK, 0, link_message(name, 0, 0))
+        .with_context(|| format!("find {name}"))?;
+    replies
+        .pop()
+        .filter(|link| link.len() >= INFO_LEN)
+        .context("short RTM_NEWLINK")
+}
+
+/// The attribute of an interface at the end of a `path` of nested ones.
+pub fn attribute(name: &str, path: &[u16]) -> Result<Option<Vec<u8>>> {
+    Ok(path
+        .iter()
+        .try_fold(&get(name)?[INFO_LEN..], |outer, &kind| {
+            netlink::attribute(outer, kind)
+        })
+        .map(Vec::from))
 }
 
 /// The index of an interface in this thread's namespace.
 pub fn index(name: &str) -> Result<u32> {
-    let replies = netlink::request(None, libc::RTM_GETLINK, 0, link_message(name, 0, 0));
-    let replies = replies.with_context(|| format!("find {name}"))?;
-    let index = replies
-        .first()
-        .and_then(|link| link.get(4..)?.first_chunk());
-    Ok(u32::from_ne_bytes(*index.context("short RTM_NEWLINK")?))
+    Ok(crate::sys::ifreq::word(&get(name)?, 1))
+}
+
+fn family_and_octets(address: IpAddr) -> (i32, Vec<u8>) {
+    match address {
+        IpAddr::V4(address) => (libc::AF_INET, address.octets().to_vec()),
+        IpAddr::V6(address) => (libc::AF_INET6, address.octets().to_vec()),
+    }
+}
+
+/// Makes a permanent neighbour entry, so that nothing is asked on the wire.
+pub fn pin_neighbour(name: &str, address: IpAddr, link_address: &[u8]) -> Result<()> {
+    let ((family, octets), [state0, state1]) = (
+        family_and_octets(address),
+        libc::NUD_PERMANENT.to_ne_bytes(),
+    );
+    let fixed = [
+        [family as u8, 0, 0, 0],
+        index(name)?.to_ne_bytes(),
+        [state0, state1, 0, 0],
+    ];
+    let body = Body::new(&fixed.concat())
+        .bytes(libc::NDA_DST, &octets)
+        .bytes(libc::NDA_LLADDR, link_address);
+    netlink::request(
+        None,
+        libc::RTM_NEWNEIGH,
+        libc::NLM_F_CREATE | libc::NLM_F_REPLACE,
+        body,
+    )
+    .context("add a neighbour")?;
+    Ok(())
 }
 
 /// Adds an address that can be used at once.
 pub fn add_address(name: &str, address: IpAddr, prefix_len: u8) -> Result<()> {
-    let (family, octets) = match address {
-        IpAddr::V4(address) => (libc::AF_INET, address.octets().to_vec()),
-        IpAddr::V6(address) => (libc::AF_INET6, address.octets().to_vec()),
-    };
+    let (family, octets) = family_and_octets(address);
     let fixed = [
         [family as u8, prefix_len, libc::IFA_F_NODAD as u8, 0],
         index(name)?.to_ne_bytes(),
     ];
     let body = Body::new(&fixed.concat()).bytes(libc::IFA_LOCAL, &octets);
-    netlink::request(None, libc::RTM_NEWADDR, CREATE, body)
-        .with_context(|| format!("add {address} to {name}"))?;
+    netlink::request(
+        None,
+        libc::RTM_NEWADDR,
+        libc::NLM_F_CREATE | libc::NLM_F_REPLACE,
+        body,
+    )
+    .with_context(|| format!("add {address} to {name}"))?;
     Ok(())
 }

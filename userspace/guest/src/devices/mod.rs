@@ -3,10 +3,12 @@
 //! The devices that tests run on.
 
 pub mod fabric;
+mod fault;
 pub mod ipoib;
 pub mod link;
 mod port;
 pub mod rxe;
 
 pub use fabric::Fabric;
+pub use fault::Fault;
 pub use port::Port;

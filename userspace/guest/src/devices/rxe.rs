@@ -57,7 +57,7 @@ pub fn add() -> Result<u8> {
 
 /// The interface under the device holds no RDMA state, so one serves every test of a guest.
 fn add_carrier() -> Result<()> {
-    match link::add(CARRIER, "dummy") {
+    match link::create(CARRIER, link::kind("dummy", Body::default())) {
         Err(Errno::EEXIST) => return Ok(()),
         result => result.context("add a dummy interface")?,
     }

@@ -69,10 +69,13 @@ pub fn expect_that(claim: &str, holds: bool, got: impl Debug) -> Result<()> {
 /// Checks that `got` is `expected`, and names the first byte that is not.
 pub fn expect_bytes(what: &str, got: &[u8], expected: &[u8]) -> Result<()> {
     expect_eq(&format!("length of {what}"), got.len(), expected.len())?;
-    let first = got
-        .iter()
-        .zip(expected)
-        .position(|(got, expected)| got != expected);
+    // Comparing slices is far quicker than looking for the place.
+    let first = (got != expected).then(|| {
+        got.iter()
+            .zip(expected)
+            .take_while(|(got, expected)| got == expected)
+            .count()
+    });
     verdict(first.map(|at| Wrong {
         signature: format!("wrong bytes in {what}"),
         message: format!(

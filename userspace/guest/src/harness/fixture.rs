@@ -12,6 +12,9 @@ pub trait Fixture: Sized {
     /// Makes it. A failure here is no verdict on the behaviour under test.
     fn set_up(job: &Job) -> Result<Self>;
 
+    /// Prints what helps to understand a failure of the body.
+    fn explain(&self) {}
+
     /// Leaves the guest fit for the next test.
     fn tear_down(self) -> Result<()> {
         Ok(())
@@ -32,7 +35,7 @@ pub fn run<F: Fixture>(job: &Job, body: impl FnOnce(&F) -> Result<()>) -> Outcom
         Err(error) => return broken(format!("set-up failed: {error:#}")),
     };
     let checks_of_set_up = check::count();
-    let result = body(&fixture);
+    let result = body(&fixture).inspect_err(|_| fixture.explain());
     let checked = check::count() > checks_of_set_up;
     match (result, fixture.tear_down()) {
         (Err(error), Ok(())) => wrong(&error),

@@ -5,21 +5,28 @@
 use super::check::{self, Broken, Wrong};
 use super::{fixture, wait};
 use crate::devices::Port;
+use crate::devices::ipoib::Subject;
 use crate::sys;
 use anyhow::Result;
 use rdmatest_protocol::{Job, Outcome};
 
 pub fn run(job: &Job) -> Outcome {
-    fixture::run(job, |port: &Port| {
-        let results = run_suite(job, port).map_err(|error| Broken(format!("{error:#}")))?;
-        judge(&job.test, &results)
-    })
+    if job.test.starts_with("ipoib.") {
+        return fixture::run(job, |_: &Subject| run_on(job, Subject::PEER));
+    }
+    fixture::run(job, |port: &Port| run_on(job, &port.device))
 }
 
-fn run_suite(job: &Job, port: &Port) -> Result<String> {
+/// Runs the suite of `job` on a device that exists.
+pub fn run_on(job: &Job, device: &str) -> Result<()> {
+    let results = run_suite(job, device).map_err(|error| Broken(format!("{error:#}")))?;
+    judge(&job.test, &results)
+}
+
+fn run_suite(job: &Job, device: &str) -> Result<String> {
     let area = job.test.split('.').next().unwrap_or_default();
     let parameters = format!("/sys/module/rdmatest_{area}/parameters");
-    sys::write_text(format!("{parameters}/device"), &port.device)?;
+    sys::write_text(format!("{parameters}/device"), device)?;
     sys::write_text(format!("{parameters}/seed"), job.seed)?;
     sys::write_text(
         format!("{parameters}/patience_ms"),

@@ -4,7 +4,7 @@
 
 pub mod check;
 pub mod fixture;
-mod kunit;
+pub mod kunit;
 pub mod leaks;
 pub mod wait;
 

@@ -37,6 +37,26 @@ pub fn until<T>(what: &str, probe: impl FnMut() -> Result<Option<T>>) -> Result<
     until_within(what, patience(), probe)
 }
 
+/// Waits until the kernel has done all that it can do without a timer. Packets have then arrived,
+/// if they ever do. No other thread of the test may be at work.
+pub fn until_idle() -> Result<()> {
+    until("the kernel to fall idle", || {
+        Ok(crate::sys::scheduler::others_are_idle()?.then_some(()))
+    })
+}
+
+/// [`until`], for a value that should become `expected`. A failure shows the last one.
+pub fn until_eq<T: PartialEq + std::fmt::Debug>(
+    what: &str,
+    mut probe: impl FnMut() -> Result<T>,
+    expected: T,
+) -> Result<()> {
+    match until(what, || Ok((probe()? == expected).then_some(()))) {
+        Err(error) if error.is::<Wrong>() => super::check::expect_eq(what, probe()?, expected),
+        result => result.and_then(|()| super::check::verdict(None)),
+    }
+}
+
 /// [`until`], for something that is slow by nature.
 pub fn until_within<T>(
     what: &str,

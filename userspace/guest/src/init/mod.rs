@@ -3,6 +3,7 @@
 //! Init. It only supervises: every job gets a process of its own.
 
 mod channel;
+mod coverage;
 mod supervise;
 
 use crate::sys;
@@ -48,6 +49,9 @@ fn run_plan(channel: &mut Channel) -> Result<()> {
     // Lets the last job's deferred frees run, and fail, while the host still listens. Not every
     // kernel has this file.
     let _ = fs::write("/sys/module/rcutree/parameters/do_rcu_barrier", "1");
+    if fs::exists(paths::COVERAGE)? {
+        coverage::send()?;
+    }
     Ok(())
 }
 

@@ -18,21 +18,26 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
-/// Sets the guest up, and runs the command.
-pub fn run() -> Result<()> {
-    let session = Session::decode(&fs::read(paths::SESSION)?)?;
+/// The guest's one virtio port.
+pub fn open_port() -> Result<File> {
     let name = wait::until("the virtio port", || {
         Ok(sys::list("/dev")?
             .into_iter()
             .find(|name| name.starts_with("vport")))
     })?;
-    let port = wait::until("the host's end of the port", || {
+    wait::until("the host's end of the port", || {
         Ok(File::options()
             .read(true)
             .write(true)
             .open(format!("/dev/{name}"))
             .ok())
-    })?;
+    })
+}
+
+/// Sets the guest up, and runs the command.
+pub fn run() -> Result<()> {
+    let session = Session::decode(&fs::read(paths::SESSION)?)?;
+    let port = open_port()?;
 
     rxe::add()?;
     (0..session.adapters).try_for_each(|adapter| fabric::control(format_args!("add {adapter}")))?;

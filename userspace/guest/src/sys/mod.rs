@@ -3,10 +3,14 @@
 //! The binding layer over system calls, and the only home of `unsafe` in the guest.
 
 mod errno;
+pub mod ifreq;
+pub mod kernel_log;
 pub mod module;
+pub mod namespace;
 pub mod netlink;
 pub mod process;
 pub mod raw_io;
+pub mod scheduler;
 
 pub use errno::{Errno, signal_name};
 
@@ -45,4 +49,27 @@ pub fn list(path: impl AsRef<Path>) -> Result<Vec<String>> {
     }
     names.sort();
     Ok(names)
+}
+
+/// A sysctl or a like setting, which gets its old value back when this is dropped.
+#[must_use]
+pub struct Setting {
+    path: String,
+    before: String,
+}
+
+impl Setting {
+    pub fn change(path: &str, value: impl Display) -> Result<Self> {
+        let before = read_text(path)?;
+        write_text(path, value).map(|()| Self {
+            path: path.into(),
+            before,
+        })
+    }
+}
+
+impl Drop for Setting {
+    fn drop(&mut self) {
+        write_text(&self.path, &self.before).expect("a setting's old value");
+    }
 }

@@ -31,6 +31,17 @@ impl Body {
         self.bytes(kind, &[value.as_bytes(), b"\0"].concat())
     }
 
+    /// Appends an attribute of 32 bits.
+    pub fn number(self, kind: u16, value: u32) -> Self {
+        self.bytes(kind, &value.to_ne_bytes())
+    }
+
+    /// Appends the attributes of `more`.
+    pub fn and(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
     /// Appends an attribute that holds others.
     pub fn nested(self, kind: u16, inner: Self) -> Self {
         self.bytes(kind | libc::NLA_F_NESTED as u16, &inner.0)

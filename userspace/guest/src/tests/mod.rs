@@ -16,7 +16,9 @@ macro_rules! groups {
 mod prelude {
     pub(crate) use crate::devices::fabric;
     pub use crate::devices::fabric::control;
-    pub use crate::devices::{Fabric, Port};
+    pub use crate::devices::ipoib::traffic::{Flow, Stream};
+    pub use crate::devices::ipoib::{Family, Host, Mode, Options, TwoHosts};
+    pub use crate::devices::{Fabric, Fault, Port};
     pub use crate::harness::check::*;
     pub(crate) use crate::harness::{tests, wait};
     pub(crate) use crate::sys::{self, Errno};
@@ -39,7 +41,7 @@ pub fn all() -> impl Iterator<Item = &'static Test> {
         interop::GROUPS,
         ipoib::GROUPS,
         sim::GROUPS,
-        &[soak::TESTS],
+        soak::GROUPS,
         umad::GROUPS,
     ]
     .into_iter()

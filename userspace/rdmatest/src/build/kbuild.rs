@@ -35,12 +35,13 @@ impl Builder<'_> {
             source,
             target,
             tools,
-            flavour,
+            extras,
             ..
         } = self;
         Key::default()
             .with(&source.description.content)
-            .with(Config::requested(target, *flavour).text())
+            .with(self.requested().text())
+            .with(format!("{:?}", extras.variables()))
             .with(self.prelude().unwrap_or_default())
             .with(format!("{:?} {:?}", target.kernel, tools.versions))
             .with(include_str!("kbuild.rs"))
@@ -91,7 +92,7 @@ impl<'a> Kbuild<'a> {
     }
 
     fn configure(&self, step: &Step) -> io::Result<()> {
-        let requested = Config::requested(self.builder.target, self.builder.flavour);
+        let requested = self.builder.requested();
         let request = self.dir.join("requested.config");
         files::write_if_changed(&request, requested.text().as_bytes())?;
         self.make(
@@ -105,15 +106,16 @@ impl<'a> Kbuild<'a> {
         let mut dropped = requested.dropped(&Config::parse(&fs::read_to_string(
             self.dir.join(".config"),
         )?));
-        dropped.retain(|name| {
-            !self
-                .builder
-                .target
-                .kernel
-                .may_lose
-                .iter()
-                .any(|may| may == name)
-        });
+        let theirs: Vec<&str> = self.builder.extras.kconfig.names().collect();
+        if let Some(name) = dropped.iter().find(|name| theirs.contains(name)) {
+            return Err(io::Error::other(format!(
+                "Kconfig did not give CONFIG_{name} the value that --kconfig asks for"
+            )));
+        }
+        dropped.retain(|name| !self.builder.target.may_lose(name));
+        if dropped.is_empty() {
+            return Ok(());
+        }
         // An option that this tree has never heard of is no loss.
         let mut lost = Vec::new();
         for (name, _) in self
@@ -169,7 +171,7 @@ impl<'a> Kbuild<'a> {
             files::write_if_changed(&path, prelude.as_bytes())?;
             make.arg(format!("KCPPFLAGS=-include {}", path.display()));
         }
-        make.args(arguments);
+        make.args(self.builder.extras.variables()).args(arguments);
         process::run_logged(make, step, log)
     }
 }

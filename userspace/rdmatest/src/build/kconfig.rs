@@ -26,6 +26,43 @@ impl Config {
         )
     }
 
+    /// Reads what a person wrote, in which a line that Kconfig would pass over is a mistake.
+    pub fn parse_fragment(text: &str) -> anyhow::Result<Self> {
+        let mut config = Self::default();
+        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+            let option = Self::parse(line);
+            let plain = |(name, value): (&String, &String)| {
+                let is_word = |text: &str| {
+                    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                };
+                is_word(name)
+                    && (is_word(value.trim_start_matches('-'))
+                        || value.len() > 1 && value.starts_with('"') && value.ends_with('"'))
+            };
+            let valid = option
+                .0
+                .iter()
+                .next()
+                .map_or(line.is_empty() || line.starts_with('#'), plain);
+            anyhow::ensure!(
+                valid,
+                "line {number}: expected CONFIG_NAME=VALUE or a comment, got {line:?}"
+            );
+            config.extend(option);
+        }
+        Ok(config)
+    }
+
+    /// Takes the values of `later` over.
+    pub fn extend(&mut self, later: Self) {
+        self.0.extend(later.0);
+    }
+
+    /// The name of every option that it mentions.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     /// Our fragments. The target's comes last, to turn off what it cannot have.
     pub fn requested(target: &Target, flavour: Flavour) -> Self {
         let fragment =
@@ -90,6 +127,28 @@ mod tests {
             asked.dropped(&Config::parse("CONFIG_A=y\nCONFIG_B=y\n")),
             ["B", "C"]
         );
+    }
+
+    #[test]
+    fn a_fragment_may_be_indented_but_not_misspelt() {
+        let read = Config::parse_fragment(
+            "# mine\n\n  CONFIG_A=y \n# CONFIG_B is not set\nCONFIG_C=\"a b\"",
+        )
+        .unwrap();
+        assert_eq!(
+            read.text(),
+            "CONFIG_A=y\n# CONFIG_B is not set\nCONFIG_C=\"a b\"\n"
+        );
+        for line in [
+            "A=y",
+            "CONFIG_A = y",
+            "CONFIG_A",
+            "CONFIG_A=y # why",
+            "CONFIG_A=",
+        ] {
+            let error = Config::parse_fragment(&format!("\n{line}")).unwrap_err();
+            assert!(error.to_string().starts_with("line 2: "), "{line}");
+        }
     }
 
     #[test]

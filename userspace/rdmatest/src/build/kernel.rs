@@ -4,9 +4,12 @@
 
 use super::kbuild::Kbuild;
 use super::{Builder, Config, Error, ModuleSet};
+use crate::host::files;
 use rdmatest_protocol::Side;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
+
+const NOTES: &str = "gcno";
 
 /// A built kernel.
 pub struct Kernel {
@@ -35,10 +38,36 @@ impl Kernel {
         self.dir.join("config")
     }
 
+    /// The folder of the compiler's notes for gcov, by their paths in the build.
+    pub fn coverage_notes(&self) -> PathBuf {
+        self.dir.join(NOTES)
+    }
+
+    /// Whether the two boot the same bytes.
+    pub fn is_same_as(&self, other: &Self) -> io::Result<bool> {
+        for path in files::children(&self.dir).filter(|path| path.is_file()) {
+            let theirs = other.dir.join(path.file_name().unwrap_or_default());
+            if !theirs.exists() || fs::read(&path)? != fs::read(theirs)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// What the tree's umad header means to one kind of process.
     pub fn layouts(&self, side: Side) -> PathBuf {
         layouts_file(&self.dir, side)
     }
+}
+
+fn store_coverage_notes(build: &Path, to: &Path) -> io::Result<()> {
+    let notes = files::walk(&build.join("drivers/infiniband"))
+        .filter(|path| path.extension().is_some_and(|own| own == NOTES));
+    for path in notes {
+        let name = path.strip_prefix(build).map_err(io::Error::other)?;
+        files::write_atomically(&to.join(name), &fs::read(&path)?)?;
+    }
+    Ok(())
 }
 
 fn layouts_file(dir: &Path, side: Side) -> PathBuf {
@@ -86,6 +115,9 @@ impl Builder<'_> {
                 layouts_file(dir, side),
                 self.read_layouts(&kbuild.mirror.tree(), abi)?,
             )?;
+        }
+        if self.extras.coverage {
+            store_coverage_notes(&kbuild.dir, &dir.join(NOTES))?;
         }
         self.store_modules(&kbuild.dir, dir)
     }

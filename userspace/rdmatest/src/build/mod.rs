@@ -4,12 +4,14 @@
 //! finds its entries starts no make and no Cargo.
 
 mod driver;
+mod extras;
 mod kbuild;
 mod kconfig;
 mod kernel;
 mod layouts;
 mod modules;
 
+pub use extras::Extras;
 pub use kconfig::Config;
 pub use kernel::Kernel;
 pub use modules::ModuleSet;
@@ -50,12 +52,20 @@ pub struct Builder<'a> {
     pub source: &'a Source,
     pub target: &'a Target,
     pub flavour: Flavour,
+    pub extras: &'a Extras,
     pub jobs: usize,
     /// Where the output of make and Cargo goes.
     pub log: PathBuf,
 }
 
 impl Builder<'_> {
+    /// The options that the kernel should have.
+    pub fn requested(&self) -> Config {
+        let mut config = Config::requested(self.target, self.flavour);
+        config.extend(self.extras.kconfig.clone());
+        config
+    }
+
     /// Such as `x86_64-fast`.
     pub fn name(&self) -> String {
         format!("{}-{}", self.target.name, self.flavour)

@@ -19,8 +19,10 @@ pub struct Declaration {
     pub file: &'static str,
     pub guards: &'static str,
     pub seconds: u32,
-    /// Modules that the test loads itself.
-    pub ships: &'static [&'static str],
+    /// For how many seconds it goes on, unless `--duration` says otherwise. Zero for most tests.
+    pub duration: u32,
+    pub cpus: u8,
+    ships: &'static [&'static str],
     devices: &'static [&'static str],
     sides: &'static [&'static str],
     config: &'static [&'static str],
@@ -35,6 +37,8 @@ impl Declaration {
         file: "",
         guards: "",
         seconds: 30,
+        duration: 0,
+        cpus: 1,
         ships: &[],
         devices: &[],
         sides: &["native", "compat"],
@@ -61,6 +65,8 @@ pub struct Test {
     config: Vec<&'static str>,
     /// Modules to load, the tree's and ours.
     pub modules: Vec<String>,
+    /// Modules that it loads itself.
+    pub ships: Vec<&'static str>,
     /// Kernel warnings that it is expected to cause. `*` stands for any text.
     pub logs: Vec<&'static str>,
 }
@@ -71,6 +77,7 @@ impl Test {
         let own = Needs {
             config: declared.config,
             modules: declared.modules,
+            ships: declared.ships,
             logs: declared.logs,
         };
         let needs = [
@@ -102,6 +109,11 @@ impl Test {
                 .copied()
                 .collect(),
             modules: modules.chain(suite).collect(),
+            ships: needs
+                .iter()
+                .flat_map(|needs| needs.ships)
+                .copied()
+                .collect(),
             logs: needs.iter().flat_map(|needs| needs.logs).copied().collect(),
             sides,
         })
@@ -113,6 +125,11 @@ impl Test {
             .iter()
             .copied()
             .chain(self.needs_our_modules().then_some("RUST"))
+    }
+
+    /// The first part of its name.
+    pub fn area(&self) -> &str {
+        self.name.split('.').next().unwrap_or_default()
     }
 
     /// Whether it runs programs of the host.
@@ -175,6 +192,16 @@ pub fn select(globs: &[String], excludes: &[String]) -> Result<Vec<Test>> {
     });
     if tests.is_empty() {
         bail!("--exclude {} leaves no test", excludes.join(" --exclude "));
+    }
+    Ok(tests)
+}
+
+/// [`select`] for a command that runs tests, where no glob means those that run by default.
+pub fn select_to_run(globs: &[String], excludes: &[String]) -> Result<Vec<Test>> {
+    let mut tests = select(globs, excludes)?;
+    tests.retain(|test| test.runs_by_default() || !globs.is_empty());
+    if tests.is_empty() {
+        bail!("--exclude leaves no test that runs by default");
     }
     Ok(tests)
 }

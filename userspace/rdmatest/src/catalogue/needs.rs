@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 pub(super) struct Needs {
     pub config: &'static [&'static str],
     pub modules: &'static [&'static str],
+    pub ships: &'static [&'static str],
     pub logs: &'static [&'static str],
 }
 
@@ -15,15 +16,26 @@ impl Needs {
     pub const NOTHING: Self = Self {
         config: &[],
         modules: &[],
+        ships: &[],
         logs: &[],
     };
 
     pub fn of_area(area: &str) -> Result<Self> {
         Ok(match area {
-            "umad" | "ipoib" | "sim" | "interop" | "soak" => Self {
+            "umad" | "sim" | "interop" | "soak" => Self {
                 modules: &["ib_umad"],
                 ..Self::NOTHING
             },
+            "ipoib" => Self {
+                modules: &["ib_umad"],
+                ships: &["ib_ipoib"],
+                logs: &[
+                    "*enabling connected mode*",
+                    "*will cause multicast packet drops*",
+                ],
+                ..Self::NOTHING
+            },
+            "verbs" => Self::NOTHING,
             _ => bail!("unknown area {area:?}"),
         })
     }
@@ -35,6 +47,7 @@ impl Needs {
                 modules: &["rdma_rxe"],
                 // A dummy interface has no speed.
                 logs: &["* speed is unknown, defaulting to *"],
+                ..Self::NOTHING
             },
             "sim" => Self {
                 modules: &["ibdevsim"],

@@ -21,7 +21,7 @@ pub fn run(selection: &Selection) -> Result<()> {
             .modules
             .iter()
             .map(String::as_str)
-            .chain(test.declared.ships.iter().copied());
+            .chain(test.ships.iter().copied());
         let programs = test
             .needs_host_programs()
             .then(|| "the host's programs".into());

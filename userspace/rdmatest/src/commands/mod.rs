@@ -7,8 +7,10 @@ mod dev;
 mod doctor;
 mod exec;
 mod list;
+mod mutate;
 mod run;
 mod source;
+mod tester;
 mod workbench;
 
 use crate::cli::Command;
@@ -23,6 +25,7 @@ pub fn dispatch(command: Command) -> Result<u8> {
         Command::Exec { session, command } => return Ok(exec::exec(&session, command)),
         Command::Shell(session) => return Ok(exec::shell(&session)),
         Command::Run(args) => run::run(&args),
+        Command::Mutate(args) => mutate::run(&args),
         Command::Doctor(targets) => doctor::run(&targets),
         Command::List(selection) => list::run(&selection).map(|()| Exit::Green),
         Command::Source { dir, offline } => source::run(&dir, offline).map(|()| Exit::Green),

@@ -2,7 +2,7 @@
 
 //! The steps that every command takes on its way from options to a guest.
 
-use crate::build::{self, Builder, Kernel, ModuleSet};
+use crate::build::{self, Builder, Extras, Kernel, ModuleSet};
 use crate::cli::{self, KernelArgs};
 use crate::host::cache::Cache;
 use crate::source::{self, Source};
@@ -20,6 +20,7 @@ const BOOT_LIMIT: Duration = Duration::from_secs(60);
 pub struct Request<'a> {
     pub args: &'a KernelArgs,
     pub targets: Vec<Target>,
+    pub extras: Extras,
     /// `None` for the packaged source.
     pub tree: Option<PathBuf>,
 }
@@ -35,6 +36,7 @@ impl<'a> Request<'a> {
         Ok(Self {
             args,
             targets,
+            extras: Extras::load(&args.kconfig, &args.make)?,
             tree: source::locate(args.tree.as_deref())?,
         })
     }
@@ -57,6 +59,7 @@ impl<'a> Request<'a> {
             cache,
             tools,
             source,
+            extras: &self.extras,
             jobs: cli::or_cpus(self.args.jobs),
         })
     }
@@ -67,16 +70,27 @@ pub struct Workbench<'a> {
     cache: &'a Cache,
     pub tools: Toolchain,
     pub source: Source,
+    extras: &'a Extras,
     jobs: usize,
 }
 
 impl Workbench<'_> {
+    /// The same host, with another tree.
+    pub fn with_source(&self, source: Source) -> Self {
+        Self {
+            tools: self.tools.clone(),
+            source,
+            ..*self
+        }
+    }
+
     /// Its log goes into `logs`.
     pub fn builder<'a>(&'a self, target: &'a Target, flavour: Flavour, logs: &Path) -> Builder<'a> {
         let Self {
             cache,
             tools,
             source,
+            extras,
             jobs,
         } = self;
         Builder {
@@ -85,6 +99,7 @@ impl Workbench<'_> {
             source,
             target,
             flavour,
+            extras,
             jobs: *jobs,
             log: logs.join("build.log"),
         }
@@ -121,6 +136,8 @@ pub fn launcher<'a>(
             flavour: builder.flavour,
             image: kernel.image(),
             kvm: false,
+            cpus: 1,
+            coverage: None,
             programs: None,
             streams: None,
         },

@@ -106,6 +106,14 @@ impl KnownIssues {
         result.known_issue = Some(entry.id.clone());
     }
 
+    /// Whether any issue names a test.
+    pub fn lists(&self, test: &str) -> bool {
+        self.0
+            .iter()
+            .flat_map(|issue| &issue.tests)
+            .any(|glob| glob.is_match(test))
+    }
+
     /// What the file says about an issue, for reports.
     pub fn describe(&self, id: &str) -> Vec<String> {
         let Some(Issue { entry, .. }) = self.0.iter().rfind(|issue| issue.entry.id == id) else {

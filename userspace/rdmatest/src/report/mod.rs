@@ -2,12 +2,12 @@
 
 //! Results in the forms that people and programs read.
 
+pub mod coverage;
+pub mod mutants;
 pub mod text;
 
-use crate::results::Results;
-
 /// The contents of `results.json`.
-pub fn json(results: &Results) -> serde_json::Result<Vec<u8>> {
+pub fn json(results: &impl serde::Serialize) -> serde_json::Result<Vec<u8>> {
     let mut bytes = serde_json::to_vec_pretty(results)?;
     bytes.push(b'\n');
     Ok(bytes)

@@ -5,6 +5,8 @@
 use crate::host::text::printable;
 use crate::judge::known_issues::KnownIssues;
 use crate::results::{Exit, Results, Status, TestResult};
+use crate::source::Description;
+use crate::tools::Versions;
 use std::fmt::{self, Write};
 use std::path::Path;
 
@@ -18,6 +20,11 @@ pub fn render(results: &Results, known: &KnownIssues, output: &Path) -> String {
         failures(&mut text, results)?;
         errors(&mut text, results)?;
         expected(&mut text, results, known)?;
+        figures(&mut text, results)?;
+        results
+            .coverage
+            .iter()
+            .try_for_each(|summary| super::coverage::table(&mut text, summary))?;
         table(&mut text, results)?;
         writeln!(text, "\nLogs and results: {}", output.display())?;
         closing_line(&mut text, results)
@@ -26,8 +33,13 @@ pub fn render(results: &Results, known: &KnownIssues, output: &Path) -> String {
     printable(&text)
 }
 
-fn subject(text: &mut String, results: &Results) -> fmt::Result {
-    if let Some(tree) = &results.tree {
+/// The first lines of every report.
+pub(super) fn tree_and_compilers(
+    text: &mut String,
+    tree: Option<&Description>,
+    compilers: Option<&Versions>,
+) -> fmt::Result {
+    if let Some(tree) = tree {
         let origin = tree
             .package
             .as_ref()
@@ -47,7 +59,7 @@ fn subject(text: &mut String, results: &Results) -> fmt::Result {
             tree.content
         )?;
     }
-    if let Some(compilers) = &results.compilers {
+    if let Some(compilers) = compilers {
         let short = |version: &str| version.split(" (").next().unwrap_or_default().to_owned();
         writeln!(
             text,
@@ -57,6 +69,11 @@ fn subject(text: &mut String, results: &Results) -> fmt::Result {
             compilers.bindgen
         )?;
     }
+    Ok(())
+}
+
+fn subject(text: &mut String, results: &Results) -> fmt::Result {
+    tree_and_compilers(text, results.tree.as_ref(), results.compilers.as_ref())?;
     let kernels = results.kernels.iter().map(|kernel| {
         format!(
             "{} {} ({})",
@@ -221,6 +238,29 @@ fn expected(text: &mut String, results: &Results, known: &KnownIssues) -> fmt::R
                 .flat_map(|id| known.describe(id))
                 .try_for_each(|line| writeln!(text, "  {}", line.replace('\n', "\n  ")))?;
         }
+    }
+    Ok(())
+}
+
+/// What the tests that run for a time have measured.
+fn figures(text: &mut String, results: &Results) -> fmt::Result {
+    let soaks = results.results.iter().filter(|result| {
+        result.status == Status::Pass
+            && result.name.starts_with("soak.")
+            && !result.output.is_empty()
+    });
+    for result in soaks {
+        writeln!(
+            text,
+            "\nPASS {} ({} {})",
+            result.name,
+            kernel_of(result),
+            result.side
+        )?;
+        result
+            .output
+            .iter()
+            .try_for_each(|line| writeln!(text, "  | {}", line.replace('\n', "\n  | ")))?;
     }
     Ok(())
 }

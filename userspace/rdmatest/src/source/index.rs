@@ -49,7 +49,7 @@ struct Entry {
 }
 
 /// The source files of a tree.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Index(BTreeMap<String, Entry>);
 
 impl Index {
@@ -136,6 +136,17 @@ impl Index {
         self.0
             .iter()
             .map(|(name, entry)| (name.as_str(), entry.content))
+    }
+
+    /// Gives a file other contents. Returns whether the tree has a plain file of that name.
+    pub fn replace(&mut self, name: &str, bytes: &[u8]) -> bool {
+        let entry = self
+            .0
+            .get_mut(name)
+            .filter(|entry| entry.content.kind != Kind::Symlink);
+        entry
+            .map(|entry| entry.content = Content::of(entry.content.kind, bytes))
+            .is_some()
     }
 
     /// The hash of the whole tree.

@@ -10,6 +10,7 @@ use crate::host::cache::{Cache, Key};
 use crate::host::process;
 use index::Index;
 use serde::Serialize;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -46,6 +47,8 @@ pub struct Source {
     pub description: Description,
     index_file: PathBuf,
     index: OnceLock<Index>,
+    /// Files whose contents are not those on disk.
+    edits: BTreeMap<String, Vec<u8>>,
 }
 
 /// The user's tree: the one named, else the one that we are in. `None` means the packaged source.
@@ -100,7 +103,36 @@ impl Source {
             description,
             index_file,
             index: index.into(),
+            edits: BTreeMap::new(),
         })
+    }
+
+    /// This tree with other contents for one file. The edit stays in memory.
+    pub fn edited(&self, name: &str, bytes: Vec<u8>) -> io::Result<Self> {
+        let (mut index, mut edits) = (self.index()?.clone(), self.edits.clone());
+        if !index.replace(name, &bytes) {
+            return Err(io::Error::other(format!(
+                "{name} is no source file of this tree"
+            )));
+        }
+        edits.insert(name.into(), bytes);
+        Ok(Self {
+            description: Description {
+                content: index.content(),
+                ..self.description.clone()
+            },
+            index_file: self.index_file.clone(),
+            index: index.into(),
+            edits,
+        })
+    }
+
+    /// The contents of a file of its index.
+    pub fn read(&self, name: &str, kind: index::Kind) -> io::Result<Vec<u8>> {
+        self.edits.get(name).map_or_else(
+            || index::read(&self.description.path.join(name), kind),
+            |bytes| Ok(bytes.clone()),
+        )
     }
 
     /// Such as `7.3`. Trees of one series differ little, so they share a mirror.

@@ -57,6 +57,7 @@ pub(super) fn open(cache: &Cache, offline: bool) -> Result<Source, Error> {
         description,
         index_file: entry.join("index"),
         index: Default::default(),
+        edits: Default::default(),
     })
 }
 

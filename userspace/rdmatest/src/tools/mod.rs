@@ -37,6 +37,7 @@ pub struct Versions {
 }
 
 /// Everything that a build runs.
+#[derive(Clone)]
 pub struct Toolchain {
     pub llvm: Llvm,
     pub rust_bin: PathBuf,

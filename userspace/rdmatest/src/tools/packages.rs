@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 const LLVM_VERSION: &str = "-19";
 
 /// One LLVM installation.
+#[derive(Clone)]
 pub struct Llvm {
     suffix: &'static str,
 }

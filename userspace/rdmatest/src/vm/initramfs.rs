@@ -51,6 +51,7 @@ impl Payload<'_> {
             entry.finish().map(drop)
         };
         add(paths::PLAN, FILE, plan.encode().as_bytes())?;
+        add(paths::CONFIG, FILE, &fs::read(self.kernel.config_file())?)?;
         self.files
             .iter()
             .try_for_each(|(path, bytes)| add(path, FILE, bytes))?;

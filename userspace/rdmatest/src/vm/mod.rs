@@ -46,13 +46,25 @@ impl Launcher<'_> {
         jobs: Vec<Job>,
         log: &Path,
     ) -> io::Result<Guest> {
+        self.start_as(&self.boot, modules, shipped, jobs, log)
+    }
+
+    /// [`Launcher::start`] on another machine than its own.
+    pub fn start_as(
+        &self,
+        boot: &Boot<'_>,
+        modules: &[&String],
+        shipped: &[&str],
+        jobs: Vec<Job>,
+        log: &Path,
+    ) -> io::Result<Guest> {
         let dir = self.cache.scratch()?;
         let initramfs = dir.path().join("initramfs");
         let count = jobs.len();
         self.payload
             .write(modules, shipped, jobs, &initramfs)
             .map_err(files::at(&initramfs))?;
-        let qemu = Qemu::start(&self.boot, &initramfs, log)?;
+        let qemu = Qemu::start(boot, &initramfs, log)?;
         Ok(Guest {
             stopper: qemu.stopper(),
             monitor: Monitor::new(qemu, count),

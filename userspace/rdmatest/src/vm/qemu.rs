@@ -36,6 +36,9 @@ pub struct Boot<'a> {
     pub flavour: Flavour,
     pub image: PathBuf,
     pub kvm: bool,
+    pub cpus: u8,
+    /// The file that takes what the guest sends for `--coverage`.
+    pub coverage: Option<PathBuf>,
     /// Shares the host's root read-only, and this folder of further programs.
     pub programs: Option<PathBuf>,
     /// The socket that takes the streams of `exec`.
@@ -66,6 +69,8 @@ impl Boot<'_> {
                 if self.kvm { "kvm" } else { "tcg" },
                 "-m",
                 memory,
+                "-smp",
+                &self.cpus.to_string(),
                 "-nodefaults",
                 "-no-user-config",
                 "-no-reboot",
@@ -97,8 +102,15 @@ impl Boot<'_> {
                 format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}").into(),
             ]);
         }
-        if let Some(socket) = &self.streams {
-            words.extend(["-chardev".into(), with_path("socket,id=streams", socket)]);
+        let ports = [
+            ("socket,id=streams", &self.streams),
+            ("file,id=streams", &self.coverage),
+        ];
+        if let Some(port) = ports
+            .into_iter()
+            .find_map(|(options, path)| Some(with_path(options, path.as_ref()?)))
+        {
+            words.extend(["-chardev".into(), port]);
             words.extend(
                 [
                     "-device",

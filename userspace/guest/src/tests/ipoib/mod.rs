@@ -2,4 +2,19 @@
 
 //! `ipoib.*`: the kernel's IPoIB driver, on the simulated fabric.
 
-groups![removal];
+mod support;
+
+groups![
+    administrator,
+    children,
+    connections,
+    errors,
+    ethtool,
+    events,
+    interface,
+    memory,
+    mode,
+    multicast,
+    removal,
+    traffic
+];

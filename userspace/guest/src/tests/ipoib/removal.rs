@@ -2,19 +2,73 @@
 
 //! An adapter that is removed under IPoIB.
 
+use super::support::*;
 use crate::devices::ipoib::{Interfaces, Sockets};
+use crate::sys::kernel_log;
+use crate::sys::scheduler::{self, Rank};
 use crate::tests::prelude::*;
 
 tests! {
-    "ipoib.removal" { devices: ["sim"], ships: ["ib_ipoib"], sides: ["native"] }
-    unacknowledged_send {
-        config: ["INFINIBAND_IPOIB_CM"],
-        logs: [
-            "*enabling connected mode*",
-            "*will cause multicast packet drops*",
-            "*timing out; 1 sends not completed",
-        ],
-    }
+    "ipoib.removal" { devices: ["sim"], sides: ["native"] }
+    under_traffic { logs: ["*ib_sa_path_rec_get failed*", "*multicast join failed*", "*failed to re-queue packet*"] }
+    with_children {}
+    during_requests {}
+    unacknowledged_send { config: ["INFINIBAND_IPOIB_CM"], logs: ["*timing out; 1 sends not completed"] }
+    send_in_flight {}
+}
+
+/// Checks that `a`'s interfaces have gone with its adapter, and that a new adapter works.
+fn replace_adapter(net: &TwoHosts) -> Result<()> {
+    expect_eq("interfaces after removal", net.a.space.interfaces()?, vec![])?;
+    net.plug_in(&net.a, "")?;
+    net.wait_until_ready()?;
+    // The new interface has another QPN.
+    net.pin_neighbours()
+}
+
+/// An adapter can be removed while it sends and receives.
+fn under_traffic(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let (out, back) = (Flow::new(&net.a, &net.b)?, Flow::new(&net.b, &net.a)?);
+    // At this rank each send has completed before the removal goes on. `send_in_flight` has the other case.
+    out.keep_sending(|| back.keep_sending(|| scheduler::at(Rank::Below, || control("remove 0"))))?;
+    replace_adapter(net)
+}
+
+/// It takes its running children along, of both kinds and in any namespace.
+fn with_children(net: &TwoHosts) -> Result<()> {
+    add_partition(&net.hosts(), 0x8001)?;
+    net.a.write("create_child", "0x8001")?;
+    let children = [net.a.child("ib0.8001"), net.a.add_child("blue", Options::default().body())?.move_to(Host::quiet_namespace()?)?];
+    children.iter().try_for_each(Host::bring_up)?;
+    TwoHosts::wait_for(&children.each_ref())?;
+    control("remove 0")?;
+    expect_eq("whether the far child exists", children[1].exists()?, false)?;
+    replace_adapter(net)
+}
+
+/// It can be removed while a path query waits for its answer, with packets queued behind it.
+fn during_requests(net: &TwoHosts) -> Result<()> {
+    net.a.pin(&net.b)?;
+    let query = Fault::set(format_args!("hold {PATH_QUERY}"))?;
+    Flow::new(&net.a, &net.b)?.burst(PATH_QUEUE)?;
+    query.wait(1)?;
+    control("remove 0")?;
+    drop(query);
+    replace_adapter(net)
+}
+
+/// An interface that goes down with a send in flight leaves no work item behind. One that is left
+/// uses the interface after a removal has freed it, or runs in a module that is gone.
+fn send_in_flight(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let stall = Fault::set("stall kind=ud from=0/1")?;
+    Flow::new(&net.a, &net.b)?.send(100)?;
+    stall.wait(1)?;
+    let dump = scheduler::at(Rank::Above, || net.a.set_up(false).and_then(|()| kernel_log::task_dump()))?;
+    expect_that("a list of work items", dump.iter().any(|line| line.contains("Showing busy workqueues")), "none")?;
+    let left = dump.iter().find(|line| line.contains("ipoib_napi_schedule_work"));
+    expect_that("no NAPI work after the stop", left.is_none(), left)
 }
 
 /// An interface whose connected peer has stopped answering can be removed, and leaves nothing.

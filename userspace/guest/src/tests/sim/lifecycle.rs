@@ -2,9 +2,11 @@
 
 //! Loading and unloading the simulator and its clients. The `debug` flavour gives this its teeth.
 
-use crate::devices::ipoib::Sockets;
+use crate::devices::ipoib::{self, Sockets};
+use crate::devices::link;
 use crate::harness::leaks;
 use crate::sys::module;
+use crate::sys::scheduler::{self, Rank};
 use crate::tests::prelude::*;
 use rdmatest_protocol::Job;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -49,27 +51,38 @@ fn one_round(adapters_come_first: bool, adapters_go_first: bool, traffic: Option
 
     let sockets = traffic.map(Sockets::open).transpose()?;
     sockets.iter().try_for_each(|sockets| sockets.exchange(1000))?;
+    wait::until_idle()?;
+    // Three known issues limit what can be under way here, and `ipoib.removal.*` has their tests:
+    // connections must be idle and closed first, and the driver must outlive its workers.
+    let busy = sockets.as_ref().filter(|_| traffic == Some("datagram"));
+    if adapters_go_first && busy.is_some() {
+        while_sending(busy, || module::unload("ibdevsim"))?;
+        wait::until_idle()?;
+    } else {
+        while_sending(busy, || ["ib0", "ib1"].into_iter().try_for_each(|name| link::set_up(name, false)))?;
+        ipoib::wait_until_stopped()?;
+        adapters_go_first.then(|| module::unload("ibdevsim")).transpose()?;
+    }
+    CLIENTS.into_iter().rev().chain((!adapters_go_first).then_some("ibdevsim")).try_for_each(module::unload)?;
+    expect_eq("IPoIB interfaces after unloading", interfaces()?, 0)
+}
+
+fn while_sending(sockets: Option<&Sockets>, change: impl FnOnce() -> Result<()>) -> Result<()> {
     let stop = AtomicBool::new(false);
-    std::thread::scope(|scope| {
-        // Connections stay open but idle. What a removal does to one with a send in flight is the
-        // subject of `ipoib.removal.unacknowledged_send`, and a known issue.
-        let busy = sockets.iter().filter(|_| traffic == Some("datagram"));
-        for socket in busy.flat_map(|sockets| &sockets.0) {
+    scheduler::at(Rank::Below, || std::thread::scope(|scope| {
+        for socket in sockets.iter().flat_map(|sockets| &sockets.0) {
             scope.spawn(|| {
-                // Sends fail once the interface is gone.
+                // Sends fail once the interface is down.
                 while !stop.load(Relaxed) {
                     let _ = socket.send(&[0; 1000]);
                     std::thread::sleep(std::time::Duration::from_millis(2));
                 }
             });
         }
-        let clients = CLIENTS.into_iter().rev();
-        let order: Vec<&str> = if adapters_go_first { ["ibdevsim"].into_iter().chain(clients).collect() } else { clients.chain(["ibdevsim"]).collect() };
-        let result = order.into_iter().try_for_each(module::unload);
+        let result = change();
         stop.store(true, Relaxed);
         result
-    })?;
-    expect_eq("IPoIB interfaces after unloading", interfaces()?, 0)
+    }))
 }
 
 fn interfaces() -> Result<usize> {

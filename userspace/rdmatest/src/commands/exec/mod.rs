@@ -105,6 +105,7 @@ fn run(args: &SessionArgs, arguments: Vec<OsString>, terminal: bool) -> Result<u
         device: None,
         side: Side::Native,
         seed: 0,
+        duration_s: 0,
         patience_percent: (100.0 * scale).ceil() as u32,
     };
     let (modules, log) = (MODULES.map(String::from), logs.join("guest.log"));

@@ -2,14 +2,17 @@
 
 //! One target and flavour, from its builds to its results.
 
-use super::Run;
+use super::Tester;
 use super::guests::Guests;
 use crate::build::{self, ModuleSet};
 use crate::commands::workbench::{self, Workbench};
+use crate::coverage::Coverage;
 use crate::host::interrupt;
 use crate::judge::{self, NoVerdict};
-use crate::plan::Case;
+use crate::plan::{Case, Pace};
 use crate::results::{KernelInfo, TestResult};
+use rdmatest_protocol::paths;
+use std::path::Path;
 use std::{fs, io};
 
 impl From<build::Error> for NoVerdict {
@@ -24,56 +27,69 @@ impl From<io::Error> for NoVerdict {
     }
 }
 
+/// What came of one kernel.
+#[derive(Default)]
+pub struct Tested {
+    /// `None` if it was not built.
+    pub info: Option<KernelInfo>,
+    pub results: Vec<TestResult>,
+    /// If that was asked for, and guests ran.
+    pub coverage: Option<io::Result<Coverage>>,
+}
+
 /// Each case moves from `waiting` to `results` exactly once.
 struct Progress<'a> {
     waiting: Vec<Case<'a>>,
-    results: Vec<TestResult>,
-    info: Option<KernelInfo>,
+    tested: Tested,
 }
 
 impl Progress<'_> {
     fn settle(&mut self, decide: impl Fn(&Case<'_>) -> Option<TestResult>) {
         self.waiting.retain(|case| {
             decide(case)
-                .map(|result| self.results.push(result))
+                .map(|result| self.tested.results.push(result))
                 .is_none()
         });
     }
 }
 
-impl Run<'_> {
+impl Tester<'_> {
     /// Gives each of `cases`, which share a target and flavour, a result.
-    pub(super) fn test_kernel(
+    pub fn test_kernel(
         &self,
         workbench: &Workbench<'_>,
         cases: &[Case<'_>],
-    ) -> (Option<KernelInfo>, Vec<TestResult>) {
+        logs: io::Result<impl AsRef<Path>>,
+    ) -> Tested {
         let mut progress = Progress {
             waiting: cases.to_vec(),
-            results: Vec::new(),
-            info: None,
+            tested: Tested::default(),
         };
-        if let Err(why) = self.advance(workbench, &mut progress) {
+        let advanced = logs
+            .map_err(NoVerdict::from)
+            .and_then(|logs| self.advance(workbench, logs.as_ref(), &mut progress));
+        if let Err(why) = advanced {
             progress.settle(|case| Some(why.result(case)));
         }
-        (progress.info, progress.results)
+        progress.tested
     }
 
     fn advance(
         &self,
         workbench: &Workbench<'_>,
+        logs: &Path,
         progress: &mut Progress<'_>,
     ) -> Result<(), NoVerdict> {
         interrupt::check()?;
         let Case {
             target, flavour, ..
         } = progress.waiting[0];
-        let logs = self.output.logs(&format!("{}-{flavour}", target.name))?;
-        let builder = workbench.builder(target, flavour, &logs);
+
+        let builder = workbench.builder(target, flavour, logs);
         let kernel = builder.kernel()?;
         let config = logs.join("config");
         fs::copy(kernel.config_file(), &config)?;
-        progress.info = Some(KernelInfo {
+        progress.tested.info = Some(KernelInfo {
             target: target.name.into(),
             flavour,
             release: kernel.release.clone(),
@@ -106,7 +122,7 @@ impl Run<'_> {
             .iter()
             .any(|case| case.test.needs_host_programs())
         {
-            match crate::tools::programs::set_up(builder.cache, self.args.kernel.offline) {
+            match crate::tools::programs::set_up(builder.cache, self.request.args.offline) {
                 Ok(dir) => programs = Some(dir),
                 Err(error) => {
                     let why = NoVerdict::new("set-up failed", error);
@@ -121,16 +137,38 @@ impl Run<'_> {
 
         let scale = self.args.timeout_scale * flavour.slowdown();
         let mut launcher = workbench::launcher(&builder, &kernel, ours, scale)?;
-        launcher.choose_accelerator(self.args.kernel.accel, &logs.join("kvm.log"))?;
+        launcher.choose_accelerator(self.request.args.accel, &logs.join("kvm.log"))?;
         launcher.boot.programs = programs;
         progress
+            .tested
             .info
             .iter_mut()
             .for_each(|info| info.accel = Some(if launcher.boot.kvm { "kvm" } else { "tcg" }));
+        let dumps = builder
+            .extras
+            .coverage
+            .then(|| builder.cache.scratch())
+            .transpose()?;
         let cases = std::mem::take(&mut progress.waiting);
-        progress
-            .results
-            .extend(Guests::run(self, &launcher, &logs, scale, &cases));
+        launcher
+            .payload
+            .files
+            .extend(dumps.as_ref().map(|_| (paths::COVERAGE, Vec::new())));
+        let pace = Pace {
+            scale,
+            duration: self.args.duration,
+        };
+        let guests = Guests::new(
+            self,
+            &launcher,
+            logs,
+            dumps.as_ref().map(AsRef::as_ref),
+            pace,
+            &cases,
+        );
+        progress.tested.results.extend(guests.run(&cases));
+        progress.tested.coverage =
+            dumps.map(|dumps| Coverage::read(&builder, &kernel, dumps.path()));
         Ok(())
     }
 }

@@ -2,12 +2,12 @@
 
 //! Where a run's logs and results go.
 
-use crate::cli::RunArgs;
+use crate::cli::TestArgs;
 use crate::host::cache::Cache;
 use crate::host::files;
 use crate::report;
-use crate::results::Results;
 use anyhow::{Context, Result};
+use serde::Serialize;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -23,7 +23,7 @@ pub struct Output {
 impl Output {
     /// Opens everything now, so that a bad path costs no build. Results of an earlier run go, so
     /// that a green one cannot be taken for this run's.
-    pub fn create(cache: &Cache, args: &RunArgs) -> Result<Self> {
+    pub fn create(cache: &Cache, args: &TestArgs) -> Result<Self> {
         let dir = match &args.output {
             Some(dir) => std::path::absolute(dir)?,
             None => crate::commands::workbench::new_run_dir(cache),
@@ -35,6 +35,7 @@ impl Output {
                 return Err(io::Error::other("another run is writing there"));
             }
             tempfile::tempfile_in(&dir)?;
+            files::remove(&dir.join(crate::coverage::LCOV))?;
             files::remove(&dir.join(RESULTS)).map(|()| lock)
         };
         let lock = open().with_context(|| format!("cannot use {} for output", dir.display()))?;
@@ -75,11 +76,11 @@ impl Output {
     }
 
     /// Saves unfinished results.
-    pub fn save_progress(&self, results: &Results) -> io::Result<()> {
+    pub fn save_progress(&self, results: &impl Serialize) -> io::Result<()> {
         files::write_atomically(&self.dir.join(RESULTS), &report::json(results)?)
     }
 
-    pub fn save(&self, results: &Results) -> io::Result<()> {
+    pub fn save(&self, results: &impl Serialize) -> io::Result<()> {
         let bytes = report::json(results)?;
         let theirs = self
             .json

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! `soak.*`: tests that take minutes, and run only when a glob names them.
+//! Loading and unloading, many times over.
 
-use super::prelude::*;
+use crate::tests::prelude::*;
 use rdmatest_protocol::Job;
 
 tests! {
@@ -17,5 +17,5 @@ tests! {
 
 /// 100 rounds of loading and unloading ibdevsim and its clients leave no report and no leak.
 fn reload(_: &Job) -> Result<()> {
-    super::sim::reload_rounds(100)
+    crate::tests::sim::reload_rounds(100)
 }

@@ -4,7 +4,7 @@
 //!
 //! The addresses are link-local, so that a packet crosses the fabric within one namespace too.
 
-use super::{fabric, link};
+use crate::devices::{fabric, link};
 use crate::harness::check::expect_bytes;
 use crate::harness::fixture::Fixture;
 use crate::harness::wait;
@@ -13,9 +13,6 @@ use crate::sys::{self, Errno};
 use anyhow::{Context, Result};
 use rdmatest_protocol::Job;
 use std::net::{Ipv6Addr, SocketAddrV6, UdpSocket};
-
-/// What IPoIB takes beside `ib_core`, in the order of loading.
-const MODULES: [&str; 2] = ["ib_cm", "ib_ipoib"];
 
 /// Waits until an interface that is up has joined its broadcast group.
 pub fn wait_for_carrier(name: &str) -> Result<()> {
@@ -29,12 +26,20 @@ pub struct Interfaces(Loaded);
 
 impl Fixture for Interfaces {
     fn set_up(_: &Job) -> Result<Self> {
-        // Full rings would take 16 MiB for each interface.
-        Loaded::all(&MODULES, "recv_queue_size=16").map(Self)
+        super::load("").map(Self)
     }
 
     fn tear_down(self) -> Result<()> {
-        fabric::reset().and(self.0.unload())
+        let names = sys::list("/sys/class/net")?;
+        let stopped = wait::until_idle().and_then(|()| {
+            names
+                .iter()
+                .filter(|name| name.starts_with("ib"))
+                .try_for_each(|name| link::set_up(name, false))
+        });
+        stopped
+            .and_then(|()| super::wait_until_stopped())
+            .and(super::unload(self.0))
     }
 }
 

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The fixture of the kernel side's IPoIB tests: the interface that they talk to.
+
+use super::{Host, Mode, TwoHosts};
+use crate::devices::fabric::{self, control};
+use crate::devices::link;
+use crate::harness::fixture::Fixture;
+use crate::harness::wait;
+use crate::sys::module::Loaded;
+use anyhow::Result;
+use ib_wire::subject::{IPV4, IPV6, PKEY, QKEY};
+use rdmatest_protocol::Job;
+
+/// An interface as [`ib_wire::subject`] describes it.
+pub struct Subject {
+    host: Host,
+    driver: Loaded,
+}
+
+impl Subject {
+    /// The adapter on which the test plays the peer.
+    pub const PEER: &str = "ibdevsim1";
+}
+
+impl Fixture for Subject {
+    fn set_up(job: &Job) -> Result<Self> {
+        control("add 0")?;
+        control("add 1")?;
+        control(format_args!("pkeys 0/1 {PKEY},0xffff"))?;
+        control(format_args!("pkeys 1/1 0xffff,{PKEY}"))?;
+        control(format_args!("partition {PKEY} qkey={QKEY}"))?;
+        wait::until_idle()?;
+        let driver = super::load("")?;
+        let host = Host {
+            space: Host::quiet_namespace()?,
+            name: "ib0".into(),
+            adapter: 0,
+            network: 0,
+            number: 1,
+        };
+        link::move_to(&host.name, &host.space)?;
+        host.space.set("ipv4/icmp_echo_ignore_broadcasts", 0)?;
+        host.space.set("ipv6/conf/ib0/disable_ipv6", 0)?;
+        if job.test.starts_with("ipoib.handshake.") {
+            host.set_mode(Mode::Connected)?;
+        }
+        host.set_up(true)?;
+        host.with_link(|name| {
+            link::add_address(name, IPV4.into(), 24).and(link::add_address(name, IPV6.into(), 64))
+        })?;
+        TwoHosts::wait_for(&[&host])?;
+        Ok(Self { host, driver })
+    }
+
+    fn explain(&self) {
+        fabric::print_traffic();
+    }
+
+    fn tear_down(self) -> Result<()> {
+        let stop = || {
+            control("clear")?;
+            wait::until_idle()?;
+            self.host.set_up(false)?;
+            super::wait_until_stopped()
+        };
+        stop().and(super::unload(self.driver))
+    }
+}

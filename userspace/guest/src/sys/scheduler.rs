@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Who runs when. In a guest with one CPU, this puts threads and the kernel's workers in order.
+
+use super::{list, read_text};
+use anyhow::Result;
+use std::fs::File;
+use std::io::Read;
+
+/// How a thread ranks against the kernel's workers.
+#[derive(Clone, Copy)]
+pub enum Rank {
+    /// They run only while it sleeps.
+    Above,
+    /// It gives way to them.
+    Below,
+}
+
+fn set_policy(policy: i32, sched_priority: i32) {
+    // SAFETY: The call only reads the parameter.
+    let result =
+        unsafe { libc::sched_setscheduler(0, policy, &libc::sched_param { sched_priority }) };
+    assert_eq!(result, 0, "sched_setscheduler");
+}
+
+/// Runs `f` at `rank`, which the threads that it starts inherit.
+pub fn at<T>(rank: Rank, f: impl FnOnce() -> T) -> T {
+    match rank {
+        Rank::Above => set_policy(libc::SCHED_FIFO, 1),
+        Rank::Below => set_policy(libc::SCHED_IDLE, 0),
+    }
+    let result = f();
+    set_policy(libc::SCHED_OTHER, 0);
+    result
+}
+
+/// Whether there was a moment at which no other process ran or waited uninterruptibly.
+pub fn others_are_idle() -> Result<bool> {
+    let switches = || {
+        Ok::<_, anyhow::Error>(
+            read_text("/proc/stat")?
+                .lines()
+                .find(|line| line.starts_with("ctxt"))
+                .map(String::from),
+        )
+    };
+    // The first number after the loads counts runnable threads, this one included.
+    if !read_text("/proc/loadavg")?.contains(" 1/") {
+        return Ok(false);
+    }
+    let (before, own) = (switches()?, std::process::id().to_string());
+    let busy = tasks("/proc")?.any(|task| task.id != own && matches!(task.state, 'R' | 'D'));
+    Ok(!busy && switches()? == before)
+}
+
+/// Whether a worker of this workqueue is in an uninterruptible sleep.
+pub fn is_blocked(workqueue: &str) -> Result<bool> {
+    Ok(tasks("/proc")?.any(|task| task.state == 'D' && task.name.ends_with(workqueue)))
+}
+
+/// Whether a thread of this process is in an uninterruptible sleep.
+pub fn own_thread_is_blocked() -> Result<bool> {
+    Ok(tasks("/proc/self/task")?.any(|task| task.state == 'D'))
+}
+
+struct Task {
+    id: String,
+    name: String,
+    state: char,
+}
+
+fn tasks(dir: &str) -> Result<impl Iterator<Item = Task>> {
+    Ok(list(dir)?
+        .into_iter()
+        .filter(|id| id.parse::<u32>().is_ok())
+        .filter_map(move |id| {
+            // Fewer system calls than `read_text` takes, as there are many files.
+            let mut stat = [0; 128];
+            let len = File::open(format!("{dir}/{id}/stat"))
+                .and_then(|mut file| file.read(&mut stat))
+                .ok()?;
+            let (name, rest) = str::from_utf8(&stat[..len])
+                .ok()?
+                .split_once(" (")?
+                .1
+                .rsplit_once(") ")?;
+            Some(Task {
+                name: name.into(),
+                state: rest.chars().next()?,
+                id,
+            })
+        }))
+}

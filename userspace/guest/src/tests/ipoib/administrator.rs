@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! An administrator whose answers are lost, late or refusals.
+
+use super::support::*;
+use crate::tests::prelude::*;
+use ib_wire::sa::join;
+
+tests! {
+    "ipoib.administrator" { devices: ["sim"], sides: ["native"] }
+    lost_path {}
+    late_path {}
+    doubled_path {}
+    refused_path {}
+    refused_path_for_arp {}
+    unsendable_path_query { guards: "IPoIB: Fix hang in ipoib_flush_paths()", logs: ["*ib_sa_path_rec_get failed*"], seconds: 15 }
+    down_during_path_query {}
+    lost_join {}
+    refused_broadcast_join { logs: ["*multicast join failed*"] }
+    refused_group_join { logs: ["*multicast join failed*"] }
+    refused_send_only_join { logs: ["*multicast join failed*"] }
+}
+
+const PATH_ANSWER: &str = "from=switch to=0/1 class=3 attribute=0x35";
+
+/// Sends a first packet to `b`, and checks that `rule` hits and that traffic recovers.
+fn first_contact(net: &TwoHosts, rule: impl std::fmt::Display) -> Result<()> {
+    net.a.pin(&net.b)?;
+    let fault = Fault::set(rule)?;
+    Flow::new(&net.a, &net.b)?.send(100)?;
+    fault.wait(1)?;
+    expect_recovery(net)
+}
+
+/// A path query whose answer is lost is made again.
+fn lost_path(net: &TwoHosts) -> Result<()> { first_contact(net, format_args!("drop {PATH_ANSWER} count=1")) }
+
+/// An answer that comes after its query has been given up does no harm.
+fn late_path(net: &TwoHosts) -> Result<()> {
+    first_contact(net, format_args!("hold {PATH_ANSWER} count=1"))?;
+    expect_recovery(net)
+}
+
+/// An answer that comes twice does no harm.
+fn doubled_path(net: &TwoHosts) -> Result<()> { first_contact(net, format_args!("duplicate {PATH_ANSWER}")) }
+
+/// The packet that waited for a refused path is dropped, and the next asks again.
+fn refused_path(net: &TwoHosts) -> Result<()> {
+    first_contact(net, format_args!("{REFUSE} {PATH_QUERY} count=1"))?;
+    wait::until_eq("whether a packet counts as dropped", || Ok(net.a.counter("tx_dropped")? > 0), true)
+}
+
+/// An ARP reply whose path is refused goes out once a later query works.
+fn refused_path_for_arp(net: &TwoHosts) -> Result<()> {
+    let refusal = Fault::set(format_args!("{REFUSE} {PATH_QUERY} count=1"))?;
+    net.b.reach(&net.a)?;
+    refusal.wait(1)
+}
+
+/// After a path query that the adapter would not even take, the interface can go down.
+fn unsendable_path_query(net: &TwoHosts) -> Result<()> {
+    net.a.pin(&net.b)?;
+    let failure = Fault::set("fail=post_send adapter=0")?;
+    Flow::new(&net.a, &net.b)?.send(100)?;
+    failure.clear_after(1)?;
+    net.a.set_up(false).and_then(|()| net.a.set_up(true))?;
+    expect_recovery(net)
+}
+
+/// Going down cancels a path query, and its late answer does no harm.
+fn down_during_path_query(net: &TwoHosts) -> Result<()> {
+    net.a.pin(&net.b)?;
+    let answer = Fault::set(format_args!("hold {PATH_ANSWER}"))?;
+    Flow::new(&net.a, &net.b)?.send(100)?;
+    answer.wait(1)?;
+    net.a.set_up(false)?;
+    drop(answer);
+    net.a.set_up(true)?;
+    expect_recovery(net)
+}
+
+/// Brings `a` up under `rule`, and checks that it gets its carrier only from a later join.
+fn join_again(net: &TwoHosts, action: &str) -> Result<()> {
+    net.a.set_up(false)?;
+    let fault = Fault::set(format_args!("{action} {JOIN}"))?;
+    net.a.set_up(true)?;
+    fault.wait(1)?;
+    wait::until_idle()?;
+    expect_eq("carrier before the join", net.a.has_carrier()?, false)?;
+    drop(fault);
+    expect_recovery(net)
+}
+
+/// A lost join of the broadcast group is made again.
+fn lost_join(net: &TwoHosts) -> Result<()> { join_again(net, "drop") }
+
+/// A refused join of the broadcast group is made again.
+fn refused_broadcast_join(net: &TwoHosts) -> Result<()> { join_again(net, REFUSE) }
+
+/// A refused join of another group is made again, and holds no traffic up meanwhile.
+fn refused_group_join(net: &TwoHosts) -> Result<()> {
+    let refusal = Fault::set(format_args!("{REFUSE} {JOIN} count=1"))?;
+    let flow = Flow::to(&net.b, &net.a, GROUP)?;
+    refusal.wait(1)?;
+    net.a.ping(&net.b)?;
+    net.a.wait_until_member(GROUP)?;
+    flow.carry(100)
+}
+
+/// After a second refusal a sender drops what it has queued, and the next packet brings a new join.
+fn refused_send_only_join(net: &TwoHosts) -> Result<()> {
+    let flow = Flow::to(&net.a, &net.b, GROUP)?;
+    net.b.wait_until_member(GROUP)?;
+    let refusal = Fault::set(format_args!("{REFUSE} {JOIN}"))?;
+    flow.send(100)?;
+    wait::until_eq("tx_dropped", || net.a.counter("tx_dropped"), 1)?;
+    refusal.clear_after(2)?;
+    wait::until_idle()?;
+    flow.carry(100)?;
+    expect_eq("join state of a sender", net.a.join_state(GROUP)?, join::SEND_ONLY_FULL)
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Connections that fail, in connected mode.
+
+use super::support::*;
+use crate::devices::ipoib::SEND_RING;
+use crate::tests::prelude::*;
+
+tests! {
+    "ipoib.connections" { devices: ["sim"], sides: ["native"], config: ["INFINIBAND_IPOIB_CM"] }
+    send_error { logs: ["*failed cm send event*"] }
+    receive_error { logs: ["*failed cm send event*"] }
+    receive_error_without_srq { logs: ["*failed cm send event*"] }
+    refused_send { logs: ["*post_send failed*"] }
+    refused_receive { logs: ["*post srq failed*", "*post recv failed*", "*ipoib_cm_post_receive_*"] }
+    full_ring {}
+    late_handshake {}
+    failed_set_up { logs: ["*failed to *"] }
+    no_srq_to_be_had { logs: ["*failed to allocate SRQ*", "*post srq failed*", "*ipoib_cm_post_receive_srq failed*", "*failed to *", "*ipoib_transport_dev_init failed"] }
+    too_many { }
+    peer_restart { guards: "IPoIB/cm: Drain cq in ipoib_cm_dev_stop()" }
+    link_flap { logs: ["*ib_sa_path_rec_get failed*", "*multicast join failed*", "*failed to re-queue packet*"] }
+}
+
+/// Checks that the next large packets take a new connection, and that the old one goes.
+fn expect_new_connection(net: &TwoHosts, requests: &Fault) -> Result<()> {
+    net.a.reach(&net.b)?;
+    requests.wait(1)?;
+    net.a.ping_with(&net.b, Family::V4, CONNECTED_MTU)?;
+    wait::until_eq("QPs of two connections", || fabric::objects("rc_qps"), 4)
+}
+
+fn break_connection(net: &TwoHosts, action: &str) -> Result<()> {
+    let (requests, error) = (Fault::set(format_args!("watch {REQUEST}"))?, Fault::set(format_args!("{action} kind=rc from=0/1 count=1"))?);
+    let flow = Flow::new(&net.a, &net.b)?;
+    flow.send(100)?;
+    error.wait(1)?;
+    flow.expect_no_more()?;
+    expect_new_connection(net, &requests).context(action.to_owned())
+}
+
+/// A connection whose send fails is replaced.
+fn send_error(net: &TwoHosts) -> Result<()> {
+    net.connect()?;
+    ["send_error=retry_exc", "send_error=rnr_retry_exc", "send_error=loc_prot"].into_iter().try_for_each(|action| break_connection(net, action))
+}
+
+/// A connection whose receive fails is replaced, and the packet counts as dropped.
+fn receive_error(net: &TwoHosts) -> Result<()> {
+    net.connect()?;
+    break_connection(net, "recv_error=loc_len")?;
+    expect_that("a dropped packet", net.b.counter("rx_dropped")? > 0, 0)
+}
+
+/// The same where the connection has its own receive queue.
+fn receive_error_without_srq(net: &TwoHosts) -> Result<()> {
+    net.replace_adapters("max_srq=0")?;
+    receive_error(net)
+}
+
+/// A send that the adapter will not take counts as an error, and the connection lives on.
+fn refused_send(net: &TwoHosts) -> Result<()> {
+    net.connect()?;
+    let (flow, requests) = (Flow::new(&net.a, &net.b)?, Fault::set(format_args!("watch {REQUEST}"))?);
+    let failure = Fault::set("fail=post_send adapter=0 count=1")?;
+    flow.send(100)?;
+    failure.clear_after(1)?;
+    flow.carry(CONNECTED_MTU)?;
+    expect_eq("tx_errors", net.a.counter("tx_errors")?, 1)?;
+    requests.expect_hits("connection requests", 0)
+}
+
+/// A buffer that cannot be posted again costs no packet, with or without an SRQ.
+fn refused_receive(net: &TwoHosts) -> Result<()> {
+    for (limits, verb) in [("", "post_srq_recv"), ("max_srq=0", "post_recv")] {
+        net.replace_adapters(limits)?;
+        net.connect()?;
+        let (flow, failure) = (Flow::new(&net.a, &net.b)?, Fault::set(format_args!("fail={verb} adapter=1 count=1"))?);
+        (0..20).try_for_each(|_| flow.carry(5000))?;
+        failure.clear_after(1)?;
+    }
+    Ok(())
+}
+
+/// The queue stops when the send ring is full, and wakes as the ring drains. No packet is lost.
+fn full_ring(net: &TwoHosts) -> Result<()> {
+    net.connect()?;
+    let (flow, stall) = (Flow::new(&net.a, &net.b)?, Fault::set("stall kind=rc from=0/1 count=1")?);
+    let sent = flow.burst(2 * SEND_RING)?;
+    stall.clear_after(1)?;
+    flow.expect(&sent)?;
+    expect_eq("tx_errors and tx_dropped", (net.a.counter("tx_errors")?, net.a.counter("tx_dropped")?), (0, 0))
+}
+
+/// Packets wait for a connection, and flow even if the RTU is lost and the REQ comes twice.
+fn late_handshake(net: &TwoHosts) -> Result<()> {
+    net.set_mode(Mode::Connected)?;
+    net.a.pin(&net.b)?;
+    let (twice, reply, ready) = (Fault::set(format_args!("duplicate {REQUEST}"))?, Fault::set("hold to=0/1 class=7 attribute=0x13")?, Fault::set("drop from=0/1 class=7 attribute=0x14")?);
+    let flow = Flow::new(&net.a, &net.b)?;
+    let sent = flow.burst(PATH_QUEUE)?;
+    twice.wait(1)?;
+    flow.expect_no_more()?;
+    reply.clear_after(1)?;
+    flow.expect(&sent)?;
+    ready.wait(1)?;
+    expect_eq("QPs of one connection", fabric::objects("rc_qps")?, 2)
+}
+
+/// A connection that either end fails to set up is made again, and the failed one leaves no QP.
+fn failed_set_up(net: &TwoHosts) -> Result<()> {
+    net.a.pin(&net.b)?;
+    let rules = ["create_qp adapter=0", "modify_qp adapter=0", "create_qp adapter=1", "modify_qp adapter=1", "modify_qp adapter=1 skip=1"];
+    for rule in rules {
+        net.a.set_mode(Mode::Connected)?;
+        let failure = Fault::set(format_args!("fail={rule} count=1"))?;
+        net.a.reach(&net.b).context(rule)?;
+        failure.clear_after(1)?;
+        wait::until_eq("QPs of one connection", || fabric::objects("rc_qps"), 2).context(rule)?;
+        wait::until_idle()?;
+        net.a.set_mode(Mode::Datagram)?;
+        wait::until_eq("QPs in datagram mode", || fabric::objects("rc_qps"), 0)?;
+    }
+    Ok(())
+}
+
+/// An interface that gets no SRQ does without, and one whose SRQ takes no buffers is refused.
+fn no_srq_to_be_had(net: &TwoHosts) -> Result<()> {
+    let options = Options::mode(Mode::Connected);
+    let failure = Fault::set("fail=post_srq_recv skip=3 count=1")?;
+    expect_errno("creation of a child", net.a.add_child("blue", options.body()), Errno::ENOMEM)?;
+    failure.clear_after(1)?;
+    let failure = Fault::set("fail=create_srq")?;
+    let (a, b) = (running_child(&net.a, "blue", options)?, running_child(&net.b, "blue", options)?);
+    failure.clear_after(2)?;
+    expect_eq("SRQs", fabric::objects("srqs")?, 2)?;
+    a.ping_with(&b, Family::V4, CONNECTED_MTU)
+}
+
+/// Without an SRQ, a connection past `max_nonsrq_conn_qp` is rejected until another has gone.
+fn too_many(OneConnection(net): &OneConnection) -> Result<()> {
+    net.replace_adapters("max_srq=0")?;
+    let second = net.a.add_child("blue", Options::mode(Mode::Connected).body())?.move_to(Host::quiet_namespace()?)?;
+    let second = Host { network: 0, number: 3, ..second };
+    second.bring_up()?;
+    TwoHosts::wait_for(&[&second])?;
+    net.a.set_mode(Mode::Connected)?;
+    net.a.ping(&net.b)?;
+
+    let (flow, rejection) = (Flow::new(&second, &net.b)?, Fault::set("watch from=1/1 class=7 attribute=0x12")?);
+    flow.send(100)?;
+    rejection.wait(1)?;
+    flow.expect_no_more()?;
+    net.a.set_mode(Mode::Datagram)?;
+    second.reach(&net.b)?;
+    wait::until_idle()?;
+    second.set_up(false)?;
+    crate::devices::ipoib::wait_until_stopped()?;
+    Ok(second.delete()?)
+}
+
+/// [`TwoHosts`] whose interfaces accept one connection each if they have no SRQ.
+struct OneConnection(TwoHosts);
+
+impl crate::harness::fixture::Fixture for OneConnection {
+    fn set_up(_: &rdmatest_protocol::Job) -> Result<Self> { TwoHosts::new("max_nonsrq_conn_qp=1").map(Self) }
+
+    fn tear_down(self) -> Result<()> { self.0.tear_down() }
+}
+
+/// An interface with open connections goes down at once, and its peer connects again when it is back.
+fn peer_restart(net: &TwoHosts) -> Result<()> {
+    net.connect()?;
+    let requests = Fault::set(format_args!("watch {REQUEST}"))?;
+    net.b.set_up(false).and_then(|()| net.b.set_up(true))?;
+    net.wait_until_ready()?;
+    expect_new_connection(net, &requests)
+}
+
+/// Connections are made again after the cable was out.
+fn link_flap(net: &TwoHosts) -> Result<()> {
+    net.connect()?;
+    let requests = Fault::set(format_args!("watch {REQUEST}"))?;
+    control("link 0/1 down")?;
+    wait::until_eq("carrier", || net.a.has_carrier(), false)?;
+    control("link 0/1 up")?;
+    expect_recovery(net)?;
+    requests.wait(1)
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! An adapter that fails sends, receives and verbs, in datagram mode.
+
+use super::support::*;
+use crate::devices::ipoib::SEND_RING;
+use crate::tests::prelude::*;
+
+tests! {
+    "ipoib.errors" { devices: ["sim"], sides: ["native"] }
+    send_error { logs: ["*failed send event*"] }
+    refused_send { logs: ["*post_send failed*"] }
+    receive_error { logs: ["*failed recv event*"] }
+    refused_receive { logs: ["*receive failed for buf*", "*ipoib_ib_post_receive failed*"] }
+    full_ring {}
+    no_address_handle { logs: ["*ib_address_create failed*", "*multicast join failed*"] }
+    no_attachment { logs: ["*failed to attach to multicast group*", "*couldn't attach QP*", "*multicast join failed*"] }
+    failed_open { logs: ["*failed to modify QP to*", "*ipoib_init_qp returned*", "*Failed to open dev"] }
+    failed_first_receives { logs: ["*receive failed for buf*", "*ipoib_ib_post_receive*", "*failed to modify QP to*", "*ipoib_init_qp returned*", "*Failed to open dev"] }
+    failed_creation { logs: ["*failed to *", "*ipoib_transport_dev_init failed", "*couldn't register ipoib port*"] }
+}
+
+/// A send that completes with an error stops the QP, and the driver starts it again.
+fn send_error(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let (flow, error) = (Flow::new(&net.a, &net.b)?, Fault::set("send_error=loc_prot kind=ud from=0/1 count=1")?);
+    flow.send(100)?;
+    error.wait(1)?;
+    flow.expect_no_more()?;
+    flow.carry(100)
+}
+
+/// A send that the adapter will not take counts as an error, and takes no room in the ring.
+fn refused_send(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let (flow, failure) = (Flow::new(&net.a, &net.b)?, Fault::set("fail=post_send adapter=0")?);
+    flow.burst(3)?;
+    failure.clear_after(3)?;
+    expect_eq("tx_errors", net.a.counter("tx_errors")?, 3)?;
+    flow.expect(&flow.burst(SEND_RING + 1)?)
+}
+
+/// A receive that completes with an error passes nothing up, and the interface works after a restart.
+fn receive_error(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let (flow, error) = (Flow::new(&net.a, &net.b)?, Fault::set("recv_error=loc_prot kind=ud to=1/1 count=1")?);
+    flow.send(100)?;
+    error.wait(1)?;
+    flow.expect_no_more()?;
+    net.b.set_up(false).and_then(|()| net.b.set_up(true))?;
+    expect_recovery(net)
+}
+
+/// A buffer that cannot be posted again costs no packet, and does not hold up a later stop.
+fn refused_receive(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let (flow, failure) = (Flow::new(&net.a, &net.b)?, Fault::set("fail=post_recv adapter=1 count=2")?);
+    (0..40).try_for_each(|_| flow.carry(100))?;
+    failure.wait(2)
+}
+
+/// The queue stops when the send ring is full, and wakes as the ring drains. No packet is lost.
+fn full_ring(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let (flow, stall) = (Flow::new(&net.a, &net.b)?, Fault::set("stall kind=ud from=0/1 count=1")?);
+    let (frames, sent) = (Fault::set("watch kind=ud from=0/1 bytes=0:0800")?, flow.burst(2 * SEND_RING)?);
+    stall.clear_after(1)?;
+    // The watchdog would start the queue too, but only after ten seconds.
+    wait::until_idle()?;
+    let passed = frames.hits()? as usize;
+    expect_that("a queue that wakes by itself", passed >= sent.len(), passed)?;
+    flow.expect(&sent)?;
+    expect_eq("tx_errors and tx_dropped", (net.a.counter("tx_errors")?, net.a.counter("tx_dropped")?), (0, 0))
+}
+
+/// A path or a group for which there is no address handle is set up again later.
+fn no_address_handle(net: &TwoHosts) -> Result<()> {
+    net.a.pin(&net.b)?;
+    let failure = Fault::set("fail=create_ah adapter=0")?;
+    Flow::new(&net.a, &net.b)?.send(100)?;
+    failure.wait(1)?;
+    let flow = Flow::to(&net.b, &net.a, GROUP)?;
+    failure.clear_after(2)?;
+    expect_recovery(net)?;
+    net.a.wait_until_member(GROUP)?;
+    flow.carry(100)
+}
+
+/// A group that the QP could not be attached to is joined again.
+fn no_attachment(net: &TwoHosts) -> Result<()> {
+    let failure = Fault::set("fail=attach_mcast adapter=0 count=1")?;
+    let flow = Flow::to(&net.b, &net.a, GROUP)?;
+    failure.wait(1)?;
+    wait::until_idle()?;
+    net.a.wait_until_member(GROUP)?;
+    flow.carry(100)
+}
+
+/// Checks that `a` stays down when a `verb` fails after `skip` calls, and comes up at the next try.
+fn open_twice(net: &TwoHosts, verb: &str, skip: u32) -> Result<()> {
+    let open = || net.a.with_link(|name| crate::devices::link::try_set_up(name, true));
+    net.a.set_up(false)?;
+    wait::until_idle()?;
+    let failure = Fault::set(format_args!("fail={verb} adapter=0 skip={skip} count=1"))?;
+    expect_errno("an open that the adapter fails", open(), Errno::EINVAL)?;
+    failure.clear_after(1)?;
+    expect_ok("the next open", open())?;
+    expect_recovery(net)
+}
+
+/// An open that fails at any change of the QP's state leaves the interface fit for the next.
+fn failed_open(net: &TwoHosts) -> Result<()> { (0..3).try_for_each(|skip| open_twice(net, "modify_qp", skip)) }
+
+/// So does one that fails while it fills the receive ring.
+fn failed_first_receives(net: &TwoHosts) -> Result<()> { open_twice(net, "post_recv", 3) }
+
+/// A child for which any object cannot be made is refused, and leaves none behind.
+fn failed_creation(net: &TwoHosts) -> Result<()> {
+    let objects = || fabric::view("state", "adapter id=0");
+    let before = objects()?;
+    for rule in ["alloc_pd", "create_cq", "create_cq skip=1", "create_qp"] {
+        let failure = Fault::set(format_args!("fail={rule} count=1"))?;
+        expect_errno("creation of a child", net.a.add_child("blue", Options::default().body()), Errno::ENOMEM).context(rule)?;
+        failure.clear_after(1)?;
+        expect_eq("objects of the adapter", &objects()?, &before).context(rule)?;
+    }
+    // The MAD layer makes its CQ first.
+    let failure = Fault::set("fail=create_cq adapter=2 skip=1")?;
+    control("add 2")?;
+    failure.clear_after(1)?;
+    expect_eq("whether a port that failed has an interface", std::fs::exists("/sys/class/net/ib0")?, false)?;
+    running_child(&net.a, "blue", Options::default()).map(drop)
+}

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Changes to the subnet under a running interface.
+
+use super::support::*;
+use crate::tests::prelude::*;
+use ib_wire::sa::join;
+
+tests! {
+    "ipoib.events" { devices: ["sim"], sides: ["native"], logs: ["*ib_sa_path_rec_get failed*", "*multicast join failed*", "*failed to re-queue packet*"] }
+    link_flap {}
+    own_lid_change {}
+    peer_lid_change { guards: "RDMA/ipoib: Update paths on CLIENT_REREG/SM_CHANGE events" }
+    reregistration { guards: "IPoIB: Handle client reregister events" }
+    failed_path_refresh { logs: [] }
+    manager_restart {}
+    pkey_change { guards: "IPoIB: Fix pkey change flow for virtualization environments" }
+    pkey_change_while_down {}
+    new_qkey_and_mtu {}
+    down_during_reregistration {}
+}
+
+/// The carrier follows the cable, and traffic recovers after each flap.
+fn link_flap(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let flow = Flow::new(&net.a, &net.b)?;
+    for host in net.hosts() {
+        flow.keep_sending(|| {
+            control(format_args!("link {} down", host.port()))?;
+            wait::until_eq("carrier", || host.has_carrier(), false)?;
+            control(format_args!("link {} up", host.port()))
+        })?;
+        expect_recovery(net)?;
+    }
+    Ok(())
+}
+
+/// A host whose own LID changes joins again, asks for its paths again, and still ignores its own broadcasts.
+fn own_lid_change(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let (joins, queries) = (Fault::set(format_args!("watch {JOIN}"))?, Fault::set(format_args!("watch {PATH_QUERY}"))?);
+    control("lid 0/1 20")?;
+    joins.wait(1)?;
+    net.wait_until_ready()?;
+    let heard = net.a.counter("rx_packets")?;
+    Flow::new(&net.a, &net.b)?.carry(100)?;
+    Flow::to(&net.a, &net.b, std::net::Ipv4Addr::BROADCAST.into())?.carry(100)?;
+    queries.expect_hits("path queries", 1)?;
+    expect_eq("packets at the sender", net.a.counter("rx_packets")?, heard)
+}
+
+/// A peer that gets a new LID under traffic is reached again after the manager asks for re-registration.
+fn peer_lid_change(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let query = Fault::set(format_args!("watch {PATH_QUERY}"))?;
+    Flow::new(&net.a, &net.b)?.keep_sending(|| {
+        control("lid 1/1 20")?;
+        control("reregister")?;
+        query.wait(1)
+    })?;
+    expect_recovery(net)
+}
+
+/// Asked to register again, a host joins every group that its sockets are in.
+fn reregistration(net: &TwoHosts) -> Result<()> {
+    let flow = Flow::to(&net.b, &net.a, GROUP)?;
+    net.a.wait_until_member(GROUP)?;
+    control("reregister 0/1")?;
+    wait::until_eq("join state after re-registration", || net.a.join_state(GROUP), join::FULL)?;
+    expect_recovery(net)?;
+    flow.carry(100)
+}
+
+/// After an event, a refresh of a path that fails and then one that works, traffic resumes with no warning.
+fn failed_path_refresh(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    control("reregister 0/1")?;
+    net.wait_until_ready()?;
+    let (queries, refusal) = (Fault::set(format_args!("watch {PATH_QUERY}"))?, Fault::set(format_args!("{REFUSE} {PATH_QUERY} count=1"))?);
+    expect_recovery(net)?;
+    refusal.wait(1)?;
+    queries.wait(2)
+}
+
+/// Hosts lose their carrier with the manager, and find each other under the next one.
+fn manager_restart(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    control("sm off")?;
+    wait::until_eq("carrier", || net.a.has_carrier(), false)?;
+    control("sm on")?;
+    expect_recovery(net)
+}
+
+fn expect_partition(net: &TwoHosts) -> Result<()> {
+    wait::until_eq("P_Key", || net.a.read("pkey"), "0x8001".into())?;
+    wait::until_eq("broadcast address", || net.a.read("broadcast"), "00:ff:ff:ff:ff:12:40:1b:80:01:00:00:00:00:00:00:ff:ff:ff:ff".into())?;
+    expect_recovery(net)
+}
+
+/// A parent follows the first entry of its port's P_Key table, and pays no heed to the others.
+fn pkey_change(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    let joins = Fault::set(format_args!("watch {JOIN}"))?;
+    add_partition(&net.hosts(), 0x8002)?;
+    joins.expect_hits("joins after a change of another entry", 0)?;
+    ["pkeys 0/1 0x8001,0xffff", "pkeys 1/1 0x8001,0xffff"].into_iter().try_for_each(control)?;
+    expect_partition(net)
+}
+
+/// It does so while it is down too.
+fn pkey_change_while_down(net: &TwoHosts) -> Result<()> {
+    net.stop()?;
+    ["pkeys 0/1 0x8001,0xffff", "pkeys 1/1 0x8001,0xffff", "reregister", "lid 0/1 20"].into_iter().try_for_each(control)?;
+    wait::until_idle()?;
+    net.hosts().into_iter().try_for_each(Host::bring_up)?;
+    expect_partition(net)
+}
+
+/// A manager that restarts with another Q_Key and MTU for the partition is followed in both.
+fn new_qkey_and_mtu(net: &TwoHosts) -> Result<()> {
+    net.pin_neighbours()?;
+    control("partition 0xffff mtu=1024 qkey=0x1234")?;
+    control("reregister")?;
+    wait::until_eq("MTUs", || Ok((net.a.mtu()?, net.b.mtu()?)), (1020, 1020))?;
+    expect_recovery(net)
+}
+
+/// An interface can go down and be deleted while a re-registration waits for one of its joins.
+fn down_during_reregistration(net: &TwoHosts) -> Result<()> {
+    let child = running_child(&net.a, "blue", Options::default())?;
+    let join = Fault::set(format_args!("hold {JOIN}"))?;
+    let _member = Flow::to(&net.b, &child, GROUP)?;
+    join.wait(1)?;
+    control("reregister 0/1")?;
+    // The flush is now stuck behind the join.
+    wait::until("a flush to wait for a join", || Ok(sys::scheduler::is_blocked("ipoib_flush")?.then_some(())))?;
+    std::thread::scope(|scope| {
+        let stopper = scope.spawn(|| child.set_up(false).and_then(|()| Ok(child.delete()?)));
+        let waiting = wait::until("the interface to go down", || Ok((stopper.is_finished() || sys::scheduler::own_thread_is_blocked()?).then_some(())));
+        drop(join);
+        waiting.and(stopper.join().expect("the other thread"))
+    })?;
+    expect_recovery(net)
+}

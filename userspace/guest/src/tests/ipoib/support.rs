@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What several groups need: the keys that choose packets for a fault, and a group to send to.
+
+use crate::tests::prelude::*;
+use std::net::{IpAddr, Ipv4Addr};
+
+/// The path queries of host `a`.
+pub const PATH_QUERY: &str = "from=0/1 class=3 method=1 attribute=0x35";
+/// The multicast joins of host `a`.
+pub const JOIN: &str = "from=0/1 class=3 method=2 attribute=0x38";
+/// The connection requests of host `a`.
+pub const REQUEST: &str = "from=0/1 class=7 attribute=0x10";
+/// The administrator's status for "no resources".
+pub const REFUSE: &str = "refuse=0x100";
+
+/// A group that IGMP says nothing about.
+pub const GROUP: IpAddr = IpAddr::V4(Ipv4Addr::new(224, 0, 0, 99));
+
+/// Packets that wait for a path or a connection. More are dropped.
+pub const PATH_QUEUE: usize = 3;
+
+/// The MTU in datagram mode: the broadcast group's 2048 bytes, less the encapsulation header.
+pub const DATAGRAM_MTU: usize = 2044;
+/// The largest MTU in connected mode.
+pub const CONNECTED_MTU: usize = 65520;
+
+/// Puts the hosts' ports into a partition, beside the default one.
+pub fn add_partition(hosts: &[&Host], pkey: u16) -> Result<()> {
+    hosts
+        .iter()
+        .try_for_each(|host| control(format_args!("pkeys {} 0xffff,{pkey}", host.port())))?;
+    wait::until_idle()
+}
+
+/// A child that is up and ready.
+pub fn running_child(parent: &Host, name: &str, options: Options) -> Result<Host> {
+    let child = expect_ok(
+        "creation of a child",
+        parent.add_child(name, options.body()),
+    )?;
+    child.bring_up()?;
+    TwoHosts::wait_for(&[&child]).map(|()| child)
+}
+
+/// Checks that packets of the full MTU get across again, in both directions.
+pub fn expect_recovery(net: &TwoHosts) -> Result<()> {
+    net.wait_until_ready()?;
+    net.a.reach(&net.b)?;
+    net.b.ping_with(&net.a, Family::V4, net.b.mtu()?)
+}

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! IPoIB over time. Both tests print their figures.
+
+use super::gauges::{self, DeepestStack};
+use super::upsets::Upset;
+use crate::devices::link;
+use crate::harness::fixture::Fixture;
+use crate::harness::{kunit, leaks};
+use crate::tests::prelude::*;
+use rdmatest_protocol::Job;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+tests! {
+    "soak.ipoib" { devices: ["sim"], sides: ["native"], ships: ["ib_ipoib"], config: ["INFINIBAND_IPOIB_CM"] }
+    streams {
+        duration: 60, seconds: 240, cpus: 2, modules: ["rdmatest_sim"],
+        logs: [
+            "*enabling connected mode*", "*will cause multicast packet drops*", "*too long to send, dropping",
+            "*failed send event*", "*failed cm send event*", "*ib_sa_path_rec_get failed*",
+            "*multicast join failed*", "*failed to re-queue packet*", "*queue length limit*",
+        ],
+    }
+    throughput { duration: 12 }
+}
+
+/// Memory may differ by this many KiB between rounds without counting as growth.
+const MEMORY_NOISE: u64 = 4096;
+/// Fewer rounds show only the caches warming up.
+const ROUNDS_FOR_A_TREND: usize = 24;
+
+struct Soak { net: TwoHosts, job: Job }
+
+impl Soak {
+    fn duration(&self) -> Duration { Duration::from_secs(self.job.duration_s.into()) }
+}
+
+impl Fixture for Soak {
+    fn set_up(job: &Job) -> Result<Self> { Ok(Self { net: TwoHosts::new("recv_queue_size=64")?, job: job.clone() }) }
+
+    fn explain(&self) { self.net.explain(); }
+
+    fn tear_down(self) -> Result<()> { self.net.tear_down() }
+}
+
+/// 1, 2 and 4 TCP streams run beside RC traffic while the fabric is upset again and again. No byte
+/// is lost, the kernel reports nothing, and memory does not grow.
+fn streams(soak: &Soak) -> Result<()> {
+    control("workers 4")?;
+    soak.net.enable_ipv6()?;
+    leaks::forget()?;
+    let (start, mut stack) = (Instant::now(), DeepestStack::watch()?);
+    let (mut history, mut memory, mut bytes) = (Vec::new(), Vec::new(), 0);
+    for count in [1, 2, 4].into_iter().cycle().take_while(|_| start.elapsed() < soak.duration()) {
+        bytes += round(soak, count, &mut history).inspect_err(|_| println!("last upsets: {:?}", &history[history.len().saturating_sub(8)..]))?;
+        wait::until_idle()?;
+        memory.push(gauges::memory()?);
+        stack.update()?;
+    }
+
+    let mut kinds = BTreeMap::new();
+    history.iter().for_each(|(upset, _)| *kinds.entry(upset).or_insert(0) += 1);
+    println!("{} rounds in {} s: {} packets, {} MiB of TCP", memory.len(), start.elapsed().as_secs(), gauges::packets()?, bytes >> 20);
+    println!("{} faults: {kinds:?}", history.len());
+    if let Some((left, task)) = stack.finish()? { println!("deepest stack: {left} bytes left in {task}"); }
+    // The least of each quarter, since buffers that are on their way out only ever add to it.
+    let quarters: Vec<u64> = memory.chunks(memory.len().div_ceil(4).max(1)).filter_map(|part| part.iter().copied().min()).collect();
+    println!("KiB in use, by quarter: {quarters:?}");
+    if let [_, early, _, late] = quarters[..] && memory.len() >= ROUNDS_FOR_A_TREND {
+        expect_that("memory that does not grow", late <= early + MEMORY_NOISE, quarters)?;
+    }
+    soak.net.stop()?;
+    leaks::expect_none()
+}
+
+/// Returns the bytes that `count` streams have carried.
+fn round(Soak { net, job }: &Soak, count: usize, history: &mut Vec<(Upset, u8)>) -> Result<u64> {
+    let ends = |index: usize| (net.hosts()[index % 2], net.hosts()[1 - index % 2]);
+    let streams = (0..count).map(|index| Stream::connect(ends(index).0, ends(index).1, Family::BOTH[index / 2])).collect::<Result<Vec<_>>>()?;
+    Stream::during(&streams, || {
+        for _ in 0..4 {
+            let (upset, (host, peer)) = (Upset::draw(), ends(fastrand::usize(..2)));
+            history.push((upset, host.adapter));
+            upset.inflict(host, peer)?;
+            // More than the sockets hold, so these bytes have crossed after the upset.
+            streams.iter().try_for_each(|stream| stream.advance(512 << 10))?;
+        }
+        kunit::run_on(&Job { test: "sim.rc.stream".into(), seed: fastrand::u64(..), ..job.clone() }, "ibdevsim0")
+    })?;
+    Ok(streams.iter().map(|stream| stream.received() as u64).sum())
+}
+
+/// A benchmark: TCP over IPoIB in datagram mode, against veth with the same MTU and no offloads.
+fn throughput(soak: &Soak) -> Result<()> {
+    // The ethtool commands that set checksums, scatter-gather, TSO, GSO and GRO.
+    const OFFLOADS: [u32; 6] = [0x15, 0x17, 0x19, 0x1f, 0x24, 0x2c];
+    const TURNS: u32 = 3;
+    let net = &soak.net;
+    net.a.space.enter(|| link::add_veth("veth", &net.b.space))?;
+    let veth = net.hosts().map(|host| host.child("veth"));
+    for end in &veth {
+        OFFLOADS.into_iter().try_for_each(|command| end.ethtool(&[command, 0]).map(drop))?;
+        end.set_mtu(net.a.mtu()?)?;
+        end.bring_up()?;
+    }
+    let rate = |from, to| {
+        let streams = [Stream::connect(from, to, Family::V4)?];
+        Stream::during(&streams, || {
+            let start = Instant::now();
+            std::thread::sleep(soak.duration() / (2 * TURNS));
+            Ok(streams[0].received() as f64 / start.elapsed().as_secs_f64() / f64::from(TURNS << 20))
+        })
+    };
+    let (mut over_ipoib, mut over_veth) = (0.0, 0.0);
+    for _ in 0..TURNS {
+        over_ipoib += rate(&net.a, &net.b)?;
+        over_veth += rate(&veth[0], &veth[1])?;
+    }
+    println!("IPoIB {over_ipoib:.1} MiB/s, veth {over_veth:.1} MiB/s: {:.2} of veth", over_ipoib / over_veth);
+    Ok(())
+}

@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `soak.*`: tests that take minutes, and run only when a glob names them.
+
+mod gauges;
+mod upsets;
+
+groups![ipoib, modules];

@@ -55,6 +55,15 @@ impl Test<'_> {
         check(format_args!("{what}: expected {expected:?}, got {got:?}"))
     }
 
+    /// As [`Test::expect_eq`], with `got` in the signature. A known issue then excuses one wrong value only.
+    pub fn expect_exactly<T: PartialEq + Debug>(&self, what: &str, got: T, expected: T) -> Outcome {
+        self.check(
+            got == expected,
+            format_args!("{what}: {got:?}"),
+            format_args!("{what}: expected {expected:?}, got {got:?}"),
+        )
+    }
+
     /// Checks that `got` is `expected`, and names the first byte that is not.
     pub fn expect_bytes(&self, what: &str, got: &[u8], expected: &[u8]) -> Outcome {
         let at = got

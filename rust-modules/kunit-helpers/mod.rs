@@ -8,6 +8,7 @@
 
 mod context;
 mod fabric;
+pub mod pair;
 #[allow(unsafe_code)]
 pub mod suite;
 

@@ -4,11 +4,12 @@
 //!
 //! C header: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h)
 
-use super::bindings;
 use super::sync::{locked, Signal};
+use super::{bindings, convert};
+use crate::wire::verbs::AddressVector;
 use core::ptr;
 use core::sync::atomic::{AtomicBool, Ordering};
-use kernel::error::to_result;
+use kernel::error::{from_err_ptr, to_result};
 use kernel::prelude::*;
 
 #[derive(Clone, Copy)]
@@ -172,6 +173,18 @@ pub enum Address {
     Gid([u8; 16], u8),
 }
 
+/// The largest sizes of a device's objects.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Limits {
+    pub requests: u32,
+    pub send_sges: u32,
+    pub receive_sges: u32,
+    pub completions: u32,
+    pub srq_requests: u32,
+    pub srq_sges: u32,
+}
+
 /// A port of a registered device.
 ///
 /// # Invariants
@@ -184,8 +197,13 @@ pub struct Port {
 }
 
 impl Port {
-    /// The address at which the port reaches itself.
+    /// The address at which the port reaches itself. On RoCE it is one of IPv6.
     pub fn address(&self) -> Result<Address> {
+        self.address_in(false)
+    }
+
+    /// The same, with a choice of IP version.
+    pub fn address_in(&self, ipv4: bool) -> Result<Address> {
         let (device, number) = self.as_raw();
         let mut attributes = bindings::ib_port_attr::default();
         // SAFETY: The port exists by the type's invariant, and `attributes` is ours.
@@ -211,9 +229,61 @@ impl Port {
                     .ok()?;
                     gid.raw
                 };
-                (gid != [0; 16] && gid[..2] != [0xfe, 0x80]).then_some(Address::Gid(gid, index))
+                (gid != [0; 16] && gid[..2] != [0xfe, 0x80] && (gid[..10] == [0; 10]) == ipv4)
+                    .then_some(Address::Gid(gid, index))
             })
             .ok_or(ENOENT)
+    }
+
+    /// `address` for the verbs. On RoCE it can only lead back to this port.
+    pub(super) fn local_address(&self, address: &AddressVector) -> Result<bindings::rdma_ah_attr> {
+        let ((device, number), mut attr) = (self.as_raw(), convert::address(address));
+        // The core uses a kernel caller's port number as an index, unchecked.
+        if u32::from(address.port) != number {
+            return Err(EINVAL);
+        }
+        // SAFETY: The port exists by the type's invariant, and `dmac` has room for a MAC address.
+        unsafe {
+            if bindings::shim_protocol_roce(device, number) {
+                let index = address.route.ok_or(EINVAL)?.sgid_index;
+                let gid = from_err_ptr(
+                    bindings::rdma_get_gid_attr(device, number, index.into()).cast_mut(),
+                )?;
+                attr.type_ = bindings::RDMA_AH_ATTR_TYPE_ROCE;
+                let result = bindings::rdma_read_gid_l2_fields(
+                    gid,
+                    ptr::null_mut(),
+                    attr.__bindgen_anon_1.roce.dmac.as_mut_ptr(),
+                );
+                bindings::rdma_put_gid_attr(gid);
+                to_result(result)?;
+            }
+        }
+        Ok(attr)
+    }
+
+    /// Sets the MTU of the interface under a RoCE port.
+    pub fn set_netdev_mtu(&self, mtu: u16) -> Result {
+        // SAFETY: The port exists by the type's invariant.
+        to_result(unsafe {
+            bindings::shim_set_netdev_mtu(self.device.raw, self.number, mtu.into())
+        })
+    }
+
+    /// What its device says that it can do.
+    pub fn limits(&self) -> Limits {
+        // SAFETY: A registered device's attributes do not change.
+        let attrs = unsafe { &(*self.device.raw).attrs };
+        // Their types differ between kernels.
+        #[allow(clippy::unnecessary_cast)]
+        Limits {
+            requests: attrs.max_qp_wr as u32,
+            send_sges: attrs.max_send_sge as u32,
+            receive_sges: attrs.max_recv_sge as u32,
+            completions: attrs.max_cqe as u32,
+            srq_requests: attrs.max_srq_wr as u32,
+            srq_sges: attrs.max_srq_sge as u32,
+        }
     }
 
     pub(super) fn as_raw(&self) -> (*mut bindings::ib_device, u32) {

@@ -9,6 +9,7 @@
 
 pub mod bindings;
 pub mod client;
+pub mod cm;
 pub mod control;
 pub mod convert;
 pub mod interrupt;

@@ -44,6 +44,35 @@ int shim_post_srq_recv(struct ib_srq *srq, const struct ib_recv_wr *wr)
 	return ib_post_srq_recv(srq, wr, NULL);
 }
 
+/* For a device with virtual DMA, whose mappings need no undoing. */
+int shim_map_region(struct ib_mr *mr, void *start, unsigned int len)
+{
+	struct scatterlist list;
+
+	sg_init_one(&list, start, len);
+	ib_dma_map_sg(mr->device, &list, 1, DMA_BIDIRECTIONAL);
+	return ib_map_mr_sg(mr, &list, 1, NULL, PAGE_SIZE);
+}
+
+int shim_set_netdev_mtu(struct ib_device *device, u32 port, int mtu)
+{
+	struct net_device *netdev = ib_device_get_netdev(device, port);
+	int error;
+
+	if (!netdev)
+		return -ENODEV;
+	rtnl_lock();
+	error = dev_set_mtu(netdev, mtu);
+	rtnl_unlock();
+	dev_put(netdev);
+	return error;
+}
+
+struct net *shim_init_net(void)
+{
+	return &init_net;
+}
+
 int shim_poll_cq(struct ib_cq *cq, struct ib_wc *wc)
 {
 	return ib_poll_cq(cq, 1, wc);

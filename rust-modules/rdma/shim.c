@@ -9,10 +9,12 @@
 #include <linux/irq_work.h>
 #include <linux/module.h>
 #include <linux/panic_notifier.h>
+#include <linux/rtnetlink.h>
 #include <linux/wait_bit.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_verbs.h>
+#include <rdma/rdma_cm.h>
 
 /* Locks and waits */
 

@@ -165,11 +165,6 @@ impl Fabric {
         self.objects.has_notice() || self.subnet.has_event()
     }
 
-    /// The next callback that is due.
-    pub fn take_notice(&mut self) -> Option<Notice> {
-        self.take_notice_unless(|_| false)
-    }
-
     /// The next callback that is due, to an object that is not `busy` with another.
     pub fn take_notice_unless(&mut self, busy: impl Fn(Owner) -> bool) -> Option<Notice> {
         if let Some(notice) = self.objects.take_notice(&busy) {

@@ -127,8 +127,7 @@ fn send_only_join(t: &Test<'_>) -> Outcome {
 /// An interface that goes away leaves its broadcast group.
 fn leave(t: &Test<'_>) -> Outcome {
     watch_membership(t, method::DELETE, BROADCAST)?;
-    // A pulled cable would leave no way to say so.
-    t.control(format_args!("pkeys 0/1 0xffff,{PKEY}"))?;
+    t.control(format_args!("remove 0"))?;
     expect_membership(t, join::FULL).map(drop)
 }
 

@@ -2,9 +2,10 @@
 
 //! The peer's side of a connection. It speaks the connection manager's protocol itself.
 
+use crate::kunit_helpers::pair::to_state;
 use crate::kunit_helpers::{Outcome, Test};
 use crate::peer::{path_to_subject, peer_gid, subject_gid, Peer, PEER_LID, SUBJECT_LID};
-use crate::queue::{to_state, Queue, BUFFER_LEN};
+use crate::queue::{Queue, BUFFER_LEN};
 use crate::rdma::client::Address;
 use crate::wire::cm::{Disconnect, Disconnected, Message, Ready, Reject, Reply, Request};
 use crate::wire::ipoib::{service_id, PrivateData};

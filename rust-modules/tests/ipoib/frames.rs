@@ -86,7 +86,11 @@ pub(crate) fn arp(packet: &Arp) -> Result<Frame> {
 /// Puts the Internet checksum of `before` and `bytes` at byte `at` of the latter.
 fn seal(before: &[u8], bytes: &mut [u8], at: usize) {
     let word = |pair: &[u8]| u32::from(pair[0]) << 8 | u32::from(pair.get(1).copied().unwrap_or(0));
-    let sum: u32 = before.chunks(2).chain(bytes.chunks(2)).map(word).sum();
+    let sum: u32 = [before, bytes]
+        .iter()
+        .flat_map(|part| part.chunks(2))
+        .map(word)
+        .sum();
     let folded = (sum & 0xffff) + (sum >> 16);
     bytes[at..at + 2].copy_from_slice(&(!((folded + (folded >> 16)) as u16)).to_be_bytes());
 }

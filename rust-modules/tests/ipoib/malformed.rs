@@ -3,9 +3,10 @@
 //! Datagrams that a peer should not send. None is answered, and the next good one is.
 
 use crate::frames::{self, ipv4, ECHO4_LEN};
+use crate::kunit_helpers::pair::to_state;
 use crate::kunit_helpers::{Outcome, Test};
 use crate::peer::{Peer, BROADCAST, MTU};
-use crate::queue::{to_state, Queue};
+use crate::queue::Queue;
 use crate::wire::ipoib::{ethertype, Arp};
 use crate::wire::subject::QKEY;
 use crate::wire::verbs::{Destination, QpChanges, QpKind, QpState};

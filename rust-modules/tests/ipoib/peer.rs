@@ -3,8 +3,9 @@
 //! The subject's peer: host 2 of its network, with a UD QP on port 1/1.
 
 use crate::frames::{self, icmp, ipv4, ECHO4_LEN, ICMP4};
+use crate::kunit_helpers::pair::to_state;
 use crate::kunit_helpers::{Outcome, Test};
-use crate::queue::{to_state, Queue, Received};
+use crate::queue::{Queue, Received};
 use crate::rdma::client::Address;
 use crate::rdma::mad::{Agent, Event};
 use crate::wire::ipoib::{ethertype, Arp, Encapsulation, LinkAddress};

@@ -38,13 +38,6 @@ fn buffer(index: usize, len: usize) -> Range<usize> {
     index * BUFFER_LEN..index * BUFFER_LEN + len
 }
 
-pub(crate) fn to_state(state: QpState) -> QpChanges {
-    QpChanges {
-        state: Some(state),
-        ..Default::default()
-    }
-}
-
 impl<'a> Queue<'a> {
     /// Takes a new QP to Init with `changes`, and posts its receives.
     pub(crate) fn new(t: &'a Test<'a>, kind: QpKind, changes: QpChanges) -> Result<Self> {

@@ -2,8 +2,9 @@
 
 //! What the adapter holds its users to.
 
+use crate::adapters::{across, second_port};
+use crate::kunit_helpers::pair::{start_ud, to_state, RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::pair::{second_port, start_ud, to_state, Pair, RC, UD};
 use crate::rdma::verbs::{Endpoint, Shape};
 use crate::wire::verbs::Status::{Flushed, LocalProtection, RemoteOperation, Success};
 use crate::wire::verbs::{Event, QpChanges, QpState, QueueSize, SendRequest};
@@ -22,7 +23,7 @@ crate::tests! {
 
 /// A send with a wrong lkey fails, and nothing leaves.
 fn send_key(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, RC)?;
+    let pair = across(t, RC)?;
     pair.receive(1, 0..8)?;
     pair.a.lkey_error.set(1);
     pair.send(pair.request(1)?, 8, LocalProtection)?;
@@ -31,7 +32,7 @@ fn send_key(t: &Test<'_>) -> Outcome {
 
 /// A receive with a wrong lkey fails at both ends, and nothing is written.
 fn receive_key(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, RC)?;
+    let pair = across(t, RC)?;
     pair.b.lkey_error.set(1);
     pair.receive(1, 0..8)?;
     pair.send(pair.request(1)?, 8, RemoteOperation)?;
@@ -41,7 +42,7 @@ fn receive_key(t: &Test<'_>) -> Outcome {
 
 /// A QP takes only the steps, attributes and requests that its state allows.
 fn transitions(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     let qp = &pair.a;
     qp.modify(to_state(QpState::Reset))?;
     let init = QpChanges {
@@ -84,7 +85,7 @@ fn transitions(t: &Test<'_>) -> Outcome {
 
 /// Each queue takes exactly the requests and SGEs that it was made for.
 fn full_queues(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     t.expect_error(
         "four SGEs",
         pair.b.receive(0, &[0..1, 1..2, 2..3, 3..4]),
@@ -123,7 +124,7 @@ fn cq_overrun(t: &Test<'_>) -> Outcome {
 
 /// A CQ calls back once for each arming, and for solicited messages alone if asked so.
 fn arming(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     // Callbacks come before the next packet moves, so a send after the one in question settles it.
     let callbacks_after = |solicited| -> Outcome<u32> {
         pair.receive(1, 0..100)?;

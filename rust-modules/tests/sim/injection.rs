@@ -2,8 +2,9 @@
 
 //! Faults on verbs and completions, set from inside the kernel.
 
+use crate::adapters::across;
+use crate::kunit_helpers::pair::{RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::pair::{Pair, RC, UD};
 use crate::rdma::verbs::{Endpoint, Shape};
 use crate::wire::sa::broadcast_gid;
 use crate::wire::verbs::Status::{Flushed, General, LocalAccess, RemoteOperation, Success};
@@ -21,7 +22,7 @@ crate::tests! {
 
 /// Each verb that can be chosen fails once, with the chosen errno, and then works.
 fn verbs(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     let shared = Endpoint::new(&t.port, Shape { shared: true, ..RC })?;
     let create = || Endpoint::new(&t.port, Shape { shared: true, ..RC }).map(drop);
     let send = || pair.post(pair.request(1)?, 8);
@@ -58,7 +59,7 @@ fn verbs(t: &Test<'_>) -> Outcome {
 
 /// The chosen send fails with the chosen status, and its queue stops as after a real error.
 fn send_error(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     t.control(format_args!(
         "fault second send_error=general kind=ud from=0/1 skip=1 count=1"
     ))?;
@@ -70,7 +71,7 @@ fn send_error(t: &Test<'_>) -> Outcome {
 
 /// The chosen receive fails with the chosen status, and the sender of a connection hears of it.
 fn receive_error(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, RC)?;
+    let pair = across(t, RC)?;
     t.control(format_args!(
         "fault bad recv_error=loc_access to=1/1 qp={}",
         pair.b.number()
@@ -82,7 +83,7 @@ fn receive_error(t: &Test<'_>) -> Outcome {
 
 /// A connection sends a dropped message again, and it arrives once.
 fn connected_drop(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, RC)?;
+    let pair = across(t, RC)?;
     t.control(format_args!("fault lossy drop kind=rc count=2"))?;
     (1..=2).try_for_each(|id| pair.receive(id, 0..8))?;
     pair.send(pair.request(1)?, 8, Success)?;
@@ -93,7 +94,7 @@ fn connected_drop(t: &Test<'_>) -> Outcome {
 
 /// A held message keeps those behind it waiting, and all arrive in order when it is released.
 fn connected_hold(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, RC)?;
+    let pair = across(t, RC)?;
     t.control(format_args!("fault gate hold kind=rc count=1"))?;
     for id in [1, 2] {
         pair.receive(id, 0..8)?;

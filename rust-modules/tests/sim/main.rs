@@ -15,9 +15,9 @@ mod rdma;
 #[path = "../../ib-wire/mod.rs"]
 mod wire;
 
+mod adapters;
 mod checks;
 mod injection;
-mod pair;
 mod rc;
 mod ud;
 

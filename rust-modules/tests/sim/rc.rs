@@ -2,8 +2,9 @@
 
 //! Reliable connections.
 
+use crate::adapters::{across, with_rnr_retries};
+use crate::kunit_helpers::pair::{to_state, RC};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::pair::{to_state, Pair, RC};
 use crate::rdma::verbs::Shape;
 use crate::wire::verbs::Status::{
     Flushed, LocalLength, RemoteInvalidRequest, RetryExceeded, RnrRetryExceeded, Success,
@@ -24,7 +25,7 @@ crate::tests! {
 /// Messages of none to several packets arrive whole, through the wrap of the PSN. Only signalled
 /// sends complete.
 fn lengths(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, RC)?;
+    let pair = across(t, RC)?;
     for (id, len) in (0..).zip([0, 1, 1024, 1025, 5000]) {
         let (signalled, immediate) = (len == 5000, (id & 1 != 0).then(|| t.random()));
         pair.receive(id, 0..8192)?;
@@ -49,7 +50,7 @@ fn lengths(t: &Test<'_>) -> Outcome {
 
 /// 256 messages go through queues of eight, each with its own bytes.
 fn stream(t: &Test<'_>) -> Outcome {
-    let pair = Pair::with_rnr_retries(t, RC, 7)?;
+    let pair = with_rnr_retries(t, RC, 7)?;
     for id in 0..256 {
         let first = t.random() as usize % 4096;
         pair.receive(id, 0..1500)?;
@@ -66,7 +67,7 @@ fn stream(t: &Test<'_>) -> Outcome {
 
 /// A message past its buffer fails at both ends, writes nothing, and flushes what follows.
 fn overrun(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, RC)?;
+    let pair = across(t, RC)?;
     pair.receive(1, 0..100)?;
     pair.receive(2, 0..200)?;
     pair.post(pair.request(1)?, 101)?;
@@ -81,7 +82,7 @@ fn overrun(t: &Test<'_>) -> Outcome {
 
 /// A message with retries left waits for a receiver that has no buffer yet.
 fn late_buffer(t: &Test<'_>) -> Outcome {
-    let pair = Pair::with_rnr_retries(t, RC, 7)?;
+    let pair = with_rnr_retries(t, RC, 7)?;
     t.control(format_args!("fault first watch kind=rc"))?;
     pair.post(pair.request(1)?, 8)?;
     t.control(format_args!("wait first ms={}", t.patience_ms))?;
@@ -92,7 +93,7 @@ fn late_buffer(t: &Test<'_>) -> Outcome {
 
 /// A receiver that stays without a buffer fails the send, and is unharmed itself.
 fn no_buffer(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, RC)?;
+    let pair = across(t, RC)?;
     pair.send(pair.request(1)?, 8, RnrRetryExceeded)?;
     t.expect_eq(
         "states",
@@ -103,7 +104,7 @@ fn no_buffer(t: &Test<'_>) -> Outcome {
 
 /// A send to a dead link is tried once more for each retry, and then fails.
 fn unreachable(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, RC)?;
+    let pair = across(t, RC)?;
     pair.receive(1, 0..8)?;
     t.control(format_args!("fault tries watch kind=rc"))?;
     t.control(format_args!("link 1/1 down"))?;
@@ -114,7 +115,7 @@ fn unreachable(t: &Test<'_>) -> Outcome {
 
 /// An SRQ tells when it runs low. A QP on it that fails says so, and flushes none of its buffers.
 fn shared_queue(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, Shape { shared: true, ..RC })?;
+    let pair = across(t, Shape { shared: true, ..RC })?;
     (1..=3).try_for_each(|id| pair.receive(id, 0..8))?;
     pair.b.set_srq_limit(2)?;
     for id in [1, 2] {

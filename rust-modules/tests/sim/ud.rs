@@ -2,8 +2,9 @@
 
 //! Unreliable datagrams.
 
+use crate::adapters::across;
+use crate::kunit_helpers::pair::{address, start_ud, to_state, UD};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::pair::{address, start_ud, to_state, Pair, UD};
 use crate::wire::grh::Grh;
 use crate::wire::sa::broadcast_gid;
 use crate::wire::verbs::Status::{Flushed, LocalLength, Success};
@@ -23,7 +24,7 @@ crate::tests! {
 
 /// A gathered message is scattered after the room for a GRH, and its completion names the sender.
 fn scatter_gather(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     pair.b.receive(7, &[0..30, 100..120, 200..400])?;
     let mut request = SendRequest {
         immediate: Some(0x0102_0304),
@@ -33,7 +34,7 @@ fn scatter_gather(t: &Test<'_>) -> Outcome {
     pair.a.send(request, &[0..3, 3..3, 3..100])?;
     pair.expect_next(&pair.a, 1, Success)?;
 
-    let slid = address(&pair.a)?.dlid;
+    let slid = address(&pair.a, false)?.dlid;
     let expected = Arrival {
         len: 140,
         immediate: request.immediate,
@@ -51,7 +52,7 @@ fn scatter_gather(t: &Test<'_>) -> Outcome {
 
 /// A GRH arrives as it was sent, and only at the port that it names.
 fn global_route(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     let gid = |guid| Gid::new(Gid::DEFAULT_PREFIX, guid);
     let (sgid, dgid) = (gid(0x021b_5100_0000_0101), gid(0x021b_5100_0000_0201));
     pair.receive(1, 0..100)?;
@@ -86,7 +87,7 @@ fn global_route(t: &Test<'_>) -> Outcome {
 
 /// A wrong Q_Key is dropped, and one with its top bit set stands for the sender's own.
 fn qkey(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     pair.receive(1, 0..100)?;
     let mut request = pair.request(1)?;
     for qkey in [request.to.qkey + 1, 0x8000_0000] {
@@ -99,7 +100,7 @@ fn qkey(t: &Test<'_>) -> Outcome {
 
 /// Keys must name one partition, and one of the two must be a full member's.
 fn pkey(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     for (own, peer, arrives) in [
         (0x8001, 0x8001, true),
         (0x8001, 1, true),
@@ -133,7 +134,7 @@ fn pkey(t: &Test<'_>) -> Outcome {
 /// A send past the port's MTU fails and stops the send queue until it is restarted. One past the
 /// receiver's link is lost.
 fn mtu(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     t.control(format_args!("mtu 0/1 1024"))?;
     pair.receive(1, 0..4096)?;
     pair.send(pair.request(1)?, 1025, LocalLength)?;
@@ -152,7 +153,7 @@ fn mtu(t: &Test<'_>) -> Outcome {
 
 /// A datagram that does not fit is dropped whole, and the buffer takes the next.
 fn small_buffer(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     pair.receive(1, 0..50)?;
     pair.send(pair.request(1)?, 11, Success)?;
     pair.expect_nothing_arrived()?;
@@ -164,7 +165,7 @@ fn small_buffer(t: &Test<'_>) -> Outcome {
 /// An attached sender hears its own multicast. The switch forwards none to a port that has
 /// attached but not joined.
 fn multicast_loopback(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, UD)?;
+    let pair = across(t, UD)?;
     let (dgid, mlid) = (broadcast_gid(0xffff), 0xc000);
     let mut request = pair.request(1)?;
     (request.to.qpn, request.to.address.dlid) = (MULTICAST_QPN, mlid);

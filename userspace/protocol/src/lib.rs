@@ -29,6 +29,8 @@ pub mod paths {
     pub const COMPAT: &str = "/compat";
     /// The encoded [`Session`](super::session::Session) of `exec` and `shell`.
     pub const SESSION: &str = "/session";
+    /// Holds the path of the kernel's source on the host.
+    pub const TREE: &str = "/tree";
     /// The kernel's `.config`.
     pub const CONFIG: &str = "/config";
     /// If this exists, init ends by sending gcov's files to the virtio port, as an [`archive`](super::archive).

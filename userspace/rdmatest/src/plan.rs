@@ -75,6 +75,17 @@ impl Case<'_> {
             .map(|option| format!("this kernel has no CONFIG_{option}"))
     }
 
+    /// The same for the files of the kernel's source.
+    pub fn lacks_in(&self, tree: &std::path::Path) -> Option<String> {
+        let missing = self
+            .test
+            .declared
+            .files
+            .iter()
+            .find(|file| !tree.join(file).exists())?;
+        Some(format!("this tree has no {missing}"))
+    }
+
     /// What the guest is told. The seed does not depend on what else was selected, so a case
     /// draws the same values when it is run alone.
     pub fn job(&self, run_seed: u64, pace: Pace) -> Job {

@@ -81,7 +81,7 @@ impl World {
     /// Runs until nothing is left to do, at any time to come.
     fn settle(&mut self) {
         for _ in 0..100_000 {
-            while self.fabric.take_notice().is_some() {}
+            while self.fabric.take_notice_unless(|_| false).is_some() {}
             if !self.fabric.step(self.now, &self.arena) {
                 let Some(time) = self.fabric.next_timer() else {
                     return;
@@ -183,7 +183,8 @@ fn control() -> impl Strategy<Value = String> {
         "(mtu [01]/1|partition 1 mtu=| ?)(256|1024|7)",
         "pkeys [01]/1 (0xffff|0x7fff|0|1)(,0x8001)?",
         "sm (on|off)|reregister( [01]/[12])?|clear( [ab])?|release [ab]",
-        "fault [ab] (drop|hold|stall|duplicate|delay=3|refuse=4|send_error=general|recv_error=fatal)( count=1| skip=1| qp=)?",
+        "fault [ab] (drop|hold|stall|duplicate|delay=3|refuse=4|send_error=general|recv_error=fatal)( count=1| skip=1| qp=| bytes=[0-9]:[0-9a-g]{0,4})?",
+        "workers [0-5]|interrupts (on|off|1)",
         "\\PC{0,20}",
     ]
 }
@@ -210,7 +211,7 @@ proptest! {
             for adapter in 0..4 {
                 let _ = world.fabric.subnet.adapter_mut(adapter).map(|own| own.owner = Some(adapter.into()));
             }
-            while let Some(ibdevsim_fabric::fabric::Notice::Port(adapter, port, _)) = world.fabric.take_notice() {
+            while let Some(ibdevsim_fabric::fabric::Notice::Port(adapter, port, _)) = world.fabric.take_notice_unless(|_| false) {
                 prop_assert!(world.fabric.subnet.port_id(adapter as u8, port.into()).is_ok(), "{}", text);
             }
         }

@@ -2,6 +2,7 @@
 
 //! The devices that tests run on.
 
+mod addressed_port;
 pub mod fabric;
 mod fault;
 pub mod ipoib;
@@ -9,6 +10,7 @@ pub mod link;
 mod port;
 pub mod rxe;
 
+pub use addressed_port::AddressedPort;
 pub use fabric::Fabric;
 pub use fault::Fault;
 pub use port::Port;

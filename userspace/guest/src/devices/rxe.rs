@@ -12,7 +12,8 @@ use std::net::Ipv6Addr;
 
 /// The RDMA device's name.
 pub const NAME: &str = "rxe0";
-const CARRIER: &str = "rxenet";
+/// The interface under it.
+pub const CARRIER: &str = "rxenet";
 /// IPv6, because over IPv4 the MAD layer matches no response to its request.
 const ADDRESS: Ipv6Addr = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1);
 /// The GID that tests send to.
@@ -46,9 +47,14 @@ pub fn add() -> Result<u8> {
         .string(ATTR_NDEV_NAME, CARRIER);
     nldev(CMD_NEWLINK, 0, body).context("add an rxe link")?;
 
+    wait_for_gid(ADDRESS)
+}
+
+/// Returns the index that `address` gets in the GID table.
+pub fn wait_for_gid(address: Ipv6Addr) -> Result<u8> {
     let holds_gid = |index: &u8| {
         let entry = sys::read_text(format!("/sys/class/infiniband/{NAME}/ports/1/gids/{index}"));
-        entry.is_ok_and(|gid| gid.parse() == Ok(ADDRESS))
+        entry.is_ok_and(|gid| gid.parse() == Ok(address))
     };
     wait::until("the address in rxe's GID table", || {
         Ok((0..4).find(holds_gid))
@@ -77,6 +83,18 @@ fn add_carrier() -> Result<()> {
             .any(|route| route.starts_with(&own))
             .then_some(()))
     })
+}
+
+/// Gives the device the IPv4 address [`ib_wire::subject::IPV4`] too, until [`remove_with_carrier`].
+pub fn add_ipv4() -> Result<()> {
+    let address = std::net::Ipv4Addr::from(ib_wire::subject::IPV4);
+    link::add_address(CARRIER, address.into(), 24)?;
+    wait_for_gid(address.to_ipv6_mapped()).map(drop)
+}
+
+/// Removes the device and the interface under it, for a test that may have changed that.
+pub fn remove_with_carrier() -> Result<()> {
+    remove().and_then(|()| link::delete(CARRIER).context("delete the dummy interface"))
 }
 
 /// Removes the device. It is gone on return.

@@ -4,8 +4,8 @@
 
 use super::check::{self, Broken, Wrong};
 use super::{fixture, wait};
-use crate::devices::Port;
 use crate::devices::ipoib::Subject;
+use crate::devices::{AddressedPort, Port};
 use crate::sys;
 use anyhow::Result;
 use rdmatest_protocol::{Job, Outcome};
@@ -13,6 +13,9 @@ use rdmatest_protocol::{Job, Outcome};
 pub fn run(job: &Job) -> Outcome {
     if job.test.starts_with("ipoib.") {
         return fixture::run(job, |_: &Subject| run_on(job, Subject::PEER));
+    }
+    if job.test.starts_with("verbs.") {
+        return fixture::run(job, |port: &AddressedPort| run_on(job, &port.device));
     }
     fixture::run(job, |port: &Port| run_on(job, &port.device))
 }

@@ -2,14 +2,17 @@
 
 //! The host's own programs, run inside the guest.
 
+mod crashes;
 mod opensm;
 mod root;
 pub mod session;
 
+pub use crashes::Crashes;
 pub use opensm::OpenSm;
 pub use root::enter_host_root;
 
 use crate::harness::check::{Broken, Wrong, verdict};
+use crate::harness::wait;
 use crate::sys;
 use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
@@ -57,6 +60,18 @@ pub fn run(program: &str, arguments: &str) -> Result<String> {
     Ok(said)
 }
 
+/// Runs a program, and returns its exit status and both of its outputs.
+pub fn try_run(program: &str, arguments: &[&std::ffi::OsStr]) -> Result<(ExitStatus, String)> {
+    let output = command(program, "")
+        .args(arguments)
+        .output()
+        .map_err(cannot_run(program))?;
+    Ok((
+        output.status,
+        String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
+    ))
+}
+
 /// A program that runs until it is stopped or dropped.
 pub struct Daemon {
     program: &'static str,
@@ -85,6 +100,33 @@ impl Daemon {
                 .try_wait()?
                 .map(|status| failure(self.program, status)),
         )
+    }
+
+    /// Waits until it listens on a TCP port.
+    pub fn wait_for_port(&mut self, port: u16) -> Result<()> {
+        const LISTEN: &str = "0A";
+        let listens = |line: &str| matches!(line.split_whitespace().collect::<Vec<_>>()[..], [_, own, _, LISTEN, ..] if own.ends_with(&format!(":{port:04X}")));
+        let pid = self.child.id();
+        self.wait_until(|| {
+            Ok(["tcp", "tcp6"].iter().any(|table| {
+                sys::read_text(format!("/proc/{pid}/net/{table}"))
+                    .is_ok_and(|text| text.lines().any(listens))
+            }))
+        })
+    }
+
+    /// Waits until `ready`, and fails if the program ends first.
+    pub fn wait_until(&mut self, mut ready: impl FnMut() -> Result<bool>) -> Result<()> {
+        wait::until_within("a server to listen", 3 * wait::patience(), || {
+            self.expect_running()?;
+            Ok(ready()?.then_some(()))
+        })
+    }
+
+    /// Checks that it ends by itself, with success.
+    pub fn finish(mut self) -> Result<()> {
+        let status = wait::until("a server to end", || Ok(self.child.try_wait()?))?;
+        verdict((!status.success()).then(|| failure(self.program, status)))
     }
 
     /// Checks that it has run until now, and ends it.

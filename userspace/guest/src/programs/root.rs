@@ -13,6 +13,7 @@ const ROOT: &str = "/host/root";
 /// Makes it the root of this process. It is mounted once for the whole guest, so that its page
 /// cache serves every test.
 pub fn enter_host_root() -> Result<()> {
+    crate::sys::module::folder();
     if !fs::exists(format!("{ROOT}/proc/self"))? {
         assemble()?;
     }

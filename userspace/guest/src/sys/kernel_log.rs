@@ -2,7 +2,7 @@
 
 //! The kernel's log, at every level.
 
-use super::write_text;
+use super::{Setting, read_text, write_text};
 use anyhow::Result;
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
@@ -40,6 +40,18 @@ impl KernelLog {
 
 /// SysRq-t: every task with its stack, and every work item that is pending or running.
 pub fn task_dump() -> Result<Vec<String>> {
+    // Much of the dump has no level of its own. At debug level it stays off the console.
+    const LEVELS: &str = "/proc/sys/kernel/printk";
+    let _quiet = Setting::change(
+        LEVELS,
+        format_args!(
+            "{} 7",
+            read_text(LEVELS)?
+                .split_whitespace()
+                .next()
+                .unwrap_or_default()
+        ),
+    )?;
     let mut log = KernelLog::open()?;
     write_text("/proc/sysrq-trigger", "t")?;
     log.read()

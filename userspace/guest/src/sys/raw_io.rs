@@ -44,6 +44,26 @@ pub fn send_frame(socket: impl AsFd, index: u32, frame: &[u8]) -> Result<usize, 
     })
 }
 
+/// Writes `header`, then the address of a new buffer of `reply_len` bytes as a `u64`, then `rest`.
+/// Returns what the kernel has put into that buffer, whose length `header` must give.
+pub fn write_for_reply(
+    file: impl AsFd,
+    header: &[u8],
+    rest: &[u8],
+    reply_len: usize,
+) -> Result<Vec<u8>, Errno> {
+    let mut reply = vec![0; reply_len];
+    let address = reply.as_mut_ptr().expose_provenance() as u64;
+    rustix::io::write(file, &[header, &address.to_ne_bytes(), rest].concat())?;
+    Ok(reply)
+}
+
+/// Takes over a descriptor that the kernel has made for us and named in a reply.
+pub fn adopt(descriptor: u32) -> std::fs::File {
+    // SAFETY: Nothing else in this process knows the descriptor.
+    unsafe { std::os::fd::FromRawFd::from_raw_fd(descriptor as i32) }
+}
+
 fn check(result: isize) -> Result<usize, Errno> {
     usize::try_from(result).map_err(|_| std::io::Error::last_os_error().into())
 }

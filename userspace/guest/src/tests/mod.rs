@@ -34,6 +34,7 @@ mod queries;
 mod sim;
 mod soak;
 mod umad;
+mod verbs;
 
 /// Every test.
 pub fn all() -> impl Iterator<Item = &'static Test> {
@@ -43,6 +44,7 @@ pub fn all() -> impl Iterator<Item = &'static Test> {
         sim::GROUPS,
         soak::GROUPS,
         umad::GROUPS,
+        verbs::GROUPS,
     ]
     .into_iter()
     .flatten()

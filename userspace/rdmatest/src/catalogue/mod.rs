@@ -22,6 +22,8 @@ pub struct Declaration {
     /// For how many seconds it goes on, unless `--duration` says otherwise. Zero for most tests.
     pub duration: u32,
     pub cpus: u8,
+    /// Paths in the kernel's source without which it is skipped.
+    pub files: &'static [&'static str],
     ships: &'static [&'static str],
     devices: &'static [&'static str],
     sides: &'static [&'static str],
@@ -39,6 +41,7 @@ impl Declaration {
         seconds: 30,
         duration: 0,
         cpus: 1,
+        files: &[],
         ships: &[],
         devices: &[],
         sides: &["native", "compat"],

@@ -35,7 +35,11 @@ impl Needs {
                 ],
                 ..Self::NOTHING
             },
-            "verbs" => Self::NOTHING,
+            // rxe logs each verb that it refuses and each completion that fails.
+            "verbs" => Self {
+                logs: &["*rxe0: *", "*callbacks suppressed"],
+                ..Self::NOTHING
+            },
             _ => bail!("unknown area {area:?}"),
         })
     }

@@ -14,12 +14,21 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 /// Each package, and one of its programs.
-const PACKAGES: [(&str, &str); 4] = [
+const PACKAGES: [(&str, &str); 10] = [
     ("opensm", "opensm"),
     ("infiniband-diags", "ibnetdiscover"),
     ("iproute2", "ip"),
     ("iputils-ping", "ping"),
+    ("ibverbs-utils", "ibv_rc_pingpong"),
+    ("rdmacm-utils", "rping"),
+    ("perftest", "ib_send_bw"),
+    ("qperf", "qperf"),
+    ("iperf3", "iperf3"),
+    ("kmod", "modprobe"),
 ];
+
+/// libibverbs only recommends the package that has this.
+const RXE_PROVIDER: &str = "/etc/libibverbs.d/rxe.driver";
 
 /// A folder with nothing in it, for a guest that has to do with the host's programs alone.
 pub fn none(cache: &Cache) -> io::Result<PathBuf> {
@@ -34,10 +43,12 @@ pub fn set_up(cache: &Cache, offline: bool) -> Result<PathBuf, Error> {
             .iter()
             .any(|dir| Path::new(dir).join(program).exists())
     };
-    let missing: Vec<&str> = PACKAGES
+    let absent = PACKAGES
         .into_iter()
         .filter(|(_, program)| !installed(program))
-        .map(|(package, _)| package)
+        .map(|(package, _)| package);
+    let missing: Vec<&str> = absent
+        .chain((!Path::new(RXE_PROVIDER).exists()).then_some("ibverbs-providers"))
         .collect();
     if missing.is_empty() {
         return Ok(none(cache)?);

@@ -22,7 +22,7 @@ use anyhow::Result;
 pub const SEND_RING: usize = 128;
 
 /// Loads the driver, with `parameters` after ours.
-fn load(parameters: &str) -> Result<Loaded> {
+pub fn load(parameters: &str) -> Result<Loaded> {
     // Full receive rings would take 16 MiB for each interface.
     Loaded::all(
         &["ib_cm", "ib_ipoib"],
@@ -31,7 +31,7 @@ fn load(parameters: &str) -> Result<Loaded> {
 }
 
 /// Removes the adapters and the driver.
-fn unload(driver: Loaded) -> Result<()> {
+pub fn unload(driver: Loaded) -> Result<()> {
     fabric::reset()?;
     wait::until_idle()?;
     driver.unload()

@@ -61,7 +61,9 @@ impl Fixture for Subject {
         let stop = || {
             control("clear")?;
             wait::until_idle()?;
-            self.host.set_up(false)?;
+            if self.host.exists()? {
+                self.host.set_up(false)?;
+            }
             super::wait_until_stopped()
         };
         stop().and(super::unload(self.driver))

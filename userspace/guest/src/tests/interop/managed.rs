@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The fixture of a fabric that OpenSM runs.
+//! Fixtures with the host's programs at hand.
 
 use crate::harness::fixture::Fixture;
-use crate::programs::{self, OpenSm};
+use crate::programs::{self, Crashes, OpenSm};
 use crate::tests::prelude::*;
 use rdmatest_protocol::Job;
 
@@ -11,34 +11,42 @@ use rdmatest_protocol::Job;
 pub struct Managed {
     pub net: Fabric,
     opensm: OpenSm,
+    crashes: Crashes,
 }
 
 impl Fixture for Managed {
     fn set_up(job: &Job) -> Result<Self> {
-        Fabric::set_up(job)?;
-        programs::enter_host_root()?;
+        let WithPrograms(_, crashes) = WithPrograms::<Fabric>::set_up(job)?;
         let opensm = OpenSm::take_over()?;
         Ok(Self {
             net: Fabric::find()?,
             opensm,
+            crashes,
         })
     }
 
     fn tear_down(self) -> Result<()> {
-        self.opensm.stop().and(self.net.tear_down())
+        self.opensm
+            .stop()
+            .and(WithPrograms(self.net, self.crashes).tear_down())
     }
 }
 
-/// [`Fabric`], with the host's programs at hand.
-pub struct WithPrograms(pub Fabric);
+/// Another fixture, with the host's programs at hand. A crash of any of them fails the test.
+pub struct WithPrograms<F = Fabric>(pub F, pub Crashes);
 
-impl Fixture for WithPrograms {
+impl<F: Fixture> Fixture for WithPrograms<F> {
     fn set_up(job: &Job) -> Result<Self> {
-        let net = Fabric::set_up(job)?;
-        programs::enter_host_root().map(|()| Self(net))
+        let inner = F::set_up(job)?;
+        programs::enter_host_root()?;
+        Ok(Self(inner, Crashes::watch()?))
+    }
+
+    fn explain(&self) {
+        self.0.explain();
     }
 
     fn tear_down(self) -> Result<()> {
-        self.0.tear_down()
+        self.1.expect_none().and(self.0.tear_down())
     }
 }

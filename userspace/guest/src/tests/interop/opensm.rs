@@ -16,7 +16,7 @@ tests! {
 }
 
 /// OpenSM takes every port from Init to Active, with a LID of its own.
-fn activates(WithPrograms(net): &WithPrograms) -> Result<()> {
+fn activates(WithPrograms(net, _): &WithPrograms) -> Result<()> {
     let opensm = OpenSm::take_over()?;
     let mut lids = Vec::new();
     for port in net.ports() {
@@ -29,7 +29,7 @@ fn activates(WithPrograms(net): &WithPrograms) -> Result<()> {
 }
 
 /// With its periodic sweep off, the switch's trap makes OpenSM bring a returning link back up.
-fn notices_links(WithPrograms(net): &WithPrograms) -> Result<()> {
+fn notices_links(WithPrograms(net, _): &WithPrograms) -> Result<()> {
     let opensm = OpenSm::take_over()?;
     control("link 1/1 down")?;
     control("link 1/1 up")?;

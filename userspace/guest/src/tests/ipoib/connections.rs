@@ -113,8 +113,9 @@ fn failed_set_up(net: &TwoHosts) -> Result<()> {
     let rules = ["create_qp adapter=0", "modify_qp adapter=0", "create_qp adapter=1", "modify_qp adapter=1", "modify_qp adapter=1 skip=1"];
     for rule in rules {
         net.a.set_mode(Mode::Connected)?;
-        let failure = Fault::set(format_args!("fail={rule} count=1"))?;
-        net.a.reach(&net.b).context(rule)?;
+        // For ENOMEM the peer would send no REJ, and wait for the REQ to be sent again.
+let failure = Fault::set(format_args!("fail={rule} errno={} count=1", libc::EINVAL))?;
+net.a.reach(&net.b).context(rule)?;
         failure.clear_after(1)?;
         wait::until_eq("QPs of one connection", || fabric::objects("rc_qps"), 2).context(rule)?;
         wait::until_idle()?;

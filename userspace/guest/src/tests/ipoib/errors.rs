@@ -13,7 +13,8 @@ tests! {
     receive_error { logs: ["*failed recv event*"] }
     refused_receive { logs: ["*receive failed for buf*", "*ipoib_ib_post_receive failed*"] }
     full_ring {}
-    no_address_handle { logs: ["*ib_address_create failed*", "*multicast join failed*"] }
+    no_handle_for_path {}
+    no_handle_for_group { logs: ["*ib_address_create failed*", "*multicast join failed*", "*already attached"] }
     no_attachment { logs: ["*failed to attach to multicast group*", "*couldn't attach QP*", "*multicast join failed*"] }
     failed_open { logs: ["*failed to modify QP to*", "*ipoib_init_qp returned*", "*Failed to open dev"] }
     failed_first_receives { logs: ["*receive failed for buf*", "*ipoib_ib_post_receive*", "*failed to modify QP to*", "*ipoib_init_qp returned*", "*Failed to open dev"] }
@@ -73,17 +74,27 @@ fn full_ring(net: &TwoHosts) -> Result<()> {
     expect_eq("tx_errors and tx_dropped", (net.a.counter("tx_errors")?, net.a.counter("tx_dropped")?), (0, 0))
 }
 
-/// A path or a group for which there is no address handle is set up again later.
-fn no_address_handle(net: &TwoHosts) -> Result<()> {
+/// A path for which there is no address handle is asked for again.
+fn no_handle_for_path(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let failure = Fault::set("fail=create_ah adapter=0")?;
+    let failure = Fault::set("fail=create_ah adapter=0 count=1")?;
     Flow::new(&net.a, &net.b)?.send(100)?;
     failure.wait(1)?;
-    let flow = Flow::to(&net.b, &net.a, GROUP)?;
-    failure.clear_after(2)?;
-    expect_recovery(net)?;
+    expect_recovery(net)
+}
+
+/// A group for which there is no address handle is joined again, and can then be sent to.
+fn no_handle_for_group(net: &TwoHosts) -> Result<()> {
+    let out = Flow::to(&net.a, &net.b, GROUP)?;
+    net.b.wait_until_member(GROUP)?;
+    let failure = Fault::set("fail=create_ah adapter=0 count=1")?;
+    let _member = Flow::to(&net.b, &net.a, GROUP)?;
+    failure.wait(1)?;
+    wait::until_idle()?;
     net.a.wait_until_member(GROUP)?;
-    flow.carry(100)
+    let (frames, sent) = (Fault::set("watch kind=multicast from=0/1")?, out.burst(1)?);
+    frames.expect_hits("frames to the group", 1)?;
+    out.expect(&sent)
 }
 
 /// A group that the QP could not be attached to is joined again.

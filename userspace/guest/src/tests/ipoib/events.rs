@@ -18,6 +18,7 @@ tests! {
     pkey_change_while_down {}
     new_qkey_and_mtu {}
     down_during_reregistration {}
+    new_subnet_prefix {}
 }
 
 /// The carrier follows the cable, and traffic recovers after each flap.
@@ -141,4 +142,22 @@ fn down_during_reregistration(net: &TwoHosts) -> Result<()> {
         waiting.and(stopper.join().expect("the other thread"))
     })?;
     expect_recovery(net)
+}
+
+/// An interface that waits for its port to get its GUID hears of each change to the port's GIDs.
+fn new_subnet_prefix(net: &TwoHosts) -> Result<()> {
+    use ib_wire::smp::{PortInfo, attribute};
+    const PREFIX: u64 = 0xfec0_0000_0000_0001;
+    let mut address = net.a.link_address()?;
+    address[19] ^= 0x40;
+    net.a.set_up(false)?;
+    net.a.change(sys::netlink::Body::default().bytes(libc::IFLA_ADDRESS, &address))?;
+    wait::until_idle()?;
+
+    let manager = Requester::open(&Port::simulated(0, 1, None)?)?;
+    let info = PortInfo { gid_prefix: PREFIX, state: 0, physical_state: 0, ..manager.get(&[], attribute::PORT_INFO, 0)? };
+    expect_eq("status of the Set", manager.set(&[], attribute::PORT_INFO, 0, &info)?, 0)?;
+    wait::until_idle()?;
+    expect_eq("GID events of the adapter", fabric::view("traffic", "event=gid_change")?.len(), 1)?;
+    expect_bytes("the prefix of the address", &net.a.link_address()?[4..12], &PREFIX.to_be_bytes())
 }

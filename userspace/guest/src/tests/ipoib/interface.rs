@@ -40,7 +40,7 @@ fn second_port(net: &TwoHosts) -> Result<()> {
     expect_eq("dev_port and dev_id", ["dev_port", "dev_id"].map(|name| sys::read_text(format!("/sys/class/net/ib1/{name}")).ok()), [Some("1".into()), Some("0x1".into())])?;
     net.pin_neighbours()?;
     let requests = Fault::set("watch from=0/1 class=3")?;
-    ["link 0/2 down", "link 0/2 up", "reregister 0/2", "pkeys 0/2 0x8001"].into_iter().try_for_each(control)?;
+    ["link 0/2 down", "link 0/2 up", "reregister 0/2", "pkeys 0/2 0x8001,0xffff"].into_iter().try_for_each(control)?;
     wait::until_idle()?;
     net.a.ping(&net.b)?;
     requests.expect_hits("requests to the administrator", 0)

@@ -14,7 +14,7 @@ tests! {
     with_children {}
     during_requests {}
     unacknowledged_send { config: ["INFINIBAND_IPOIB_CM"], logs: ["*timing out; 1 sends not completed"] }
-    send_in_flight {}
+    send_in_flight { logs: ["sysrq: Show State"] }
 }
 
 /// Checks that `a`'s interfaces have gone with its adapter, and that a new adapter works.
@@ -39,7 +39,7 @@ fn under_traffic(net: &TwoHosts) -> Result<()> {
 fn with_children(net: &TwoHosts) -> Result<()> {
     add_partition(&net.hosts(), 0x8001)?;
     net.a.write("create_child", "0x8001")?;
-    let children = [net.a.child("ib0.8001"), net.a.add_child("blue", Options::default().body())?.move_to(Host::quiet_namespace()?)?];
+    let children = [sysfs_child(&net.a, "ib0.8001")?, net.a.add_child("blue", Options::default().body())?.move_to(Host::quiet_namespace()?)?];
     children.iter().try_for_each(Host::bring_up)?;
     TwoHosts::wait_for(&children.each_ref())?;
     control("remove 0")?;

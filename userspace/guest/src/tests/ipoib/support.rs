@@ -33,6 +33,15 @@ pub fn add_partition(hosts: &[&Host], pkey: u16) -> Result<()> {
     wait::until_idle()
 }
 
+/// The child that `create_child` has made. The kernel puts it into the initial namespace, so this fetches it.
+pub fn sysfs_child(parent: &Host, name: &str) -> Result<Host> {
+    let child = parent.child(name);
+    if !child.exists()? {
+        crate::devices::link::move_to(name, &child.space)?;
+    }
+    Ok(child)
+}
+
 /// A child that is up and ready.
 pub fn running_child(parent: &Host, name: &str, options: Options) -> Result<Host> {
     let child = expect_ok(

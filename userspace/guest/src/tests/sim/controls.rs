@@ -12,6 +12,8 @@ tests! {
     pkeys {}
     reregister {}
     manager {}
+    dispatch {}
+    bytes {}
     refusals {}
 }
 
@@ -68,6 +70,28 @@ fn manager(net: &Fabric) -> Result<()> {
     Ok(())
 }
 
+/// Requests are answered with any number of workers, and with callbacks from an interrupt or not.
+fn dispatch(net: &Fabric) -> Result<()> {
+    let client = Requester::open(&net.a)?;
+    for (workers, interrupts) in [(4, "off"), (4, "on"), (1, "on")] {
+        control(format_args!("workers {workers}"))?;
+        control(format_args!("interrupts {interrupts}"))?;
+        expect_eq("such lines of state", fabric::view("state", &format!("workers={workers} interrupts={interrupts}"))?.len(), 1)?;
+        (0..8).try_for_each(|_| client.ask(net.b.address, Mad::new(MadHeader::request(class::VENDOR, method::GET, 0))).map(drop))?;
+    }
+    Ok(())
+}
+
+/// A fault can choose packets by their bytes, and shows the latest MAD that it hit.
+fn bytes(net: &Fabric) -> Result<()> {
+    let client = Requester::open(&net.a)?;
+    control("fault chosen watch from=0/1 bytes=16:1234")?;
+    for attribute in [0x3412, 0x1234, 0x1235] { client.ask(net.b.address, Mad::new(MadHeader { attribute, ..MadHeader::request(class::VENDOR, method::GET, 0) }))?; }
+    fabric::expect_hits("chosen", 1)?;
+    let fault = fabric::view("faults", "name=chosen")?.remove(0);
+    expect_eq("length and attribute of the latest MAD", (fault.get("latest").len(), fault.get("latest").get(32..36)), (512, Some("1234")))
+}
+
 /// A bad control gets its errno and changes nothing.
 fn refusals(_: &Fabric) -> Result<()> {
     control("fault taken watch class=9")?;
@@ -87,6 +111,8 @@ fn refusals(_: &Fabric) -> Result<()> {
         ("pkeys 0/1 1,2,0x10000", Errno::EINVAL),
         ("mtu 0/1 1500", Errno::EINVAL),
         ("partition 0x8000", Errno::EINVAL),
+        ("workers 5", Errno::EINVAL),
+        ("fault new drop bytes=0:123", Errno::EINVAL),
         ("fault taken drop", Errno::EEXIST),
         ("fault new drop errno=1", Errno::EINVAL),
         ("release absent", Errno::ENOENT),

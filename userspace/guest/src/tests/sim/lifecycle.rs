@@ -4,6 +4,7 @@
 
 use crate::devices::ipoib::{self, Sockets};
 use crate::devices::link;
+use crate::harness::fixture::Fixture;
 use crate::harness::leaks;
 use crate::sys::module;
 use crate::sys::scheduler::{self, Rank};
@@ -25,19 +26,38 @@ tests! {
 const CLIENTS: [&str; 5] = ["ib_umad", "ib_cm", "iw_cm", "rdma_cm", "ib_ipoib"];
 
 /// Four rounds, three of them with traffic, leave no report and no leak.
-fn reload(_: &Job) -> Result<()> {
-    rounds(4)
+fn reload(_: &Unloaded) -> Result<()> { rounds(4) }
+
+/// The fixture of a guest with neither the simulator nor its clients. It holds what it has unloaded.
+pub struct Unloaded(Vec<String>);
+
+impl Unloaded {
+    fn unload_with_users(&mut self, name: &str) -> Result<()> {
+        if !module::is_loaded(name) { return Ok(()); }
+        sys::list(format!("/sys/module/{name}/holders"))?.iter().try_for_each(|user| self.unload_with_users(user))?;
+        module::unload(name).map(|()| self.0.push(name.into()))
+    }
+}
+
+impl Fixture for Unloaded {
+    fn set_up(_: &Job) -> Result<Self> {
+        let mut unloaded = Self(Vec::new());
+        CLIENTS.into_iter().chain(["ibdevsim"]).try_for_each(|name| unloaded.unload_with_users(name))?;
+        Ok(unloaded)
+    }
+
+    fn tear_down(self) -> Result<()> { self.0.iter().rev().try_for_each(|name| module::load(name, "")) }
 }
 
 /// Rounds take turns at who goes first. Three of every ten have traffic.
 pub fn rounds(count: usize) -> Result<()> {
     leaks::forget()?;
-    ["ib_umad", "ibdevsim"].into_iter().try_for_each(module::unload)?;
+    
     for round in 0..count {
         let mode = [None, Some("datagram"), Some("datagram"), Some("connected")].get(round % 10).copied().flatten();
         one_round(round % 4 < 2, (round + round / 10) % 2 == 1, mode).with_context(|| format!("round {round}"))?;
     }
-    ["ib_umad", "ibdevsim"].into_iter().try_for_each(|name| module::load(name, ""))?;
+    
     leaks::expect_none()
 }
 

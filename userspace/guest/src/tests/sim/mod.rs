@@ -4,4 +4,4 @@
 
 groups![agents, controls, faults, fuzz, ipoib, lifecycle, sa];
 
-pub use lifecycle::rounds as reload_rounds;
+pub use lifecycle::{Unloaded, rounds as reload_rounds};

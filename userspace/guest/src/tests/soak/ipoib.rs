@@ -19,7 +19,7 @@ tests! {
         logs: [
             "*enabling connected mode*", "*will cause multicast packet drops*", "*too long to send, dropping",
             "*failed send event*", "*failed cm send event*", "*ib_sa_path_rec_get failed*",
-            "*multicast join failed*", "*failed to re-queue packet*", "*queue length limit*",
+            "*multicast join failed*", "*failed to re-queue packet*", "*queue length limit*", "sysrq: Show State",
         ],
     }
     throughput { duration: 12 }

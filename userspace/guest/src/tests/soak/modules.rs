@@ -3,7 +3,7 @@
 //! Loading and unloading, many times over.
 
 use crate::tests::prelude::*;
-use rdmatest_protocol::Job;
+
 
 tests! {
     "soak.modules" {
@@ -16,6 +16,6 @@ tests! {
 }
 
 /// 100 rounds of loading and unloading ibdevsim and its clients leave no report and no leak.
-fn reload(_: &Job) -> Result<()> {
+fn reload(_: &crate::tests::sim::Unloaded) -> Result<()> {
     crate::tests::sim::reload_rounds(100)
 }

@@ -100,7 +100,9 @@ impl Tester<'_> {
         progress.settle(|case| {
             Some(judge::skip(
                 case,
-                &case.lacks(&kernel.config, self.args.no_modules)?,
+                &case
+                    .lacks(&kernel.config, self.args.no_modules)
+                    .or_else(|| case.lacks_in(&builder.source.description.path))?,
             ))
         });
         let mut ours = ModuleSet::default();
@@ -138,6 +140,12 @@ impl Tester<'_> {
         let scale = self.args.timeout_scale * flavour.slowdown();
         let mut launcher = workbench::launcher(&builder, &kernel, ours, scale)?;
         launcher.choose_accelerator(self.request.args.accel, &logs.join("kvm.log"))?;
+        let tree = &builder.source.description.path;
+        launcher.payload.files.extend(
+            programs
+                .as_ref()
+                .map(|_| (paths::TREE, tree.as_os_str().as_encoded_bytes().to_vec())),
+        );
         launcher.boot.programs = programs;
         progress
             .tested

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! A user of the verbs, on a device with virtual DMA.
+//!
+//! C header: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h)
+
+mod endpoint;
+mod requests;
+mod resources;
+
+pub use endpoint::Endpoint;
+pub use requests::{access, Operation, Remote};
+pub use resources::{Details, Resources, MEMORY_LEN};
+
+use crate::wire::verbs::{QpKind, QueueSize};
+
+/// What an [`Endpoint`] is made of.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// RC or UD.
+    pub kind: QpKind,
+    /// The size of each queue.
+    pub queue: QueueSize,
+    /// Entries of the one CQ.
+    pub completions: u32,
+    /// Whether receives go to an SRQ.
+    pub shared: bool,
+}

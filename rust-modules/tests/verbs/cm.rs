@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Connecting through rdma_cm. On ibdevsim the address belongs to an IPoIB interface.
+
+use crate::kunit_helpers::pair::{pattern, RC};
+use crate::kunit_helpers::{Outcome, Test};
+use crate::rdma::cm::{kind, Event, Greeting, Id};
+use crate::wire::cm::reason;
+use crate::wire::subject::IPV4;
+use crate::wire::verbs::{QpState, SendRequest, Status};
+use core::net::SocketAddrV4;
+use kernel::prelude::*;
+
+crate::tests! {
+    "verbs.cm" { devices: ["rxe", "sim"], ships: ["ib_ipoib"] }
+    connection {}
+    rejection {}
+    no_listener {}
+    port_in_use {}
+}
+
+const HELLO: Greeting = *b"hello...";
+const ANSWER: Greeting = *b"answer..";
+
+fn server() -> SocketAddrV4 {
+    SocketAddrV4::new(IPV4.into(), 0x1234)
+}
+
+fn expect(t: &Test<'_>, id: &Id, kind: u32) -> Outcome<Event> {
+    let event = t.expect_some("an event of rdma_cm", id.next(t.patience_ms))?;
+    t.expect_eq("kind of an event", event.kind, kind)
+        .map(|()| event)
+}
+
+fn listen() -> Result<Id> {
+    let listener = Id::new()?;
+    listener.listen(server()).map(|()| listener)
+}
+
+/// A client that has sent its request.
+fn request(t: &Test<'_>) -> Outcome<Id> {
+    let client = Id::new()?;
+    client.resolve_address(server(), t.patience_ms)?;
+    expect(t, &client, kind::ADDRESS_RESOLVED)?;
+    client.resolve_route(t.patience_ms)?;
+    expect(t, &client, kind::ROUTE_RESOLVED)?;
+    client.endpoint(&t.port, RC)?;
+    client.connect(&HELLO)?;
+    Ok(client)
+}
+
+/// Each end gets the other's private data and messages. When either disconnects, both hear of it and are flushed.
+fn connection(t: &Test<'_>) -> Outcome {
+    for client_ends in [true, false] {
+        let (listener, client) = (listen()?, request(t)?);
+        t.expect_bytes(
+            "the request's private data",
+            &expect(t, &listener, kind::REQUEST)?.greeting,
+            &HELLO,
+        )?;
+        let ends = [
+            client.endpoint(&t.port, RC)?,
+            listener.endpoint(&t.port, RC)?,
+        ];
+        listener.answer(true, &ANSWER)?;
+        t.expect_bytes(
+            "the reply's private data",
+            &expect(t, &client, kind::ESTABLISHED)?.greeting,
+            &ANSWER,
+        )?;
+        expect(t, &listener, kind::ESTABLISHED)?;
+
+        let next = |end: usize| {
+            ends[end]
+                .wait(t.patience_ms)
+                .map(|got| (got.id, got.status))
+        };
+        for (from, to) in [(0, 1), (1, 0)] {
+            ends[from].fill(0..3000, pattern)?;
+            ends[to].receive(1, core::slice::from_ref(&(4096..8192)))?;
+            ends[from].send(
+                SendRequest {
+                    id: 2,
+                    signalled: true,
+                    ..Default::default()
+                },
+                core::slice::from_ref(&(0..3000)),
+            )?;
+            t.expect_eq(
+                "completions of a message",
+                [next(to), next(from)],
+                [Some((1, Status::Success)), Some((2, Status::Success))],
+            )?;
+            t.expect_bytes(
+                "a message",
+                &ends[to].read(4096..4096 + 3000)?,
+                &ends[from].read(0..3000)?,
+            )?;
+        }
+
+        ends.iter().try_for_each(|end| end.receive(3, &[]))?;
+        let (first, second) = if client_ends {
+            (&client, &listener)
+        } else {
+            (&listener, &client)
+        };
+        first.disconnect()?;
+        expect(t, second, kind::DISCONNECTED)?;
+        second.disconnect()?;
+        expect(t, first, kind::DISCONNECTED)?;
+        t.expect_eq(
+            "completions after a disconnect",
+            [next(0), next(1)],
+            [Some((3, Status::Flushed)); 2],
+        )?;
+    }
+    Ok(())
+}
+
+/// A rejected client gets the server's private data, and its QP stops.
+fn rejection(t: &Test<'_>) -> Outcome {
+    let (listener, client) = (listen()?, request(t)?);
+    expect(t, &listener, kind::REQUEST)?;
+    listener.answer(false, &ANSWER)?;
+    let event = expect(t, &client, kind::REJECTED)?;
+    t.expect_eq(
+        "reason and private data",
+        (event.status, event.greeting),
+        (reason::CONSUMER.into(), ANSWER),
+    )?;
+    t.expect_eq(
+        "the client's state",
+        client.endpoint(&t.port, RC)?.state()?,
+        QpState::Error,
+    )
+}
+
+/// A request to a port where nobody listens, or listens no longer, is rejected.
+fn no_listener(t: &Test<'_>) -> Outcome {
+    for _ in 0..2 {
+        t.expect_eq(
+            "reason",
+            expect(t, &request(t)?, kind::REJECTED)?.status,
+            reason::INVALID_SERVICE_ID.into(),
+        )?;
+        drop(listen()?);
+    }
+    Ok(())
+}
+
+/// A port has one listener at a time.
+fn port_in_use(t: &Test<'_>) -> Outcome {
+    let first = listen()?;
+    t.expect_eq(
+        "whether a second listener is refused",
+        listen().is_err(),
+        true,
+    )?;
+    drop(first);
+    Ok(listen().map(drop)?)
+}

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Programs that crash where no exit status shows it, such as a server's child.
+
+use crate::harness::check::{Wrong, verdict};
+use crate::sys::Setting;
+use crate::sys::kernel_log::KernelLog;
+use anyhow::Result;
+
+/// Watches the kernel's log for them.
+pub struct Crashes {
+    log: KernelLog,
+    _unlimited: Setting,
+}
+
+impl Crashes {
+    pub fn watch() -> Result<Self> {
+        Ok(Self {
+            _unlimited: Setting::change("/proc/sys/kernel/printk_ratelimit", 0)?,
+            log: KernelLog::open()?,
+        })
+    }
+
+    /// Checks that there has been none.
+    pub fn expect_none(mut self) -> Result<()> {
+        let crash = self
+            .log
+            .read()?
+            .into_iter()
+            .find(|line| line.contains("]: segfault at ") || line.starts_with("traps: "));
+        verdict(crash.map(|line| Wrong {
+            signature: format!(
+                    "{} crashed",
+                    line.trim_start_matches("traps: ")
+                        .split('[')
+                        .next()
+                        .unwrap_or_default()
+                ),
+            message: format!("expected no program to crash, got {line}"),
+        }))
+    }
+}

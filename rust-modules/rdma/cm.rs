@@ -4,10 +4,10 @@
 //!
 //! C header: [`include/rdma/rdma_cm.h`](srctree/include/rdma/rdma_cm.h)
 
-use super::bindings as c;
-use super::client::Port;
-use super::sync::{IrqLock, Signal};
-use super::verbs::{Endpoint, Shape};
+use crate::rdma::bindings as c;
+use crate::rdma::client::Port;
+use crate::rdma::sync::{IrqLock, Signal};
+use crate::rdma::verbs::{Endpoint, Shape};
 use core::cell::OnceCell;
 use core::net::SocketAddrV4;
 use core::ptr;

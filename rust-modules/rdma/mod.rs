@@ -4,12 +4,13 @@
 //!
 //! Locks, waits and control files go through the C shim, not the `kernel` crate, whose versions of
 //! them change even within a stable series.
+//!
+//! `cm.rs` is not listed here, since a module that includes it depends on `rdma_cm`.
 
 #![allow(unsafe_code)]
 
 pub mod bindings;
 pub mod client;
-pub mod cm;
 pub mod control;
 pub mod convert;
 pub mod interrupt;

@@ -48,7 +48,7 @@ impl Endpoint {
     /// # Safety
     ///
     /// `create` must return a new QP made of its arguments, which is then this value's to destroy.
-    pub(in super::super) unsafe fn made_by(
+    pub unsafe fn made_by(
         port: &Port,
         shape: Shape,
         create: impl FnOnce(*mut c::ib_pd, &mut c::ib_qp_init_attr) -> Result<*mut c::ib_qp>,

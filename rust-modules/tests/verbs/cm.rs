@@ -4,7 +4,7 @@
 
 use crate::kunit_helpers::pair::{pattern, RC};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::rdma::cm::{kind, Event, Greeting, Id};
+use crate::rdma_cm::{kind, Event, Greeting, Id};
 use crate::wire::cm::reason;
 use crate::wire::subject::IPV4;
 use crate::wire::verbs::{QpState, SendRequest, Status};

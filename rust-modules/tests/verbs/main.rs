@@ -13,6 +13,9 @@ mod kunit_helpers;
 #[allow(dead_code, unreachable_pub, unused_imports)]
 #[path = "../../rdma/mod.rs"]
 mod rdma;
+#[allow(unreachable_pub, unsafe_code)]
+#[path = "../../rdma/cm.rs"]
+mod rdma_cm;
 #[allow(dead_code, unreachable_pub, unused_imports)]
 #[path = "../../ib-wire/mod.rs"]
 mod wire;

@@ -76,6 +76,34 @@ fn offline_names_what_is_missing_and_replaces_old_results() {
 }
 
 #[test]
+fn a_bad_mutant_is_named_before_anything_is_set_up() {
+    let dir = tempdir().unwrap();
+    for (file, text) in [
+        ("Makefile", "VERSION = 7\nPATCHLEVEL = 3\nSUBLEVEL = 0\n"),
+        ("Kbuild", ""),
+        ("Kconfig", ""),
+        ("drivers/infiniband/Kconfig", ""),
+        ("a.c", "one two two\n"),
+    ] {
+        let path = dir.path().join("linux").join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    for (rest, named) in [
+        ("file = 'a.c'\nfind = 'three'", "is not found"),
+        ("file = 'a.c'\nfind = 'two'", "is found 2 times"),
+        ("file = 'b.c'\nfind = 'one'", "b.c"),
+        ("file = 'a.c'\nfind = one", "line 5"),
+    ] {
+        let text = format!("\u{feff}[[mutant]]\nid = 'mine'\nreplace = ''\n{rest}\n");
+        fs::write(dir.path().join("mine.toml"), text.replace('\n', "\r\n")).unwrap();
+        let ran = run_in(dir.path(), &["mutate", "mine.toml", "--tree", "linux"]).exits(2);
+        assert_has(&ran.stderr, "mutant \"mine\"");
+        assert_has(&ran.stderr, named);
+    }
+}
+
+#[test]
 fn list_needs_no_tools() {
     let ran = run_in(
         tempdir().unwrap().path(),

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! What only `ci/test --all` runs: `exec`, and the debug flavour's detectors.
+//! What only `ci/test --all` runs: `exec`, coverage, real programs and the debug flavour's detectors.
 
 use crate::run::run;
 use crate::scratch::{Tree, USER_MAD};
@@ -38,6 +38,42 @@ fn a_planted_use_after_free_is_reported() {
         rows,
         ["fail BUG: KASAN: slab-use-after-free in ib_umad_close [ib_umad]"]
     );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_programs_segfault_fails_its_test() {
+    let tree = Tree::pristine();
+    tree.insert(
+        "drivers/infiniband/sw/rxe/rxe_verbs.c",
+        "\terr = rxe_add_to_pool(&rxe->uc_pool, uc);",
+        "\tsend_sig(SIGSEGV, current, 1);",
+    );
+    let rows = run(&tree, &["interop.verbs.rc_pingpong.*"], 1).distinct(&["status", "signature"]);
+    assert_eq!(rows, ["fail ibv_rc_pingpong: killed by SIGSEGV"]);
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn coverage_counts_the_lines_that_ran() {
+    let finished = run(
+        &Tree::pristine(),
+        &["--coverage", "umad.ioctl.agent_limit.rxe"],
+        0,
+    );
+    let lcov = finished.log("coverage.info").unwrap();
+    let lines_run = |file: &str| -> usize {
+        let record = lcov.split_once(&format!("{file}\n")).unwrap().1;
+        record
+            .lines()
+            .find_map(|line| line.strip_prefix("LH:"))
+            .unwrap()
+            .parse()
+            .unwrap()
+    };
+    assert!(lines_run(USER_MAD) > 50);
+    assert_eq!(lines_run("ipoib_main.c"), 0);
+    assert_has(&finished.ran.stdout, "  user_mad.c ");
 }
 
 #[test]

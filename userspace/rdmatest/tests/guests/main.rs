@@ -8,6 +8,7 @@
 mod builds;
 mod crashes;
 mod extended;
+mod mutants;
 mod regressions;
 mod run;
 mod scratch;

@@ -38,41 +38,49 @@ fn the_2007_mask_bug_is_red_on_ppc64_compat_only() {
     run(&tree, &args, 0);
 }
 
-/// `tests` are expected to fail, and the patch makes them pass without making the run red.
-fn expect_patch_fixes(patch: &str, target: &str, tests: &[&str]) {
-    let (tree, args) = (Tree::pristine(), [&["--target", target], tests].concat());
-    assert_eq!(run(&tree, &args, 0).distinct(&["status"]), ["xfail"]);
-    tree.patch(patch);
-    assert_eq!(run(&tree, &args, 0).distinct(&["status"]), ["xpass"]);
-}
-
-#[test]
-#[ignore = "builds kernels"]
-fn a_patch_fixes_the_blocked_read() {
-    let test = "umad.removal.blocked_read.*";
-    expect_patch_fixes("umad-wake-blocked-read.patch", "x86_64", &[test]);
+/// The tests of the chosen known issues are expected to fail, and all the patches together make them pass.
+fn expect_patches_fix(target: &str, chosen: impl Fn(&toml::Value) -> bool) -> Tree {
+    let file: toml::Value =
+        toml::from_str(include_str!("../../../../ci/known-issues.toml")).unwrap();
+    let issues: Vec<_> = file["issue"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|issue| chosen(issue))
+        .collect();
+    let tests = issues
+        .iter()
+        .flat_map(|issue| issue["tests"].as_array().unwrap())
+        .map(|test| test.as_str().unwrap());
+    let args: Vec<&str> = ["--target", target].into_iter().chain(tests).collect();
+    let statuses = |tree: &Tree| {
+        let mut statuses = run(tree, &args, 0).distinct(&["status"]);
+        statuses.retain(|status| status != "skip");
+        statuses
+    };
     let tree = Tree::pristine();
-    tree.patch("umad-wake-blocked-read.patch");
-    run(&tree, &[test, "--strict"], 1);
+    assert_eq!(statuses(&tree), ["xfail"]);
+    for issue in issues {
+        tree.patch(
+            issue["patch"]
+                .as_str()
+                .unwrap()
+                .trim_start_matches("ci/patches/"),
+        );
+    }
+    assert_eq!(statuses(&tree), ["xpass"]);
+    tree
 }
 
 #[test]
 #[ignore = "builds kernels"]
-fn a_patch_fixes_register_agent2_on_ppc32() {
-    let tests = ["umad.mask.{register_agent2,between_ioctls,witness,random}.sim"];
-    expect_patch_fixes(
-        "umad-agent2-mask-on-32-bit-big-endian.patch",
-        "ppc32",
-        &tests,
-    );
+fn the_patches_fix_the_issues_of_every_target() {
+    let tree = expect_patches_fix("x86_64", |issue| issue.get("targets").is_none());
+    run(&tree, &["umad.removal.blocked_read.*", "--strict"], 1);
 }
 
 #[test]
 #[ignore = "builds kernels"]
-fn a_patch_fixes_ipoib_removal() {
-    expect_patch_fixes(
-        "ipoib-reap-connections-before-cleanup.patch",
-        "x86_64",
-        &["ipoib.removal.*"],
-    );
+fn the_patches_fix_the_issues_of_ppc32() {
+    expect_patches_fix("ppc32", |issue| issue.get("targets").is_some());
 }

@@ -85,21 +85,23 @@ impl Tree {
         fs::write(&path, fs::read_to_string(&path).unwrap() + text).unwrap();
     }
 
-    /// Applies a patch of `ci/patches` to the one file that it names.
+    /// Applies a patch of `ci/patches`.
     pub fn patch(&self, name: &str) {
         let patch = Path::new(env!("CARGO_MANIFEST_DIR"))
             .join("../../ci/patches")
             .join(name);
-        let text = fs::read_to_string(&patch).unwrap();
-        let file = text
+        for file in fs::read_to_string(&patch)
+            .unwrap()
             .lines()
-            .find_map(|line| line.strip_prefix("+++ b/"))
-            .unwrap();
+            .filter_map(|line| line.strip_prefix("+++ b/"))
+        {
+            self.save(file);
+        }
         let mut command = Command::new("patch");
         command
-            .args(["--fuzz=0", "--no-backup-if-mismatch"])
-            .arg(self.save(file))
-            .arg(patch);
+            .args(["-p1", "--fuzz=0", "--no-backup-if-mismatch", "--input"])
+            .arg(patch)
+            .current_dir(self.path());
         Ran::from(command.output().unwrap()).exits(0);
     }
 }

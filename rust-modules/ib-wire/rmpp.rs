@@ -13,6 +13,19 @@ pub mod kind {
     pub const ABORT: u8 = 4;
 }
 
+/// Why a transfer is stopped or aborted.
+#[allow(missing_docs)]
+pub mod status {
+    pub const RESOURCES_EXHAUSTED: u8 = 1;
+    pub const BAD_FIRST_OR_SEGMENT: u8 = 120;
+    pub const BAD_TYPE: u8 = 121;
+    pub const WINDOW_TOO_SMALL: u8 = 122;
+    pub const SEGMENT_TOO_BIG: u8 = 123;
+    pub const ILLEGAL_STATUS: u8 = 124;
+    pub const UNSUPPORTED_VERSION: u8 = 125;
+    pub const UNSPECIFIED: u8 = 127;
+}
+
 layout! {
     /// Follows the common header. `length` is the payload's in data, and the window in an ACK.
     pub struct RmppHeader: 12 {

@@ -151,6 +151,29 @@ impl Endpoint {
         unsafe { self.post(&wr) }
     }
 
+    /// Posts plain SENDs on a connection, as one list.
+    pub fn send_list(&self, list: &[(SendRequest, &[Range<usize>])]) -> Result {
+        if !self.is_connected() || list.is_empty() {
+            return Err(EINVAL);
+        }
+        let (mut sges, mut requests) = (
+            KVec::with_capacity(list.len(), GFP_KERNEL)?,
+            KVec::<c::ib_send_wr>::with_capacity(list.len(), GFP_KERNEL)?,
+        );
+        for (request, pieces) in list {
+            let mut own = self.sges(pieces)?;
+            requests.push(header(request, c::IB_WR_SEND, &mut own), GFP_KERNEL)?;
+            sges.push(own, GFP_KERNEL)?;
+        }
+        let first = requests.as_mut_ptr();
+        for index in 1..requests.len() {
+            // SAFETY: Both are elements of `requests`.
+            unsafe { (*first.add(index - 1)).next = first.add(index) };
+        }
+        // SAFETY: The list is copied, and its memory outlives the queue.
+        to_result(unsafe { c::shim_post_send(self.qp, first) })
+    }
+
     /// Posts an `operation` on a connection. Only a write heeds the request's immediate data.
     pub fn perform(
         &self,
@@ -206,6 +229,46 @@ impl Endpoint {
         }
     }
 
+    /// Posts the registration of the latest region, which must be invalid, under a new key.
+    pub fn register_again(&self, request: SendRequest, flags: i32) -> Result<Remote> {
+        let mr = *self
+            .regions
+            .borrow()
+            .last()
+            .filter(|_| self.is_connected())
+            .ok_or(EINVAL)?;
+        // SAFETY: The region is ours and mapped, and the low byte of its keys is its owner's to choose.
+        unsafe {
+            ((*mr).lkey, (*mr).rkey) = ((*mr).lkey ^ 0x55, (*mr).rkey ^ 0x55);
+            self.post_registration(request, mr, flags)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The QP must be RC, and `mr` must be a mapped region of its resources.
+    unsafe fn post_registration(
+        &self,
+        request: SendRequest,
+        mr: *mut c::ib_mr,
+        flags: i32,
+    ) -> Result<Remote> {
+        let access = flags | c::IB_ACCESS_LOCAL_WRITE as i32;
+        // SAFETY: By the caller's promise.
+        unsafe {
+            self.post(&c::ib_reg_wr {
+                wr: header(&request, c::IB_WR_REG_MR, &mut []),
+                mr,
+                key: (*mr).rkey,
+                access,
+            })?;
+            Ok(Remote {
+                address: (*mr).iova,
+                key: (*mr).rkey,
+            })
+        }
+    }
+
     /// Posts the registration of `bytes` with these [`access`] flags, on a connection.
     pub fn register(
         &self,
@@ -229,17 +292,7 @@ impl Endpoint {
             if c::shim_map_region(mr, start.cast(), bytes.len() as u32) != 1 {
                 return Err(EFAULT);
             }
-            let access = flags | c::IB_ACCESS_LOCAL_WRITE as i32;
-            self.post(&c::ib_reg_wr {
-                wr: header(&request, c::IB_WR_REG_MR, &mut []),
-                mr,
-                key: (*mr).rkey,
-                access,
-            })?;
-            Ok(Remote {
-                address: (*mr).iova,
-                key: (*mr).rkey,
-            })
+            self.post_registration(request, mr, flags)
         }
     }
 }

@@ -15,6 +15,7 @@ crate::tests! {
     scatter_gather {}
     path_mtus {}
     full {}
+    lists { guards: "RDMA/rxe: Allow good work requests to be executed" }
     solicited {}
     cq_overrun { logs: ["*a CQ has overrun"] }
 }
@@ -143,6 +144,37 @@ fn full(t: &Test<'_>) -> Outcome {
     Ok(())
 }
 
+/// A list of sends is posted up to its first bad request. Those before it are sent, and those after it are not.
+fn lists(t: &Test<'_>) -> Outcome {
+    let pair = Pair::new(t, RC)?;
+    let (good, bad): (&[_], &[_]) = (&[0..4, 4..8], &[0..1, 1..2, 2..3, 3..4]);
+    for before in [3, 0, 1, 2] {
+        let mut list = [
+            (pair.request(0)?, good),
+            (pair.request(1)?, good),
+            (pair.request(2)?, good),
+        ];
+        list.get_mut(before)
+            .into_iter()
+            .for_each(|(_, pieces)| *pieces = bad);
+        (0..before as u64).try_for_each(|id| pair.receive(id, 0..8))?;
+        t.expect_eq(
+            "result of a list",
+            pair.a.send_list(&list),
+            if before == list.len() {
+                Ok(())
+            } else {
+                Err(EINVAL)
+            },
+        )?;
+        for id in 0..before as u64 {
+            pair.expect_next(&pair.a, id, Success)?;
+            pair.expect_next(&pair.b, id, Success)?;
+        }
+    }
+    pair.carry(9, 100).map(drop)
+}
+
 /// A CQ calls back once for each arming, and if asked so, only for a solicited message.
 fn solicited(t: &Test<'_>) -> Outcome {
     let (pair, witness) = (Pair::new(t, RC)?, Pair::new(t, RC)?);
@@ -172,7 +204,18 @@ fn solicited(t: &Test<'_>) -> Outcome {
         pair.b.arm(false),
         true,
     )?;
-    t.expect_eq("callbacks when armed for any", callbacks_after(false)?, 2)
+    t.expect_eq("callbacks when armed for any", callbacks_after(false)?, 2)?;
+    // The wider arming wins, in either order.
+    for (total, first) in [(3, true), (4, false)] {
+        pair.b.arm(first);
+        pair.b.arm(!first);
+        t.expect_eq(
+            "callbacks when armed for both",
+            callbacks_after(false)?,
+            total,
+        )?;
+    }
+    Ok(())
 }
 
 /// More completions than a CQ holds raise its error event.

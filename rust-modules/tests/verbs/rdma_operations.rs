@@ -24,6 +24,7 @@ crate::tests! {
     forbidden {}
     forbidden_statuses {}
     invalidation {}
+    new_key { guards: "RDMA/rxe: Separate HW and SW l/rkeys" }
 }
 
 /// The length of the region, which starts where `b`'s memory does.
@@ -320,4 +321,16 @@ fn invalidation(t: &Test<'_>) -> Outcome {
         ends.expect_refusal(Write(ends.remote), 8)?;
     }
     Ok(())
+}
+
+/// A region that is registered again answers to its new key, and no longer to its old one.
+fn new_key(t: &Test<'_>) -> Outcome {
+    let ends = Exposed::new(t)?;
+    let (pair, old) = (&ends.pair, ends.remote);
+    pair.b.perform(Invalidate(old.key), pair.request(2)?, &[])?;
+    let new = pair.b.register_again(pair.request(3)?, access::ALL)?;
+    (2..4).try_for_each(|id| pair.expect_next(&pair.b, id, Success).map(drop))?;
+    ends.perform(Write(new), 0..2000)?;
+    pair.expect_bytes(0..2000, 0)?;
+    ends.expect_refusal(Write(old), 8).map(drop)
 }

@@ -7,6 +7,7 @@ pub mod fabric;
 mod fault;
 pub mod ipoib;
 pub mod link;
+pub mod nldev;
 mod port;
 pub mod rxe;
 

@@ -2,9 +2,9 @@
 
 //! Soft RoCE on a dummy interface, made and removed over RDMA netlink.
 
-use super::link;
+use super::{link, nldev};
 use crate::harness::wait;
-use crate::sys::netlink::{self, Body};
+use crate::sys::netlink::Body;
 use crate::sys::{self, Errno};
 use anyhow::{Context, Result};
 use ib_wire::Gid;
@@ -19,33 +19,10 @@ const ADDRESS: Ipv6Addr = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1);
 /// The GID that tests send to.
 pub const GID: Gid = Gid(ADDRESS.octets());
 
-// From include/uapi/rdma/rdma_netlink.h.
-const NLDEV: u16 = 5 << 10;
-const CMD_GET: u16 = 1;
-const CMD_NEWLINK: u16 = 3;
-const CMD_DELLINK: u16 = 4;
-const ATTR_DEV_INDEX: u16 = 1;
-const ATTR_DEV_NAME: u16 = 2;
-const ATTR_NDEV_NAME: u16 = 51;
-const ATTR_LINK_TYPE: u16 = 65;
-
-fn nldev(command: u16, flags: i32, body: Body) -> Result<Vec<Vec<u8>>, Errno> {
-    netlink::request(
-        Some(rustix::net::netlink::RDMA),
-        NLDEV | command,
-        flags,
-        body,
-    )
-}
-
 /// Makes the device, and returns the index of [`GID`] in its table.
 pub fn add() -> Result<u8> {
     add_carrier()?;
-    let body = Body::default()
-        .string(ATTR_DEV_NAME, NAME)
-        .string(ATTR_LINK_TYPE, "rxe")
-        .string(ATTR_NDEV_NAME, CARRIER);
-    nldev(CMD_NEWLINK, 0, body).context("add an rxe link")?;
+    nldev::add(NAME, "rxe", CARRIER).context("add an rxe link")?;
 
     wait_for_gid(ADDRESS)
 }
@@ -99,16 +76,5 @@ pub fn remove_with_carrier() -> Result<()> {
 
 /// Removes the device. It is gone on return.
 pub fn remove() -> Result<()> {
-    let devices = nldev(CMD_GET, libc::NLM_F_DUMP, Body::default()).context("list RDMA devices")?;
-    let index = devices
-        .iter()
-        .find(|device| {
-            netlink::attribute(device, ATTR_DEV_NAME).and_then(|name| name.strip_suffix(b"\0"))
-                == Some(NAME.as_bytes())
-        })
-        .and_then(|device| netlink::attribute(device, ATTR_DEV_INDEX))
-        .context("the rxe link is not listed")?;
-    nldev(CMD_DELLINK, 0, Body::default().bytes(ATTR_DEV_INDEX, index))
-        .context("delete the rxe link")?;
-    Ok(())
+    nldev::delete(NAME)
 }

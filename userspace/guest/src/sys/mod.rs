@@ -8,6 +8,7 @@ pub mod kernel_log;
 pub mod module;
 pub mod namespace;
 pub mod netlink;
+pub mod packet;
 pub mod process;
 pub mod raw_io;
 pub mod scheduler;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! `ioctl`, raw frames, and calls whose buffer is bad on purpose.
+//! `ioctl`, commands that point to their reply, and calls whose buffer is bad on purpose.
 
 use super::Errno;
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
@@ -18,30 +18,6 @@ pub fn ioctl(file: impl AsFd, request: u32, buffer: &mut [u8]) -> Result<(), Err
             as isize,
     )
     .map(drop)
-}
-
-/// Sends `frame` from a packet socket, through the interface with this `index`.
-pub fn send_frame(socket: impl AsFd, index: u32, frame: &[u8]) -> Result<usize, Errno> {
-    let to = libc::sockaddr_ll {
-        sll_family: libc::AF_PACKET as u16,
-        sll_protocol: 0,
-        sll_ifindex: index as i32,
-        sll_hatype: 0,
-        sll_pkttype: 0,
-        sll_halen: 0,
-        sll_addr: [0; 8],
-    };
-    // SAFETY: The call reads only `frame` and `to`, whose sizes it is given.
-    check(unsafe {
-        libc::sendto(
-            socket.as_fd().as_raw_fd(),
-            frame.as_ptr().cast(),
-            frame.len(),
-            0,
-            (&raw const to).cast(),
-            size_of_val(&to) as _,
-        )
-    })
 }
 
 /// Writes `header`, then the address of a new buffer of `reply_len` bytes as a `u64`, then `rest`.
@@ -64,7 +40,7 @@ pub fn adopt(descriptor: u32) -> std::fs::File {
     unsafe { std::os::fd::FromRawFd::from_raw_fd(descriptor as i32) }
 }
 
-fn check(result: isize) -> Result<usize, Errno> {
+pub(super) fn check(result: isize) -> Result<usize, Errno> {
     usize::try_from(result).map_err(|_| std::io::Error::last_os_error().into())
 }
 

@@ -181,6 +181,14 @@ impl Host {
         self.with_link(|name| sys::ifreq::with_struct(name, libc::SIOCETHTOOL, words))
     }
 
+    /// A raw packet socket in its namespace.
+    pub fn packet_socket(&self) -> Result<std::os::fd::OwnedFd> {
+        use rustix::net::{AddressFamily, SocketType};
+        Ok(self
+            .space
+            .enter(|| rustix::net::socket(AddressFamily::PACKET, SocketType::RAW, None))?)
+    }
+
     /// What netlink reports.
     pub fn options(&self) -> Result<Options> {
         let option = |kind| {

@@ -51,7 +51,7 @@ impl TwoHosts {
             b: host(1)?,
             driver: super::load(parameters)?,
         };
-        control("interrupts on")?;
+
         net.plug_in_both("").map(|()| net)
     }
 

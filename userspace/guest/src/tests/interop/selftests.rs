@@ -17,6 +17,8 @@ tests! {
     "interop.selftests" {
         devices: ["rxe"], sides: ["native"], seconds: 600, modules: ["ib_uverbs", "rdma_ucm"], ships: ["tun"],
         files: ["tools/testing/selftests/rdma"],
+        // `verbs.device.new_namespace` is the test of the first three. The last comes as an interface goes.
+        logs: ["*rxe_create_qp: returned err = -22", "*Couldn't create ib_mad QP1", "*Couldn't open port 1", "*ib_query_port failed (-19)", "*callbacks suppressed"],
     }
     rdma {}
 }
@@ -61,7 +63,9 @@ fn rdma(WithPrograms(kernel, _): &WithPrograms<Kernel>) -> Result<()> {
     expect_that("some scripts", !scripts.is_empty(), "none")?;
     let mut failed = Vec::new();
     for script in scripts {
-        let (status, said) = programs::try_run("bash", &[dir.join(script).as_os_str()])?;
+        // One script counts on its being loaded on demand.
+programs::run("modprobe", "tun")?;
+let (status, said) = programs::try_run("bash", &[dir.join(script).as_os_str()])?;
         observe(script, status);
         if !status.success() {
             println!("{script}: {status}\n{said}");

@@ -5,6 +5,7 @@
 use super::managed::WithPrograms;
 use crate::devices::{AddressedPort, rxe};
 use crate::programs::{self, Daemon};
+use crate::sys::scheduler::{self, Rank};
 use crate::tests::prelude::*;
 use std::net::Ipv4Addr;
 
@@ -93,11 +94,13 @@ fn rping(_: &Rxe) -> Result<()> {
 /// perftest's sends, writes, reads and atomics run, and so do 500 QPs on one SRQ.
 fn perftest(_: &Rxe) -> Result<()> {
     for (program, size, options) in [
-        ("ib_send_bw", 1025, "-e"), ("ib_send_bw", 1024, "-e -c UD"), ("ib_send_bw", 64, "--use-srq -q 500 -t 4 -r 2500"),
+        ("ib_send_bw", 1025, "-e"), ("ib_send_bw", 1024, "-e -c UD"), ("ib_send_bw", 64, "--use-srq -q 500 -t 2 -r 2000 -D 2"),
         ("ib_write_bw", 65_536, "-t 4"), ("ib_read_bw", 4097, "-e"), ("ib_atomic_bw", 8, "-e"),
     ] {
-        let sizes = if program == "ib_atomic_bw" { String::new() } else { format!("-s {size}") };
-        let said = pair(program, &format!("-x {} -F -n 5 {sizes} {options}", gid_index()?)).context(options)?;
+        // A count of rounds would cap the depth of the SRQ.
+let rounds = if options.contains("-D") { "" } else { "-n 5" };
+let sizes = if program == "ib_atomic_bw" { String::new() } else { format!("-s {size}") };
+        let said = pair(program, &format!("-x {} -F {rounds} {sizes} {options}", gid_index()?)).context(options)?;
         expect_that("a line of results", said.lines().any(|line| line.split_whitespace().next() == Some(&size.to_string())), said)?;
     }
     Ok(())
@@ -106,7 +109,8 @@ fn perftest(_: &Rxe) -> Result<()> {
 /// qperf's tests of connections run through rdma_cm.
 fn qperf(_: &Rxe) -> Result<()> {
     const TESTS: [&str; 4] = ["rc_lat", "rc_bw", "rc_rdma_read_bw", "rc_rdma_write_bw"];
-    let mut server = Daemon::start("qperf", "")?;
+    // It names its port before it listens there, so it must not be overtaken.
+let mut server = scheduler::at(Rank::Above, || Daemon::start("qperf", ""))?;
     server.wait_for_port(19765)?;
     let said = programs::run("qperf", &format!("{} -cm1 -t 1 -to {} -m 1025 {}", address(), 3 * wait::patience().as_secs(), TESTS.join(" ")))?;
     expect_eq("results", said.matches(" = ").count(), TESTS.len()).context(said)?;

@@ -46,7 +46,8 @@ fn own_lid_change(net: &TwoHosts) -> Result<()> {
     let heard = net.a.counter("rx_packets")?;
     Flow::new(&net.a, &net.b)?.carry(100)?;
     Flow::to(&net.a, &net.b, std::net::Ipv4Addr::BROADCAST.into())?.carry(100)?;
-    queries.expect_hits("path queries", 1)?;
+    queries.wait(1)?;
+wait::until_idle()?;
     expect_eq("packets at the sender", net.a.counter("rx_packets")?, heard)
 }
 
@@ -129,7 +130,7 @@ fn new_qkey_and_mtu(net: &TwoHosts) -> Result<()> {
 /// An interface can go down and be deleted while a re-registration waits for one of its joins.
 fn down_during_reregistration(net: &TwoHosts) -> Result<()> {
     let child = running_child(&net.a, "blue", Options::default())?;
-    let join = Fault::set(format_args!("hold {JOIN}"))?;
+    let join = Fault::set(format_args!("stall {JOIN}"))?;
     let _member = Flow::to(&net.b, &child, GROUP)?;
     join.wait(1)?;
     control("reregister 0/1")?;

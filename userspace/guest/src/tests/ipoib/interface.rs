@@ -101,15 +101,15 @@ fn new_address(net: &TwoHosts) -> Result<()> {
 
 /// A packet socket's frame of a protocol that IPoIB does not carry is dropped, and counted.
 fn unsupported_frames(net: &TwoHosts) -> Result<()> {
-    use rustix::net::{AddressFamily, SocketType};
+    
     const EXPERIMENTAL: [u8; 4] = [0x88, 0xb5, 0, 0];
     let frames = Fault::set("watch from=0/1")?;
     let broadcast = net.a.with_link(|name| crate::devices::link::attribute(name, &[libc::IFLA_BROADCAST]))?.context("no broadcast address")?;
-    let socket = net.a.space.enter(|| rustix::net::socket(AddressFamily::PACKET, SocketType::RAW, None))?;
+    let socket = net.a.packet_socket()?;
     for address in [net.b.link_address()?, broadcast] {
         // The driver takes the destination from 20 bytes in front of the frame.
         let frame = [&address[..], &EXPERIMENTAL, &[0; 40]].concat();
-        expect_ok("sendto", sys::raw_io::send_frame(&socket, net.a.with_link(crate::devices::link::index)?, &frame))?;
+        expect_ok("sendto", sys::packet::send(&socket, net.a.with_link(crate::devices::link::index)?, &frame))?;
     }
     frames.expect_hits("frames on the wire", 0)?;
     expect_eq("tx_dropped", net.a.counter("tx_dropped")?, 2)

@@ -80,19 +80,19 @@ fn under_traffic(net: &TwoHosts) -> Result<()> {
 
 /// A change of mode by netlink works when another task takes the RTNL lock meanwhile.
 fn contended(net: &TwoHosts) -> Result<()> {
-    // The change drops the lock, and sleeps until this query is cancelled.
+    // The change drops the lock, and sleeps until this query has been sent.
     net.a.pin(&net.b)?;
-    let query = Fault::set(format_args!("hold {PATH_QUERY}"))?;
+    let query = Fault::set(format_args!("stall {PATH_QUERY}"))?;
     Flow::new(&net.a, &net.b)?.send(100)?;
     // Taking `b` down keeps the lock until this join is answered.
-    let join = Fault::set("hold from=1/1 class=3 method=2")?;
+    let join = Fault::set("stall from=1/1 class=3 method=2")?;
     let _member = Flow::to(&net.a, &net.b, GROUP)?;
     query.wait(1).and(join.wait(1))?;
     wait::until_idle()?;
 
     let result = scheduler::at(Rank::Above, || std::thread::scope(|scope| {
         let rival = scope.spawn(|| net.b.set_up(false));
-        scope.spawn(|| scheduler::at(Rank::Below, || drop(join)));
+        scope.spawn(|| scheduler::at(Rank::Below, || drop([query, join])));
         let result = net.a.change(Options::mode(Mode::Connected).body());
         rival.join().expect("the rival's thread").map(|()| result)
     }))?;

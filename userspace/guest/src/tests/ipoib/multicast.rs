@@ -13,6 +13,7 @@ tests! {
     broadcast { guards: "IB/IPoIB: Set ah valid flag in multicast send flow" }
     join_and_leave {}
     many_groups {}
+    link_addresses { guards: "IPoIB: Check multicast address format" }
     send_only {}
     send_only_expiry { guards: "IB/ipoib: Expire sendonly multicast joins", sides: ["native"] }
     burst_during_join {}
@@ -61,6 +62,22 @@ fn many_groups(net: &TwoHosts) -> Result<()> {
     Ok(())
 }
 
+/// Of the link addresses that a socket subscribes to, only those of IPoIB's own form and partition are joined.
+fn link_addresses(net: &TwoHosts) -> Result<()> {
+    let (joins, socket) = (Fault::set(format_args!("watch {JOIN}"))?, net.a.packet_socket()?);
+    let good = [&[0, 0xff, 0xff, 0xff][..], &ib_wire::ipoib::multicast_gid(0xffff, GROUP).0].concat();
+    let subscribe = |address: &[u8]| expect_ok("PACKET_ADD_MEMBERSHIP", sys::packet::subscribe(&socket, net.a.with_link(crate::devices::link::index)?, address));
+    // The flags, the QPN, the GID's prefix and scope, the signature, and the P_Key.
+    for at in [0, 3, 4, 5, 7, 9] {
+        let mut bad = good.clone();
+        bad[at] ^= 1;
+        subscribe(&bad)?;
+    }
+    joins.expect_hits("joins for addresses of another form", 0)?;
+    subscribe(&good)?;
+    net.a.wait_until_member(GROUP)
+}
+
 /// A sender joins without receiving, and becomes a full member when a socket of its own joins.
 fn send_only(net: &TwoHosts) -> Result<()> {
     let out = Flow::to(&net.a, &net.b, GROUP)?;
@@ -93,7 +110,7 @@ fn send_only_expiry(net: &TwoHosts) -> Result<()> {
 fn burst_during_join(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.a, &net.b, GROUP)?;
     net.b.wait_until_member(GROUP)?;
-    let join = Fault::set(format_args!("hold {JOIN}"))?;
+    let join = Fault::set(format_args!("stall {JOIN}"))?;
     let sent = flow.burst(JOIN_QUEUE + 10)?;
     join.clear_after(1)?;
     flow.expect(&sent[..JOIN_QUEUE])?;

@@ -62,7 +62,8 @@ fn during_requests(net: &TwoHosts) -> Result<()> {
 /// uses the interface after a removal has freed it, or runs in a module that is gone.
 fn send_in_flight(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let stall = Fault::set("stall kind=ud from=0/1")?;
+    control("interrupts on")?;
+let stall = Fault::set("stall kind=ud from=0/1")?;
     Flow::new(&net.a, &net.b)?.send(100)?;
     stall.wait(1)?;
     let dump = scheduler::at(Rank::Above, || net.a.set_up(false).and_then(|()| kernel_log::task_dump()))?;

@@ -5,6 +5,8 @@
 use crate::tests::prelude::*;
 use std::net::{IpAddr, Ipv4Addr};
 
+// To keep a request waiting, `stall` it. With `hold`, its timeout would be running.
+
 /// The path queries of host `a`.
 pub const PATH_QUERY: &str = "from=0/1 class=3 method=1 attribute=0x35";
 /// The multicast joins of host `a`.

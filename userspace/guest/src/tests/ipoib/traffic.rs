@@ -17,6 +17,7 @@ tests! {
     connected_without_srq {}
     connected_with_few_sges {}
     mixed_peers {}
+    from_interrupts {}
     peer_without_connections { logs: ["*too long to send, dropping"] }
 }
 
@@ -84,7 +85,7 @@ fn few_sges(net: &TwoHosts) -> Result<()> {
 /// The first packets to a peer wait for its path, and arrive in order. Those past the queue count as dropped.
 fn first_packets(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let (flow, query) = (Flow::new(&net.a, &net.b)?, Fault::set(format_args!("hold {PATH_QUERY}"))?);
+    let (flow, query) = (Flow::new(&net.a, &net.b)?, Fault::set(format_args!("stall {PATH_QUERY}"))?);
     let sent = flow.burst(PATH_QUEUE + 2)?;
     query.clear_after(1)?;
     flow.expect(&sent[..PATH_QUEUE])?;
@@ -131,6 +132,13 @@ fn mixed_peers(net: &TwoHosts) -> Result<()> {
     expect_frames(&net.b, &net.a, "ud")?;
     net.enable_ipv6()?;
     Family::BOTH.into_iter().try_for_each(|family| carry_all(net, family, &[100, 30_000]))
+}
+
+/// Both modes work when completions come from a hard interrupt, as they do from an adapter.
+fn from_interrupts(net: &TwoHosts) -> Result<()> {
+    control("interrupts on")?;
+    net.a.set_mode(Mode::Connected)?;
+    carry_all(net, Family::V4, &[100, DATAGRAM_MTU])
 }
 
 /// Towards a peer that takes no connections, the path MTU falls to the broadcast group's (RFC 4755, section 7.2).

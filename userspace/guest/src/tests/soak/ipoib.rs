@@ -47,7 +47,7 @@ impl Fixture for Soak {
 /// 1, 2 and 4 TCP streams run beside RC traffic while the fabric is upset again and again. No byte
 /// is lost, the kernel reports nothing, and memory does not grow.
 fn streams(soak: &Soak) -> Result<()> {
-    control("workers 4")?;
+    ["workers 4", "interrupts on"].into_iter().try_for_each(control)?;
     soak.net.enable_ipv6()?;
     leaks::forget()?;
     let (start, mut stack) = (Instant::now(), DeepestStack::watch()?);

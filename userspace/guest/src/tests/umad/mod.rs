@@ -5,5 +5,19 @@
 mod support;
 
 groups![
-    abi, addressing, header, io, ioctl, issm, mask, removal, request, rmpp, smp, vendor
+    abi,
+    addressing,
+    header,
+    io,
+    ioctl,
+    issm,
+    mask,
+    removal,
+    request,
+    rmpp,
+    rmpp_protocol,
+    discovery,
+    send_errors,
+    smp,
+    vendor
 ];

@@ -21,10 +21,10 @@ tests! {
 }
 
 /// Data bytes in one segment of a vendor class.
-const SEGMENT: usize = Mad::LEN - VendorHeader::DATA;
-const KERNEL_RMPP: Registration = Registration { rmpp_version: 1, ..Registration::vendor(OUI) };
-const KERNEL_RMPP_CLIENT: Registration = Registration { rmpp_version: 1, ..Registration::CLIENT };
-const USER_RMPP: Registration = Registration { flags: abi::USER_RMPP, ..KERNEL_RMPP };
+pub(super) const SEGMENT: usize = Mad::LEN - VendorHeader::DATA;
+pub(super) const KERNEL_RMPP: Registration = Registration { rmpp_version: 1, ..Registration::vendor(OUI) };
+pub(super) const KERNEL_RMPP_CLIENT: Registration = Registration { rmpp_version: 1, ..Registration::CLIENT };
+pub(super) const USER_RMPP: Registration = Registration { flags: abi::USER_RMPP, ..KERNEL_RMPP };
 
 /// Messages around each segment boundary, and past one window, arrive whole and unpadded.
 fn lengths(port: &Port) -> Result<()> {
@@ -170,13 +170,13 @@ fn with_random_data(head: &[u8], len: usize) -> Vec<u8> {
 }
 
 /// A vendor message with `len` bytes of random data.
-fn message(tid: u32, len: usize) -> Vec<u8> {
+pub(super) fn message(tid: u32, len: usize) -> Vec<u8> {
     let head = vendor_send(class::VENDOR_OUI, OUI, tid).with(RmppHeader::OFFSET, &RmppHeader::DATA);
     with_random_data(&head.0[..VendorHeader::DATA], len)
 }
 
 /// Sends with retries, since the kernel waits only two seconds for an ACK on any host.
-fn send(port: &Port, agent: Agent<'_>, message: &[u8]) -> Result<()> {
+pub(super) fn send(port: &Port, agent: Agent<'_>, message: &[u8]) -> Result<()> {
     agent.send_with(Header { retries: 100, ..agent.header(port.address) }, message)
 }
 
@@ -185,7 +185,7 @@ fn segment_header(segment: u32, count: u32, length: usize) -> RmppHeader {
 }
 
 /// One segment of `message`, counting from 1.
-fn segment_of(message: &[u8], segment: u32) -> Vec<u8> {
+pub(super) fn segment_of(message: &[u8], segment: u32) -> Vec<u8> {
     let (head, data) = message.split_at(VendorHeader::DATA);
     let chunks: Vec<&[u8]> = data.chunks(SEGMENT).collect();
     let (count, chunk) = (chunks.len() as u32, chunks[segment as usize - 1]);
@@ -201,7 +201,7 @@ fn segment_of(message: &[u8], segment: u32) -> Vec<u8> {
 }
 
 /// Checks the class's header, which ends at `data`, and all that follows it.
-fn expect_message(got: &Packet, sent: &[u8], data: usize) -> Result<()> {
+pub(super) fn expect_message(got: &Packet, sent: &[u8], data: usize) -> Result<()> {
     expect_eq("length of the message", got.data.len(), sent.len())?;
     expect_eq("length in the header", got.header.length as usize, abi::hdr::LEN + sent.len())?;
     let class_header = VendorHeader::OFFSET..data;

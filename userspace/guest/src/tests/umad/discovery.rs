@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! How a process finds the device file of a port.
+
+use crate::devices::nldev;
+use crate::sys::namespace::Namespace;
+use crate::tests::prelude::*;
+use std::os::unix::fs::MetadataExt;
+
+tests! {
+    "umad.discovery" { devices: ["rxe", "sim"] }
+    by_netlink {}
+    from_a_namespace {}
+}
+
+/// RDMA netlink names the file, the device number and the ABI version of a port's umad and issm devices.
+fn by_netlink(port: &Port) -> Result<()> {
+    let index = nldev::index(&port.device)?;
+    for (kind, name) in [("umad", Some(port.umad.clone())), ("issm", port.issm()?)] {
+        let Some(name) = name else { continue };
+        let expected = nldev::CharDevice { number: std::fs::metadata(format!("/dev/infiniband/{name}"))?.rdev(), abi: 5, name };
+        expect_eq("character device", expect_ok(kind, nldev::char_device(index, port.number.into(), kind))?, Some(expected))?;
+        expect_errno(&format!("{kind} of a port that does not exist"), nldev::char_device(index, 2, kind), Errno::EINVAL)?;
+    }
+    Ok(())
+}
+
+/// While devices are shared between namespaces, the file can be opened from any.
+fn from_a_namespace(port: &Port) -> Result<()> {
+    expect_ok("open from another namespace", Namespace::new()?.enter(|| Umad::open(&port.path())))?;
+    // The namespace dies later, and must not take a device of the next test for one of its own.
+    wait::until_idle()
+}

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! An rxe device, the interface under it, and its namespace.
+
+use crate::devices::{link, nldev};
+use crate::sys::netlink::Body;
+use crate::tests::prelude::*;
+
+tests! {
+    "verbs.device" { devices: ["rxe"], sides: ["native"] }
+    follows_interface { guards: "RDMA/rxe: Fix the parent sysfs read when the interface has 15 chars" }
+    new_namespace { modules: ["ib_umad"], logs: ["*Couldn't create ib_mad QP1", "*Couldn't open port 1"] }
+}
+
+/// It names its interface, however long that name is, shares its state, and goes with it.
+fn follows_interface(_: &Port) -> Result<()> {
+    const DIR: &str = "/sys/class/infiniband/second";
+    for name in ["d", "fifteen-letters"] {
+        link::create(name, link::kind("dummy", Body::default()))?;
+        expect_ok("a new link", nldev::add("second", "rxe", name))?;
+        let check = || {
+            expect_errno("a second link on one interface", nldev::add("third", "rxe", name), Errno::EEXIST)?;
+            expect_eq("parent", std::fs::read_to_string(format!("{DIR}/parent"))?, format!("{name}\n"))?;
+            [(true, "4: ACTIVE"), (false, "1: DOWN")].into_iter().try_for_each(|(up, state)| {
+                link::set_up(name, up)?;
+                wait::until_eq("state of the port", || sys::read_text(format!("{DIR}/ports/1/state")), state.into())
+            })
+        };
+        let checked = check();
+        link::delete(name)?;
+        wait::until_eq("whether the device exists", || Ok(std::fs::exists(DIR)?), false)?;
+        wait::until_idle().and(checked)?;
+    }
+    Ok(())
+}
+
+/// A device that has been in another namespace still has its QP1.
+fn new_namespace(port: &Port) -> Result<()> {
+    let share = |shared| wait::until("other namespaces to be gone", || Ok(nldev::share_devices(shared).ok()));
+    share(false)?;
+    let moved = sys::namespace::Namespace::new().and_then(|space| nldev::move_to(&port.device, &space));
+    // It returns as the namespace dies.
+    wait::until("the device to return", || Ok(nldev::index(&port.device).ok()))?;
+    wait::until_idle()?;
+    share(true).and(moved)?;
+    let umad = port.open()?;
+    expect_ok("REGISTER_AGENT after a move", umad.try_register(Ioctl::Agent, Registration::CLIENT)).map(drop)
+}

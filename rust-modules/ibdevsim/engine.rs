@@ -5,7 +5,7 @@
 //! Callbacks are made with the lock released, by the workers or by the interrupt. Those of different
 //! objects may run at once.
 
-use crate::fabric::control::MAX_WORKERS;
+use crate::fabric::control::{Dispatch, MAX_WORKERS};
 use crate::fabric::faults::Name;
 use crate::fabric::{self, Fabric, Notice, Owner};
 use crate::provider;
@@ -204,8 +204,11 @@ impl Engine {
 
     fn with_and_wake<R>(&self, always: bool, f: impl FnOnce(&mut Fabric) -> R) -> R {
         let (result, worker, raise) = self.mover.shared.with(|state| {
+            // A lone worker that also makes the callbacks goes on until nothing is queued.
+            let awake =
+                state.fabric.has_queued_work() && state.fabric.dispatch() == Dispatch::DEFAULT;
             let result = f(&mut state.fabric);
-            let busy = always || state.fabric.has_queued_work();
+            let busy = always || !awake && state.fabric.has_queued_work();
             (
                 result,
                 busy.then(|| state.next_worker()),

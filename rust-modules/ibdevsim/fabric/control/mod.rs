@@ -25,7 +25,8 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    pub(super) const DEFAULT: Self = Self {
+    /// After loading, and after `reset`.
+    pub const DEFAULT: Self = Self {
         workers: 1,
         interrupts: false,
     };

@@ -29,14 +29,20 @@ impl Crashes {
             .into_iter()
             .find(|line| line.contains("]: segfault at ") || line.starts_with("traps: "));
         verdict(crash.map(|line| Wrong {
-            signature: format!(
-                    "{} crashed",
-                    line.trim_start_matches("traps: ")
-                        .split('[')
-                        .next()
-                        .unwrap_or_default()
-                ),
+            signature: signature(&line),
             message: format!("expected no program to crash, got {line}"),
         }))
     }
+}
+
+/// The program, and the file that its code was in, without a version.
+fn signature(line: &str) -> String {
+    let name = |text: &str| text.split(['[', '.']).next().unwrap_or_default().to_owned();
+    let place = line
+        .split_once(" in ")
+        .map_or("unknown code".into(), |(_, file)| name(file));
+    format!(
+        "{} crashed in {place}",
+        name(line.trim_start_matches("traps: "))
+    )
 }

@@ -83,11 +83,17 @@ impl Test {
             ships: declared.ships,
             logs: declared.logs,
         };
-        let needs = [
+        let mut needs = vec![
             Needs::of_area(area)?,
             device.map_or(Ok(Needs::NOTHING), Needs::of_device)?,
             own,
         ];
+        let shipped = needs.iter().flat_map(|needs| needs.ships);
+        needs.extend(
+            shipped
+                .map(|module| Needs::of_shipped(module))
+                .collect::<Vec<_>>(),
+        );
         let sides: Vec<Side> = declared
             .sides
             .iter()

@@ -29,10 +29,6 @@ impl Needs {
             "ipoib" => Self {
                 modules: &["ib_umad"],
                 ships: &["ib_ipoib"],
-                logs: &[
-                    "*enabling connected mode*",
-                    "*will cause multicast packet drops*",
-                ],
                 ..Self::NOTHING
             },
             // rxe logs each verb that it refuses and each completion that fails.
@@ -42,6 +38,23 @@ impl Needs {
             },
             _ => bail!("unknown area {area:?}"),
         })
+    }
+
+    /// What loading a module brings with it.
+    pub fn of_shipped(module: &str) -> Self {
+        let logs: &[&str] = match module {
+            // The last comes once, if a poll that had completed finds a whole budget of work after all.
+            "ib_ipoib" => &[
+                "*enabling connected mode*",
+                "*will cause multicast packet drops*",
+                "*Budget exhausted after napi rescheduled",
+            ],
+            _ => &[],
+        };
+        Self {
+            logs,
+            ..Self::NOTHING
+        }
     }
 
     pub fn of_device(device: &str) -> Result<Self> {

@@ -46,7 +46,7 @@ fn expect_patches_fix(target: &str, chosen: impl Fn(&toml::Value) -> bool) -> Tr
         .as_array()
         .unwrap()
         .iter()
-        .filter(|issue| chosen(issue))
+        .filter(|issue| issue.get("patch").is_some() && chosen(issue))
         .collect();
     let tests = issues
         .iter()

@@ -9,7 +9,6 @@ use crate::tests::prelude::*;
 tests! {
     "interop.ipoib" {
         devices: ["sim"], sides: ["native"], seconds: 120, ships: ["ib_ipoib"], config: ["INFINIBAND_IPOIB_CM"],
-        logs: ["*enabling connected mode*", "*will cause multicast packet drops*"],
     }
     iproute2 {}
     iperf3 {}

@@ -91,10 +91,11 @@ fn rping(_: &Rxe) -> Result<()> {
     server.finish()
 }
 
-/// perftest's sends, writes, reads and atomics run, and so do 500 QPs on one SRQ.
+/// perftest's sends, writes, reads and atomics run, and so do 128 QPs on one SRQ. For 500 it
+/// would need a larger CQ than rxe has.
 fn perftest(_: &Rxe) -> Result<()> {
     for (program, size, options) in [
-        ("ib_send_bw", 1025, "-e"), ("ib_send_bw", 1024, "-e -c UD"), ("ib_send_bw", 64, "--use-srq -q 500 -t 2 -r 2000 -D 2"),
+        ("ib_send_bw", 1025, "-e"), ("ib_send_bw", 1024, "-e -c UD"), ("ib_send_bw", 64, "--use-srq -q 128 -t 2 -r 128 -D 2"),
         ("ib_write_bw", 65_536, "-t 4"), ("ib_read_bw", 4097, "-e"), ("ib_atomic_bw", 8, "-e"),
     ] {
         // A count of rounds would cap the depth of the SRQ.

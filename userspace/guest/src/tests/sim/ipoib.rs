@@ -9,8 +9,8 @@ use crate::tests::prelude::*;
 tests! {
     "sim.ipoib" { devices: ["sim"], ships: ["ib_ipoib"], sides: ["native"] }
     datagram {}
-    connected { config: ["INFINIBAND_IPOIB_CM"], logs: ["*enabling connected mode*", "*will cause multicast packet drops*"] }
-    connected_without_srq { config: ["INFINIBAND_IPOIB_CM"], logs: ["*enabling connected mode*", "*will cause multicast packet drops*"] }
+    connected { config: ["INFINIBAND_IPOIB_CM"] }
+    connected_without_srq { config: ["INFINIBAND_IPOIB_CM"] }
 }
 
 /// A packet of the full MTU crosses as one datagram.

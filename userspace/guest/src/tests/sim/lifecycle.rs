@@ -17,7 +17,6 @@ tests! {
         devices: ["sim"],
         ships: ["ib_ipoib", "rdma_cm"],
         sides: ["native"],
-        logs: ["*enabling connected mode*", "*will cause multicast packet drops*"],
     }
     reload { seconds: 90 }
 }

@@ -17,7 +17,7 @@ tests! {
     streams {
         duration: 60, seconds: 240, cpus: 2, modules: ["rdmatest_sim"],
         logs: [
-            "*enabling connected mode*", "*will cause multicast packet drops*", "*too long to send, dropping",
+            "*too long to send, dropping",
             "*failed send event*", "*failed cm send event*", "*ib_sa_path_rec_get failed*",
             "*multicast join failed*", "*failed to re-queue packet*", "*queue length limit*", "sysrq: Show State",
         ],

@@ -10,20 +10,22 @@ use std::os::unix::fs::MetadataExt;
 tests! {
     "umad.discovery" { devices: ["rxe", "sim"] }
     by_netlink {}
+    issm_by_netlink { devices: ["sim"] }
     from_a_namespace {}
 }
 
-/// RDMA netlink names the file, the device number and the ABI version of a port's umad and issm devices.
-fn by_netlink(port: &Port) -> Result<()> {
+fn expect_found(port: &Port, kind: &str, name: String) -> Result<()> {
     let index = nldev::index(&port.device)?;
-    for (kind, name) in [("umad", Some(port.umad.clone())), ("issm", port.issm()?)] {
-        let Some(name) = name else { continue };
-        let expected = nldev::CharDevice { number: std::fs::metadata(format!("/dev/infiniband/{name}"))?.rdev(), abi: 5, name };
-        expect_eq("character device", expect_ok(kind, nldev::char_device(index, port.number.into(), kind))?, Some(expected))?;
-        expect_errno(&format!("{kind} of a port that does not exist"), nldev::char_device(index, 2, kind), Errno::EINVAL)?;
-    }
-    Ok(())
+    let expected = nldev::CharDevice { number: std::fs::metadata(format!("/dev/infiniband/{name}"))?.rdev(), abi: 5, name };
+    expect_eq("character device", expect_ok(kind, nldev::char_device(index, port.number.into(), kind))?, Some(expected))?;
+    expect_errno(&format!("{kind} of a port that does not exist"), nldev::char_device(index, 2, kind), Errno::EINVAL)
 }
+
+/// RDMA netlink names the file, the device number and the ABI version of a port's umad device.
+fn by_netlink(port: &Port) -> Result<()> { expect_found(port, "umad", port.umad.clone()) }
+
+/// The same for its issm device.
+fn issm_by_netlink(port: &Port) -> Result<()> { expect_found(port, "issm", port.issm()?.context("no issm device")?) }
 
 /// While devices are shared between namespaces, the file can be opened from any.
 fn from_a_namespace(port: &Port) -> Result<()> {

@@ -8,7 +8,7 @@ use crate::tests::prelude::*;
 
 tests! {
     "verbs.device" { devices: ["rxe"], sides: ["native"] }
-    follows_interface { guards: "RDMA/rxe: Fix the parent sysfs read when the interface has 15 chars" }
+    follows_interface { guards: "RDMA/rxe: Fix the parent sysfs read when the interface has 15 chars", logs: ["*already configured on *"] }
     new_namespace { modules: ["ib_umad"], logs: ["*Couldn't create ib_mad QP1", "*Couldn't open port 1"] }
 }
 

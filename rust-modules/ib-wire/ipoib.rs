@@ -3,6 +3,8 @@
 //! IP over InfiniBand: RFC 4391, and RFC 4755 for connected mode.
 
 use super::layout::{layout, Bits, Gid, Layout};
+use super::mad::{method, Mad};
+use super::sa::{self, attribute, selector, MemberRecord};
 use core::net::IpAddr;
 
 /// Values of [`Encapsulation::kind`].
@@ -108,7 +110,7 @@ pub const fn service_id(qpn: u32) -> u64 {
 
 /// The link-local group that carries an IP multicast address in a partition.
 pub fn multicast_gid(pkey: u16, group: IpAddr) -> Gid {
-    let mut gid = super::sa::broadcast_gid(pkey);
+    let mut gid = sa::broadcast_gid(pkey);
     match group {
         IpAddr::V4(group) => {
             gid.0[12..].copy_from_slice(&(group.to_bits() & 0x0fff_ffff).to_be_bytes())
@@ -119,4 +121,31 @@ pub fn multicast_gid(pkey: u16, group: IpAddr) -> Gid {
         }
     }
     gid
+}
+
+/// A join that can create its group, as IPoIB makes one: `wanted` with 2048 bytes and 10 Gb/s.
+pub fn creating_join(wanted: MemberRecord) -> Mad {
+    let record = MemberRecord {
+        mtu_selector: selector::EXACTLY,
+        mtu: 4,
+        rate_selector: selector::EXACTLY,
+        rate: 3,
+        ..wanted
+    };
+    let given = [
+        "mgid",
+        "port_gid",
+        "join_state",
+        "qkey",
+        "pkey",
+        "mtu_selector",
+        "mtu",
+        "rate_selector",
+        "rate",
+        "traffic_class",
+        "sl",
+        "flow_label",
+        "hop_limit",
+    ];
+    sa::request(method::SET, attribute::MEMBER, &record, &given)
 }

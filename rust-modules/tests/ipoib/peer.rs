@@ -8,9 +8,8 @@ use crate::kunit_helpers::{Outcome, Test};
 use crate::queue::{Queue, Received};
 use crate::rdma::client::Address;
 use crate::rdma::mad::{Agent, Event};
-use crate::wire::ipoib::{ethertype, Arp, Encapsulation, LinkAddress};
-use crate::wire::mad::method;
-use crate::wire::sa::{self, broadcast_gid, join, MemberRecord};
+use crate::wire::ipoib::{creating_join, ethertype, Arp, Encapsulation, LinkAddress};
+use crate::wire::sa::{broadcast_gid, join, MemberRecord};
 use crate::wire::subject::{self, PEER_PKEY_INDEX, PKEY, QKEY};
 use crate::wire::verbs::{
     AddressVector, Destination, GlobalRoute, QpChanges, QpKind, QpState, MULTICAST_QPN,
@@ -173,27 +172,10 @@ impl<'a> Peer<'a> {
             join_state: join::FULL,
             qkey: QKEY,
             pkey: PKEY,
-            mtu_selector: sa::selector::EXACTLY,
-            mtu: 4,
-            rate_selector: sa::selector::EXACTLY,
-            rate: 3,
+
             ..MemberRecord::ZERO
         };
-        let given = [
-            "mgid",
-            "port_gid",
-            "join_state",
-            "qkey",
-            "pkey",
-            "mtu_selector",
-            "mtu",
-            "rate_selector",
-            "rate",
-            "traffic_class",
-            "sl",
-            "flow_label",
-        ];
-        let request = sa::request(method::SET, sa::attribute::MEMBER, &record, &given);
+        let request = creating_join(record);
         let header = MadHeader {
             tid: self.agent.tid(self.t.random()),
             ..request.header()

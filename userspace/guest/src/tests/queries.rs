@@ -4,7 +4,7 @@
 
 use super::prelude::*;
 use ib_wire::Gid;
-use ib_wire::sa::{self, MemberRecord, PathRecord, attribute, selector};
+use ib_wire::sa::{self, MemberRecord, PathRecord, attribute};
 
 /// IPoIB's group for 224.0.0.99 in the default partition.
 pub const GROUP: Gid = Gid([
@@ -55,26 +55,8 @@ pub fn creation(port: &Port, mgid: Gid, join_state: u8) -> Result<Mad> {
         join_state,
         qkey: 0x0b1b,
         pkey: 0xffff,
-        mtu_selector: selector::EXACTLY,
-        mtu: 4,
-        rate_selector: selector::EXACTLY,
-        rate: 3,
+
         ..MemberRecord::ZERO
     };
-    let given = [
-        "mgid",
-        "port_gid",
-        "join_state",
-        "qkey",
-        "pkey",
-        "mtu_selector",
-        "mtu",
-        "rate_selector",
-        "rate",
-        "traffic_class",
-        "sl",
-        "flow_label",
-        "hop_limit",
-    ];
-    Ok(sa::request(method::SET, attribute::MEMBER, &record, &given))
+    Ok(ib_wire::ipoib::creating_join(record))
 }

@@ -99,10 +99,9 @@ impl Handler for Shared {
 impl LastWords for Shared {
     fn say(&self) {
         self.state.try_with(|state| {
-            state
-                .fabric
-                .latest_traffic(LAST_ENTRIES)
-                .for_each(|entry| pr_emerg!("{}\n", format_args!("{entry}")))
+            state.fabric.latest_traffic(LAST_ENTRIES, |entry| {
+                pr_emerg!("{}\n", format_args!("{entry}"))
+            })
         });
     }
 }

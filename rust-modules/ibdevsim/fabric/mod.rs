@@ -152,12 +152,12 @@ impl Fabric {
         self.dispatch
     }
 
-    /// The latest `count` lines of the record of the traffic.
-    pub fn latest_traffic(
-        &self,
-        count: usize,
-    ) -> impl Iterator<Item = impl core::fmt::Display + '_> {
-        self.traffic.latest(count)
+    /// Shows the latest `count` lines of the record of the traffic, after the port events before them.
+    pub fn latest_traffic(&self, count: usize, mut show: impl FnMut(&dyn core::fmt::Display)) {
+        self.traffic
+            .events_before(count)
+            .for_each(|line| show(&line));
+        self.traffic.latest(count).for_each(|line| show(&line));
     }
 
     /// Whether a callback may be due.

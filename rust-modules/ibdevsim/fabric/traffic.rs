@@ -10,6 +10,8 @@ use crate::wire::{Layout, MadHeader};
 use core::fmt;
 
 const ENTRIES: usize = 512;
+/// Port events that are kept after packets have pushed them out.
+const EVENTS: usize = 16;
 /// The bytes of each payload that are kept.
 const HEAD: usize = MadHeader::LEN;
 
@@ -23,6 +25,8 @@ pub(super) struct Traffic {
     /// Each with its time. This and `total` have 32 bits and wrap, because a 32-bit PowerPC kernel
     /// oopses when Rust prints a large `u64` in decimal.
     entries: Ring<(u32, Entry)>,
+    /// The latest events again, each with its number.
+    events: Ring<(u32, (u32, Entry))>,
     /// Entries so far, so that a reader can see what has scrolled away.
     total: u32,
 }
@@ -31,12 +35,14 @@ impl Traffic {
     pub(super) fn new() -> Option<Self> {
         Some(Self {
             entries: Ring::new(ENTRIES)?,
+            events: Ring::new(EVENTS)?,
             total: 0,
         })
     }
 
     pub(super) fn clear(&mut self) {
         self.entries.clear();
+        self.events.clear();
         self.total = 0;
     }
 
@@ -48,6 +54,11 @@ impl Traffic {
     }
 
     pub(super) fn record_event(&mut self, now_ms: u64, port: PortId, event: Event) {
+        if self.events.is_full() {
+            self.events.pop();
+        }
+        self.events
+            .push((self.total, (now_ms as u32, Entry::Event(port, event))));
         self.push(now_ms, Entry::Event(port, event));
     }
 
@@ -57,6 +68,18 @@ impl Traffic {
             .zip(self.entries.iter())
             .map(move |(index, entry)| Line(first.wrapping_add(index), entry));
         lines.skip(self.entries.len().saturating_sub(count))
+    }
+
+    /// The latest events that are not among the latest `count` entries.
+    pub(super) fn events_before(
+        &self,
+        count: usize,
+    ) -> impl Iterator<Item = impl fmt::Display + '_> {
+        let older = self
+            .events
+            .iter()
+            .filter(move |(number, _)| self.total.wrapping_sub(*number) as usize > count);
+        older.map(|(number, entry)| Line(*number, entry))
     }
 
     fn push(&mut self, now_ms: u64, entry: Entry) {

@@ -189,6 +189,27 @@ fn control() -> impl Strategy<Value = String> {
     ]
 }
 
+#[test]
+fn the_last_words_keep_events_that_have_scrolled_away() {
+    let mut world = World::new();
+    for text in ["link 0/1 down", "link 0/1 up", "lid 1/1 9"] {
+        world.control(text).unwrap();
+        world.settle();
+    }
+    let mut lines = Vec::new();
+    world
+        .fabric
+        .latest_traffic(1, |line| lines.push(line.to_string()));
+    let events: Vec<&str> = lines
+        .iter()
+        .filter_map(|line| Some(line.split_once(" event=")?.1))
+        .collect();
+    assert_eq!(
+        events[events.len() - 3..],
+        ["port_err", "port_active", "lid_change"]
+    );
+}
+
 proptest! {
     #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

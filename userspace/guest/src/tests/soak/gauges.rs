@@ -22,6 +22,13 @@ pub fn memory() -> Result<u64> {
     Ok(field("MemTotal:")? - field("MemFree:")?)
 }
 
+/// Lockdep turns itself off with its first report, and does not heed `panic_on_warn`.
+pub fn lockdep_has_reported() -> bool {
+    let text = sys::read_text("/proc/lockdep_stats").unwrap_or_default();
+    text.lines()
+        .any(|line| line.split_whitespace().eq(["debug_locks:", "0"]))
+}
+
 /// Packets and events that the fabric has seen.
 pub fn packets() -> Result<u64> {
     Ok(fabric::view("traffic", "")?

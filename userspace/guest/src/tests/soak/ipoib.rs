@@ -48,7 +48,9 @@ impl Fixture for Soak {
 /// is lost, the kernel reports nothing, and memory does not grow.
 fn streams(soak: &Soak) -> Result<()> {
     ["workers 4", "interrupts on"].into_iter().try_for_each(control)?;
-    soak.net.enable_ipv6()?;
+    // On a panic the simulator prints the packets that led to it.
+let _stop_at_once = sys::Setting::change("/proc/sys/kernel/panic_on_warn", 1)?;
+soak.net.enable_ipv6()?;
     leaks::forget()?;
     let (start, mut stack) = (Instant::now(), DeepestStack::watch()?);
     let (mut history, mut memory, mut bytes) = (Vec::new(), Vec::new(), 0);
@@ -85,6 +87,7 @@ fn round(Soak { net, job }: &Soak, count: usize, history: &mut Vec<(Upset, u8)>)
             upset.inflict(host, peer)?;
             // More than the sockets hold, so these bytes have crossed after the upset.
             streams.iter().try_for_each(|stream| stream.advance(512 << 10))?;
+expect_eq("whether lockdep has given up", gauges::lockdep_has_reported(), false)?;
         }
         kunit::run_on(&Job { test: "sim.rc.stream".into(), seed: fastrand::u64(..), ..job.clone() }, "ibdevsim0")
     })?;

@@ -34,23 +34,22 @@ pub fn at<T>(rank: Rank, f: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Whether there was a moment at which no other process ran or waited uninterruptibly.
+/// Whether there was a moment at which nothing else could run, and no worker or process was in an
+/// uninterruptible sleep.
 pub fn others_are_idle() -> Result<bool> {
-    let switches = || {
-        Ok::<_, anyhow::Error>(
-            read_text("/proc/stat")?
-                .lines()
-                .find(|line| line.starts_with("ctxt"))
-                .map(String::from),
-        )
-    };
-    // The first number after the loads counts runnable threads, this one included.
-    if !read_text("/proc/loadavg")?.contains(" 1/") {
-        return Ok(false);
-    }
-    let (before, own) = (switches()?, std::process::id().to_string());
-    let busy = tasks("/proc")?.any(|task| task.id != own && matches!(task.state, 'R' | 'D'));
-    Ok(!busy && switches()? == before)
+    // On one CPU nothing else runs meanwhile, so a task can wake up, but cannot pass its work on.
+    at(Rank::Above, || {
+        // The first number after the loads counts runnable threads, this one included.
+        if !read_text("/proc/loadavg")?.contains(" 1/") {
+            return Ok(false);
+        }
+        let own = std::process::id().to_string();
+        // Looking wakes the threads of RCU and of softirqs, so only a worker that wakes up counts.
+        let busy = |task: &Task| {
+            task.state == 'D' || task.state == 'R' && task.name.starts_with("kworker")
+        };
+        Ok(!tasks("/proc")?.any(|task| task.id != own && busy(&task)))
+    })
 }
 
 /// Whether a worker of this workqueue is in an uninterruptible sleep.

@@ -12,7 +12,7 @@ use std::io::Read;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
 tests! {
-    "verbs.absent" { devices: ["rxe"], modules: ["ib_uverbs"] }
+    "verbs.absent" { devices: ["rxe"], modules: ["ib_umad", "ib_uverbs"] }
     open {}
     no_context {}
     removed_before_context {}

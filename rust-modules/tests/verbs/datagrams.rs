@@ -17,6 +17,7 @@ crate::tests! {
     no_receive {}
     wrong_qkey {}
     arrival {}
+    network_header { devices: ["rxe"], guards: "RDMA/rxe: Fix a bug in rxe_fill_ip_info()" }
 }
 
 const MTUS: [u16; 5] = [256, 512, 1024, 2048, 4096];
@@ -128,4 +129,31 @@ fn arrival(t: &Test<'_>) -> Outcome {
         (got.source_qpn, got.port, got.immediate),
         (pair.a.number(), 1, None),
     )
+}
+
+/// The room for the GRH holds the packet's IP header, of the version and with the addresses of its GIDs.
+fn network_header(t: &Test<'_>) -> Outcome {
+    // An IPv4 header takes the last 20 bytes. Both kinds end with the two addresses.
+    for (ipv4, start, version, address_len) in [(false, 0, 6, 16), (true, 20, 4, 4)] {
+        let pair = Pair::tuned(
+            t,
+            UD,
+            Tuning {
+                ipv4,
+                ..Tuning::DEFAULT
+            },
+        )?;
+        t.expect_eq("whether there is a GRH", pair.carry(1, 100)?.has_grh, true)?;
+        let (header, gid) = (
+            pair.b.read(0..GRH)?,
+            pair.request(1)?.to.address.route.ok_or(EINVAL)?.dgid,
+        );
+        t.expect_eq("IP version", header[start] >> 4, version)?;
+        header[GRH - 2 * address_len..]
+            .chunks(address_len)
+            .try_for_each(|address| {
+                t.expect_bytes("an address", address, &gid.0[16 - address_len..])
+            })?;
+    }
+    Ok(())
 }

@@ -52,6 +52,14 @@ pub fn list(path: impl AsRef<Path>) -> Result<Vec<String>> {
     Ok(names)
 }
 
+/// Whether the kernel's `.config` has this option built in.
+pub fn kernel_has(option: &str) -> Result<bool> {
+    let line = format!("CONFIG_{option}=y");
+    Ok(read_text(rdmatest_protocol::paths::CONFIG)?
+        .lines()
+        .any(|own| own == line))
+}
+
 /// A sysctl or a like setting, which gets its old value back when this is dropped.
 #[must_use]
 pub struct Setting {

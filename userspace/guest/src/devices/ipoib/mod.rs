@@ -15,7 +15,7 @@ pub use two_hosts::TwoHosts;
 
 use super::fabric;
 use crate::harness::wait;
-use crate::sys::{self, module::Loaded};
+use crate::sys::module::Loaded;
 use anyhow::Result;
 
 /// The entries of the send ring, which cannot have fewer.
@@ -47,11 +47,4 @@ pub fn wait_until_stopped() -> Result<()> {
         0,
     )?;
     wait::until_idle()
-}
-
-/// Whether the kernel's `.config` gives the driver connected mode.
-pub fn has_connected_mode() -> Result<bool> {
-    Ok(sys::read_text(rdmatest_protocol::paths::CONFIG)?
-        .lines()
-        .any(|line| line == "CONFIG_INFINIBAND_IPOIB_CM=y"))
 }

@@ -3,7 +3,6 @@
 //! The mode and the MTU.
 
 use super::support::*;
-use crate::devices::ipoib::has_connected_mode;
 use crate::sys::scheduler::{self, Rank};
 use crate::tests::prelude::*;
 
@@ -19,7 +18,7 @@ tests! {
 /// Connected mode and then an MTU of 65520 work if the kernel was built with them, and are refused if it was not.
 fn large_mtu(net: &TwoHosts) -> Result<()> {
     expect_errno("MTU 65520 in datagram mode", net.a.set_mtu(CONNECTED_MTU), Errno::EINVAL)?;
-    let built = has_connected_mode()?;
+    let built = sys::kernel_has("INFINIBAND_IPOIB_CM")?;
     expect_eq("flags of the address", net.a.link_address()?[0], if built { 0x80 } else { 0 })?;
     if !built {
         expect_errno("connected mode by sysfs", net.a.write("mode", "connected"), Errno::ENOENT)?;

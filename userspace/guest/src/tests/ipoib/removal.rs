@@ -14,7 +14,7 @@ tests! {
     with_children {}
     during_requests {}
     unacknowledged_send { config: ["INFINIBAND_IPOIB_CM"], logs: ["*timing out; 1 sends not completed"] }
-    send_in_flight { logs: ["sysrq: Show State"] }
+    send_in_flight { logs: ["sysrq: Show State", "", "Showing all locks held in the system:", "=====*"] }
 }
 
 /// Checks that `a`'s interfaces have gone with its adapter, and that a new adapter works.

@@ -19,7 +19,8 @@ tests! {
         logs: [
             "*too long to send, dropping",
             "*failed send event*", "*failed cm send event*", "*ib_sa_path_rec_get failed*",
-            "*multicast join failed*", "*failed to re-queue packet*", "*queue length limit*", "sysrq: Show State",
+            "*multicast join failed*", "*failed to re-queue packet*", "*queue length limit*",
+            "sysrq: Show State", "", "Showing all locks held in the system:", "=====*",
         ],
     }
     throughput { duration: 12 }
@@ -69,7 +70,8 @@ soak.net.enable_ipv6()?;
     // The least of each quarter, since buffers that are on their way out only ever add to it.
     let quarters: Vec<u64> = memory.chunks(memory.len().div_ceil(4).max(1)).filter_map(|part| part.iter().copied().min()).collect();
     println!("KiB in use, by quarter: {quarters:?}");
-    if let [_, early, _, late] = quarters[..] && memory.len() >= ROUNDS_FOR_A_TREND {
+    // KASAN and kmemleak keep every new call stack for good. There, kmemleak is the judge.
+if let [_, early, _, late] = quarters[..] && memory.len() >= ROUNDS_FOR_A_TREND && !sys::kernel_has("KASAN")? {
         expect_that("memory that does not grow", late <= early + MEMORY_NOISE, quarters)?;
     }
     soak.net.stop()?;

@@ -192,6 +192,9 @@ fn control() -> impl Strategy<Value = String> {
 #[test]
 fn the_last_words_keep_events_that_have_scrolled_away() {
     let mut world = World::new();
+    for adapter in [0, 1] {
+        world.fabric.subnet.adapter_mut(adapter).unwrap().owner = Some(adapter.into());
+    }
     for text in ["link 0/1 down", "link 0/1 up", "lid 1/1 9"] {
         world.control(text).unwrap();
         world.settle();

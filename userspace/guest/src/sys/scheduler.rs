@@ -34,13 +34,18 @@ pub fn at<T>(rank: Rank, f: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Whether no other thread can run.
+pub fn runs_alone() -> Result<bool> {
+    // The first number after the loads counts runnable threads, this one included.
+    Ok(read_text("/proc/loadavg")?.contains(" 1/"))
+}
+
 /// Whether there was a moment at which nothing else could run, and no worker or process was in an
 /// uninterruptible sleep.
 pub fn others_are_idle() -> Result<bool> {
     // On one CPU nothing else runs meanwhile, so a task can wake up, but cannot pass its work on.
     at(Rank::Above, || {
-        // The first number after the loads counts runnable threads, this one included.
-        if !read_text("/proc/loadavg")?.contains(" 1/") {
+        if !runs_alone()? {
             return Ok(false);
         }
         let own = std::process::id().to_string();

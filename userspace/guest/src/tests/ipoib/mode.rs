@@ -3,7 +3,7 @@
 //! The mode and the MTU.
 
 use super::support::*;
-use crate::sys::scheduler::{self, Rank};
+use crate::sys::scheduler;
 use crate::tests::prelude::*;
 
 tests! {
@@ -83,17 +83,25 @@ fn contended(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
     let query = Fault::set(format_args!("stall {PATH_QUERY}"))?;
     Flow::new(&net.a, &net.b)?.send(100)?;
-    // Taking `b` down keeps the lock until this join is answered.
+    // A flush of `b` keeps the lock until this join is answered.
     let join = Fault::set("stall from=1/1 class=3 method=2")?;
     let _member = Flow::to(&net.a, &net.b, GROUP)?;
     query.wait(1).and(join.wait(1))?;
     wait::until_idle()?;
 
-    let result = scheduler::at(Rank::Above, || std::thread::scope(|scope| {
-        let rival = scope.spawn(|| net.b.set_up(false));
-        scope.spawn(|| scheduler::at(Rank::Below, || drop([query, join])));
-        let result = net.a.change(Options::mode(Mode::Connected).body());
-        rival.join().expect("the rival's thread").map(|()| result)
-    }))?;
-    expect_ok("connected mode by netlink", result)
+    std::thread::scope(|scope| {
+    let change = scope.spawn(|| net.a.change(Options::mode(Mode::Connected).body()));
+    let contend = || {
+        wait::until_eq("mode", || net.a.read("mode"), "connected".into())?;
+        // This gets the lock once the change has dropped it.
+        net.a.options()?;
+        control("pkeys 1/1 0x8001,0xffff")?;
+        wait::until("a flush to wait for a join", || Ok(scheduler::is_blocked("ipoib_flush")?.then_some(())))?;
+        drop(query);
+        wait::until("the change to end or to wait for the lock", || Ok(scheduler::runs_alone()?.then_some(())))
+    };
+    let contended = contend();
+    drop(join);
+    contended.and(expect_ok("connected mode by netlink", change.join().expect("the other thread")))
+})
 }

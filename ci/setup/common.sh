@@ -12,12 +12,14 @@ esac
 cache=$(realpath -m "${RDMATEST_CACHE:-$cache}")
 export CARGO_TARGET_DIR=$cache/host/target
 
+no_verdict=2
+
 say() { echo "rdmatest: $*" >&2; }
 
 # Our own failures are "no verdict", never a test's failure.
 die() {
 	say "error: $*"
-	exit 2
+	exit "$no_verdict"
 }
 
 # Marks the cache as ours, and keeps `clean` away from it while descriptor 8 is open.

@@ -7,6 +7,7 @@
 //! the same sources, so the format has no version.
 
 pub mod archive;
+pub mod kunit;
 mod plan;
 mod record;
 pub mod session;

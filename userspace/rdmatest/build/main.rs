@@ -2,40 +2,41 @@
 
 //! Embeds everything that runs in or describes a guest, so that the command works away from its
 //! checkout, and turns the tests' tables into the catalogue.
+//!
+//! It reads the links in `embedded`, which `cargo package` replaces with copies. Cargo leaves out any
+//! folder that holds a `Cargo.toml`, so those are linked file by file, the manifest as `Cargo.toml.in`.
 
 mod tables;
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-const EMBEDDED: &[&str] = &[
-    "ci/kconfig",
-    "ci/known-issues.toml",
-    "ci/setup",
-    "ci/targets",
-    "rust-modules",
-    "userspace/guest/Cargo.lock",
-    "userspace/guest/Cargo.toml",
-    "userspace/guest/src",
-    "userspace/protocol/Cargo.toml",
-    "userspace/protocol/src",
-];
+/// The one folder that is not linked under its path in the checkout, since the link `rust-modules` is in the way.
+const MOVED: (&str, &str) = ("ib-wire/", "rust-modules/ib-wire/crate/");
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?)
-        .join("../..")
-        .canonicalize()?;
-    let mut names = Vec::new();
-    for path in EMBEDDED {
-        println!("cargo::rerun-if-changed={}", root.join(path).display());
-        collect(&root, path, &mut names)?;
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("embedded");
+    println!("cargo::rerun-if-changed={}", root.display());
+    let mut paths = Vec::new();
+    collect(&root, &mut paths)?;
+    let mut names = BTreeMap::new();
+    for path in paths {
+        let name = path
+            .strip_prefix(&root)?
+            .to_str()
+            .ok_or("a file's name is not UTF-8")?
+            .replace("Cargo.toml.in", "Cargo.toml");
+        names.insert(
+            name.strip_prefix(MOVED.0)
+                .map_or(name.clone(), |rest| format!("{}{rest}", MOVED.1)),
+            path,
+        );
     }
-    names.sort();
 
     let (mut files, mut catalogue) = (String::new(), String::new());
-    for name in &names {
-        let path = root.join(name);
+    for (name, path) in &names {
         writeln!(files, "({name:?}, include_bytes!({path:?})),")?;
         let in_kernel = name.starts_with("rust-modules/tests/");
         if name.ends_with(".rs") && (in_kernel || name.starts_with("userspace/guest/src/tests/")) {
@@ -51,19 +52,18 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     )?)
 }
 
-fn collect(root: &Path, name: &str, names: &mut Vec<String>) -> io::Result<()> {
-    let path = root.join(name);
-    if !path.is_dir() {
-        names.push(name.into());
-        return Ok(());
-    }
-    for entry in fs::read_dir(&path)? {
-        let child = entry?.file_name().to_string_lossy().into_owned();
-        // Editors leave files such as these, and the tests of the shared crates run on the host alone.
-        let stray = child.starts_with(['.', '#']) || child.ends_with('~') || child == "target";
-        let host_tests = child == "tests" && path.join("Cargo.toml").exists();
-        if !(stray || host_tests) {
-            collect(root, &format!("{name}/{child}"), names)?;
+fn collect(dir: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
+    for entry in fs::read_dir(dir)? {
+        let path = entry?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let left_by_an_editor = name.starts_with(['.', '#']) || name.ends_with('~');
+        if left_by_an_editor || path.join("Cargo.toml").exists() {
+            continue;
+        }
+        if path.is_dir() {
+            collect(&path, paths)?;
+        } else {
+            paths.push(path);
         }
     }
     Ok(())

@@ -5,7 +5,7 @@
 use crate::build::{Builder, Kernel};
 use crate::host::{files, process};
 use rdmatest_protocol::archive;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::Path;
@@ -23,14 +23,14 @@ pub struct Coverage {
 }
 
 /// What `results.json` keeps.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Summary {
     pub files: BTreeMap<String, Lines>,
     /// Guests that ended before they could send their counts.
     pub lost_guests: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Lines {
     pub run: usize,
     pub total: usize,

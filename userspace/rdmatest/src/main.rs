@@ -7,10 +7,13 @@
 
 #![deny(unsafe_code)]
 
+mod bisect;
 mod build;
+mod bundle;
 mod catalogue;
 mod cli;
 mod commands;
+mod compare;
 mod coverage;
 mod embedded;
 mod host;
@@ -30,15 +33,31 @@ use results::Exit;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let command = cli::Cli::parse().command;
+    let command = match cli::Cli::try_parse() {
+        Ok(cli) => cli.command,
+        // Even where it is misspelt or misplaced: git would take our usual code for a bad commit.
+        Err(error)
+            if error.use_stderr()
+                && std::env::args_os()
+                    .any(|word| word.to_string_lossy().replace(['-', '_'], "") == "bisectstep") =>
+        {
+            let _ = error.print();
+            return ExitCode::from(bisect::ABORT);
+        }
+        Err(error) => error.exit(),
+    };
+    let no_verdict = match command {
+        cli::Command::BisectStep(_) => bisect::ABORT,
+        _ => Exit::NoVerdict as u8,
+    };
     // A panic's own exit code, 101, is none of ours.
     let exit = match std::panic::catch_unwind(|| commands::dispatch(command)) {
         Ok(Ok(exit)) => exit,
         Ok(Err(error)) => {
             host::progress::note(format_args!("error: {error:#}"));
-            Exit::NoVerdict as u8
+            no_verdict
         }
-        Err(_) => Exit::NoVerdict as u8,
+        Err(_) => no_verdict,
     };
     ExitCode::from(exit)
 }

@@ -5,7 +5,7 @@
 //! Files are copied by content and get new times, so a second tree costs only its difference, and
 //! an older file in the user's tree cannot hide from make.
 
-use crate::host::cache::Cache;
+use crate::host::cache::{Cache, bound};
 use crate::host::progress::Step;
 use crate::host::{files, interrupt};
 use crate::source::Source;
@@ -40,6 +40,7 @@ impl Mirror {
             &mirror.tree(),
             &mirror.dir.join("manifest"),
         )?;
+        bound::mark_used(&mirror.dir);
         Ok(mirror)
     }
 

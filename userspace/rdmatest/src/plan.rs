@@ -4,6 +4,7 @@
 
 use crate::build::Config;
 use crate::catalogue::Test;
+use crate::results::CaseId;
 use crate::target::{Flavour, Target};
 use rdmatest_protocol::{Job, Side};
 use std::time::Duration;
@@ -57,7 +58,36 @@ pub fn cases<'a>(
     cases
 }
 
+/// The cases of each kernel that has any.
+pub fn for_kernels<'a>(
+    tests: &'a [Test],
+    kernels: &[(&'a Target, Flavour)],
+    repeat: u32,
+) -> anyhow::Result<Vec<Vec<Case<'a>>>> {
+    let mut plans: Vec<_> = kernels
+        .iter()
+        .map(|&(target, flavour)| cases(tests, target, flavour, repeat))
+        .collect();
+    plans.retain(|cases| !cases.is_empty());
+    let names: Vec<&str> = kernels.iter().map(|(target, _)| target.name).collect();
+    anyhow::ensure!(
+        !plans.is_empty(),
+        "the selected tests need a compat process, which {} lacks",
+        names.join(" and ")
+    );
+    Ok(plans)
+}
+
 impl Case<'_> {
+    pub fn id(&self) -> CaseId {
+        CaseId {
+            flavour: self.flavour,
+            target: self.target.name.into(),
+            name: self.test.name.clone(),
+            side: self.side,
+        }
+    }
+
     /// What this case needs and does not have.
     pub fn lacks(&self, config: &Config, no_modules: bool) -> Option<String> {
         if no_modules && self.test.needs_our_modules() {
@@ -76,14 +106,17 @@ impl Case<'_> {
     }
 
     /// The same for the files of the kernel's source.
-    pub fn lacks_in(&self, tree: &std::path::Path) -> Option<String> {
+    pub fn lacks_in(&self, tree: Option<&std::path::Path>) -> Option<String> {
         let missing = self
             .test
             .declared
             .files
             .iter()
-            .find(|file| !tree.join(file).exists())?;
-        Some(format!("this tree has no {missing}"))
+            .find(|file| !tree.is_some_and(|tree| tree.join(file).exists()))?;
+        Some(format!(
+            "{} has no {missing}",
+            tree.map_or("a bundle", |_| "this tree")
+        ))
     }
 
     /// What the guest is told. The seed does not depend on what else was selected, so a case

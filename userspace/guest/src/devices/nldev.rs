@@ -105,7 +105,7 @@ pub struct CharDevice {
     pub abi: u64,
 }
 
-/// A port's device file of a `kind`, such as `umad`. `None` if the answer lacks a part.
+/// A port's device file of a `kind`, such as `umad`. `None` if the answer, which is recorded, lacks a part.
 pub fn char_device(index: u32, port: u32, kind: &str) -> Result<Option<CharDevice>, Errno> {
     let body = Body::default()
         .number(ATTR_DEV_INDEX, index)
@@ -114,6 +114,7 @@ pub fn char_device(index: u32, port: u32, kind: &str) -> Result<Option<CharDevic
     Ok(request(CMD_GET_CHARDEV, 0, body)?
         .first()
         .and_then(|reply| {
+            crate::harness::surface::observe_netlink(&format!("netlink.{kind}"), reply);
             let number = |kind| {
                 Some(u64::from_ne_bytes(
                     netlink::attribute(reply, kind)?.try_into().ok()?,

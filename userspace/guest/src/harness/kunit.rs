@@ -8,7 +8,7 @@ use crate::devices::ipoib::Subject;
 use crate::devices::{AddressedPort, Port};
 use crate::sys;
 use anyhow::Result;
-use rdmatest_protocol::{Job, Outcome};
+use rdmatest_protocol::{Job, Outcome, Verdict, kunit};
 
 pub fn run(job: &Job) -> Outcome {
     if job.test.starts_with("ipoib.") {
@@ -23,7 +23,13 @@ pub fn run(job: &Job) -> Outcome {
 /// Runs the suite of `job` on a device that exists.
 pub fn run_on(job: &Job, device: &str) -> Result<()> {
     let results = run_suite(job, device).map_err(|error| Broken(format!("{error:#}")))?;
-    judge(&job.test, &results)
+    let outcome = kunit::outcome(&job.test, &results);
+    let Outcome {
+        verdict,
+        signature,
+        message,
+    } = outcome.ok_or_else(|| Broken(format!("KUnit gave no verdict: {results}")))?;
+    check::verdict((verdict != Verdict::Held).then_some(Wrong { signature, message }))
 }
 
 fn run_suite(job: &Job, device: &str) -> Result<String> {
@@ -39,26 +45,4 @@ fn run_suite(job: &Job, device: &str) -> Result<String> {
     let suite = format!("/sys/kernel/debug/kunit/{}", job.test);
     sys::write_text(format!("{suite}/run"), "1")?;
     sys::read_text(format!("{suite}/results"))
-}
-
-/// Reads the lines that `kunit-helpers` logs. A suite that never ran reads as `ok` too, so the
-/// last line alone is not enough.
-fn judge(suite: &str, results: &str) -> Result<()> {
-    let logged = |key: &str| {
-        let prefix = format!("# run: {key}: ");
-        results
-            .lines()
-            .find_map(|line| line.trim_start().strip_prefix(&prefix))
-    };
-    let last = results.lines().last().unwrap_or_default();
-    match (logged("signature"), logged("message"), logged("checks")) {
-        (Some(signature), Some(message), _) => check::verdict(Some(Wrong {
-            signature: signature.into(),
-            message: message.into(),
-        })),
-        (None, None, Some(checks)) if checks != "0" && last == format!("ok 1 {suite}") => {
-            check::verdict(None)
-        }
-        _ => Err(Broken(format!("KUnit gave no verdict: {results}")).into()),
-    }
 }

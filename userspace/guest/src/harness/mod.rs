@@ -6,6 +6,7 @@ pub mod check;
 pub mod fixture;
 pub mod kunit;
 pub mod leaks;
+pub mod surface;
 pub mod wait;
 
 use anyhow::Result;

@@ -44,6 +44,7 @@ pub fn run() -> Result<()> {
     enter_host_root()?;
     let _opensm = match session.manager {
         Manager::BuiltIn => None,
+        Manager::None if session.adapters == 0 => None,
         Manager::None => fabric::control("sm off").map(|()| None)?,
         Manager::OpenSm => Some(OpenSm::take_over()?),
     };

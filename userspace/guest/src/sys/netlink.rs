@@ -48,17 +48,23 @@ impl Body {
     }
 }
 
-/// The value of the first attribute of `kind` among `attributes`.
-pub fn attribute(mut attributes: &[u8], kind: u16) -> Option<&[u8]> {
-    while let [a, b, c, d, ..] = *attributes {
+/// The kind and the value of each attribute, up to the first that is malformed.
+pub fn attributes(mut rest: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
+    std::iter::from_fn(move || {
+        let [a, b, c, d] = *rest.first_chunk()?;
         let len = usize::from(u16::from_ne_bytes([a, b]));
-        let value = attributes.get(4..len)?;
-        if u16::from_ne_bytes([c, d]) & libc::NLA_TYPE_MASK as u16 == kind {
-            return Some(value);
-        }
-        attributes = attributes.get(len.next_multiple_of(4)..)?;
-    }
-    None
+        let value = rest.get(4..len)?;
+        rest = rest.get(len.next_multiple_of(4)..).unwrap_or_default();
+        Some((
+            u16::from_ne_bytes([c, d]) & libc::NLA_TYPE_MASK as u16,
+            value,
+        ))
+    })
+}
+
+/// The value of the first attribute of `kind` among `all`.
+pub fn attribute(all: &[u8], kind: u16) -> Option<&[u8]> {
+    attributes(all).find_map(|(own, value)| (own == kind).then_some(value))
 }
 
 /// Sends one request, and returns the bodies of the replies that come before its end.

@@ -20,7 +20,7 @@ mod prelude {
     pub use crate::devices::ipoib::{Family, Host, Mode, Options, TwoHosts};
     pub use crate::devices::{Fabric, Fault, Port};
     pub use crate::harness::check::*;
-    pub(crate) use crate::harness::{tests, wait};
+    pub(crate) use crate::harness::{surface, tests, wait};
     pub(crate) use crate::sys::{self, Errno};
     pub use crate::umad::{Address, Header, Ioctl, Packet, Registration, Requester, Umad, abi};
     pub use anyhow::{Context, Result};

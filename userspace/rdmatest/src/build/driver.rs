@@ -2,7 +2,7 @@
 
 //! The guest driver, one static binary for each kind of process.
 
-use super::{Builder, Error};
+use super::Builder;
 use crate::embedded;
 use crate::host::cache::Key;
 use crate::host::process;
@@ -18,25 +18,19 @@ const SOURCES: &[&str] = &[
 ];
 
 impl Builder<'_> {
-    /// Finds or builds the driver for `abi`.
-    pub fn driver(&self, abi: &Abi) -> Result<PathBuf, Error> {
+    pub(super) fn find_or_build_driver(&self, abi: &Abi) -> io::Result<PathBuf> {
         let key = Key::default()
             .with(format!("{abi:?} {:?}", self.tools.versions))
             .with(include_str!("driver.rs"));
         let entry = self
             .cache
             .path("drivers", embedded::extend_key(key, SOURCES));
-        let find_or_build = || {
-            if !entry.exists() {
-                let _lock = self.cache.lock("guest", "build")?;
-                if !entry.exists() {
-                    self.cache
-                        .publish(&entry, |dir| self.build_driver(abi, &dir.join("driver")))?;
-                }
-            }
-            Ok(entry.join("driver"))
-        };
-        find_or_build().map_err(Error::Driver)
+        self.cache.find_or_make(
+            &entry,
+            || self.cache.lock("guest", "build"),
+            |_, dir| self.build_driver(abi, &dir.join("driver")),
+        )?;
+        Ok(entry.join("driver"))
     }
 
     fn build_driver(&self, abi: &Abi, to: &Path) -> io::Result<()> {

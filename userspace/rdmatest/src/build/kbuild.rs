@@ -21,6 +21,8 @@ const PINNED: [(&str, &str); 4] = [
     ("KBUILD_BUILD_VERSION", "1"),
 ];
 
+pub(super) const MODULE_LIST: &str = "modules.order";
+
 /// The build folder of one target and flavour, locked.
 pub(super) struct Kbuild<'a> {
     builder: &'a Builder<'a>,
@@ -31,15 +33,27 @@ pub(super) struct Kbuild<'a> {
 impl Builder<'_> {
     /// The hash of everything that goes into the kernel.
     pub(super) fn kernel_key(&self) -> Key {
+        self.key_for(&self.source.description.content)
+    }
+
+    /// The same without the C files of the RDMA subsystem, which nothing outside it includes.
+    pub(super) fn base_key(&self) -> io::Result<Key> {
+        let is_rdma_code = |name: &str| {
+            name.starts_with("drivers/infiniband/")
+                && (name.ends_with(".c") || name.ends_with(".h"))
+        };
+        Ok(self.key_for(&self.source.index()?.content_of(|name| !is_rdma_code(name))))
+    }
+
+    fn key_for(&self, content: &str) -> Key {
         let Self {
-            source,
             target,
             tools,
             extras,
             ..
         } = self;
         Key::default()
-            .with(&source.description.content)
+            .with(content)
             .with(self.requested().text())
             .with(format!("{:?}", extras.variables()))
             .with(self.prelude().unwrap_or_default())
@@ -83,12 +97,45 @@ impl<'a> Kbuild<'a> {
         }
         files::remove(&stamp)?;
         let step = Step::start(format_args!("building the {} kernel", self.builder.name()));
-        self.configure(&step)?;
-        self.make(
-            &step,
-            [self.builder.target.kernel.make_target.as_str(), "modules"],
-        )?;
+        // The base key of the last whole build, then that build's list of modules.
+        let (whole, base) = (
+            self.dir.join("built-whole"),
+            format!("{}\n", self.builder.base_key()?),
+        );
+        match fs::read_to_string(&whole)
+            .unwrap_or_default()
+            .strip_prefix(&base)
+        {
+            Some(order) => self.make_modules_alone(&step, order)?,
+            None => {
+                files::remove(&whole)?;
+                self.configure(&step)?;
+                self.make(
+                    &step,
+                    [self.builder.target.kernel.make_target.as_str(), "modules"],
+                )?;
+                if self.builder.requested().is_module("INFINIBAND") {
+                    files::write_atomically(
+                        &whole,
+                        (base + &fs::read_to_string(self.dir.join(MODULE_LIST))?).as_bytes(),
+                    )?;
+                }
+            }
+        }
         fs::write(stamp, key)
+    }
+
+    /// Spares Kconfig and the walk through the whole tree. Naming every module lets modpost resolve
+    /// their symbols as it does in a whole build.
+    fn make_modules_alone(&self, step: &Step, order: &str) -> io::Result<()> {
+        let made = self.make(
+            step,
+            order
+                .lines()
+                .map(|object| Path::new(object).with_extension("ko")),
+        );
+        // Kbuild removes the list after such a build.
+        made.and(fs::write(self.dir.join(MODULE_LIST), order))
     }
 
     fn configure(&self, step: &Step) -> io::Result<()> {
@@ -108,9 +155,10 @@ impl<'a> Kbuild<'a> {
         )?));
         let theirs: Vec<&str> = self.builder.extras.kconfig.names().collect();
         if let Some(name) = dropped.iter().find(|name| theirs.contains(name)) {
-            return Err(io::Error::other(format!(
-                "Kconfig did not give CONFIG_{name} the value that --kconfig asks for"
-            )));
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                format!("Kconfig did not give CONFIG_{name} the value that --kconfig asks for"),
+            ));
         }
         dropped.retain(|name| !self.builder.target.may_lose(name));
         if dropped.is_empty() {
@@ -137,11 +185,14 @@ impl<'a> Kbuild<'a> {
         if lost.is_empty() {
             return Ok(());
         }
-        Err(io::Error::other(format!(
-            "Kconfig dropped {}, which {} needs",
-            lost.join(", "),
-            self.builder.target.name
-        )))
+        Err(io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!(
+                "Kconfig dropped {}, which {} needs",
+                lost.join(", "),
+                self.builder.target.name
+            ),
+        ))
     }
 
     pub fn make<S: AsRef<OsStr>>(

@@ -91,6 +91,10 @@ impl Config {
         self.value(name) != "n"
     }
 
+    pub fn is_module(&self, name: &str) -> bool {
+        self.value(name) == "m"
+    }
+
     fn value(&self, name: &str) -> &str {
         self.0.get(name).map_or("n", String::as_str)
     }

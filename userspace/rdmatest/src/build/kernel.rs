@@ -3,17 +3,19 @@
 //! The kernel image, with its own modules and configuration.
 
 use super::kbuild::Kbuild;
-use super::{Builder, Config, Error, ModuleSet};
+use super::{Builder, Config, ModuleSet};
+use crate::host::cache::Key;
 use crate::host::files;
 use rdmatest_protocol::Side;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 const NOTES: &str = "gcno";
+const INTERFACE: &str = "interface";
 
 /// A built kernel.
 pub struct Kernel {
-    dir: PathBuf,
+    pub dir: PathBuf,
     pub config: Config,
     /// As `uname -r` prints it.
     pub release: String,
@@ -21,7 +23,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    fn load(dir: PathBuf) -> io::Result<Self> {
+    pub fn load(dir: PathBuf) -> io::Result<Self> {
         Ok(Self {
             config: Config::parse(&fs::read_to_string(dir.join("config"))?),
             release: fs::read_to_string(dir.join("release"))?.trim().into(),
@@ -43,9 +45,17 @@ impl Kernel {
         self.dir.join(NOTES)
     }
 
+    /// The hash of everything that a module from outside the tree is built against.
+    pub(super) fn interface(&self) -> io::Result<String> {
+        fs::read_to_string(self.dir.join(INTERFACE))
+    }
+
     /// Whether the two boot the same bytes.
     pub fn is_same_as(&self, other: &Self) -> io::Result<bool> {
-        for path in files::children(&self.dir).filter(|path| path.is_file()) {
+        let booted = |path: &PathBuf| {
+            path.ends_with("image") || path.extension().is_some_and(|kind| kind == "ko")
+        };
+        for path in files::children(&self.dir).filter(booted) {
             let theirs = other.dir.join(path.file_name().unwrap_or_default());
             if !theirs.exists() || fs::read(&path)? != fs::read(theirs)? {
                 return Ok(false);
@@ -75,8 +85,7 @@ fn layouts_file(dir: &Path, side: Side) -> PathBuf {
 }
 
 impl Builder<'_> {
-    /// Finds or builds the kernel.
-    pub fn kernel(&self) -> Result<Kernel, Error> {
+    pub(super) fn find_or_build_kernel(&self) -> io::Result<Kernel> {
         let recipe = [
             include_str!("kernel.rs"),
             include_str!("layouts.rs"),
@@ -87,19 +96,15 @@ impl Builder<'_> {
             .with(recipe.concat())
             .with(format!("{:?}", self.target.processes().collect::<Vec<_>>()));
         let entry = self.cache.path("kernels", key);
-        let find_or_build = || {
-            if !entry.exists() {
-                let kbuild = Kbuild::lock(self)?;
-                // The run that we waited for may have built it.
-                if !entry.exists() {
-                    kbuild.make_kernel()?;
-                    self.cache
-                        .publish(&entry, |dir| self.store_kernel(&kbuild, dir))?;
-                }
-            }
-            Kernel::load(entry.clone())
-        };
-        find_or_build().map_err(Error::Kernel)
+        self.cache.find_or_make(
+            &entry,
+            || Kbuild::lock(self),
+            |kbuild, dir| {
+                kbuild.make_kernel()?;
+                self.store_kernel(kbuild, dir)
+            },
+        )?;
+        Kernel::load(entry)
     }
 
     fn store_kernel(&self, kbuild: &Kbuild<'_>, dir: &Path) -> io::Result<()> {
@@ -110,12 +115,25 @@ impl Builder<'_> {
         ] {
             fs::copy(kbuild.dir.join(from), dir.join(to))?;
         }
+        let base = self.base_key()?;
         for (side, abi) in self.target.processes() {
-            fs::write(
-                layouts_file(dir, side),
-                self.read_layouts(&kbuild.mirror.tree(), abi)?,
-            )?;
+            let key = base
+                .clone()
+                .with(format!("{abi:?}"))
+                .with(include_str!("layouts.rs"));
+            let layouts = self
+                .cache
+                .recall(&key)
+                .map_or_else(|| self.read_layouts(&kbuild.mirror.tree(), abi), Ok)?;
+            self.cache.remember(&key, &layouts)?;
+            fs::write(layouts_file(dir, side), layouts)?;
         }
+        let exports = fs::read_to_string(kbuild.dir.join("Module.symvers"))?;
+        let exports: std::collections::BTreeSet<&str> = exports.lines().collect();
+        fs::write(
+            dir.join(INTERFACE),
+            exports.into_iter().fold(base, Key::with).to_string(),
+        )?;
         if self.extras.coverage {
             store_coverage_notes(&kbuild.dir, &dir.join(NOTES))?;
         }

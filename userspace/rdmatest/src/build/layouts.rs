@@ -9,13 +9,10 @@ use std::fmt::Write;
 use std::path::Path;
 use std::{fs, io};
 
-const CONSTANTS: &[&str] = &[
-    "IB_USER_MAD_REGISTER_AGENT",
-    "IB_USER_MAD_UNREGISTER_AGENT",
-    "IB_USER_MAD_ENABLE_PKEY",
-    "IB_USER_MAD_REGISTER_AGENT2",
-    "IB_USER_MAD_USER_RMPP",
-    "IB_USER_MAD_ABI_VERSION",
+/// The second has the ioctl numbers.
+const HEADERS: [&str; 2] = [
+    "include/uapi/rdma/ib_user_mad.h",
+    "include/uapi/rdma/rdma_user_ioctl.h",
 ];
 
 impl Builder<'_> {
@@ -60,11 +57,16 @@ impl Builder<'_> {
         };
 
         // The first pass names the fields, and the second has the compiler evaluate each question.
-        let mut questions: Vec<(String, String)> = CONSTANTS
-            .iter()
-            .map(|&name| (name.into(), name.into()))
-            .collect();
+        let mut questions: Vec<(String, String)> = Vec::new();
+        for header in HEADERS {
+            let text = fs::read_to_string(tree.join(header))?;
+            questions.extend(macros(&text).map(|name| (name.into(), name.into())));
+        }
         let structs = bindgen("", "ib_user_mad.*")?;
+        questions.push((
+            "IB_USER_MAD_USER_RMPP".into(),
+            "IB_USER_MAD_USER_RMPP".into(),
+        ));
         for name in quoted_after(&structs, "Size of ") {
             questions.push((format!("{name}.size"), format!("sizeof(struct {name})")));
         }
@@ -100,6 +102,18 @@ impl Builder<'_> {
     }
 }
 
+/// The names of the umad macros that a header gives a value.
+fn macros(header: &str) -> impl Iterator<Item = &str> {
+    header.lines().filter_map(
+        |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["#define", name, _, ..] if name.starts_with("IB_USER_MAD_") && !name.contains('(') => {
+                Some(name)
+            }
+            _ => None,
+        },
+    )
+}
+
 /// The rest of each string in `rust` that starts with `prefix`.
 fn quoted_after<'a>(rust: &'a str, prefix: &'a str) -> impl Iterator<Item = &'a str> {
     rust.split('"')
@@ -116,6 +130,12 @@ fn constant(rust: &str, name: &str) -> Option<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_macros_with_a_value_are_asked_for() {
+        let header = "#define IB_USER_MAD_H\n#define IB_USER_MAD_A\t_IO(1, \\\n#define IB_USER_MAD_F(x) x\n#define OTHER 1";
+        assert_eq!(macros(header).collect::<Vec<_>>(), ["IB_USER_MAD_A"]);
+    }
 
     #[test]
     fn a_constant_is_found_by_its_whole_name() {

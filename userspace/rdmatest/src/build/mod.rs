@@ -10,6 +10,7 @@ mod kconfig;
 mod kernel;
 mod layouts;
 mod modules;
+mod probes;
 
 pub use extras::Extras;
 pub use kconfig::Config;
@@ -18,7 +19,7 @@ pub use modules::ModuleSet;
 
 use crate::host::cache::Cache;
 use crate::source::Source;
-use crate::target::{Flavour, Target};
+use crate::target::{Abi, Flavour, Target};
 use crate::tools::Toolchain;
 use std::io;
 use std::path::PathBuf;
@@ -32,16 +33,63 @@ pub enum Error {
     Modules(io::Error),
     #[error("the guest driver does not build: {0}")]
     Driver(io::Error),
+    #[error("this host cannot build: {0}")]
+    Host(io::Error),
 }
+
+/// Signatures that other stages tell apart.
+pub const KERNEL_FAILED: &str = "kernel build failed";
+pub const MODULES_FAILED: &str = "module build failed";
+pub const HOST_FAILED: &str = "host failed";
 
 impl Error {
     /// The kind of failure, for results.
     pub fn signature(&self) -> &'static str {
         match self {
-            Self::Kernel(_) => "kernel build failed",
-            Self::Modules(_) => "module build failed",
+            Self::Kernel(_) => KERNEL_FAILED,
+            Self::Modules(_) => MODULES_FAILED,
             Self::Driver(_) => "driver build failed",
+            Self::Host(_) => HOST_FAILED,
         }
+    }
+
+    /// Blames `product` only if a tool refused its source. A full disk is nobody's commit.
+    fn of(product: fn(io::Error) -> Self) -> impl Fn(io::Error) -> Self {
+        move |error| match error.kind() {
+            io::ErrorKind::InvalidData => product(error),
+            _ => Self::Host(error),
+        }
+    }
+}
+
+/// What guests of one target and flavour boot, from a build or from a bundle.
+pub trait Products: Send {
+    fn kernel(&self) -> Result<Kernel, Error>;
+    /// The modules of `rust-modules`.
+    fn our_modules(&self, kernel: &Kernel) -> Result<ModuleSet, Error>;
+    fn driver(&self, abi: &Abi) -> Result<PathBuf, Error>;
+    /// `None` where there is neither a source nor a compiler.
+    fn builder(&self) -> Option<&Builder<'_>>;
+}
+
+impl Products for Builder<'_> {
+    fn kernel(&self) -> Result<Kernel, Error> {
+        self.find_or_build_kernel()
+            .map_err(Error::of(Error::Kernel))
+    }
+
+    fn our_modules(&self, kernel: &Kernel) -> Result<ModuleSet, Error> {
+        self.find_or_build_modules(kernel)
+            .map_err(Error::of(Error::Modules))
+    }
+
+    fn driver(&self, abi: &Abi) -> Result<PathBuf, Error> {
+        self.find_or_build_driver(abi)
+            .map_err(Error::of(Error::Driver))
+    }
+
+    fn builder(&self) -> Option<&Builder<'_>> {
+        Some(self)
     }
 }
 
@@ -62,6 +110,11 @@ impl Builder<'_> {
     /// The options that the kernel should have.
     pub fn requested(&self) -> Config {
         let mut config = Config::requested(self.target, self.flavour);
+        if !probes::has_rust(self.source, self.target) && !self.target.may_lose("RUST") {
+            config.extend(Config::parse(
+                "CONFIG_RUST=n\nCONFIG_RUST_OVERFLOW_CHECKS=n",
+            ));
+        }
         config.extend(self.extras.kconfig.clone());
         config
     }

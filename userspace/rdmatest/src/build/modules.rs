@@ -2,9 +2,10 @@
 
 //! Loadable modules: building ours out of tree, and storing any with their dependencies.
 
-use super::kbuild::{Kbuild, assignment};
-use super::{Builder, Error};
+use super::kbuild::{Kbuild, MODULE_LIST, assignment};
+use super::{Builder, Error, Kernel, probes};
 use crate::embedded;
+use crate::host::cache::Key;
 use crate::host::process;
 use crate::host::progress::Step;
 use std::collections::BTreeMap;
@@ -19,13 +20,27 @@ const SOURCES: &[&str] = &["rust-modules/"];
 pub struct ModuleSet(BTreeMap<String, (PathBuf, Vec<String>)>);
 
 impl ModuleSet {
-    pub(super) fn load(dir: &Path) -> io::Result<Self> {
+    pub fn load(dir: &Path) -> io::Result<Self> {
         let depends: BTreeMap<String, Vec<String>> =
             serde_json::from_slice(&fs::read(dir.join("depends.json"))?)?;
         let entry = |(name, depends): (String, _)| {
             (name.clone(), (dir.join(format!("{name}.ko")), depends))
         };
         Ok(Self(depends.into_iter().map(entry).collect()))
+    }
+
+    /// Makes `dir` a folder that [`ModuleSet::load`] reads.
+    pub fn save(&self, dir: &Path) -> io::Result<()> {
+        fs::create_dir_all(dir)?;
+        for (name, (file, _)) in &self.0 {
+            fs::copy(file, dir.join(format!("{name}.ko")))?;
+        }
+        let depends: BTreeMap<_, _> = self
+            .0
+            .iter()
+            .map(|(name, (_, depends))| (name, depends))
+            .collect();
+        fs::write(dir.join("depends.json"), serde_json::to_vec(&depends)?)
     }
 
     pub fn extend(&mut self, other: Self) {
@@ -71,22 +86,24 @@ impl ModuleSet {
 }
 
 impl Builder<'_> {
-    /// Finds or builds the modules of `rust-modules`.
-    pub fn our_modules(&self) -> Result<ModuleSet, Error> {
-        let key = embedded::extend_key(self.kernel_key(), SOURCES).with(include_str!("modules.rs"));
-        let entry = self.cache.path("modules", key);
-        let find_or_build = || {
-            if !entry.exists() {
-                let kbuild = Kbuild::lock(self)?;
-                if !entry.exists() {
-                    let output = self.make_our_modules(&kbuild, "rdmatest-modules", &[])?;
-                    self.cache
-                        .publish(&entry, |dir| self.store_modules(&output, dir))?;
-                }
-            }
-            ModuleSet::load(&entry)
-        };
-        find_or_build().map_err(Error::Modules)
+    pub(super) fn find_or_build_modules(&self, kernel: &Kernel) -> io::Result<ModuleSet> {
+        let key = Key::default()
+            .with(kernel.interface()?)
+            .with(include_str!("modules.rs"));
+        let entry = self
+            .cache
+            .path("modules", embedded::extend_key(key, SOURCES));
+        self.cache.find_or_make(
+            &entry,
+            || Kbuild::lock(self),
+            |kbuild, dir| {
+                self.store_modules(
+                    &self.make_our_modules(kbuild, "rdmatest-modules", &[])?,
+                    dir,
+                )
+            },
+        )?;
+        ModuleSet::load(&entry)
     }
 
     /// Fails on any warning of clippy's, with the kernel's own choice of lints.
@@ -107,10 +124,12 @@ impl Builder<'_> {
         let (sources, output) = (kbuild.dir.join("rdmatest-sources"), kbuild.dir.join(output));
         embedded::extract(SOURCES, &sources)?;
         fs::create_dir_all(&output)?;
-        let places = [
-            assignment("M", &sources.join("rust-modules")),
-            assignment("MO", &output),
-        ];
+        let sources = sources.join("rust-modules");
+        let places = if probes::has_module_output(self.source) {
+            [assignment("M", &sources), assignment("MO", &output)]
+        } else {
+            [assignment("M", &output), assignment("src", &sources)]
+        };
         kbuild.make(
             &step,
             places
@@ -126,7 +145,7 @@ impl Builder<'_> {
         let mut depends = BTreeMap::new();
         let mut strip = self.tools.command(self.tools.llvm.program("llvm-strip"));
         strip.arg("--strip-debug");
-        for object in fs::read_to_string(build.join("modules.order"))?.lines() {
+        for object in fs::read_to_string(build.join(MODULE_LIST))?.lines() {
             let module = build.join(object).with_extension("ko");
             let name = module
                 .file_stem()
@@ -140,6 +159,12 @@ impl Builder<'_> {
                 name,
                 dependencies(&fs::read_to_string(module.with_extension("mod.c"))?),
             );
+        }
+        // Where rxe gets its checksum from the crypto API, that would ask a modprobe which guests lack.
+        if depends.contains_key("crc32_generic") {
+            depends
+                .entry("rdma_rxe".into())
+                .and_modify(|list| list.push("crc32_generic".into()));
         }
         process::output(&mut strip)?;
         fs::write(to.join("depends.json"), serde_json::to_vec(&depends)?)

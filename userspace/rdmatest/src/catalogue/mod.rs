@@ -148,13 +148,17 @@ impl Test {
 
     /// Whether a run with no glob takes it. The others are slow, or need more set-up.
     pub fn runs_by_default(&self) -> bool {
-        !self.needs_host_programs() && !self.name.starts_with("soak.")
+        runs_by_default(&self.name)
     }
 
     /// Whether it needs a module that we build.
     pub fn needs_our_modules(&self) -> bool {
         self.modules.iter().any(|module| is_our_module(module))
     }
+}
+
+fn runs_by_default(name: &str) -> bool {
+    !name.starts_with("interop.") && !name.starts_with("soak.")
 }
 
 /// Every test, by name.
@@ -213,6 +217,21 @@ pub fn select_to_run(globs: &[String], excludes: &[String]) -> Result<Vec<Test>>
         bail!("--exclude leaves no test that runs by default");
     }
     Ok(tests)
+}
+
+/// Whether [`select_to_run`] would take a test of some name, if there were one.
+pub fn selector(globs: &[String], excludes: &[String]) -> Result<impl Fn(&str) -> bool + use<>> {
+    let compile = |patterns: &[String]| {
+        patterns
+            .iter()
+            .map(|pattern| glob(pattern))
+            .collect::<Result<Vec<_>>>()
+    };
+    let (taken, left_out) = (compile(globs)?, compile(excludes)?);
+    Ok(move |name: &str| {
+        let matches = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(name));
+        (matches(&taken) || taken.is_empty() && runs_by_default(name)) && !matches(&left_out)
+    })
 }
 
 #[cfg(test)]

@@ -2,11 +2,10 @@
 
 //! `clean`: show and free the cache.
 
-use crate::host::cache::{AREAS, Cache};
+use crate::host::cache::{AREAS, Cache, bound};
 use crate::host::{files, interrupt};
 use anyhow::Result;
 use indicatif::HumanBytes;
-use std::os::unix::fs::MetadataExt;
 
 pub fn run(dry_run: bool) -> Result<()> {
     let cache = if dry_run {
@@ -22,22 +21,20 @@ pub fn run(dry_run: bool) -> Result<()> {
         if !dir.exists() {
             continue;
         }
-        let size: u64 = files::walk(&dir)
-            .filter_map(|path| path.symlink_metadata().ok())
-            .map(|file| file.blocks() * 512)
-            .sum();
+        let size = files::disk_usage(&dir);
         total += size;
         super::print(&format!(
-            "{:>12}  {area:<8} {holds}\n",
+            "{:>12}  {area:<9} {holds}\n",
             HumanBytes(size).to_string()
         ))?;
         if !dry_run {
-            cache.discard(area)?;
+            cache.discard(&dir)?;
         }
     }
     Ok(super::print(&format!(
-        "{:>12}  {}\n",
+        "{:>12}  {}; the limit is {}\n",
         HumanBytes(total).to_string(),
-        if dry_run { "in all" } else { "freed" }
+        if dry_run { "in all" } else { "freed" },
+        HumanBytes(bound::limit()?)
     ))?)
 }

@@ -3,7 +3,7 @@
 //! `dev`: steps of `ci/test` and `ci/bench` that need a built kernel.
 
 use super::workbench::{self, Request};
-use crate::build::ModuleSet;
+use crate::build::{ModuleSet, Products};
 use crate::cli::{Dev, KernelArgs};
 use crate::host::cache::Cache;
 use crate::host::{files, text};
@@ -36,7 +36,14 @@ fn bare_boot(dir: &Path, args: &KernelArgs) -> Result<()> {
     let (target, flavour) = request.kernels()[0];
     let builder = workbench.builder(target, flavour, dir);
     let kernel = builder.kernel()?;
-    let mut launcher = workbench::launcher(&builder, &kernel, ModuleSet::default(), 1.0)?;
+    let mut launcher = workbench::launcher(
+        &cache,
+        &builder,
+        (target, flavour),
+        kernel,
+        ModuleSet::default(),
+        1.0,
+    )?;
     launcher.choose_accelerator(args.accel, &dir.join("kvm.log"))?;
     launcher.payload.drivers.truncate(1);
 

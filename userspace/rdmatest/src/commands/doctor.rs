@@ -45,11 +45,12 @@ pub fn run(targets: &Targets) -> Result<Exit> {
             false => writeln!(text, "MISSING  {what}: {remedy}")?,
         }
     }
-    if !package::location(&cache).exists() {
+    let source = package::Version::default();
+    if !source.location(&cache).exists() {
         writeln!(
             text,
             "note     {} is not in the cache; a run without --tree needs it",
-            package::NAME
+            source.package()
         )?;
     }
     for target in &targets {

@@ -1,23 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! `source`: a copy of the default kernel source, to edit and to pass to `--tree`.
+//! `source`: a copy of a packaged kernel source, to edit and to pass to `--tree`.
 
 use crate::host::cache::Cache;
 use crate::host::progress::{self, Step};
 use crate::host::{files, process};
-use crate::source::Source;
+use crate::source::package::Version;
+use crate::source::{Origin, Source};
 use anyhow::{Context, Result, bail};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-pub fn run(dir: &Path, offline: bool) -> Result<()> {
+pub fn run(dir: &Path, version: Version, offline: bool) -> Result<()> {
     if dir.exists() && (!dir.is_dir() || files::children(dir).next().is_some()) {
         bail!("{} exists and is not an empty folder", dir.display());
     }
     fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
     let cache = Cache::open()?;
-    let source = Source::open(&cache, None, offline)?.description;
+    let source = Source::open(&cache, &Origin::Package(version), offline)?.description;
 
     let step = Step::start(format_args!("copying Linux {}", source.version));
     let mut copy = Command::new("cp");

@@ -2,15 +2,17 @@
 
 //! The steps that every command takes on its way from options to a guest.
 
-use crate::build::{self, Builder, Extras, Kernel, ModuleSet};
+use crate::build::{self, Builder, Extras, Kernel, ModuleSet, Products};
+use crate::bundle::Bundle;
 use crate::cli::{self, KernelArgs};
 use crate::host::cache::Cache;
-use crate::source::{self, Source};
+use crate::source::git::Repository;
+use crate::source::{Description, Origin, Patch, Source};
 use crate::target::{Flavour, Target};
-use crate::tools::Toolchain;
+use crate::tools::{Toolchain, Versions};
 use crate::vm::accel::{self, Accel};
 use crate::vm::{Boot, Launcher, Payload};
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,24 +23,66 @@ pub struct Request<'a> {
     pub args: &'a KernelArgs,
     pub targets: Vec<Target>,
     pub extras: Extras,
-    /// `None` for the packaged source.
-    pub tree: Option<PathBuf>,
+    pub origin: Origin,
+    pub patches: Vec<Patch>,
 }
 
 impl<'a> Request<'a> {
     pub fn check(args: &'a KernelArgs) -> Result<Self> {
+        ensure!(
+            args.patch.is_empty() || args.commit.is_some(),
+            "--patch is for commits, and none is checked out; add --commit HEAD"
+        );
+        Self::check_for_commits(args)
+    }
+
+    /// For a command that chooses its commits itself.
+    pub fn check_with_own_commits(args: &'a KernelArgs) -> Result<Self> {
+        ensure!(
+            args.commit.is_none() && args.version.is_none(),
+            "this command takes neither --commit nor --kernel"
+        );
+        Self::check_for_commits(args)
+    }
+
+    /// For a command that checks out commits, with or without `--commit`.
+    pub fn check_for_commits(args: &'a KernelArgs) -> Result<Self> {
         let targets = Target::select(&args.targets.names)?;
         for target in targets.iter().filter(|_| args.accel == Accel::Kvm) {
             if let Some(why) = accel::obstacle(target.machine.kvm_host.as_deref()) {
                 bail!("--accel kvm cannot be used for {}: {why}", target.name);
             }
         }
-        Ok(Self {
+        let mut request = Self {
             args,
             targets,
             extras: Extras::load(&args.kconfig, &args.make)?,
-            tree: source::locate(args.tree.as_deref())?,
-        })
+            origin: match (&args.tree, &args.version) {
+                (Some(tree), _) => Origin::tree(tree)?,
+                (None, Some(version)) => Origin::Package(version.clone()),
+                (None, None) => Origin::here()?,
+            },
+            patches: args
+                .patch
+                .iter()
+                .map(|path| Patch::load(path))
+                .collect::<Result<_, _>>()
+                .context("--patch")?,
+        };
+        if let Some(revision) = &args.commit {
+            let repository = request.origin.repository()?;
+            request.origin = request.commit(&repository, &repository.resolve(revision)?);
+        }
+        Ok(request)
+    }
+
+    /// A commit, with the build fixes.
+    pub fn commit(&self, repository: &Repository, id: &str) -> Origin {
+        Origin::Commit {
+            repository: repository.clone(),
+            id: id.into(),
+            patches: self.patches.clone(),
+        }
     }
 
     /// Each target with each flavour, once.
@@ -53,8 +97,13 @@ impl<'a> Request<'a> {
 
     /// Gets the tools and the source.
     pub fn set_up(&'a self, cache: &'a Cache) -> Result<Workbench<'a>> {
+        self.set_up_for(cache, &self.origin)
+    }
+
+    /// [`Request::set_up`] for another tree than the one that the options name.
+    pub fn set_up_for(&'a self, cache: &'a Cache, origin: &Origin) -> Result<Workbench<'a>> {
         let tools = Toolchain::set_up(cache, &self.targets, self.args.offline)?;
-        let source = Source::open(cache, self.tree.as_deref(), self.args.offline)?;
+        let source = Source::open(cache, origin, self.args.offline)?;
         Ok(Workbench {
             cache,
             tools,
@@ -62,6 +111,57 @@ impl<'a> Request<'a> {
             extras: &self.extras,
             jobs: cli::or_cpus(self.args.jobs),
         })
+    }
+}
+
+/// Where the kernels of one tree come from.
+pub trait Supplier: Sync {
+    fn tree(&self) -> &Description;
+    fn compilers(&self) -> &Versions;
+    /// The log of a build goes into `logs`.
+    fn products<'a>(
+        &'a self,
+        target: &'a Target,
+        flavour: Flavour,
+        logs: &Path,
+    ) -> Box<dyn Products + 'a>;
+}
+
+impl Supplier for Workbench<'_> {
+    fn tree(&self) -> &Description {
+        &self.source.description
+    }
+
+    fn compilers(&self) -> &Versions {
+        &self.tools.versions
+    }
+
+    fn products<'a>(
+        &'a self,
+        target: &'a Target,
+        flavour: Flavour,
+        logs: &Path,
+    ) -> Box<dyn Products + 'a> {
+        Box::new(self.builder(target, flavour, logs))
+    }
+}
+
+impl Supplier for Bundle {
+    fn tree(&self) -> &Description {
+        &self.manifest.tree
+    }
+
+    fn compilers(&self) -> &Versions {
+        &self.manifest.compilers
+    }
+
+    fn products<'a>(
+        &'a self,
+        target: &'a Target,
+        flavour: Flavour,
+        _: &Path,
+    ) -> Box<dyn Products + 'a> {
+        Box::new(self.part(target, flavour))
     }
 }
 
@@ -117,23 +217,24 @@ pub fn new_run_dir(cache: &Cache) -> PathBuf {
 
 /// Builds the guest drivers, and puts together what boots `kernel` under emulation.
 pub fn launcher<'a>(
-    builder: &Builder<'a>,
-    kernel: &'a Kernel,
+    cache: &'a Cache,
+    products: &dyn Products,
+    (target, flavour): (&'a Target, Flavour),
+    kernel: Kernel,
     ours: ModuleSet,
     scale: f64,
 ) -> Result<Launcher<'a>, build::Error> {
-    let drivers = builder
-        .target
+    let drivers = target
         .processes()
-        .map(|(side, abi)| Ok((side, builder.driver(abi)?)))
+        .map(|(side, abi)| Ok((side, products.driver(abi)?)))
         .collect::<Result<_, _>>()?;
     let mut modules = kernel.modules.clone();
     modules.extend(ours);
     Ok(Launcher {
-        cache: builder.cache,
+        cache,
         boot: Boot {
-            machine: &builder.target.machine,
-            flavour: builder.flavour,
+            machine: &target.machine,
+            flavour,
             image: kernel.image(),
             kvm: false,
             cpus: 1,

@@ -3,7 +3,7 @@
 //! File operations that the standard library lacks.
 
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -14,14 +14,20 @@ pub fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
 
 /// Replaces a file, so that a reader sees all of the old one or all of the new.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace(path, |file| file.write_all(bytes))
+}
+
+/// [`write_atomically`] for contents that are too large to hold.
+pub fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let write = || {
         let dir = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(dir)?;
-        let mut file = tempfile::Builder::new()
+        let file = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o666))
             .tempfile_in(dir)?;
-        file.write_all(bytes)?;
-        file.persist(path)?;
+        let mut writer = io::BufWriter::new(file);
+        fill(&mut writer)?;
+        writer.into_inner()?.persist(path)?;
         Ok(())
     };
     write().map_err(at(path))
@@ -53,6 +59,25 @@ pub fn walk(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries
         .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
         .map(ignore::DirEntry::into_path)
+}
+
+/// The bytes that a file or a whole folder takes.
+pub fn disk_usage(path: &Path) -> u64 {
+    walk(path)
+        .filter_map(|path| path.symlink_metadata().ok())
+        .map(|file| file.blocks() * 512)
+        .sum()
+}
+
+/// Whether two paths lead to one plain file.
+pub fn is_same(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| {
+        path.metadata()
+            .ok()
+            .filter(fs::Metadata::is_file)
+            .map(|file| (file.dev(), file.ino()))
+    };
+    identity(a).is_some() && identity(a) == identity(b)
 }
 
 /// The entries of `dir`, or none if it cannot be read.

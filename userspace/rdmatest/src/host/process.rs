@@ -21,6 +21,24 @@ const MAX_LINE_LEN: u64 = 8192;
 /// Lines of a failed command that its error quotes.
 const QUOTED_LINES: usize = 12;
 
+/// What a build says when the host is at fault, and not what it builds.
+const HOST_TROUBLE: &[&str] = &[
+    "No space left on device",
+    "Disk quota exceeded",
+    "Cannot allocate memory",
+    "out of memory",
+    "Read-only file system",
+    "Input/output error",
+    "Too many open files",
+    "Resource temporarily unavailable",
+    ": Killed",
+    "] Killed",
+    "] Terminated",
+    "] Error 127",
+    "] Error 137",
+    "SIGKILL",
+];
+
 /// A child in a process group of its own, which is stopped when the value is dropped.
 ///
 /// Ctrl-C does not reach the group, so a guest's death is never the terminal's doing.
@@ -93,7 +111,8 @@ pub fn lines(reader: impl Read + Send + 'static) -> Receiver<String> {
     receiver
 }
 
-/// Runs a build command, appending its output to `log`. An error quotes the first complaint.
+/// Runs a build command, appending its output to `log`. An error quotes the first complaint. Its
+/// kind is [`io::ErrorKind::InvalidData`] if the command refused its input, with no sign of trouble on the host.
 pub fn run_logged(mut command: Command, step: &Step, log: &Path) -> io::Result<()> {
     interrupt::check()?;
     fs::create_dir_all(log.parent().unwrap_or(log))?;
@@ -123,12 +142,13 @@ pub fn run_logged(mut command: Command, step: &Step, log: &Path) -> io::Result<(
     drop(command);
 
     let output = lines(reader);
-    let (mut quoted, mut complained) = (VecDeque::new(), false);
+    let (mut quoted, mut complained, mut troubled) = (VecDeque::new(), false, false);
     loop {
         match output.recv_timeout(interrupt::LATENCY) {
             Ok(line) => {
                 writeln!(file, "{line}").map_err(files::at(log))?;
                 step.update(&line);
+                troubled |= HOST_TROUBLE.iter().any(|sign| line.contains(sign));
                 if !complained && is_complaint(&line) {
                     complained = true;
                     quoted.clear();
@@ -150,10 +170,18 @@ pub fn run_logged(mut command: Command, step: &Step, log: &Path) -> io::Result<(
         return Ok(());
     }
     let quoted = Vec::from(quoted).join("\n");
-    Err(io::Error::other(format!(
-        "{program} failed ({status}):\n{quoted}\nThe whole output is in {}",
-        log.display()
-    )))
+    let kind = if status.code().is_some() && !troubled {
+        io::ErrorKind::InvalidData
+    } else {
+        io::ErrorKind::Other
+    };
+    Err(io::Error::new(
+        kind,
+        format!(
+            "{program} failed ({status}):\n{quoted}\nThe whole output is in {}",
+            log.display()
+        ),
+    ))
 }
 
 fn is_complaint(line: &str) -> bool {
@@ -203,6 +231,28 @@ mod tests {
             "{error}"
         );
         assert_eq!(fs::read_to_string(log).unwrap().lines().count(), 202);
+    }
+
+    #[test]
+    fn only_a_refusal_is_the_fault_of_the_input() {
+        let dir = tempfile::tempdir().unwrap();
+        for (script, kind) in [
+            (
+                "echo 'x.c:1: error: no'; exit 2",
+                io::ErrorKind::InvalidData,
+            ),
+            (
+                "echo 'error: No space left on device'; exit 2",
+                io::ErrorKind::Other,
+            ),
+            ("kill -9 $$", io::ErrorKind::Other),
+        ] {
+            let mut command = Command::new("sh");
+            command.args(["-c", script]);
+            let error =
+                run_logged(command, &Step::start("test"), &dir.path().join("log")).unwrap_err();
+            assert_eq!(error.kind(), kind, "{script}");
+        }
     }
 
     #[test]

@@ -3,14 +3,17 @@
 //! Our own messages, all on standard error: a live line on a terminal, plain lines elsewhere.
 
 use super::text::printable;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use std::fmt::Display;
 use std::io::{IsTerminal, Write, stderr};
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 /// Often enough that CI does not take a build for dead.
 const HEARTBEAT: Duration = Duration::from_secs(60);
+
+/// A build and guests may be under way at once.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Prints one message.
 pub fn note(message: impl Display) {
@@ -20,7 +23,7 @@ pub fn note(message: impl Display) {
     if cfg!(test) {
         eprint!("{line}");
     } else {
-        let _ = stderr().write_all(line.as_bytes());
+        let _ = BARS.suspend(|| stderr().write_all(line.as_bytes()));
     }
 }
 
@@ -38,7 +41,8 @@ impl Step {
         let live = stderr().is_terminal() && std::env::var_os("CI").is_none();
         let bar = live.then(|| {
             let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {wide_msg}");
-            let bar = ProgressBar::new_spinner().with_style(style.expect("a valid template"));
+            let bar =
+                BARS.add(ProgressBar::new_spinner().with_style(style.expect("a valid template")));
             bar.enable_steady_tick(Duration::from_millis(120));
             bar
         });
@@ -67,20 +71,13 @@ impl Step {
             ));
         }
     }
-
-    /// Prints a line that stays.
-    pub fn note(&self, message: impl Display) {
-        match &self.bar {
-            Some(bar) => bar.suspend(|| note(message)),
-            None => note(message),
-        }
-    }
 }
 
 impl Drop for Step {
     fn drop(&mut self) {
         if let Some(bar) = &self.bar {
             bar.finish_and_clear();
+            BARS.remove(bar);
         }
     }
 }

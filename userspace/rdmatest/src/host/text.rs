@@ -6,14 +6,15 @@ use std::io::{self, Read};
 use std::path::Path;
 
 /// The largest file that a user may hand in.
-const MAX_USER_FILE: u64 = 1 << 20;
+const MAX_USER_FILE_MIB: u64 = 1;
 
 /// `text` with everything that a terminal would obey spelled out. Line ends and tabs stay.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || c.is_control() && c != '\n' && c != '\t' {
+        // Line separators, changes of direction, and what XML has no room for.
+        let special = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
+        if special || c.is_control() && c != '\n' && c != '\t' {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);
@@ -31,29 +32,41 @@ pub fn shell_command<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> Strin
 
 /// Reads a file that a person saved, with or without a byte-order mark, with any line ends.
 pub fn read_user_file(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?
-        .take(MAX_USER_FILE + 1)
-        .read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_USER_FILE {
-        return Err(io::Error::other("it is larger than 1 MiB"));
+    read_up_to(path, MAX_USER_FILE_MIB)
+}
+
+/// [`read_user_file`] with another limit.
+pub fn read_up_to(path: &Path, mib: u64) -> io::Result<String> {
+    let (file, limit, mut bytes) = (std::fs::File::open(path)?, mib << 20, Vec::new());
+    let len = file.metadata()?.len();
+    if len <= limit {
+        bytes.reserve(len as usize);
+        file.take(limit + 1).read_to_end(&mut bytes)?;
     }
-    decode(&bytes)
+    if len.max(bytes.len() as u64) > limit {
+        return Err(io::Error::other(format!("it is larger than {mib} MiB")));
+    }
+    decode(bytes)
         .ok_or_else(|| io::Error::other("it is not UTF-8 or UTF-16 text; save it as UTF-8"))
 }
 
-fn decode(bytes: &[u8]) -> Option<String> {
+fn decode(bytes: Vec<u8>) -> Option<String> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let (units, rest) = bytes.as_chunks();
         let units: Vec<u16> = units.iter().copied().map(unit).collect();
         String::from_utf16(&units).ok().filter(|_| rest.is_empty())
     };
-    let text = match bytes {
+    let text = match &bytes[..] {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok()?,
+        [0xef, 0xbb, 0xbf, rest @ ..] => str::from_utf8(rest).ok()?.into(),
+        _ => String::from_utf8(bytes).ok()?,
     };
-    Some(text.replace("\r\n", "\n").replace('\r', "\n"))
+    Some(if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    } else {
+        text
+    })
 }
 
 #[cfg(test)]
@@ -78,9 +91,9 @@ mod tests {
             b"a\r",
         ];
         for bytes in saved {
-            assert_eq!(decode(bytes).as_deref(), Some("a\n"));
+            assert_eq!(decode(bytes.into()).as_deref(), Some("a\n"));
         }
-        assert_eq!(decode(b"caf\xe9"), None);
+        assert_eq!(decode(b"caf\xe9".into()), None);
     }
 
     #[test]

@@ -5,7 +5,7 @@
 use crate::host::{progress, text};
 use crate::results::{Status, TestResult};
 use crate::target::{Flavour, Target};
-use crate::{catalogue, embedded};
+use crate::{catalogue, embedded, source};
 use anyhow::{Context, Result, bail, ensure};
 use globset::GlobMatcher;
 use rdmatest_protocol::Side;
@@ -29,7 +29,7 @@ struct File {
     issue: Vec<Entry>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Entry {
     id: String,
@@ -38,11 +38,13 @@ struct Entry {
     targets: Option<Vec<String>>,
     flavours: Option<Vec<Flavour>>,
     sides: Option<Vec<String>>,
+    series: Option<Vec<String>>,
     summary: Option<String>,
     function: Option<String>,
     patch: Option<String>,
 }
 
+#[derive(Clone)]
 struct Issue {
     entry: Entry,
     tests: Vec<GlobMatcher>,
@@ -78,6 +80,19 @@ impl KnownIssues {
             issues.extend(theirs);
         }
         Ok(Self(issues))
+    }
+
+    /// Those that hold for a kernel of this release.
+    pub fn of_release(&self, release: &str) -> Self {
+        let series = source::series_of(release);
+        let holds = |issue: &&Issue| {
+            issue
+                .entry
+                .series
+                .as_ref()
+                .is_none_or(|list| list.contains(&series))
+        };
+        Self(self.0.iter().filter(holds).cloned().collect())
     }
 
     /// Turns a listed failure into `xfail`, and the pass of a listed test into `xpass`.
@@ -143,6 +158,7 @@ impl Issue {
             entry.targets.as_ref().map(Vec::len),
             entry.flavours.as_ref().map(Vec::len),
             entry.sides.as_ref().map(Vec::len),
+            entry.series.as_ref().map(Vec::len),
         ];
         ensure!(
             !lengths.contains(&Some(0)),
@@ -156,6 +172,14 @@ impl Issue {
             .find(|side| side.parse::<Side>().is_err())
         {
             bail!("unknown side {side:?}; the sides are native, compat and kernel");
+        }
+        if let Some(series) = entry
+            .series
+            .iter()
+            .flatten()
+            .find(|series| !series.contains('.') || source::series_of(series) != **series)
+        {
+            bail!("{series:?} is no series; expected two numbers, such as \"6.12\"");
         }
         let tests = entry
             .tests
@@ -221,7 +245,9 @@ mod tests {
             signature,
             "",
         );
-        KnownIssues(parse(file).unwrap()).apply(&mut result);
+        KnownIssues(parse(file).unwrap())
+            .of_release("6.12.3-rc1")
+            .apply(&mut result);
         result.status
     }
 
@@ -239,6 +265,7 @@ mod tests {
             ("targets", "ppc64", "x86_64"),
             ("flavours", "fast", "debug"),
             ("sides", "native", "compat"),
+            ("series", "6.12", "6.1"),
         ] {
             assert_eq!(
                 status(
@@ -268,6 +295,7 @@ mod tests {
             ),
             (format!("{ISSUE}sides = ['user']"), "unknown side \"user\""),
             (format!("{ISSUE}sides = []"), "an empty list"),
+            (format!("{ISSUE}series = ['6.12.3']"), "is no series"),
             (format!("{ISSUE}{ISSUE}"), "two issues have the id \"a\""),
             (
                 format!("schema = 2\nnew = 1\n{ISSUE}"),

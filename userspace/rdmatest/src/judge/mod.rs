@@ -5,12 +5,46 @@
 mod kernel_report;
 pub mod known_issues;
 
+use crate::build::{HOST_FAILED, KERNEL_FAILED, MODULES_FAILED};
 use crate::plan::Case;
 use crate::results::{Status, TestResult};
 use crate::vm::{Ending, Trace};
 use kernel_report::Report;
 use known_issues::KnownIssues;
 use rdmatest_protocol::Verdict;
+
+/// The bytes of a report, and of a test's output, that a result keeps. The console log has the rest.
+const MAX_KEPT: usize = 128 << 10;
+
+/// What stood between a case and its verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// The kernel does not build or boot.
+    Kernel,
+    /// Our modules do not build against it.
+    Modules,
+    /// Something went wrong in a guest that had booted.
+    Guest,
+    /// We or the host failed, which says nothing about any tree.
+    Ours,
+}
+
+impl Obstacle {
+    /// `None` unless `result` is an error.
+    pub fn of(result: &TestResult) -> Option<Self> {
+        (result.status == Status::Error).then(|| Self::named(&result.signature))
+    }
+
+    pub fn named(signature: &str) -> Self {
+        match signature {
+            KERNEL_FAILED => Self::Kernel,
+            MODULES_FAILED => Self::Modules,
+            "harness" | "guest lost" => Self::Guest,
+            _ if signature.starts_with("boot failed: ") => Self::Kernel,
+            _ => Self::Ours,
+        }
+    }
+}
 
 /// Why a case has no verdict.
 #[derive(Clone, Debug)]
@@ -63,9 +97,10 @@ pub fn boot(trace: &Trace) -> Result<(), NoVerdict> {
             format!("it was not ready after {} s", trace.duration.as_secs()),
         ),
         (None, Ending::Lost(why)) => ("boot failed: guest lost".into(), why.clone()),
+        (None, Ending::HostFailed(why)) => return Err(NoVerdict::new(HOST_FAILED, why)),
         (None, Ending::Interrupted) => Default::default(),
     };
-    let report = [&trace.output[..], &trace.kernel, &trace.dump].concat();
+    let report = kept([&trace.output[..], &trace.kernel, &trace.dump].concat());
     Err(NoVerdict {
         report,
         ..NoVerdict::new(&signature, format_args!("the kernel does not boot: {why}"))
@@ -78,13 +113,57 @@ pub fn session(trace: &Trace) -> Result<(), NoVerdict> {
         (Some(report), ..) => format!("the guest's kernel reported: {}", report.headline),
         (_, _, Some(outcome)) if outcome.verdict != Verdict::Held => outcome.message.clone(),
         (_, Ending::InOrder, _) => return Ok(()),
-        (_, Ending::Lost(why), _) => why.clone(),
+        (_, Ending::Lost(why) | Ending::HostFailed(why), _) => why.clone(),
         _ => "the guest stopped".into(),
     };
     Err(NoVerdict {
         report: [&trace.output[..], &trace.kernel].concat(),
         ..NoVerdict::new("guest lost", why)
     })
+}
+
+/// The signature and message of a reproducer's failure, or `None` if it passed. `code` is its exit code.
+pub fn reproducer(trace: &Trace, code: Option<u8>) -> Result<Option<(String, String)>, NoVerdict> {
+    let failure = |signature: &str, message: &str| Ok(Some((signature.into(), message.into())));
+    match (Report::splat(&trace.kernel), &trace.ending, code) {
+        (Some(report), ..) => failure(&report.signature, &report.headline),
+        (_, Ending::TimedOut, _) => failure(
+            "hang",
+            &format!("it hung for {} s", trace.duration.as_secs()),
+        ),
+        (_, Ending::Stopped, _) => failure("guest reset", "the guest reset with no report"),
+        (_, Ending::HostFailed(why), _) => Err(NoVerdict::new(HOST_FAILED, why)),
+        (.., None) => session(trace).and(Err(NoVerdict::new(
+            "guest lost",
+            "the command's streams were cut off",
+        ))),
+        (.., Some(0)) => session(trace).map(|()| None),
+        (.., Some(125)) => Err(NoVerdict::new("harness", "the command exited with 125")),
+        (.., Some(code @ (126 | 127))) => Err(NoVerdict::new(
+            HOST_FAILED,
+            format_args!("the command cannot be run in the guest (exit code {code})"),
+        )),
+        (.., Some(code)) => session(trace).and(failure(
+            &format!("exit code {code}"),
+            &format!("the command exited with {code}"),
+        )),
+    }
+}
+
+fn kept(mut lines: Vec<String>) -> Vec<String> {
+    let mut bytes = 0;
+    if let Some(first_cut) = lines.iter().position(|line| {
+        bytes += line.len() + size_of::<String>();
+        bytes > MAX_KEPT
+    }) {
+        let note = format!(
+            "[{} more lines are in the console log]",
+            lines.len() - first_cut
+        );
+        lines.splice(first_cut.., [note]);
+        lines.shrink_to_fit();
+    }
+    lines
 }
 
 /// The result of a case that ran, and whether its guest is fit for another.
@@ -137,6 +216,7 @@ pub fn case(case: &Case<'_>, trace: Trace, known: &KnownIssues) -> (TestResult, 
             result
         }
         (_, Ending::Lost(why), ..) if !failed => error("guest lost", why),
+        (_, Ending::HostFailed(why), ..) if !failed => error(HOST_FAILED, why),
         (_, Ending::Interrupted, ..) if !failed => error("interrupted", "the run was interrupted"),
         (.., Some(own)) => own,
         (.., None) => error("harness", "the guest gave no outcome"),
@@ -150,8 +230,8 @@ pub fn case(case: &Case<'_>, trace: Trace, known: &KnownIssues) -> (TestResult, 
     }
     result.duration_ms = trace.duration.as_millis() as u64;
     result.observations = trace.observations;
-    result.report = [undeclared, trace.dump].concat();
-    result.output = trace.output;
+    result.report = [kept(undeclared), kept(trace.dump)].concat();
+    result.output = kept(trace.output);
     (result, fit)
 }
 
@@ -200,6 +280,7 @@ mod tests {
             Ending::Stopped,
             Ending::TimedOut,
             Ending::Lost("".into()),
+            Ending::HostFailed("".into()),
             Ending::Interrupted,
         ];
         for kernel in [&[][..], &[WARN], &["something odd"]] {
@@ -264,8 +345,35 @@ mod tests {
             "umad.mask.random.rxe",
             &[],
             None,
-            Ending::Lost("killed".into()),
+            Ending::HostFailed("killed".into()),
         );
-        assert_eq!(lost, (Status::Error, "guest lost".into(), false));
+        assert_eq!(lost, (Status::Error, HOST_FAILED.into(), false));
+        let boot = |ending| {
+            Obstacle::named(
+                &boot(&Trace {
+                    ending,
+                    ..Trace::default()
+                })
+                .unwrap_err()
+                .signature,
+            )
+        };
+        assert_eq!(
+            (
+                boot(Ending::HostFailed("killed".into())),
+                boot(Ending::Stopped)
+            ),
+            (Obstacle::Ours, Obstacle::Kernel)
+        );
+    }
+
+    #[test]
+    fn a_result_keeps_the_start_of_a_flood() {
+        let lines = kept(vec!["x".repeat(1000); 4000]);
+        assert!(lines.concat().len() < MAX_KEPT && lines[0].len() == 1000);
+        assert_eq!(
+            lines.last().unwrap(),
+            &format!("[{} more lines are in the console log]", 4001 - lines.len())
+        );
     }
 }

@@ -2,6 +2,7 @@
 
 //! The report of `mutate`.
 
+use super::text::indented;
 use crate::host::text::printable;
 use crate::mutants::{Fate, Outcomes};
 use std::fmt::{self, Write};
@@ -25,7 +26,6 @@ pub fn render(outcomes: &Outcomes, output: &Path) -> String {
 }
 
 fn write(text: &mut String, outcomes: &Outcomes, output: &Path) -> fmt::Result {
-    let indented = |line: &str| line.replace('\n', "\n    ");
     super::text::tree_and_compilers(text, Some(&outcomes.tree), Some(&outcomes.compilers))?;
     writeln!(text)?;
     for outcome in &outcomes.mutants {

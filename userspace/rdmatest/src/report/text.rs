@@ -13,24 +13,59 @@ use std::path::Path;
 /// Lines of a kernel report that are shown. The results and the console log keep all of it.
 const MAX_QUOTED_LINES: usize = 120;
 
-pub fn render(results: &Results, known: &KnownIssues, output: &Path) -> String {
-    let mut text = String::new();
+/// `output` is the folder of the logs, if there is one.
+pub fn render(results: &Results, known: &KnownIssues, output: Option<&Path>) -> String {
+    let mut text = subject(results);
     let mut write = || {
-        subject(&mut text, results)?;
-        failures(&mut text, results)?;
-        errors(&mut text, results)?;
-        expected(&mut text, results, known)?;
-        figures(&mut text, results)?;
+        if let Some(comparison) = &results.comparison {
+            super::changes::write(&mut text, comparison)?;
+        } else {
+            failures(&mut text, results)?;
+            errors(&mut text, results)?;
+            expected(&mut text, results, known)?;
+            figures(&mut text, results)?;
+            table(&mut text, results)?;
+        }
         results
             .coverage
             .iter()
             .try_for_each(|summary| super::coverage::table(&mut text, summary))?;
-        table(&mut text, results)?;
-        writeln!(text, "\nLogs and results: {}", output.display())?;
-        closing_line(&mut text, results)
+        writeln!(text)?;
+        output
+            .iter()
+            .try_for_each(|output| writeln!(text, "Logs and results: {}", output.display()))?;
+        writeln!(text, "{}", closing_line(results))
     };
     write().expect("a String takes any text");
     printable(&text)
+}
+
+/// `text` with its further lines set in, so that none can pass for a line of ours.
+pub(super) fn indented(text: &str) -> String {
+    text.replace('\n', "\n    ")
+}
+
+/// A tree in one line.
+pub(super) fn tree_in_short(tree: Option<&Description>) -> String {
+    let Some(tree) = tree else {
+        return "unknown".into();
+    };
+    let origin = match (&tree.package, &tree.commit) {
+        (Some(package), _) => format!("Debian's {package}"),
+        (_, Some(commit)) => format!(
+            "commit {commit:.12}{}",
+            if tree.dirty == Some(true) {
+                ", dirty"
+            } else {
+                ""
+            }
+        ),
+        _ => "no commit".into(),
+    };
+    indented(&format!(
+        "Linux {}, {origin}; content {:.12}",
+        tree.version, tree.content
+    ))
 }
 
 /// The first lines of every report.
@@ -72,14 +107,28 @@ pub(super) fn tree_and_compilers(
     Ok(())
 }
 
-fn subject(text: &mut String, results: &Results) -> fmt::Result {
+/// What was tested.
+pub(super) fn subject(results: &Results) -> String {
+    let mut text = String::new();
+    write_subject(&mut text, results).expect("a String takes any text");
+    text
+}
+
+fn write_subject(text: &mut String, results: &Results) -> fmt::Result {
     tree_and_compilers(text, results.tree.as_ref(), results.compilers.as_ref())?;
+    if let Some(comparison) = &results.comparison {
+        writeln!(
+            text,
+            "Base:      {}",
+            tree_in_short(comparison.base.as_ref())
+        )?;
+    }
     let kernels = results.kernels.iter().map(|kernel| {
         format!(
             "{} {} ({})",
             kernel.target,
             kernel.flavour,
-            kernel.accel.unwrap_or("not booted")
+            kernel.accel.as_deref().unwrap_or("not booted")
         )
     });
     writeln!(
@@ -91,11 +140,19 @@ fn subject(text: &mut String, results: &Results) -> fmt::Result {
             kernels.collect::<Vec<_>>().join(", ")
         }
     )?;
-    writeln!(text, "Seed:      {}", results.seed)
+    let mut seeds: Vec<String> = results
+        .kernels
+        .iter()
+        .map(|kernel| kernel.seed.to_string())
+        .collect();
+    if seeds.iter().all(|seed| *seed == results.seed.to_string()) {
+        seeds = vec![results.seed.to_string()];
+    }
+    writeln!(text, "Seed:      {}", seeds.join(", "))
 }
 
 /// The results with `status`, in groups that share `key`, in the order of their first members.
-fn grouped<'a, K: Ord>(
+pub(super) fn grouped<'a, K: Ord>(
     results: &'a Results,
     status: &[Status],
     key: impl Fn(&'a TestResult) -> K,
@@ -118,11 +175,11 @@ fn kernel_of(result: &TestResult) -> String {
     format!("{} {}", result.target, result.flavour)
 }
 
-fn tests(count: usize) -> String {
+pub(super) fn tests(count: usize) -> String {
     format!("{count} test{}", if count == 1 { "" } else { "s" })
 }
 
-fn failures(text: &mut String, results: &Results) -> fmt::Result {
+pub(super) fn failures(text: &mut String, results: &Results) -> fmt::Result {
     for group in grouped(results, &[Status::Fail], |result| {
         (
             kernel_of(result),
@@ -152,7 +209,7 @@ fn failures(text: &mut String, results: &Results) -> fmt::Result {
     Ok(())
 }
 
-fn errors(text: &mut String, results: &Results) -> fmt::Result {
+pub(super) fn errors(text: &mut String, results: &Results) -> fmt::Result {
     for group in grouped(results, &[Status::Error], |result| {
         (kernel_of(result), &result.message)
     }) {
@@ -177,8 +234,8 @@ fn errors(text: &mut String, results: &Results) -> fmt::Result {
 }
 
 /// Every line is indented, so that nothing that a guest wrote can pass for a line of ours.
-fn details(text: &mut String, result: &TestResult) -> fmt::Result {
-    writeln!(text, "\n  {}", result.message.replace('\n', "\n    "))?;
+pub(super) fn details(text: &mut String, result: &TestResult) -> fmt::Result {
+    writeln!(text, "\n  {}", indented(&result.message))?;
     let failed = result.status == Status::Fail;
     let labelled = [
         (
@@ -197,7 +254,7 @@ fn details(text: &mut String, result: &TestResult) -> fmt::Result {
     ];
     for (label, value) in labelled {
         value.map_or(Ok(()), |value| {
-            writeln!(text, "  {label:<11}{}", value.replace('\n', "\n    "))
+            writeln!(text, "  {label:<11}{}", indented(&value))
         })?;
     }
     for lines in [&result.output, &result.report] {
@@ -227,10 +284,11 @@ fn expected(text: &mut String, results: &Results, known: &KnownIssues) -> fmt::R
             let reason = first.known_issue.as_ref().unwrap_or(&first.message);
             writeln!(
                 text,
-                "\n{} {} ({}): {reason}",
+                "\n{} {} ({}): {}",
                 status.name().to_uppercase(),
                 tests(group.len()),
-                kernels.join(", ")
+                kernels.join(", "),
+                indented(reason)
             )?;
             first
                 .known_issue
@@ -295,27 +353,29 @@ fn table(text: &mut String, results: &Results) -> fmt::Result {
     writeln!(text)
 }
 
-fn closing_line(text: &mut String, results: &Results) -> fmt::Result {
-    let count = |status| {
-        results
-            .results
-            .iter()
-            .filter(|result| result.status == status)
-            .count()
-    };
+pub(super) fn closing_line(results: &Results) -> String {
+    let count = |status| results.count(status);
     let verdict = match results.exit() {
         Exit::Green => "GREEN",
-        Exit::Failed if count(Status::Fail) == 0 => "RED under --strict",
+        Exit::Failed if count(Status::Fail) == 0 && results.comparison.is_none() => {
+            "RED under --strict"
+        }
         Exit::Failed => "RED",
         Exit::NoVerdict => "NO VERDICT",
     };
+    if let Some(comparison) = &results.comparison {
+        return format!(
+            "{verdict} against the base: {}",
+            super::changes::counts(comparison)
+        );
+    }
     let shown = Status::ALL
         .into_iter()
         .filter(|&status| matches!(status, Status::Pass | Status::Fail) || count(status) > 0);
     let counts: Vec<String> = shown
         .map(|status| format!("{} {}", count(status), status.name()))
         .collect();
-    writeln!(text, "{verdict}: {}", counts.join(", "))
+    format!("{verdict}: {}", counts.join(", "))
 }
 
 #[cfg(test)]
@@ -339,7 +399,7 @@ mod tests {
         let mut results = Results::new(1, false, 1);
         results.results.push(result);
 
-        let text = render(&results, &KnownIssues::load(&[]).unwrap(), Path::new("out"));
+        let text = render(&results, &KnownIssues::load(&[]).unwrap(), None);
         assert!(
             !text.contains(['\r', '\x1b']) && !text.contains("\nGREEN"),
             "{text}"

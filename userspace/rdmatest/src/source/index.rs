@@ -151,8 +151,13 @@ impl Index {
 
     /// The hash of the whole tree.
     pub fn content(&self) -> String {
+        self.content_of(|_| true)
+    }
+
+    /// The hash of the files that are `chosen` by name.
+    pub fn content_of(&self, chosen: impl Fn(&str) -> bool) -> String {
         let mut all = Vec::new();
-        for (name, content) in self.files() {
+        for (name, content) in self.files().filter(|(name, _)| chosen(name)) {
             all.extend(name.as_bytes());
             all.extend([0, content.kind as u8]);
             all.extend(content.hash.to_le_bytes());

@@ -2,18 +2,22 @@
 
 //! The kernel tree under test. Nothing here, or anywhere else, writes into it.
 
+mod checkout;
+pub mod git;
 pub mod index;
 pub mod package;
 mod walk;
 
+pub use checkout::Patch;
+
 use crate::host::cache::{Cache, Key};
-use crate::host::process;
+use checkout::Checkout;
+use git::Repository;
 use index::Index;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
 /// Why there is no tree to test.
@@ -28,7 +32,7 @@ pub enum Error {
 }
 
 /// What a report says about the tree.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Description {
     pub path: PathBuf,
     /// From the top Makefile, such as `7.3.8`.
@@ -42,68 +46,155 @@ pub struct Description {
     pub content: String,
 }
 
+/// Where a tree comes from.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Package(package::Version),
+    /// The user's files, as they are.
+    Tree(PathBuf),
+    Commit {
+        repository: Repository,
+        id: String,
+        patches: Vec<Patch>,
+    },
+}
+
+impl Origin {
+    /// The user's tree at `path`.
+    pub fn tree(path: &Path) -> Result<Self, Error> {
+        version(path)?;
+        Ok(Self::Tree(path.canonicalize()?))
+    }
+
+    /// The tree that we are in, else the default package.
+    pub fn here() -> io::Result<Self> {
+        let dir = std::env::current_dir()?;
+        let top = dir.ancestors().find(|dir| version(dir).is_ok());
+        Ok(top.map_or_else(
+            || Self::Package(package::Version::default()),
+            |top| Self::Tree(top.into()),
+        ))
+    }
+
+    pub fn repository(&self) -> io::Result<Repository> {
+        match self {
+            Self::Package(_) => Err(io::Error::other(
+                "commits need a kernel tree under git: go into one, or name one with --tree",
+            )),
+            Self::Tree(top) => Repository::open(top),
+            Self::Commit { repository, .. } => Ok(repository.clone()),
+        }
+    }
+
+    /// The options that select it.
+    pub fn options(&self) -> Vec<String> {
+        let path = |option: &str, path: &Path| [option.into(), path.display().to_string()];
+        match self {
+            Self::Package(version) if *version == package::Version::default() => Vec::new(),
+            Self::Package(version) => vec!["--kernel".into(), version.to_string()],
+            Self::Tree(top) => path("--tree", top).into(),
+            Self::Commit {
+                repository,
+                id,
+                patches,
+            } => {
+                let patches = patches
+                    .iter()
+                    .flat_map(|patch| path("--patch", &patch.path));
+                path("--tree", &repository.top)
+                    .into_iter()
+                    .chain(["--commit".into(), format!("{id:.12}")])
+                    .chain(patches)
+                    .collect()
+            }
+        }
+    }
+}
+
 /// A tree, as it was when it was read.
 pub struct Source {
     pub description: Description,
+    /// Where its files are.
+    pub top: PathBuf,
     index_file: PathBuf,
     index: OnceLock<Index>,
     /// Files whose contents are not those on disk.
     edits: BTreeMap<String, Vec<u8>>,
-}
-
-/// The user's tree: the one named, else the one that we are in. `None` means the packaged source.
-pub fn locate(named: Option<&Path>) -> Result<Option<PathBuf>, Error> {
-    let Some(path) = named else {
-        return Ok(std::env::current_dir()?
-            .ancestors()
-            .find(|dir| version(dir).is_ok())
-            .map(Path::to_owned));
-    };
-    version(path)?;
-    Ok(Some(path.canonicalize()?))
+    checkout: Option<Arc<Checkout>>,
 }
 
 impl Source {
-    /// Reads the user's `tree`, or gets the packaged source.
-    pub fn open(cache: &Cache, tree: Option<&Path>, offline: bool) -> Result<Self, Error> {
-        let Some(path) = tree else {
-            return package::open(cache, offline);
-        };
-        let index_file = cache.path(
-            "trees",
-            Key::default().with(path.as_os_str().as_encoded_bytes()),
-        );
-        let (index, (commit, dirty)) = std::thread::scope(|scope| {
-            let git = scope.spawn(|| git_state(path));
-            (
-                Index::refresh(path, &index_file),
-                git.join().expect("git_state does not panic"),
-            )
-        });
-        let index = index?;
+    /// Drop the source of one commit before opening that of the next, since they share a work tree.
+    pub fn open(cache: &Cache, origin: &Origin, offline: bool) -> Result<Self, Error> {
+        match origin {
+            Origin::Package(version) => package::open(cache, version, offline),
+            Origin::Tree(top) => std::thread::scope(|scope| {
+                let git = scope.spawn(|| {
+                    let repository = Repository::open(top).ok()?;
+                    Some((repository.resolve("HEAD").ok(), repository.is_dirty().ok()))
+                });
+                let mut source = Self::scan(
+                    top,
+                    cache.path(
+                        "trees",
+                        Key::default().with(top.as_os_str().as_encoded_bytes()),
+                    ),
+                )?;
+                (source.description.commit, source.description.dirty) = git
+                    .join()
+                    .expect("asking git does not panic")
+                    .unwrap_or_default();
+                Ok(source)
+            }),
+            Origin::Commit {
+                repository,
+                id,
+                patches,
+            } => {
+                let checkout = Checkout::of(cache, repository, id, patches)?;
+                let source = Self::scan(&checkout.tree(), checkout.index_file())?;
+                let description = Description {
+                    path: repository.top.clone(),
+                    commit: Some(id.clone()),
+                    dirty: Some(checkout.patched),
+                    ..source.description
+                };
+                Ok(Self {
+                    description,
+                    checkout: Some(checkout.into()),
+                    ..source
+                })
+            }
+        }
+    }
+
+    fn scan(top: &Path, index_file: PathBuf) -> Result<Self, Error> {
+        let (version, index) = (version(top)?, Index::refresh(top, &index_file)?);
         // If a .gitignore hid the code under test, no edit to it would ever be built.
         if !index
             .files()
             .any(|(name, _)| name.starts_with("drivers/infiniband/core/"))
         {
             return Err(Error::NotAKernel {
-                path: path.into(),
+                path: top.into(),
                 why: "a .gitignore hides drivers/infiniband/core".into(),
             });
         }
         let description = Description {
-            path: path.into(),
-            version: version(path)?,
+            path: top.into(),
+            version,
             package: None,
-            commit,
-            dirty,
+            commit: None,
+            dirty: None,
             content: index.content(),
         };
         Ok(Self {
             description,
+            top: top.into(),
             index_file,
             index: index.into(),
             edits: BTreeMap::new(),
+            checkout: None,
         })
     }
 
@@ -121,6 +212,8 @@ impl Source {
                 content: index.content(),
                 ..self.description.clone()
             },
+            top: self.top.clone(),
+            checkout: self.checkout.clone(),
             index_file: self.index_file.clone(),
             index: index.into(),
             edits,
@@ -130,19 +223,14 @@ impl Source {
     /// The contents of a file of its index.
     pub fn read(&self, name: &str, kind: index::Kind) -> io::Result<Vec<u8>> {
         self.edits.get(name).map_or_else(
-            || index::read(&self.description.path.join(name), kind),
+            || index::read(&self.top.join(name), kind),
             |bytes| Ok(bytes.clone()),
         )
     }
 
     /// Such as `7.3`. Trees of one series differ little, so they share a mirror.
     pub fn series(&self) -> String {
-        self.description
-            .version
-            .split('.')
-            .take(2)
-            .collect::<Vec<_>>()
-            .join(".")
+        series_of(&self.description.version)
     }
 
     /// Its files. For the packaged source they are only read when something has to be built.
@@ -150,15 +238,24 @@ impl Source {
         if let Some(index) = self.index.get() {
             return Ok(index);
         }
-        let index = Index::refresh(&self.description.path, &self.index_file)?;
+        let index = Index::refresh(&self.top, &self.index_file)?;
         if index.content() != self.description.content {
             return Err(io::Error::other(format!(
                 "{} has been edited; remove its parent folder",
-                self.description.path.display()
+                self.top.display()
             )));
         }
         Ok(self.index.get_or_init(|| index))
     }
+}
+
+/// The first two numbers of a kernel's version or release.
+pub fn series_of(version: &str) -> String {
+    version
+        .split(|c: char| !c.is_ascii_digit())
+        .take(2)
+        .collect::<Vec<_>>()
+        .join(".")
 }
 
 /// The tree's version, which only a kernel tree has.
@@ -196,29 +293,4 @@ fn version(path: &Path) -> Result<String, Error> {
         number("SUBLEVEL")?,
         value("EXTRAVERSION").unwrap_or_default()
     ))
-}
-
-fn git_state(tree: &Path) -> (Option<String>, Option<bool>) {
-    if !tree.join(".git").exists() {
-        return (None, None);
-    }
-    let git = |args: &[&str]| {
-        let mut command = Command::new("git");
-        // A hook's variables would name another repository, and `status` would rewrite the index.
-        command
-            .env_remove("GIT_DIR")
-            .env_remove("GIT_WORK_TREE")
-            .env_remove("GIT_INDEX_FILE");
-        process::output(
-            command
-                .arg("--no-optional-locks")
-                .arg("-C")
-                .arg(tree)
-                .args(args),
-        )
-        .ok()
-    };
-    let dirty =
-        git(&["status", "--porcelain", "--untracked-files=no"]).map(|changes| !changes.is_empty());
-    (git(&["rev-parse", "--verify", "HEAD"]), dirty)
 }

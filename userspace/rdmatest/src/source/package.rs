@@ -1,84 +1,174 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The default kernel source, from Debian's archive.
+//! Kernel sources from Debian's archive.
 
 use super::index::Index;
 use super::{Description, Error, Source};
-use crate::host::cache::Cache;
-use crate::host::progress::Step;
+use crate::host::cache::{Cache, bound};
+use crate::host::progress::{self, Step};
 use crate::host::{files, process};
 use crate::tools::Requirement;
 use crate::tools::debian::{self, Scripts};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, io};
+use std::str::FromStr;
+use std::{fmt, fs, io};
 
-pub const NAME: &str = "linux-source-7.3";
-/// If this leaves the archive, the newest of the series runs, and the report names it.
-const VERSION: &str = "7.3.8";
-const SUITE: &str = "trixie-backports";
+/// Each series, by the release that the suite is tried on and by Debian's suite. The first is the default.
+const SERIES: &[(&str, &str)] = &[
+    ("7.3.8", "trixie-backports"),
+    ("7.2.0", "trixie-backports"),
+    ("6.12.122", "bookworm"),
+    ("6.1.195", "bookworm"),
+];
 
-/// Where it is once it has been fetched.
-pub fn location(cache: &Cache) -> PathBuf {
-    cache.path("sources", format_args!("{NAME}_{VERSION}"))
+/// The value of `--kernel`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Version {
+    release: String,
+    suite: &'static str,
+    /// The user named this release. Otherwise the newest of the series will do once it has left the archive.
+    exact: bool,
 }
 
-pub(super) fn open(cache: &Cache, offline: bool) -> Result<Source, Error> {
-    let entry = location(cache);
-    if !entry.exists() {
-        debian::may_fetch(
-            format!("a kernel tree (name one with --tree; the default is Debian's {NAME})"),
-            offline,
-        )?;
-        let _lock = cache.lock("sources", NAME)?;
-        if !entry.exists() {
-            let xz: Vec<_> = [Requirement::program("xz", "xz-utils")]
-                .into_iter()
-                .filter(|xz| !xz.present)
-                .collect();
-            debian::install(cache, &xz, offline)?;
-            cache.publish(&entry, |dir| fetch(cache, dir))?;
+impl Default for Version {
+    fn default() -> Self {
+        Self {
+            release: SERIES[0].0.into(),
+            suite: SERIES[0].1,
+            exact: false,
         }
     }
+}
+
+impl FromStr for Version {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_number =
+            |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        let found = SERIES.iter().find_map(|&(release, suite)| {
+            match text.strip_prefix(&super::series_of(release))? {
+                "" => Some(Self {
+                    release: release.into(),
+                    suite,
+                    exact: false,
+                }),
+                rest => rest.strip_prefix('.').is_some_and(is_number).then(|| Self {
+                    release: text.into(),
+                    suite,
+                    exact: true,
+                }),
+            }
+        });
+        let known: Vec<String> = SERIES
+            .iter()
+            .map(|(release, _)| super::series_of(release))
+            .collect();
+        found.ok_or_else(|| {
+            format!(
+                "expected one of the series {}, or a release of one, such as 7.3.4",
+                known.join(", ")
+            )
+        })
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&if self.exact {
+            self.release.clone()
+        } else {
+            super::series_of(&self.release)
+        })
+    }
+}
+
+impl Version {
+    pub fn package(&self) -> String {
+        format!("linux-source-{}", super::series_of(&self.release))
+    }
+
+    /// Where it is once it has been fetched.
+    pub fn location(&self, cache: &Cache) -> PathBuf {
+        cache.path(
+            "sources",
+            format_args!("{}_{}", self.package(), self.release),
+        )
+    }
+
+    /// Whether Debian's version `got` is this release. If not, and no other will do, an error.
+    fn is(&self, got: &str) -> io::Result<bool> {
+        match got.starts_with(&format!("{}-", self.release)) {
+            false if self.exact => Err(io::Error::other(format!(
+                "Debian's archive has no Linux {self}; its newest of that series is {got}"
+            ))),
+            same => Ok(same),
+        }
+    }
+}
+
+pub(super) fn open(cache: &Cache, version: &Version, offline: bool) -> Result<Source, Error> {
+    let (entry, name) = (version.location(cache), version.package());
+    if !entry.exists() {
+        debian::may_fetch(
+            format!("a kernel tree (name one with --tree, or let it fetch Debian's {name})"),
+            offline,
+        )?;
+        let _lock = cache.lock("sources", &name)?;
+        if !entry.exists() {
+            crate::tools::provide(
+                cache,
+                || vec![Requirement::program("xz", "xz-utils")],
+                offline,
+            )?;
+            cache.publish(&entry, |dir| fetch(cache, version, dir))?;
+        }
+    }
+    bound::mark_used(&entry);
     let read = |name| {
         let path = entry.join(name);
         fs::read_to_string(&path).map_err(files::at(&path))
     };
-    let path = entry.join("tree");
+    let (top, package) = (entry.join("tree"), read("package")?);
+    version.is(package.rsplit(' ').next().unwrap_or_default())?;
     let description = Description {
-        version: super::version(&path)?,
-        package: Some(read("package")?),
+        version: super::version(&top)?,
+        package: Some(package),
         commit: None,
         dirty: None,
         content: read("content")?,
-        path,
+        path: top.clone(),
     };
     Ok(Source {
         description,
+        top,
         index_file: entry.join("index"),
         index: Default::default(),
         edits: Default::default(),
+        checkout: None,
     })
 }
 
-fn fetch(cache: &Cache, dir: &Path) -> io::Result<()> {
+fn fetch(cache: &Cache, version: &Version, dir: &Path) -> io::Result<()> {
+    let (name, Version { release, suite, .. }) = (version.package(), version);
     let step = Step::start(format_args!(
-        "unpacking Debian's {NAME} {VERSION} from {SUITE} into the cache"
+        "unpacking Debian's {name} {release} from {suite} into the cache"
     ));
     let log = cache.path("sources", "set-up.log");
     let (scripts, package, tree) = (Scripts::extract(cache)?, cache.scratch()?, dir.join("tree"));
 
     let mut download = scripts.command("debian");
     download
-        .args(["--suite", SUITE, "unpack-one"])
+        .args(["--suite", suite, "unpack-one"])
         .arg(package.path())
-        .args([NAME, VERSION]);
+        .args([&name, release]);
     process::run_logged(download, &step, &log)?;
-    let version = fs::read_to_string(package.path().join("version"))?;
-    if !version.starts_with(&format!("{VERSION}-")) {
-        step.note(format_args!(
-            "{VERSION} has left the archive, so this is {}",
-            version.trim()
+    let got = fs::read_to_string(package.path().join("version"))?;
+    if !version.is(got.trim())? {
+        progress::note(format_args!(
+            "{release} has left the archive, so this is {}",
+            got.trim()
         ));
     }
 
@@ -90,15 +180,46 @@ fn fetch(cache: &Cache, dir: &Path) -> io::Result<()> {
         "--strip-components=1",
         "--file",
     ]);
-    tar.arg(package.path().join(format!("usr/src/{NAME}.tar.xz")))
+    tar.arg(package.path().join(format!("usr/src/{name}.tar.xz")))
         .arg("--directory")
         .arg(&tree);
     process::run_logged(tar, &step, &log)?;
     drop(step);
 
-    fs::write(dir.join("package"), format!("{NAME} {}", version.trim()))?;
+    fs::write(dir.join("package"), format!("{name} {}", got.trim()))?;
     fs::write(
         dir.join("content"),
         Index::refresh(&tree, &dir.join("index"))?.content(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_is_a_series_or_one_of_its_releases() {
+        for (text, package) in [
+            ("7.3", "7.3"),
+            ("7.3.4", "7.3"),
+            ("6.1", "6.1"),
+            ("6.12", "6.12"),
+            ("6.12.5", "6.12"),
+        ] {
+            let version: Version = text.parse().unwrap();
+            assert_eq!(
+                (version.to_string(), version.package()),
+                (text.into(), format!("linux-source-{package}"))
+            );
+        }
+        for text in ["", "7", "7.30", "6.13", "7.3.", "7.3.x", "7.3.4/.."] {
+            assert!(text.parse::<Version>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn no_other_release_stands_in_for_a_named_one() {
+        assert!(!Version::default().is("7.3.80-1").unwrap());
+        assert!("7.3.8".parse::<Version>().unwrap().is("7.3.80-1").is_err());
+    }
 }

@@ -57,7 +57,7 @@ impl Scripts {
 }
 
 /// Installs the packages of `missing`, system-wide.
-pub fn install(cache: &Cache, missing: &[Requirement], offline: bool) -> Result<(), Error> {
+pub(super) fn install(cache: &Cache, missing: &[Requirement], offline: bool) -> Result<(), Error> {
     if missing.is_empty() {
         return Ok(());
     }

@@ -13,7 +13,7 @@ pub use rust::{BINDGEN_VERSION, MIN_RUST, find_bindgen, find_rust};
 use crate::host::cache::{Cache, Key};
 use crate::host::{files, process};
 use crate::target::Target;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -29,7 +29,7 @@ pub enum Error {
 }
 
 /// The compilers of a run.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Versions {
     pub clang: String,
     pub rustc: String,
@@ -50,22 +50,7 @@ pub struct Toolchain {
 impl Toolchain {
     /// Finds the tools for `targets`, after getting what is missing.
     pub fn set_up(cache: &Cache, targets: &[Target], offline: bool) -> Result<Self, Error> {
-        let missing = || -> Vec<Requirement> {
-            requirements(&Llvm::find(), targets)
-                .into_iter()
-                .filter(|need| !need.present)
-                .collect()
-        };
-        if !missing().is_empty() {
-            let _lock = cache.lock("tools", "packages")?;
-            debian::install(cache, &missing(), offline)?;
-            if let Some(need) = missing().first() {
-                return Err(Error::Missing {
-                    what: need.to_string(),
-                    why: "installing that did not bring it",
-                });
-            }
-        }
+        provide(cache, || requirements(&Llvm::find(), targets), offline)?;
         let llvm = Llvm::find();
         let rust_bin = rust::set_up_rust(cache, offline)?;
         let bindgen = rust::set_up_bindgen(cache, &rust_bin, offline)?;
@@ -115,6 +100,27 @@ impl Toolchain {
     pub fn cargo(&self) -> Command {
         rust::cargo(&self.rust_bin, self.offline)
     }
+}
+
+/// Installs those of `needs` that are missing.
+pub fn provide(
+    cache: &Cache,
+    needs: impl Fn() -> Vec<Requirement>,
+    offline: bool,
+) -> Result<(), Error> {
+    let missing =
+        || -> Vec<Requirement> { needs().into_iter().filter(|need| !need.present).collect() };
+    if missing().is_empty() {
+        return Ok(());
+    }
+    let _lock = cache.lock("tools", "packages")?;
+    debian::install(cache, &missing(), offline)?;
+    missing().first().map_or(Ok(()), |need| {
+        Err(Error::Missing {
+            what: need.to_string(),
+            why: "installing that did not bring it",
+        })
+    })
 }
 
 fn path_with(dirs: &[&Path]) -> OsString {

@@ -57,7 +57,7 @@ impl Launcher<'_> {
         }
         let why = match self.empty_boot(true, log)? {
             Ending::InOrder => return self.cache.remember(&key, "").map(|()| None),
-            Ending::Lost(why) => why,
+            Ending::Lost(why) | Ending::HostFailed(why) => why,
             _ => "a guest does not boot with it".into(),
         };
         // A kernel that boots neither way says nothing about KVM.

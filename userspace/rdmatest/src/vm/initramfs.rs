@@ -13,8 +13,8 @@ const DIRECTORY: u32 = 0o040_755;
 const FILE: u32 = 0o100_755;
 
 /// What the builds made for one kernel.
-pub struct Payload<'a> {
-    pub kernel: &'a Kernel,
+pub struct Payload {
+    pub kernel: Kernel,
     /// The kernel's and ours.
     pub modules: ModuleSet,
     pub drivers: Vec<(Side, PathBuf)>,
@@ -22,7 +22,7 @@ pub struct Payload<'a> {
     pub files: Vec<(&'static str, Vec<u8>)>,
 }
 
-impl Payload<'_> {
+impl Payload {
     /// Writes the archive, uncompressed: under emulation, unpacking costs more than loading.
     pub fn write(
         &self,

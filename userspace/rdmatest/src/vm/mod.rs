@@ -32,7 +32,7 @@ pub struct Guest {
 pub struct Launcher<'a> {
     pub cache: &'a crate::host::cache::Cache,
     pub boot: Boot<'a>,
-    pub payload: Payload<'a>,
+    pub payload: Payload,
     pub boot_limit: Duration,
 }
 

@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 
 /// Kernel lines, and lines of output, that one trace keeps. The console log has the rest.
 const MAX_LINES: usize = 20_000;
+/// The console's bytes for one trace, blank lines and records included.
+const MAX_BYTES: usize = 4 << 20;
 /// A report or a dump is over when the kernel has been silent for this long.
 const QUIET: Duration = Duration::from_secs(1);
 const MAX_TAIL: Duration = Duration::from_secs(10);
@@ -26,8 +28,10 @@ pub enum Ending {
     /// The guest reset or powered off.
     Stopped,
     TimedOut,
-    /// QEMU, the console or init failed.
+    /// The console or init failed.
     Lost(String),
+    /// QEMU or the host failed.
+    HostFailed(String),
     Interrupted,
 }
 
@@ -107,16 +111,19 @@ impl<C: Console> Monitor<C> {
 
     fn fill(&mut self, trace: &mut Trace, deadline: Instant, in_job: bool) -> Result<(), Ending> {
         let lost = |why: &str| Err(Ending::Lost(why.into()));
-        let mut complete = false;
+        let (mut complete, mut bytes) = (false, 0);
         loop {
             // A guest that keeps printing must not outlive its deadline either.
             if self.console.now() > deadline + MAX_TAIL {
                 return Err(Ending::TimedOut);
             }
-            if trace.kernel.len() + trace.output.len() + trace.observations.len() >= MAX_LINES {
+            if trace.kernel.len() + trace.output.len() + trace.observations.len() >= MAX_LINES
+                || bytes > MAX_BYTES
+            {
                 return lost("the guest flooded its console");
             }
             let line = self.console.line(deadline)?;
+            bytes += line.len() + 1;
             let record = match Line::parse(&line) {
                 Line::Record(record) => record,
                 Line::Damaged => return lost("the console lost text"),
@@ -157,10 +164,12 @@ impl<C: Console> Monitor<C> {
     fn read_tail(&mut self, lines: &mut Vec<String>) {
         let end = self.console.now() + MAX_TAIL;
         let mut quiet = self.console.now() + QUIET;
-        while self.console.now() < quiet.min(end) && lines.len() < MAX_LINES {
+        let mut bytes = 0;
+        while self.console.now() < quiet.min(end) && lines.len() < MAX_LINES && bytes <= MAX_BYTES {
             let Ok(line) = self.console.line(quiet) else {
                 return;
             };
+            bytes += line.len() + 1;
             if let Line::Kernel(text) = Line::parse(&line) {
                 lines.push(text.into());
                 quiet = self.console.now() + QUIET;
@@ -251,6 +260,18 @@ mod tests {
                 MAX_LINES
             )
         );
+    }
+
+    #[test]
+    fn so_does_one_of_long_lines_or_of_blank_ones() {
+        for line in ["x".repeat(8000), String::new()] {
+            let mut console = console();
+            console.splice(2..2, vec![line.clone(); MAX_BYTES / (line.len() + 1) + 2]);
+            assert_eq!(
+                traces(console)[1].ending,
+                Ending::Lost("the guest flooded its console".into())
+            );
+        }
     }
 
     proptest! {

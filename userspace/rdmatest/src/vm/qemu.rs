@@ -218,11 +218,11 @@ impl Qemu {
             (Ok(status), Some(complaint))
                 if !status.success() || complaint.contains("terminating on signal") =>
             {
-                Ending::Lost(format!("QEMU ended ({status}): {complaint}"))
+                Ending::HostFailed(format!("QEMU ended ({status}): {complaint}"))
             }
             (Ok(status), _) if status.success() => Ending::Stopped,
-            (Ok(status), _) => Ending::Lost(format!("QEMU ended ({status})")),
-            (Err(error), _) => Ending::Lost(format!("QEMU was lost: {error}")),
+            (Ok(status), _) => Ending::HostFailed(format!("QEMU ended ({status})")),
+            (Err(error), _) => Ending::HostFailed(format!("QEMU was lost: {error}")),
         }
     }
 }
@@ -238,7 +238,7 @@ impl Console for Qemu {
                 Ok(line) => {
                     let logged = writeln!(self.log, "{}", text::printable(&line));
                     return logged.map(|()| line).map_err(|error| {
-                        Ending::Lost(format!("cannot write the console log: {error}"))
+                        Ending::HostFailed(format!("cannot write the console log: {error}"))
                     });
                 }
                 Err(RecvTimeoutError::Disconnected) => return Err(self.why_it_ended()),
@@ -253,7 +253,9 @@ impl Console for Qemu {
                         .as_ref()
                         .filter(|line| line.starts_with("KVM"))
                     {
-                        return Err(Ending::Lost(format!("QEMU stopped the guest: {complaint}")));
+                        return Err(Ending::HostFailed(format!(
+                            "QEMU stopped the guest: {complaint}"
+                        )));
                     }
                     if left.is_zero() {
                         return Err(Ending::TimedOut);

@@ -175,7 +175,7 @@ fn a_killed_qemu_gives_no_verdict_and_the_rest_runs() {
     let rows = running.finish(2).column(&["status", "signature"]);
     assert_eq!(
         rows,
-        ["error guest lost", "error guest lost", "pass", "pass"]
+        ["error host failed", "error host failed", "pass", "pass"]
     );
 }
 

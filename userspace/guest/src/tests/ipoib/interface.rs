@@ -10,6 +10,7 @@ use crate::tests::prelude::*;
 tests! {
     "ipoib.interface" { devices: ["sim"] }
     sysfs {}
+    attributes {}
     second_port {}
     ioctls {}
     umcast { logs: ["*ignoring multicast groups joined directly by userspace"] }
@@ -31,6 +32,25 @@ fn sysfs(net: &TwoHosts) -> Result<()> {
     let address = net.a.link_address()?;
     expect_bytes("the address", &address[1..], &[&qpn.to_be_bytes()[1..], &gid.0].concat())?;
     expect_eq("address in sysfs", net.a.read("address")?, address.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":"))
+}
+
+/// An interface has the attributes that `ipoib.rst` and `if_link.h` give it, and only root may change them.
+fn attributes(net: &TwoHosts) -> Result<()> {
+    // The first port's interface has moved to its host, and the second's is still in our sysfs.
+    net.replace_adapters("ports=2")?;
+    let (mut modes, of_any) = (surface::sysfs_modes("/sys/class/net/ib1")?, surface::sysfs_modes("/sys/class/net/lo")?);
+    modes.retain(|name, _| !of_any.contains_key(name));
+    surface::observe_modes("sysfs", &modes);
+    let options = crate::devices::link::attribute("ib1", &[libc::IFLA_LINKINFO, libc::IFLA_INFO_DATA])?.unwrap_or_default();
+    surface::observe_netlink("netlink", &options);
+
+    for (name, mode) in [("pkey", 0o444), ("umcast", 0o644), ("create_child", 0o200), ("delete_child", 0o200)] {
+        expect_eq(&format!("mode of {name}"), modes.get(name), Some(&mode))?;
+    }
+    for (kind, name, value) in [(1, "IFLA_IPOIB_PKEY", 0xffff_u16), (2, "IFLA_IPOIB_MODE", 0), (3, "IFLA_IPOIB_UMCAST", 0)] {
+        expect_eq(name, sys::netlink::attribute(&options, kind), Some(&value.to_ne_bytes()[..]))?;
+    }
+    Ok(())
 }
 
 /// Each port has its own interface, which the other port's events leave alone.

@@ -10,6 +10,7 @@ tests! {
     layouts { guards: "IB/umad: Fix bit ordering and 32-on-64 problems on big endian systems" }
     numbers {}
     sysfs { devices: ["rxe", "sim"] }
+    attributes { devices: ["rxe", "sim"] }
 }
 
 /// The header's structs have the sizes and offsets that old binaries were built with.
@@ -30,7 +31,7 @@ fn layouts(job: &Job) -> Result<()> {
             frozen.push((format!("{name}.{field}.size"), bytes.len()));
         }
     }
-    compare(job, frozen, |value| value.to_string())
+    compare(job, "ib_", frozen, |value| value.to_string())
 }
 
 /// The header's ioctl numbers, flags and version are those that old binaries were built with.
@@ -44,7 +45,7 @@ fn numbers(job: &Job) -> Result<()> {
         ("IB_USER_MAD_ABI_VERSION", abi::VERSION),
     ];
     let frozen = frozen.map(|(name, value)| (name.to_owned(), value as usize));
-    compare(job, frozen.into(), |value| format!("{value:#x}"))
+    compare(job, "IB_", frozen.into(), |value| format!("{value:#x}"))
 }
 
 /// sysfs gives the ABI version that libibumad insists on, and the device has its fixed major.
@@ -56,9 +57,27 @@ fn sysfs(port: &Port) -> Result<()> {
     expect_eq("device number", number, format!("231:{}", port.umad.trim_start_matches("umad")))
 }
 
-fn compare(job: &Job, frozen: Vec<(String, usize)>, show: fn(usize) -> String) -> Result<()> {
+/// Each umad and issm device names its adapter and port in sysfs, for anyone to read.
+fn attributes(port: &Port) -> Result<()> {
+    for (kind, name) in [("umad", port.umad.clone())].into_iter().chain(port.issm()?.map(|name| ("issm", name))) {
+        let dir = format!("/sys/class/infiniband_mad/{name}");
+        let modes = surface::sysfs_modes(&dir)?;
+        surface::observe_modes(kind, &modes);
+        for (attribute, expected) in [("ibdev", port.device.clone()), ("port", port.number.to_string())] {
+            expect_eq(&format!("mode of {attribute}"), modes.get(attribute), Some(&0o444))?;
+            expect_eq(attribute, sys::read_text(format!("{dir}/{attribute}"))?, expected)?;
+        }
+    }
+    Ok(())
+}
+
+/// Also records what else the header has under `prefix`.
+fn compare(job: &Job, prefix: &str, frozen: Vec<(String, usize)>, show: fn(usize) -> String) -> Result<()> {
     let table = sys::read_text(format!("{}/{}", paths::LAYOUTS, job.side)).map_err(|error| Broken(format!("{error:#}")))?;
-    let mut first_difference = None;
+    for (key, value) in table.lines().filter(|line| line.starts_with(prefix)).filter_map(|line| line.split_once(' ')) {
+ observe(key, show(value.parse()?));
+}
+let mut first_difference = None;
     for (key, frozen) in frozen {
         let value = table.lines().find_map(|line| line.strip_prefix(&key)?.strip_prefix(' ')?.parse().ok());
         let in_tree = value.map_or("missing".into(), show);

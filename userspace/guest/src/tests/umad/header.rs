@@ -19,6 +19,7 @@ tests! {
     agent2_second {}
     per_descriptor {}
     sender_address {}
+    bytes {}
 }
 
 /// With neither ENABLE_PKEY nor REGISTER_AGENT2, headers have 56 bytes.
@@ -94,6 +95,26 @@ fn sender_address(port: &Port) -> Result<()> {
         // The hop limit for the way back is the kernel's choice.
         let route = address.route.map(|route| Route { hop_limit: 64, ..route });
         expect_eq("sender's address", Address { route, ..address }, port.address)?;
+    }
+    Ok(())
+}
+
+/// A header of either size holds nothing but its fields: whatever a received MAD has no use for is zero.
+fn bytes(port: &Port) -> Result<()> {
+    for open in [Port::open_plain, Port::open] {
+        let (umad, mut read) = (open(port)?, [0xa5; 2 * Mad::LEN]);
+        umad.agent(Registration::SERVER)?.send(port.address, request(method::SEND, 1))?;
+        umad.wait_readable()?;
+        let (len, header_len) = (expect_ok("read", umad.read(&mut read))?, umad.header_len());
+        let header = &read[..header_len];
+        observe(format_args!("header of {header_len} bytes"), surface::hex(header));
+
+        let route = port.address.route.map(|route| Route { hop_limit: header[abi::hdr::HOP_LIMIT.start], ..route });
+        let mut expected = Header { address: Address { route, ..port.address }, ..Header::default() }.encode(header_len, &[]);
+        expected[abi::hdr::QKEY].fill(0);
+        expected[abi::hdr::LENGTH].copy_from_slice(&(len as u32).to_ne_bytes());
+        expect_eq("length of a read", len, header_len + Mad::LEN)?;
+        expect_bytes("the header", header, &expected)?;
     }
     Ok(())
 }

@@ -19,6 +19,18 @@ pub fn terminal_size() -> TerminalSize {
     termios::tcgetwinsize(stdout()).map_or((24, 80), |size| (size.ws_row, size.ws_col))
 }
 
+/// A command's output past this is not logged.
+const MAX_LOGGED: usize = 16 << 20;
+
+/// What the streams are joined to.
+pub enum Ends {
+    Ours,
+    /// Ours, with a terminal in the guest.
+    Terminal,
+    /// No input, and a file for the output.
+    Log(std::fs::File),
+}
+
 /// How the streams ended.
 pub enum Ended {
     /// With the command's exit code.
@@ -54,10 +66,12 @@ pub struct Streams {
 }
 
 impl Streams {
-    pub fn start(socket: UnixStream, terminal: bool, guest: Stopper) -> io::Result<Self> {
-        let raw = terminal.then(RawMode::enter).transpose()?;
+    pub fn start(socket: UnixStream, ends: Ends, guest: Stopper) -> io::Result<Self> {
+        let raw = matches!(ends, Ends::Terminal)
+            .then(RawMode::enter)
+            .transpose()?;
         let output = std::thread::spawn(move || {
-            let ended = pass_output(socket, terminal);
+            let ended = pass_output(socket, ends);
             if !matches!(ended, Ok(Ended::Exit(_) | Ended::Cut)) {
                 guest.stop();
             }
@@ -78,17 +92,24 @@ impl Streams {
     }
 }
 
-fn pass_output(mut socket: UnixStream, terminal: bool) -> io::Result<Ended> {
-    let sender = Arc::new(Mutex::new(socket.try_clone()?));
+fn pass_output(mut socket: UnixStream, mut ends: Ends) -> io::Result<Ended> {
+    let (sender, mut logged) = (Arc::new(Mutex::new(socket.try_clone()?)), 0);
     loop {
-        let written = match Frame::read(&mut socket) {
-            Ok(Frame::Started) => {
-                pass_input(&sender, terminal);
+        let written = match (Frame::read(&mut socket), &mut ends) {
+            (Ok(Frame::Started), Ends::Log(_)) => Frame::StdinEnd.write(&mut socket),
+            (Ok(Frame::Started), ends) => {
+                pass_input(&sender, matches!(ends, Ends::Terminal));
                 Ok(())
             }
-            Ok(Frame::Stdout(bytes)) => stdout().write_all(&bytes).and_then(|()| stdout().flush()),
-            Ok(Frame::Stderr(bytes)) => stderr().write_all(&bytes),
-            Ok(Frame::Exit(code)) => {
+            (Ok(Frame::Stdout(bytes) | Frame::Stderr(bytes)), Ends::Log(file)) => {
+                logged += bytes.len();
+                file.write_all(if logged > MAX_LOGGED { &[] } else { &bytes })
+            }
+            (Ok(Frame::Stdout(bytes)), _) => {
+                stdout().write_all(&bytes).and_then(|()| stdout().flush())
+            }
+            (Ok(Frame::Stderr(bytes)), _) => stderr().write_all(&bytes),
+            (Ok(Frame::Exit(code)), _) => {
                 return socket
                     .shutdown(std::net::Shutdown::Both)
                     .map(|()| Ended::Exit(code));

@@ -3,7 +3,7 @@
 //! The verdicts of a `mutate` that has not finished, so that the next goes on from there.
 
 use crate::catalogue::Test;
-use crate::cli::MutateArgs;
+use crate::commands::tester::Tester;
 use crate::commands::workbench::Workbench;
 use crate::host::cache::{Cache, Key};
 use crate::host::files;
@@ -19,39 +19,19 @@ pub(super) struct Journal<'a> {
 
 impl<'a> Journal<'a> {
     pub fn open(
-        cache: &'a Cache,
-        args: &MutateArgs,
+        tester: &Tester<'a>,
         workbench: &Workbench<'_>,
         tests: &[Test],
     ) -> io::Result<Self> {
-        let (kernel, test) = (&args.kernel, &args.test);
-        let mut key = crate::embedded::extend_key(Key::default(), &[""])
+        let key = tester
+            .key()?
             .with(&workbench.source.description.content)
             .with(format!(
-                "{:?}",
-                (
-                    &workbench.tools.versions,
-                    &kernel.targets.names,
-                    &kernel.flavours,
-                    &kernel.make
-                )
-            ))
-            .with(format!(
-                "{:?}",
-                (
-                    args.keep_going,
-                    test.no_modules,
-                    test.seed,
-                    test.cpus,
-                    test.duration,
-                    test.timeout_scale
-                )
+                "{:?} {}",
+                workbench.tools.versions, tester.stop_at_failure
             ));
-        for path in kernel.kconfig.iter().chain(&test.known_issues) {
-            key = key.with(fs::read(path).map_err(files::at(path))?);
-        }
         Ok(Self {
-            cache,
+            cache: tester.cache,
             key: tests.iter().fold(key, |key, test| key.with(&test.name)),
         })
     }

@@ -13,7 +13,7 @@ use crate::host::{files, interrupt, progress};
 use crate::judge::known_issues::KnownIssues;
 use crate::mutants::{self, Fate, Mutant, Outcomes};
 use crate::results::Exit;
-use crate::source::Source;
+use crate::source::{Origin, Source};
 use crate::{catalogue, report};
 use anyhow::{Context, Result, ensure};
 use journal::Journal;
@@ -35,26 +35,22 @@ pub fn run(args: &MutateArgs) -> Result<Exit> {
 
     // Every entry is tried on its file before anything is installed or built.
     let cache = Cache::open()?;
-    let tree = match &request.tree {
-        Some(tree) => tree.clone(),
-        None => {
-            Source::open(&cache, None, args.kernel.offline)?
-                .description
-                .path
-        }
+    let tree = match &request.origin {
+        Origin::Tree(tree) => tree.clone(),
+        origin => Source::open(&cache, origin, args.kernel.offline)?.top,
     };
     mutants
         .iter()
         .try_for_each(|mutant| mutated(mutant, &tree).map(drop))
         .with_context(|| format!("mutants in {}", args.file.display()))?;
 
-    let output = Output::create(&cache, &args.test)?;
+    let output = Output::create(&cache, &args.test, &[&args.file])?;
     let workbench = request.set_up(&cache)?;
     let tester = Tester {
         stop_at_failure: !args.keep_going,
-        ..Tester::new(&request, &args.test, &known)
+        ..Tester::new(&cache, &request, &args.test, &known)
     };
-    let journal = Journal::open(&cache, args, &workbench, &tests)?;
+    let journal = Journal::open(&tester, &workbench, &tests)?;
     let mut outcomes = Outcomes {
         schema: 1,
         tree: workbench.source.description.clone(),

@@ -2,6 +2,7 @@
 
 //! One mutant, from its build to its fate.
 
+use crate::build::Products;
 use crate::catalogue::Test;
 use crate::commands::tester::{Output, Tester};
 use crate::commands::workbench::Workbench;
@@ -56,17 +57,19 @@ impl Trial<'_> {
         caught_by: &mut Vec<Catch>,
     ) -> Result<(Fate, String)> {
         let source = &self.workbench.source;
-        let changed = self.workbench.with_source(source.edited(
-            &self.mutant.file,
-            super::mutated(self.mutant, &source.description.path)?,
-        )?);
+        let changed = self.workbench.with_source(
+            source.edited(&self.mutant.file, super::mutated(self.mutant, &source.top)?)?,
+        );
         let passes = Cell::new(0);
         let logs = |what| {
-            self.output.logs(&format!(
-                "mutant-{}/{}-{what}",
-                self.number,
-                passes.replace(passes.get() + 1)
-            ))
+            self.output
+                .logs()
+                .below(format_args!(
+                    "mutant-{}/{}-{what}",
+                    self.number,
+                    passes.replace(passes.get() + 1)
+                ))
+                .fresh()
         };
 
         let dir = logs("build")?;

@@ -5,7 +5,7 @@
 use super::Tester;
 use crate::cli;
 use crate::host::interrupt;
-use crate::host::progress::Step;
+use crate::host::progress::{self, Step};
 use crate::judge::{self, NoVerdict};
 use crate::plan::{self, Case, Pace};
 use crate::results::{Status, TestResult};
@@ -157,7 +157,7 @@ impl<'a> Guests<'a> {
             );
             self.finished.fetch_add(1, Relaxed);
             if matches!(result.status, Status::Fail | Status::Error) {
-                self.step.note(format_args!(
+                progress::note(format_args!(
                     "{}: {} ({}): {}",
                     result.status.name(),
                     result.name,

@@ -4,15 +4,16 @@
 
 use super::Tester;
 use super::guests::Guests;
-use crate::build::{self, ModuleSet};
-use crate::commands::workbench::{self, Workbench};
+use crate::build::{self, ModuleSet, Products};
+use crate::commands::workbench::{self, Supplier};
 use crate::coverage::Coverage;
 use crate::host::interrupt;
 use crate::judge::{self, NoVerdict};
 use crate::plan::{Case, Pace};
 use crate::results::{KernelInfo, TestResult};
+use crate::vm::Launcher;
 use rdmatest_protocol::paths;
-use std::path::Path;
+use std::path::PathBuf;
 use std::{fs, io};
 
 impl From<build::Error> for NoVerdict {
@@ -23,7 +24,7 @@ impl From<build::Error> for NoVerdict {
 
 impl From<io::Error> for NoVerdict {
     fn from(error: io::Error) -> Self {
-        Self::new("harness", error)
+        Self::new(build::HOST_FAILED, error)
     }
 }
 
@@ -37,13 +38,21 @@ pub struct Tested {
     pub coverage: Option<io::Result<Coverage>>,
 }
 
-/// Each case moves from `waiting` to `results` exactly once.
-struct Progress<'a> {
+/// A kernel whose builds are over. Each case moves from `waiting` to `tested` exactly once.
+pub(super) struct Prepared<'a> {
     waiting: Vec<Case<'a>>,
     tested: Tested,
+    /// `None` if no case is waiting.
+    ready: Option<Ready<'a>>,
 }
 
-impl Progress<'_> {
+struct Ready<'a> {
+    products: Box<dyn Products + 'a>,
+    launcher: Launcher<'a>,
+    logs: PathBuf,
+}
+
+impl Prepared<'_> {
     fn settle(&mut self, decide: impl Fn(&Case<'_>) -> Option<TestResult>) {
         self.waiting.retain(|case| {
             decide(case)
@@ -51,132 +60,185 @@ impl Progress<'_> {
                 .is_none()
         });
     }
+
+    /// Gets something that only the cases which `need` it go without if that fails.
+    fn obtain<T>(
+        &mut self,
+        need: impl Fn(&Case<'_>) -> bool,
+        get: impl FnOnce() -> Result<T, NoVerdict>,
+    ) -> Option<T> {
+        let got = self.waiting.iter().any(&need).then(get)?;
+        got.map_err(|why| self.settle(|case| need(case).then(|| why.result(case))))
+            .ok()
+    }
 }
 
-impl Tester<'_> {
+impl<'a> Tester<'a> {
     /// Gives each of `cases`, which share a target and flavour, a result.
     pub fn test_kernel(
         &self,
-        workbench: &Workbench<'_>,
+        supplier: &dyn Supplier,
         cases: &[Case<'_>],
-        logs: io::Result<impl AsRef<Path>>,
+        logs: io::Result<PathBuf>,
     ) -> Tested {
-        let mut progress = Progress {
-            waiting: cases.to_vec(),
-            tested: Tested::default(),
-        };
-        let advanced = logs
-            .map_err(NoVerdict::from)
-            .and_then(|logs| self.advance(workbench, logs.as_ref(), &mut progress));
-        if let Err(why) = advanced {
-            progress.settle(|case| Some(why.result(case)));
-        }
-        progress.tested
+        self.finish(self.prepare(supplier, cases, logs))
     }
 
-    fn advance(
+    pub(super) fn prepare<'b>(
         &self,
-        workbench: &Workbench<'_>,
-        logs: &Path,
-        progress: &mut Progress<'_>,
-    ) -> Result<(), NoVerdict> {
-        interrupt::check()?;
-        let Case {
-            target, flavour, ..
-        } = progress.waiting[0];
+        supplier: &'b dyn Supplier,
+        cases: &[Case<'b>],
+        logs: io::Result<PathBuf>,
+    ) -> Prepared<'b>
+    where
+        'a: 'b,
+    {
+        let mut prepared = Prepared {
+            waiting: cases.to_vec(),
+            tested: Tested::default(),
+            ready: None,
+        };
+        if let Err(why) = logs
+            .map_err(NoVerdict::from)
+            .and_then(|logs| self.build(supplier, logs, &mut prepared))
+        {
+            prepared.settle(|case| Some(why.result(case)));
+        }
+        prepared
+    }
 
-        let builder = workbench.builder(target, flavour, logs);
-        let kernel = builder.kernel()?;
+    pub(super) fn finish(&self, mut prepared: Prepared<'_>) -> Tested {
+        if let Some(Err(why)) = prepared
+            .ready
+            .take()
+            .map(|ready| self.boot(ready, &mut prepared))
+        {
+            prepared.settle(|case| Some(why.result(case)));
+        }
+        prepared.tested
+    }
+
+    fn pace(&self, case: &Case<'_>) -> Pace {
+        Pace {
+            scale: self.args.timeout_scale * case.flavour.slowdown(),
+            duration: self.args.duration,
+        }
+    }
+
+    fn build<'b>(
+        &self,
+        supplier: &'b dyn Supplier,
+        logs: PathBuf,
+        prepared: &mut Prepared<'b>,
+    ) -> Result<(), NoVerdict>
+    where
+        'a: 'b,
+    {
+        interrupt::check()?;
+        let first @ Case {
+            target, flavour, ..
+        } = prepared.waiting[0];
+        let products = supplier.products(target, flavour, &logs);
+        let kernel = products.kernel()?;
         let config = logs.join("config");
-        fs::copy(kernel.config_file(), &config)?;
-        progress.tested.info = Some(KernelInfo {
+        fs::copy(kernel.config_file(), &config).map_err(crate::host::files::at(&config))?;
+        prepared.tested.info = Some(KernelInfo {
             target: target.name.into(),
             flavour,
             release: kernel.release.clone(),
             config,
             accel: None,
+            seed: self.seed,
         });
 
-        progress.settle(|case| {
+        let tree = products.builder().map(|builder| builder.source.top.clone());
+        prepared.settle(|case| {
             Some(judge::skip(
                 case,
                 &case
                     .lacks(&kernel.config, self.args.no_modules)
-                    .or_else(|| case.lacks_in(&builder.source.description.path))?,
+                    .or_else(|| case.lacks_in(tree.as_deref()))?,
             ))
         });
-        let mut ours = ModuleSet::default();
-        if progress
-            .waiting
-            .iter()
-            .any(|case| case.test.needs_our_modules())
-        {
-            match builder.our_modules().map_err(NoVerdict::from) {
-                Ok(modules) => ours = modules,
-                Err(why) => {
-                    progress.settle(|case| case.test.needs_our_modules().then(|| why.result(case)))
-                }
-            }
-        }
-        let mut programs = None;
-        if progress
-            .waiting
-            .iter()
-            .any(|case| case.test.needs_host_programs())
-        {
-            match crate::tools::programs::set_up(builder.cache, self.request.args.offline) {
-                Ok(dir) => programs = Some(dir),
-                Err(error) => {
-                    let why = NoVerdict::new("set-up failed", error);
-                    progress
-                        .settle(|case| case.test.needs_host_programs().then(|| why.result(case)));
-                }
-            }
-        }
-        if progress.waiting.is_empty() {
+        let ours: Option<ModuleSet> = prepared.obtain(
+            |case| case.test.needs_our_modules(),
+            || Ok(products.our_modules(&kernel)?),
+        );
+        let programs = prepared.obtain(
+            |case| case.test.needs_host_programs(),
+            || {
+                crate::tools::programs::set_up(self.cache, self.request.args.offline)
+                    .map_err(|error| NoVerdict::new("set-up failed", error))
+            },
+        );
+        if prepared.waiting.is_empty() {
             return Ok(());
         }
 
-        let scale = self.args.timeout_scale * flavour.slowdown();
-        let mut launcher = workbench::launcher(&builder, &kernel, ours, scale)?;
+        let mut launcher = workbench::launcher(
+            self.cache,
+            &*products,
+            (target, flavour),
+            kernel,
+            ours.unwrap_or_default(),
+            self.pace(&first).scale,
+        )?;
         launcher.choose_accelerator(self.request.args.accel, &logs.join("kvm.log"))?;
-        let tree = &builder.source.description.path;
-        launcher.payload.files.extend(
-            programs
-                .as_ref()
-                .map(|_| (paths::TREE, tree.as_os_str().as_encoded_bytes().to_vec())),
-        );
+        let tree = tree
+            .unwrap_or_default()
+            .into_os_string()
+            .into_encoded_bytes();
+        launcher
+            .payload
+            .files
+            .extend(programs.as_ref().map(|_| (paths::TREE, tree)));
         launcher.boot.programs = programs;
-        progress
-            .tested
-            .info
-            .iter_mut()
-            .for_each(|info| info.accel = Some(if launcher.boot.kvm { "kvm" } else { "tcg" }));
-        let dumps = builder
-            .extras
-            .coverage
-            .then(|| builder.cache.scratch())
-            .transpose()?;
-        let cases = std::mem::take(&mut progress.waiting);
+        prepared.ready = Some(Ready {
+            products,
+            launcher,
+            logs,
+        });
+        Ok(())
+    }
+
+    fn boot(
+        &self,
+        Ready {
+            products,
+            mut launcher,
+            logs,
+        }: Ready<'_>,
+        prepared: &mut Prepared<'_>,
+    ) -> Result<(), NoVerdict> {
+        if let Some(info) = &mut prepared.tested.info {
+            info.accel = Some(if launcher.boot.kvm { "kvm" } else { "tcg" }.into());
+        }
+        let measuring = products.builder().filter(|builder| builder.extras.coverage);
+        let dumps = measuring.map(|_| self.cache.scratch()).transpose()?;
         launcher
             .payload
             .files
             .extend(dumps.as_ref().map(|_| (paths::COVERAGE, Vec::new())));
-        let pace = Pace {
-            scale,
-            duration: self.args.duration,
+
+        let cases = std::mem::take(&mut prepared.waiting);
+        let kernel = &launcher.payload.kernel;
+        let known = self.known.of_release(&kernel.release);
+        let tester = Tester {
+            known: &known,
+            ..*self
         };
         let guests = Guests::new(
-            self,
+            &tester,
             &launcher,
-            logs,
+            &logs,
             dumps.as_ref().map(AsRef::as_ref),
-            pace,
+            self.pace(&cases[0]),
             &cases,
         );
-        progress.tested.results.extend(guests.run(&cases));
-        progress.tested.coverage =
-            dumps.map(|dumps| Coverage::read(&builder, &kernel, dumps.path()));
+        prepared.tested.results.extend(guests.run(&cases));
+        prepared.tested.coverage = measuring
+            .zip(dumps)
+            .map(|(builder, dumps)| Coverage::read(builder, kernel, dumps.path()));
         Ok(())
     }
 }

@@ -2,6 +2,9 @@
 
 //! The cache: immutable entries keyed by content, and work folders that one run locks at a time.
 
+pub mod bound;
+pub mod seal;
+
 use super::{files, interrupt, progress};
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::MetadataExt;
@@ -13,6 +16,7 @@ pub const AREAS: &[(&str, &str)] = &[
     ("tools", "Rust and bindgen"),
     ("sources", "packaged kernel sources"),
     ("trees", "indexes of your trees"),
+    ("checkouts", "work trees for commits of your trees"),
     ("mirrors", "copies of trees, with their builds"),
     ("kernels", "kernel images"),
     ("modules", "our kernel modules"),
@@ -137,13 +141,39 @@ impl Cache {
         Ok(fs::rename(dir, entry).map_err(files::at(entry))?)
     }
 
-    /// Removes an area. It leaves its place at once, so that no half-removed entry is ever found.
-    pub fn discard(&self, area: &str) -> io::Result<()> {
-        if area == "tmp" {
-            return files::remove(&self.root.join(area));
+    /// Finds a sealed entry, or publishes it under the guard that `lock` returns.
+    pub fn find_or_make<Guard>(
+        &self,
+        entry: &Path,
+        lock: impl FnOnce() -> io::Result<Guard>,
+        fill: impl FnOnce(&Guard, &Path) -> io::Result<()>,
+    ) -> io::Result<()> {
+        if !seal::is_intact(entry) {
+            let guard = lock()?;
+            // The run that we waited for may have made it.
+            if !seal::is_intact(entry) {
+                if entry.exists() {
+                    progress::note(format_args!(
+                        "{} is damaged, so it is made again",
+                        entry.display()
+                    ));
+                }
+                self.publish(entry, |dir| {
+                    fill(&guard, dir).and_then(|()| seal::apply(dir))
+                })?;
+            }
+        }
+        bound::mark_used(entry);
+        Ok(())
+    }
+
+    /// Removes an area or an entry. It leaves its place at once, so that none is ever found half removed.
+    pub fn discard(&self, path: &Path) -> io::Result<()> {
+        if path == self.path("tmp", "") {
+            return files::remove(path);
         }
         let bin = self.scratch()?;
-        fs::rename(self.root.join(area), bin.path().join(area))?;
+        fs::rename(path, bin.path().join("discarded"))?;
         bin.close()
     }
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The Cargo face of `mod.rs`, which the kernel module includes by path.
+//! The Cargo face of `../mod.rs`, which the kernel module includes by path.
 
 #![forbid(unsafe_code)]
 
 use ib_wire as wire;
 
-#[path = "mod.rs"]
+#[path = "../mod.rs"]
 pub mod fabric;
 
 /// What `platform.rs` of the kernel module provides there.

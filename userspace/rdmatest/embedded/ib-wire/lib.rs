@@ -1,0 +1,1 @@
+../../../../rust-modules/ib-wire/crate/lib.rs

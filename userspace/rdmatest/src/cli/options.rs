@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Options that several commands share.
+
+use super::values::{parse_duration, parse_origin, parse_scale, parse_variable};
+use crate::source::package::Version;
+use crate::target::Flavour;
+use crate::vm::accel::Accel;
+use clap::{Args, value_parser};
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Args)]
+pub struct Selection {
+    /// Tests to take, such as 'umad.mask.*'. With none, `run` leaves out interop.* and soak.*
+    #[arg(value_name = "GLOB")]
+    pub globs: Vec<String>,
+    /// Leave these tests out (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Targets {
+    /// An architecture, or `all` (repeatable)
+    #[arg(long = "target", value_name = "TARGET", default_value = "x86_64")]
+    pub names: Vec<String>,
+}
+
+/// Which kernels to build, and how.
+#[derive(Args)]
+pub struct KernelArgs {
+    /// The kernel tree [default: the one that you are in, else the packaged source]
+    #[arg(long, value_name = "DIR")]
+    pub tree: Option<PathBuf>,
+    /// Take Debian's source of this series or release, such as 6.12 or 7.3.4
+    #[arg(long = "kernel", value_name = "VERSION", conflicts_with_all = ["tree", "commit"])]
+    pub version: Option<Version>,
+    /// Take this commit of the tree, and not its files as they are
+    #[arg(long, value_name = "REV")]
+    pub commit: Option<String>,
+    /// A build fix for each commit that is checked out and that it fits (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub patch: Vec<PathBuf>,
+    #[command(flatten)]
+    pub targets: Targets,
+    /// The kernel's configuration (repeatable)
+    #[arg(long = "flavour", value_name = "FLAVOUR", default_value = "fast")]
+    pub flavours: Vec<Flavour>,
+    /// A Kconfig fragment, on top of ours (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub kconfig: Vec<PathBuf>,
+    /// A variable for make (repeatable)
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]
+    pub make: Vec<String>,
+    /// make's jobs [default: the number of CPUs]
+    #[arg(long, short, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub jobs: Option<u16>,
+    /// How guests run; `auto` takes KVM where it works
+    #[arg(long, default_value = "auto")]
+    pub accel: Accel,
+    /// Download and install nothing
+    #[arg(long)]
+    pub offline: bool,
+}
+
+/// How to run tests, and where their results go.
+#[derive(Args)]
+pub struct TestArgs {
+    /// Leave the Rust modules out, and skip the tests that need them
+    #[arg(long)]
+    pub no_modules: bool,
+    /// The seed of all random values [default: a new one]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Your own known issues, on top of ours (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub known_issues: Vec<PathBuf>,
+    /// Guests at once [default: the number of CPUs]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    pub guests: Option<u16>,
+    /// CPUs of each guest whose kernel has SMP [default: what its tests ask for]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=8))]
+    pub cpus: Option<u8>,
+    /// For how long each soak.ipoib test goes on, such as 90s, 20m or 2h
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub duration: Option<Duration>,
+    /// Multiply every time limit, for slow hosts
+    #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
+    pub timeout_scale: f64,
+    /// Write the results as JSON
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Where logs and results go [default: a new folder in the cache]
+    #[arg(long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+}
+
+/// Reports for other programs, and for people who do not have the logs.
+#[derive(Args)]
+pub struct Formats {
+    /// Write the results as KTAP
+    #[arg(long, value_name = "FILE")]
+    pub ktap: Option<PathBuf>,
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Write the results as a KCIDB submission
+    #[arg(long, value_name = "FILE")]
+    pub kcidb: Option<PathBuf>,
+    /// The name of your CI system in KCIDB
+    #[arg(long, value_name = "NAME", default_value = "rdmatest", value_parser = parse_origin)]
+    pub kcidb_origin: String,
+    /// Write a summary of 72 columns, for a mail
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+}

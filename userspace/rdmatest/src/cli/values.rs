@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The values of options.
+
+use std::time::Duration;
+
+pub fn parse_scale(text: &str) -> Result<f64, &'static str> {
+    let scale = text
+        .parse()
+        .ok()
+        .filter(|scale| (0.01..=1000.0).contains(scale));
+    scale.ok_or("expected a number from 0.01 to 1000")
+}
+
+/// A bare number counts seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    const MONTH: u64 = 30 * 24 * 3600;
+    let duration = text
+        .parse()
+        .map(Duration::from_secs)
+        .or_else(|_| humantime::parse_duration(text))
+        .ok();
+    duration
+        .filter(|duration| (1..=MONTH).contains(&duration.as_secs()))
+        .ok_or("expected a time from 1s to 30d, such as 20m")
+}
+
+pub fn parse_variable(text: &str) -> Result<String, &'static str> {
+    match text.split_once('=') {
+        Some(("O" | "M" | "MO" | "ARCH" | "LLVM" | "KBUILD_OUTPUT", _)) => {
+            Err("rdmatest sets that variable itself")
+        }
+        Some((name, _))
+            if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') =>
+        {
+            Ok(text.into())
+        }
+        _ => Err("expected NAME=VALUE"),
+    }
+}
+
+/// What KCIDB allows in an origin.
+pub fn parse_origin(text: &str) -> Result<String, &'static str> {
+    let plain = !text.is_empty()
+        && text
+            .chars()
+            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
+    plain
+        .then(|| text.into())
+        .ok_or("expected lower-case letters, digits and underscores")
+}

@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `run --base` and `--each`: the trees that come before the one under test.
+
+use crate::catalogue;
+use crate::cli::RunArgs;
+use crate::commands::tester::{Logs, Tested, Tester};
+use crate::commands::workbench::Request;
+use crate::compare::{Change, Comparison, Kind, Standing, Step};
+use crate::host::{files, interrupt, progress};
+use crate::plan::Case;
+use crate::report;
+use crate::results::{Results, Status};
+use crate::source::Origin;
+use crate::source::git::{Commit, Repository};
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// How many new failures of one commit are run again, and how often each runs in all.
+const CHECKED_FAILURES: usize = 4;
+const RUNS: u32 = 5;
+
+pub(super) enum Base {
+    Saved(Box<Results>),
+    Commit(Series),
+}
+
+pub(super) struct Series {
+    repository: Repository,
+    base: Commit,
+    /// With `--each`, the commits before the tree under test, parents first.
+    between: Vec<Link>,
+    last: Link,
+}
+
+/// A tree, and the commits that it is compared with.
+#[derive(Default)]
+struct Link {
+    commit: Option<Commit>,
+    parents: Vec<String>,
+}
+
+impl Base {
+    pub fn find(
+        args: &RunArgs,
+        request: &Request<'_>,
+        plans: &[Vec<Case<'_>>],
+    ) -> Result<Option<Self>> {
+        let Some(name) = &args.base else {
+            return Ok(None);
+        };
+        let find = || match Path::new(name) {
+            path if path.exists() && !path.is_dir() => {
+                ensure!(!args.each, "--each needs a revision, and this is a file");
+                ensure!(
+                    args.kernel.patch.is_empty() || args.kernel.commit.is_some(),
+                    "--patch is for commits, and none is checked out"
+                );
+                Self::load(path, args, plans)
+            }
+            _ => {
+                ensure!(
+                    args.bundle.is_none(),
+                    "there is no such file, and a bundle has no revisions"
+                );
+                Series::find(name, args.each, &request.origin)
+                    .map(Self::Commit)
+                    .context("it is no file")
+            }
+        };
+        find().map(Some).with_context(|| format!("--base {name}"))
+    }
+
+    /// Keeps the results that this run selects, whether or not their tests still exist.
+    fn load(path: &Path, args: &RunArgs, plans: &[Vec<Case<'_>>]) -> Result<Self> {
+        let mut saved = Results::load(path)?;
+        let kernels: Vec<_> = plans
+            .iter()
+            .map(|cases| (cases[0].target.name, cases[0].flavour))
+            .collect();
+        let selects = catalogue::selector(&args.selection.globs, &args.selection.exclude)?;
+        saved.results.retain(|result| {
+            kernels.contains(&(&result.target, result.flavour)) && selects(&result.name)
+        });
+        for (target, flavour) in kernels {
+            ensure!(
+                saved.covers(target, flavour),
+                "it has none of the selected tests for {target} {flavour}"
+            );
+        }
+        Ok(Self::Saved(saved.into()))
+    }
+
+    /// With the seed of saved results, tests draw what they drew then.
+    pub fn seed(&self) -> Option<u64> {
+        match self {
+            Self::Saved(results) => Some(results.seed),
+            Self::Commit(_) => None,
+        }
+    }
+
+    /// Tests what comes before the tree that `test` tests, then that, and adds the changes to its results.
+    pub fn compare(
+        self,
+        tester: &Tester<'_>,
+        plans: &[Vec<Case<'_>>],
+        logs: &Logs,
+        test: impl FnOnce() -> Tested,
+    ) -> Tested {
+        match self {
+            Self::Commit(series) => series.compare(tester, plans, logs, test),
+            Self::Saved(saved) => {
+                let mut tested = test();
+                let (_, changes) =
+                    Standing::of(&tested.results).after(&[&Standing::of(&saved)], "");
+                tested.results.comparison = Some(Comparison {
+                    base: saved.tree,
+                    steps: vec![Step {
+                        commit: None,
+                        changes,
+                    }],
+                });
+                tested
+            }
+        }
+    }
+}
+
+impl Series {
+    fn find(revision: &str, each: bool, origin: &Origin) -> Result<Self> {
+        let repository = origin.repository()?;
+        let base = repository.describe(&repository.resolve(revision)?)?;
+        let (mut between, mut last) = (Vec::new(), Link::default());
+        let (tip, dirty) = match origin {
+            Origin::Commit { id, .. } => (id.clone(), false),
+            _ => (repository.resolve("HEAD")?, repository.is_dirty()?),
+        };
+        ensure!(
+            tip == base.id || !repository.is_ancestor(&tip, &base.id)?,
+            "{base} comes after the tree under test; are the two swapped?"
+        );
+        if each {
+            ensure!(
+                repository.is_ancestor(&base.id, &tip)?,
+                "--each needs an ancestor of the tree under test, and {base} is none"
+            );
+            for id in repository.ancestry(&tip, &[&base.id])? {
+                between.push(Link {
+                    commit: Some(repository.describe(&id)?),
+                    parents: repository.parents(&id)?,
+                });
+            }
+            last.parents.push(tip);
+            last = between.pop_if(|_| !dirty).unwrap_or(last);
+        }
+        Ok(Self {
+            repository,
+            base,
+            between,
+            last,
+        })
+    }
+
+    fn compare(
+        self,
+        tester: &Tester<'_>,
+        plans: &[Vec<Case<'_>>],
+        logs: &Logs,
+        test: impl FnOnce() -> Tested,
+    ) -> Tested {
+        let origin_of = |commit: &Commit| tester.request.commit(&self.repository, &commit.id);
+        let test_commit = |commit: &Commit| {
+            progress::note(format_args!("testing {commit}"));
+            let logs = logs.below(format_args!("commit-{:.12}", commit.id));
+            let results = tester
+                .test_tree(&origin_of(commit), plans, &logs, &|_| {})
+                .results;
+            if let Err(error) = files::replace(&logs.0.join("results.json"), |file| {
+                report::json(file, &results)
+            }) {
+                progress::note(format_args!("warning: {error}"));
+            }
+            results
+        };
+        let base = test_commit(&self.base);
+        let (at_base, mut standings, mut steps) =
+            (Standing::of(&base), BTreeMap::new(), Vec::new());
+        let mut step = |link: &Link, origin: &Origin, results: &Results| {
+            let mut parents: Vec<&Standing> = link
+                .parents
+                .iter()
+                .map(|id| standings.get(id).unwrap_or(&at_base))
+                .collect();
+            parents.extend(parents.is_empty().then_some(&at_base));
+            let id = link.commit.as_ref().map_or("", |commit| &commit.id);
+            let (standing, mut changes) = Standing::of(results).after(&parents, id);
+            count_recurrences(
+                tester,
+                origin,
+                plans,
+                &logs.below(format_args!("again-{id:.12}")),
+                &mut changes,
+            );
+            standings.insert(id.to_owned(), standing);
+            steps.push(Step {
+                commit: link.commit.clone(),
+                changes,
+            });
+        };
+        for (link, commit) in self
+            .between
+            .iter()
+            .filter_map(|link| Some((link, link.commit.as_ref()?)))
+            .take_while(|_| !interrupt::requested())
+        {
+            step(link, &origin_of(commit), &test_commit(commit));
+        }
+        let mut tested = test();
+        step(&self.last, &tester.request.origin, &tested.results);
+        tested.results.comparison = Some(Comparison {
+            base: base.tree,
+            steps,
+        });
+        tested
+    }
+}
+
+/// A failure that comes only at times may have been there before, unseen. Its status stays as it is.
+fn count_recurrences(
+    tester: &Tester<'_>,
+    origin: &Origin,
+    plans: &[Vec<Case<'_>>],
+    logs: &Logs,
+    changes: &mut [Change],
+) {
+    let failures = changes
+        .iter_mut()
+        .filter(|change| change.kind == Kind::NewlyFailing && change.after == Some(Status::Fail));
+    let mut failures: Vec<&mut Change> = failures.take(CHECKED_FAILURES).collect();
+    let again = |cases: &Vec<Case<'_>>| {
+        cases
+            .iter()
+            .any(|case| failures.iter().any(|change| change.case == case.id()))
+    };
+    let plans: Vec<Vec<Case<'_>>> = plans
+        .iter()
+        .filter(|cases| again(cases))
+        .map(|cases| {
+            let chosen = cases.iter().filter(|case| {
+                case.iteration == 1 && failures.iter().any(|change| change.case == case.id())
+            });
+            chosen
+                .flat_map(|&case| (2..=RUNS).map(move |iteration| Case { iteration, ..case }))
+                .collect()
+        })
+        .collect();
+    if plans.is_empty() {
+        return;
+    }
+    let results = tester
+        .test_tree(origin, &plans, logs, &|_| {})
+        .results
+        .results;
+    for change in &mut failures {
+        let count = |status| {
+            results
+                .iter()
+                .filter(|result| result.status == status && result.id() == change.case)
+                .count()
+        };
+        change.repeats = Some((
+            count(Status::Fail),
+            count(Status::Fail) + count(Status::Pass) + count(Status::Xpass),
+        ));
+    }
+}

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The report of `abi-diff`.
+
+use super::text::{indented, tree_in_short};
+use crate::compare::abi::{Diff, Difference, Kind};
+use crate::host::text::printable;
+use crate::results::Exit;
+use crate::tools::Versions;
+use std::fmt::{self, Write};
+use std::path::Path;
+
+/// A swapped mask changes 128 values of a probe. The JSON has them all.
+const MAX_VALUES: usize = 6;
+const KINDS: [(Kind, &str); 6] = [
+    (Kind::Changed, "changed"),
+    (Kind::Removed, "removed"),
+    (Kind::NotRun, "not run"),
+    (Kind::Added, "added"),
+    (Kind::Fixed, "fixed"),
+    (Kind::BothFail, "failing in both"),
+];
+
+pub fn render(diff: &Diff, compilers: Option<&Versions>, output: &Path) -> String {
+    let mut text = String::new();
+    write(&mut text, diff, compilers, output).expect("a String takes any text");
+    printable(&text)
+}
+
+fn write(
+    text: &mut String,
+    diff: &Diff,
+    compilers: Option<&Versions>,
+    output: &Path,
+) -> fmt::Result {
+    writeln!(
+        text,
+        "Base:      {}\nNew:       {}",
+        tree_in_short(diff.base.as_ref()),
+        tree_in_short(diff.new.as_ref())
+    )?;
+    super::text::tree_and_compilers(text, None, compilers)?;
+    // Probes that have one reason to be absent share an entry.
+    let one_reason = |a: &Difference, b: &Difference| {
+        a.kind == Kind::NotRun
+            && a.case.target == b.case.target
+            && (&a.old, &a.new) == (&b.old, &b.new)
+    };
+    for group in diff
+        .differences
+        .chunk_by(|a, b| a.kind == b.kind && (a.case == b.case || one_reason(a, b)))
+    {
+        let Difference {
+            kind, case, bits, ..
+        } = &group[0];
+        writeln!(
+            text,
+            "\n{} {} {}, {bits}-bit {} process: {}",
+            KINDS[*kind as usize].1.to_uppercase(),
+            case.target,
+            case.flavour,
+            case.side,
+            case.name
+        )?;
+        let shown = if *kind == Kind::NotRun { 1 } else { MAX_VALUES };
+        for Difference { key, old, new, .. } in group.iter().take(shown) {
+            let [old, new] = [old, new].map(|value| value.as_deref().unwrap_or("(absent)"));
+            writeln!(text, "  {}", indented(&format!("{key}: {old} -> {new}")))?;
+        }
+        if group.len() > shown {
+            writeln!(text, "  ... and {} more", group.len() - shown)?;
+        }
+    }
+    let verdict = match diff.exit() {
+        Exit::Green => "COMPATIBLE",
+        Exit::Failed => "INCOMPATIBLE",
+        Exit::NoVerdict => "NO VERDICT",
+    };
+    write!(
+        text,
+        "\nLogs and snapshots: {}\n{verdict}: {} values the same",
+        output.display(),
+        diff.same
+    )?;
+    for (kind, name) in KINDS.into_iter().filter(|(kind, _)| diff.count(*kind) > 0) {
+        write!(text, ", {} {name}", diff.count(kind))?;
+    }
+    writeln!(text)
+}

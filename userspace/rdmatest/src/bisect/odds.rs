@@ -25,10 +25,11 @@ impl Odds {
     /// After so many passes in a row, the chance that a bad commit would have made them is at most `risk`.
     ///
     /// The rate of failure is itself uncertain, and its estimate alone would ask for too few. By Laplace's rule
-    /// of succession, a bad commit passes its next run with the chance (passes + 1) / (runs + 2).
+    /// of succession, a bad commit passes its next run with the chance (passes + 1) / (runs + 2). That holds on
+    /// average over all rates; with half the risk it also holds for each of them, the rare ones too.
     pub fn passes_needed(self, risk: f64) -> u32 {
         let (mut chance, mut passes) = (1.0, 0);
-        while chance > risk {
+        while chance > risk / 2.0 {
             chance *= f64::from(self.runs - self.failures + passes + 1)
                 / f64::from(self.runs + passes + 2);
             passes += 1;
@@ -46,7 +47,7 @@ mod tests {
         let needed = |(failures, runs)| Odds { failures, runs }.passes_needed(Odds::RISK);
         assert_eq!(
             [(20, 20), (8, 8), (1, 1), (8, 24), (1000, 3000)].map(needed),
-            [2, 3, 13, 14, 12]
+            [2, 3, 19, 17, 14]
         );
     }
 
@@ -54,7 +55,7 @@ mod tests {
     fn a_bad_commit_passes_for_good_once_in_a_hundred() {
         let mut random = fastrand::Rng::with_seed(1);
         for one_in in [2, 3, 10] {
-            let fooled = (0..5000).filter(|_| {
+            let fooled = (0..20_000).filter(|_| {
                 let mut odds = Odds::default();
                 while odds.failures < 8 {
                     odds = Odds {
@@ -64,7 +65,7 @@ mod tests {
                 }
                 (0..odds.passes_needed(Odds::RISK)).all(|_| random.u32(..one_in) != 0)
             });
-            assert!(fooled.count() <= 50, "one in {one_in}");
+            assert!(fooled.count() <= 200, "one in {one_in}");
         }
     }
 }

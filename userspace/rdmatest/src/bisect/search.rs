@@ -215,7 +215,9 @@ mod tests {
         for wrong in 1..11 {
             let mut lied = false;
             let judge = |n| bad_if((n >= 6) != (n == wrong && !std::mem::replace(&mut lied, true)));
-            assert_eq!(history.bisect(0, judge).unwrap(), [6], "{wrong}");
+            // A parent that has shown the failure even once cannot vouch for its child.
+            let expected: &[usize] = if wrong == 5 { &[6, 5] } else { &[6] };
+            assert_eq!(history.bisect(0, judge).unwrap(), expected, "{wrong}");
         }
     }
 

@@ -153,16 +153,11 @@ impl Case<'_> {
     }
 }
 
-/// Deals `cases` out to at most `guests` guests. Those of one device stay together, so that a guest
-/// loads and translates less code.
+/// Deals `cases` out to at most `guests` guests. Neighbours cost about the same, so the guests end together.
 pub fn deal<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a>>> {
-    let guests = guests.min(cases.len().div_ceil(MIN_CASES_PER_GUEST));
     let mut cases = cases.to_vec();
     cases.sort_by_key(|case| (case.test.declared.cpus, case.test.device));
-    let border = |guest: usize| guest * cases.len() / guests;
-    (0..guests)
-        .map(|guest| cases[border(guest)..border(guest + 1)].to_vec())
-        .collect()
+    deal_in_order(&cases, guests)
 }
 
 /// Deals `cases` out in turn, so that those at the front are the first to run.

@@ -10,10 +10,10 @@ use rdmatest_protocol::session::{HOST_SHARE, TOOLS_SHARE};
 use rustix::process::Signal;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -151,6 +151,19 @@ impl Stopper {
     }
 }
 
+/// QEMU writes a console byte by byte. Waking for each would take the CPU from the guests.
+struct Batched(ChildStdout);
+
+impl Read for Batched {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.read(buffer)?;
+        if (1..buffer.len() / 2).contains(&len) {
+            std::thread::sleep(Duration::from_millis(3));
+        }
+        Ok(len)
+    }
+}
+
 /// A running QEMU.
 pub(super) struct Qemu {
     process: Group,
@@ -182,7 +195,7 @@ impl Qemu {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let mut process = Group::spawn(&mut command, Signal::KILL)?;
-        let console = process::lines(process.child.stdout.take().expect("piped"));
+        let console = process::lines(Batched(process.child.stdout.take().expect("piped")));
         let errors = process::lines(process.child.stderr.take().expect("piped"));
         Ok(Self {
             process,

@@ -156,3 +156,51 @@ impl Checkout {
         self.dir.join("index")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_leaves_nothing_behind_and_the_user_keeps_their_state() {
+        let (user, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let shell = |script: &str| {
+            process::output(
+                Command::new("sh")
+                    .args(["-ec", script])
+                    .env_remove("GIT_DIR")
+                    .current_dir(&user),
+            )
+            .unwrap()
+        };
+        shell("git init -q; c() { git add .; git -c user.name=t -c user.email= -c commit.gpgSign=false commit -qm $1; }
+            echo 1 >a; c one; echo 2 >a; echo 2 >b; c two; git diff HEAD~ >.git/fix
+            git config core.autocrlf true; git config core.splitIndex true; echo mine >a");
+        let state = || shell("find . -type f | sort | xargs cksum");
+        let (before, repository, cache) = (
+            state(),
+            Repository::open(user.path()).unwrap(),
+            Cache::at(cache.path()),
+        );
+        let patches = [Patch::load(&user.path().join(".git/fix")).unwrap()];
+        let files = |revision, patches| {
+            let checkout = Checkout::of(
+                &cache,
+                &repository,
+                &repository.resolve(revision).unwrap(),
+                patches,
+            )
+            .unwrap();
+            (
+                ["a", "b"]
+                    .map(|name| fs::read_to_string(checkout.tree().join(name)).unwrap_or_default())
+                    .concat(),
+                checkout.patched,
+            )
+        };
+        assert_eq!(files("HEAD~", &patches), ("2\n2\n".into(), true));
+        assert_eq!(files("HEAD~", &[]), ("1\n".into(), false));
+        assert_eq!(files("HEAD", &patches), ("2\n2\n".into(), false));
+        assert_eq!(state(), before);
+    }
+}

@@ -17,7 +17,7 @@ use std::{fmt, fs, io};
 /// Each series, by the release that the suite is tried on and by Debian's suite. The first is the default.
 const SERIES: &[(&str, &str)] = &[
     ("7.3.8", "trixie-backports"),
-    ("7.2.0", "trixie-backports"),
+    ("7.2.12", "trixie-backports"),
     ("6.12.122", "bookworm"),
     ("6.1.195", "bookworm"),
 ];

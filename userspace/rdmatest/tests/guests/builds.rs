@@ -82,7 +82,7 @@ fn builds_survive_interruption_and_company_and_stay_incremental() {
     let tree = Tree::pristine();
     touch_user_mad(&tree);
     let mut running = start(Some(&tree), &[QUICK]);
-    let make = running.wait_for(BUILD_LOG, "bzImage modules\nmake", "make");
+    let make = running.wait_for(BUILD_LOG, "\nmake: Entering", "make");
     running.signal(Signal::INT);
     assert_eq!(
         running.finish(2).distinct(&["status", "signature"]),
@@ -111,4 +111,21 @@ fn builds_survive_interruption_and_company_and_stay_incremental() {
         .collect();
     made.retain(|file| *file != "ib_umad.mod.o");
     assert_eq!(made, ["user_mad.o", "ib_umad.o", "ib_umad.ko"]);
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_damaged_cache_entry_is_built_again() {
+    let tree = Tree::pristine();
+    touch_user_mad(&tree);
+    let console = run(&tree, &[QUICK], 0)
+        .log("x86_64-fast/guest-1.log")
+        .unwrap();
+    let qemu = shlex::split(console.lines().next().unwrap()).unwrap();
+    let image = &qemu[qemu.iter().position(|word| word == "-kernel").unwrap() + 1];
+    std::fs::write(image, "damaged").unwrap();
+    assert_has(
+        &run(&tree, &[QUICK], 0).ran.stderr,
+        "is damaged, so it is made again",
+    );
 }

@@ -5,12 +5,17 @@
 //! These build kernels, so only `ci/test` runs them: it sets `RDMATEST_CACHE` and passes
 //! `--ignored`.
 
+mod abi_diff;
+mod bisections;
 mod builds;
+mod bundles;
 mod crashes;
 mod extended;
+mod history;
 mod mutants;
 mod regressions;
 mod run;
 mod scratch;
+mod series;
 #[path = "../support/mod.rs"]
 mod support;

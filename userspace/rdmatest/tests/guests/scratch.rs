@@ -17,9 +17,13 @@ pub struct Tree {
 impl Tree {
     /// The tree with no edits. It stays in the cache, since a copy takes half a minute.
     pub fn pristine() -> Self {
-        let dir =
-            PathBuf::from(std::env::var_os("RDMATEST_CACHE").expect("run these through ci/test"))
-                .join("host/scratch");
+        Self::named("scratch")
+    }
+
+    /// Another such tree.
+    pub fn named(name: &str) -> Self {
+        let cache = std::env::var_os("RDMATEST_CACHE").expect("run these through ci/test");
+        let dir = Path::new(&cache).join("host").join(name);
         fs::create_dir_all(&dir).unwrap();
         let lock = File::create(dir.join("lock")).unwrap();
         lock.lock().unwrap();

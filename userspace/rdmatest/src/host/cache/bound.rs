@@ -135,10 +135,7 @@ mod tests {
     #[test]
     fn the_oldest_entries_go_first_and_those_of_this_run_never() {
         let dir = tempfile::tempdir().unwrap();
-        let cache = Cache {
-            root: dir.path().into(),
-            _in_use: File::open(dir.path()).unwrap(),
-        };
+        let cache = Cache::at(dir.path());
         let at = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
         let names = ["tools/a", "runs/b", "kernels/c", "kernels/d"];
         for (time, name) in (1..).zip(names) {

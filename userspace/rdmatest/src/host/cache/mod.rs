@@ -104,6 +104,14 @@ impl Cache {
         })
     }
 
+    #[cfg(test)]
+    pub fn at(root: &Path) -> Self {
+        Self {
+            root: root.into(),
+            _in_use: File::open(root).unwrap(),
+        }
+    }
+
     /// The path of `name` in one of [`AREAS`].
     pub fn path(&self, area: &str, name: impl fmt::Display) -> PathBuf {
         debug_assert!(AREAS.iter().any(|(known, _)| *known == area));

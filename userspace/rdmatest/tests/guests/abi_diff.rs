@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `abi-diff`.
+
+use crate::scratch::{Tree, USER_MAD};
+use crate::support::{Ran, assert_has, rdmatest};
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_change_is_named_with_both_values_and_a_comment_or_an_addition_is_none() {
+    let (tree, dir) = (Tree::pristine(), tempfile::tempdir().unwrap());
+    let diff = |args: &[&str], code| {
+        let mut command = rdmatest(&["abi-diff", "--target", "ppc64"]);
+        Ran::from(command.args(args).current_dir(dir.path()).output().unwrap())
+            .exits(code)
+            .stdout
+    };
+    let path = tree.path().display().to_string();
+    tree.append(USER_MAD, "/* nothing */\n");
+    tree.insert(
+        USER_MAD,
+        "static struct attribute *umad_class_dev_attrs[] = {",
+        "static DEVICE_ATTR(planted, 0444, port_show, NULL);",
+    );
+    tree.insert(
+        USER_MAD,
+        "\t&dev_attr_port.attr,",
+        "\t&dev_attr_planted.attr,",
+    );
+    let report = diff(&["7.3", &path, "--save", "more.json"], 0);
+    assert_has(
+        &report,
+        "ADDED ppc64 fast, 64-bit native process: umad.abi.attributes.rxe\n  umad.planted.mode: (absent) -> 0444",
+    );
+    assert!(report.ends_with(" values the same, 2 added\n"), "{report}");
+
+    tree.undo();
+    tree.replace(USER_MAD, "compat_ptr(arg), 1)", "compat_ptr(arg), 0)");
+    let report = diff(&["more.json", &path], 1);
+    assert_has(
+        &report,
+        "CHANGED ppc64 fast, 32-bit compat process: umad.mask.register_agent.rxe\n  method.0: 0 -> 32",
+    );
+    assert_has(&report, "umad.planted.mode: 0444 -> (absent)");
+    assert!(!report.contains("CHANGED ppc64 fast, 64-bit"), "{report}");
+}

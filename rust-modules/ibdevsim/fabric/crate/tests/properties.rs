@@ -3,177 +3,17 @@
 //! Seeded properties of the model. They show that it keeps its own promises under inputs that no
 //! guest would think of; what it means to the kernel is for `sim.*` and `interop.*` to show.
 
+mod world;
+
 use ib_wire::smp::{self, DirectedRoute, PERMISSIVE_LID};
 use ib_wire::verbs::*;
 use ib_wire::{Mad, MadHeader};
-use ibdevsim_fabric::fabric::control::{Command, View};
-use ibdevsim_fabric::fabric::subnet::{Limits, PortId};
-use ibdevsim_fabric::fabric::verbs::{CompletionQueue, Id, QpInit, QueuePair, LOCAL_DMA_LKEY};
-use ibdevsim_fabric::fabric::{Fabric, Memory, Result};
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use std::cell::RefCell;
-
-/// An SGE's address is an index into this.
-struct Arena(RefCell<Vec<u8>>);
-
-impl Memory for Arena {
-    fn read(&self, from: &Sge, to: &mut [u8]) {
-        assert!(from.lkey == LOCAL_DMA_LKEY && to.len() <= from.len as usize);
-        to.copy_from_slice(&self.0.borrow()[from.address as usize..][..to.len()]);
-    }
-
-    fn write(&self, to: &Sge, offset: usize, from: &[u8]) {
-        assert!(to.lkey == LOCAL_DMA_LKEY && offset + from.len() <= to.len as usize);
-        self.0.borrow_mut()[to.address as usize + offset..][..from.len()].copy_from_slice(from);
-    }
-}
-
-/// Adapters 0 and 1, with LIDs 2 and 4.
-struct World {
-    fabric: Fabric,
-    arena: Arena,
-    now: u64,
-}
-
-#[derive(Clone, Copy)]
-struct Qp {
-    id: Id,
-    number: u32,
-    cq: Id,
-}
-
-impl World {
-    fn new() -> Self {
-        let arena = Arena(RefCell::new(
-            (0..1 << 16).map(|index| (index % 251) as u8).collect(),
-        ));
-        let mut world = Self {
-            fabric: Fabric::new().unwrap(),
-            arena,
-            now: 0,
-        };
-        ["add 0", "add 1"]
-            .into_iter()
-            .for_each(|text| world.control(text).unwrap());
-        world
-    }
-
-    fn control(&mut self, text: &str) -> Result {
-        match Command::parse(text)? {
-            Command::Add(adapter, limits) => self.fabric.subnet.add_adapter(adapter, limits),
-            Command::Remove(adapter) => self.fabric.remove_adapter(adapter),
-            Command::Change(change) => self.fabric.apply(change),
-            _ => Ok(()),
-        }
-    }
-
-    fn show(&self) -> String {
-        let mut text = String::new();
-        [View::State, View::Faults, View::Traffic]
-            .into_iter()
-            .for_each(|view| self.fabric.show(view, &mut text).unwrap());
-        text
-    }
-
-    /// Runs until nothing is left to do, at any time to come.
-    fn settle(&mut self) {
-        for _ in 0..100_000 {
-            while self.fabric.take_notice_unless(|_| false).is_some() {}
-            if !self.fabric.step(self.now, &self.arena) {
-                let Some(time) = self.fabric.next_timer() else {
-                    return;
-                };
-                self.now = time.max(self.now + 1);
-            }
-        }
-        panic!("the fabric never comes to rest");
-    }
-
-    fn qp(&mut self, adapter: u8, kind: QpKind) -> Qp {
-        let (limits, size) = (
-            &Limits::DEFAULT,
-            QueueSize {
-                requests: 64,
-                sges: 4,
-            },
-        );
-        let owner = usize::from(adapter) * 8 + kind as usize;
-        let cq = self
-            .fabric
-            .create_cq(&mut CompletionQueue::new(adapter, limits, owner, 256).ok())
-            .unwrap();
-        let init = QpInit {
-            kind,
-            port: 1,
-            send_cq: cq,
-            receive_cq: cq,
-            srq: None,
-            send: size,
-            receive: size,
-            signal_all: true,
-        };
-        let (id, number) = self
-            .fabric
-            .create_qp(&mut QueuePair::new(adapter, limits, owner, init).ok())
-            .unwrap();
-        Qp { id, number, cq }
-    }
-
-    fn start(&mut self, qp: Qp, peer: Qp, dlid: u16) -> Destination {
-        let address = AddressVector {
-            port: 1,
-            dlid,
-            ..Default::default()
-        };
-        let changes = QpChanges {
-            state: Some(QpState::ReadyToSend),
-            port: Some(1),
-            qkey: Some(ib_wire::mad::GSI_QKEY),
-            address: Some(address),
-            path_mtu: Some(3),
-            peer_qpn: Some(peer.number),
-            timeout: Some(8),
-            retries: Some(1),
-            ..Default::default()
-        };
-        self.fabric.modify_qp(qp.id, &changes, |_, _| true).unwrap();
-        Destination {
-            address,
-            qpn: peer.number,
-            qkey: ib_wire::mad::GSI_QKEY,
-            pkey_index: 0,
-        }
-    }
-
-    /// A QP on each adapter, and the way from the first to the second.
-    fn pair(&mut self, kind: QpKind) -> (Qp, Qp, Destination) {
-        let (a, b) = (self.qp(0, kind), self.qp(1, kind));
-        self.start(b, a, 2);
-        (a, b, self.start(a, b, 4))
-    }
-
-    fn completions(&mut self, qp: Qp) -> Vec<Completion> {
-        std::iter::from_fn(|| self.fabric.poll_cq(qp.cq))
-            .map(|(_, completion)| completion)
-            .collect()
-    }
-}
-
-/// SGEs of these lengths, one byte apart, from `start` on.
-fn sges(start: usize, lengths: &[u32]) -> Vec<Sge> {
-    let place = |next: &mut u64, &len: &u32| {
-        *next += u64::from(len) + 1;
-        Some(Sge {
-            address: *next - u64::from(len) - 1,
-            len,
-            lkey: LOCAL_DMA_LKEY,
-        })
-    };
-    lengths.iter().scan(start as u64, place).collect()
-}
+use world::{sges, World};
 
 fn control() -> impl Strategy<Value = String> {
     prop_oneof![
@@ -303,27 +143,15 @@ proptest! {
             vec(prop_oneof![4 => Just(0), 1 => 0..5_u8, 1 => any::<u8>()], Mad::LEN),
         ), 0..40),
     ) {
-        let mut world = World::new();
-        let qps = [QpKind::Smi, QpKind::Gsi].map(|kind| world.qp(0, kind));
-        let ways = qps.map(|qp| world.start(qp, qp, 1));
-        for ((class, class_version), method, attribute, modifier, bytes) in mads {
+                world::withstand(mads.into_iter().map(|((class, class_version), method, attribute, modifier, bytes)| {
             let header = MadHeader { class_version, attribute, modifier, ..MadHeader::request(class, method, 0) };
             let mut mad = Mad(bytes.try_into().unwrap()).with(0, &header);
-            let on = usize::from(class == 3 || class == 4);
-            let mut to = ways[on];
             if class == 0x81 {
                 let (hop_pointer, hop_count) = (mad.0[smp::DATA - 1].max(1), 1 + mad.0[smp::DATA - 3] % 70);
                 let route = DirectedRoute { hop_pointer, hop_count, slid: PERMISSIVE_LID, dlid: PERMISSIVE_LID, ..mad.get(4) };
                 mad.put(DirectedRoute::OFFSET, &route);
-                to.address.dlid = PERMISSIVE_LID;
-            }
-            world.fabric.subnet.answer_at_port(PortId { adapter: 1, number: 1 }, &mad);
-            world.arena.0.borrow_mut()[..Mad::LEN].copy_from_slice(&mad.0);
-            world.fabric.post_send(qps[on].id, SendRequest { to, ..Default::default() }, true, &sges(0, &[256])).unwrap();
-            world.settle();
-            world.show();
-        }
-        ["sm off", "sm on"].into_iter().for_each(|text| world.control(text).unwrap());
-        prop_assert_eq!(world.show().matches("state=active").count(), 2);
+                            }
+            mad
+        }));
     }
 }

@@ -11,6 +11,7 @@ use crate::host::{files, process};
 use crate::mirror::Mirror;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{fs, io};
 
 /// With these pinned, an edit to a module relinks no image.
@@ -59,6 +60,12 @@ impl Builder<'_> {
             .with(self.prelude().unwrap_or_default())
             .with(format!("{:?} {:?}", target.kernel, tools.versions))
             .with(include_str!("kbuild.rs"))
+    }
+
+    /// Builds the kernel in its folder, and returns the make for that, with no goal.
+    pub fn make_by_hand(&self) -> io::Result<Command> {
+        let kbuild = Kbuild::lock(self)?;
+        kbuild.make_kernel().and_then(|()| kbuild.command())
     }
 
     /// A header that every file of this target's kernel includes first.
@@ -200,11 +207,16 @@ impl<'a> Kbuild<'a> {
         step: &Step,
         arguments: impl IntoIterator<Item = S>,
     ) -> io::Result<()> {
+        let mut make = self.command()?;
+        make.args(arguments);
+        process::run_logged(make, step, &self.builder.log)
+    }
+
+    fn command(&self) -> io::Result<Command> {
         let Builder {
             tools,
             target,
             jobs,
-            log,
             ..
         } = self.builder;
         let mut make = tools.command("make");
@@ -222,8 +234,8 @@ impl<'a> Kbuild<'a> {
             files::write_if_changed(&path, prelude.as_bytes())?;
             make.arg(format!("KCPPFLAGS=-include {}", path.display()));
         }
-        make.args(self.builder.extras.variables()).args(arguments);
-        process::run_logged(make, step, log)
+        make.args(self.builder.extras.variables());
+        Ok(make)
     }
 }
 

@@ -91,6 +91,8 @@ pub enum Command {
 pub enum Dev {
     /// Run clippy on the kernel modules
     ClippyModules(KernelArgs),
+    /// Build the kernel in its mirror, and print the make command for that
+    MakeCommand(KernelArgs),
     /// Make the initramfs of a bare boot in DIR, and print the command that boots it
     BareBoot {
         dir: PathBuf,

@@ -13,6 +13,7 @@ use std::path::Path;
 pub fn run(step: &Dev) -> Result<()> {
     match step {
         Dev::ClippyModules(kernel) => clippy_modules(kernel),
+        Dev::MakeCommand(kernel) => make_command(kernel),
         Dev::BareBoot { dir, kernel } => bare_boot(dir, kernel),
     }
 }
@@ -28,6 +29,25 @@ fn clippy_modules(args: &KernelArgs) -> Result<()> {
             .clippy_our_modules()?;
     }
     Ok(())
+}
+
+fn make_command(args: &KernelArgs) -> Result<()> {
+    let (request, cache) = (Request::check(args)?, Cache::open()?);
+    let (workbench, (target, flavour)) = (request.set_up(&cache)?, request.kernels()[0]);
+    let make = workbench
+        .builder(target, flavour, &workbench::new_run_dir(&cache))
+        .make_by_hand()?;
+    let variables = make
+        .get_envs()
+        .filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
+    let words = [make.get_program()]
+        .into_iter()
+        .chain(make.get_args())
+        .map(|word| word.display().to_string());
+    Ok(super::print(&format!(
+        "env -i {}\n",
+        text::shell_command(variables.chain(words))
+    ))?)
 }
 
 fn bare_boot(dir: &Path, args: &KernelArgs) -> Result<()> {

@@ -14,7 +14,7 @@ pub(crate) fn allocate<T>(capacity: usize) -> Option<Storage<T>> {
 
 /// Never allocates.
 pub(crate) fn append<T>(storage: &mut Storage<T>, value: T) {
-    assert!(storage.push_within_capacity(value).is_ok());
+    assert!(storage.len() < storage.capacity() && storage.push(value, GFP_ATOMIC).is_ok());
 }
 
 pub(crate) fn zeroed(len: usize) -> Option<Storage<u8>> {

@@ -81,7 +81,7 @@ impl Simulator {
             }
             Command::Wait(fault, hits, ms) => {
                 if !engine.wait_for_hits(fault, hits, ms)?.map_err(explain)? {
-                    return Err(ETIMEDOUT);
+                    return Err(crate::rdma::sync::timed_out());
                 }
             }
             Command::Show(view) => return self.show(view),
@@ -109,7 +109,11 @@ struct Text(Storage<u8>);
 
 impl fmt::Write for Text {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        text.bytes()
-            .try_for_each(|byte| self.0.push_within_capacity(byte).map_err(|_| fmt::Error))
+        if text.len() > self.0.capacity() - self.0.len() {
+            return Err(fmt::Error);
+        }
+        self.0
+            .extend_from_slice(text.as_bytes(), GFP_ATOMIC)
+            .map_err(|_| fmt::Error)
     }
 }

@@ -7,6 +7,7 @@ use crate::rdma::bindings;
 use crate::wire::Mad;
 use core::fmt::{Arguments, Write};
 use kernel::error::to_result;
+use kernel::ffi::c_int;
 use kernel::prelude::*;
 
 /// A C string that is being formatted.
@@ -60,7 +61,7 @@ impl Test<'_> {
             self.patience_ms
         ));
         self.check(
-            waited != Err(ETIMEDOUT),
+            waited != Err(crate::rdma::sync::timed_out()),
             format_args!("timed out waiting for a {fault}"),
             format_args!(
                 "expected {fault} number {hits}, but waited {} ms in vain",

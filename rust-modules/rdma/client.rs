@@ -10,6 +10,7 @@ use crate::wire::verbs::AddressVector;
 use core::ptr;
 use core::sync::atomic::{AtomicBool, Ordering};
 use kernel::error::{from_err_ptr, to_result};
+use kernel::ffi::c_int;
 use kernel::prelude::*;
 
 #[derive(Clone, Copy)]
@@ -122,8 +123,9 @@ impl Device {
             let index = entries.iter().position(|entry| {
                 !entry.device.is_null() && !entry.leaving && {
                     // SAFETY: A device in the table is registered, so it has a name.
-                    let own =
-                        unsafe { CStr::from_char_ptr(bindings::shim_device_name(entry.device)) };
+                    let own = unsafe {
+                        core::ffi::CStr::from_ptr(bindings::shim_device_name(entry.device).cast())
+                    };
                     own.to_bytes() == name.as_bytes()
                 }
             });

@@ -12,6 +12,7 @@ use core::cell::OnceCell;
 use core::net::SocketAddrV4;
 use core::ptr;
 use kernel::error::{from_err_ptr, to_result};
+use kernel::ffi::{c_int, c_ulong};
 use kernel::prelude::*;
 
 /// The start of a message's private data.

@@ -7,6 +7,7 @@
 use super::bindings;
 use core::marker::PhantomData;
 use kernel::error::from_err_ptr;
+use kernel::ffi::{c_char, c_int};
 use kernel::prelude::*;
 use kernel::sync::{new_mutex, Arc, Mutex};
 

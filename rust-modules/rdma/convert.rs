@@ -7,6 +7,7 @@ use crate::wire::verbs::{
     AddressVector, Arrival, Completion, Event, GlobalRoute, QpChanges, QpKind, QpState, Status,
 };
 use crate::wire::Gid;
+use kernel::ffi::c_int;
 use kernel::prelude::*;
 
 // `ib-wire` has no bindings, so it repeats these numbers.

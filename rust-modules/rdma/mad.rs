@@ -10,6 +10,7 @@ use super::sync::{IrqLock, Signal};
 use crate::wire::{Layout, Mad, MadHeader, Methods};
 use core::ptr;
 use kernel::error::{from_err_ptr, to_result};
+use kernel::ffi::c_int;
 use kernel::prelude::*;
 
 /// The requests that an agent asks for.

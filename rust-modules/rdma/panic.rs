@@ -6,7 +6,7 @@
 
 use super::bindings;
 use kernel::error::to_result;
-use kernel::ffi::{c_ulong, c_void};
+use kernel::ffi::{c_int, c_ulong, c_void};
 use kernel::prelude::*;
 use kernel::sync::Arc;
 use kernel::types::Opaque;

@@ -85,7 +85,11 @@ int shim_req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags flags)
 
 struct ib_device *shim_alloc_device(size_t size, struct device *parent)
 {
+#ifdef ib_alloc_device_with_net
 	struct ib_device *device = _ib_alloc_device(size, &init_net);
+#else
+	struct ib_device *device = _ib_alloc_device(size);
+#endif
 
 	if (device)
 		device->dev.parent = parent;

@@ -165,3 +165,8 @@ unsafe extern "C" fn ask(done: *mut kernel::ffi::c_void) -> bool {
     // SAFETY: By the caller's promise.
     unsafe { (*done.cast::<&mut dyn FnMut() -> bool>())() }
 }
+
+/// ETIMEDOUT, which the `kernel` crate has not always had.
+pub fn timed_out() -> Error {
+    Error::from_errno(-(kernel::bindings::ETIMEDOUT as i32))
+}

@@ -164,7 +164,7 @@ const OPERATIONS: c::ib_device_ops = c::ib_device_ops {
     detach_mcast: Some(objects::detach_mcast),
     // There are no memory regions, but without these the core keeps kernel clients away.
     get_dma_mr: Some(objects::get_dma_mr),
-    reg_user_mr: Some(objects::reg_user_mr),
+    reg_user_mr: Some(objects::RegUserMr::UNSUPPORTED),
     dereg_mr: Some(objects::dereg_mr),
 
     post_send: Some(requests::post_send),

@@ -5,6 +5,7 @@
 use crate::simulator::Simulator;
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, Ordering};
+use kernel::ffi::c_char;
 use kernel::prelude::*;
 use kernel::sync::Arc;
 

@@ -26,6 +26,7 @@ use crate::fabric::subnet::Limits;
 use crate::fabric::{Memory, Notice};
 use crate::rdma::bindings as c;
 use crate::wire::verbs::Sge;
+use kernel::ffi::c_int;
 use kernel::prelude::*;
 
 /// What the core allocates for one of its structs: the struct, then our part.

@@ -11,6 +11,7 @@ use crate::rdma::bindings::{self as c, ib_ah, ib_cq, ib_pd, ib_qp, ib_srq, ib_ud
 use crate::rdma::convert;
 use crate::wire::verbs::{AddressVector, QpKind, QueueSize};
 use crate::wire::Gid;
+use kernel::ffi::c_int;
 use kernel::prelude::*;
 
 macro_rules! known_by_id {
@@ -396,16 +397,54 @@ pub(super) extern "C" fn get_dma_mr(_pd: *mut ib_pd, _access: c_int) -> *mut c::
     unsupported().to_ptr()
 }
 
-pub(super) extern "C" fn reg_user_mr(
-    pd: *mut ib_pd,
-    _start: u64,
-    _len: u64,
-    _address: u64,
-    access: c_int,
-    _handle: *mut c::ib_dmah,
-    _udata: *mut ib_udata,
-) -> *mut c::ib_mr {
-    get_dma_mr(pd, access)
+/// `reg_user_mr`, with the arguments that this kernel passes.
+pub(super) trait RegUserMr {
+    const UNSUPPORTED: Self;
+}
+
+impl RegUserMr
+    for unsafe extern "C" fn(*mut ib_pd, u64, u64, u64, c_int, *mut ib_udata) -> *mut c::ib_mr
+{
+    const UNSUPPORTED: Self = {
+        extern "C" fn refuse(
+            pd: *mut ib_pd,
+            _: u64,
+            _: u64,
+            _: u64,
+            access: c_int,
+            _: *mut ib_udata,
+        ) -> *mut c::ib_mr {
+            get_dma_mr(pd, access)
+        }
+        refuse
+    };
+}
+
+impl<Handle> RegUserMr
+    for unsafe extern "C" fn(
+        *mut ib_pd,
+        u64,
+        u64,
+        u64,
+        c_int,
+        *mut Handle,
+        *mut ib_udata,
+    ) -> *mut c::ib_mr
+{
+    const UNSUPPORTED: Self = {
+        extern "C" fn refuse<Handle>(
+            pd: *mut ib_pd,
+            _: u64,
+            _: u64,
+            _: u64,
+            access: c_int,
+            _: *mut Handle,
+            _: *mut ib_udata,
+        ) -> *mut c::ib_mr {
+            get_dma_mr(pd, access)
+        }
+        refuse::<Handle>
+    };
 }
 
 pub(super) extern "C" fn dereg_mr(_mr: *mut c::ib_mr, _udata: *mut ib_udata) -> c_int {

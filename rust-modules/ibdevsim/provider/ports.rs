@@ -8,7 +8,13 @@ use crate::fabric::MAX_MESSAGE;
 use crate::rdma::bindings::{self as c, ib_device, ib_udata};
 use crate::wire::smp::mtu_bytes;
 use crate::wire::Mad;
+use kernel::ffi::c_int;
 use kernel::prelude::*;
+
+/// A limit as the type that this kernel keeps it in, which may be signed.
+fn limit<T: TryFrom<u32> + Default>(value: u32) -> T {
+    T::try_from(value.min(i32::MAX.unsigned_abs())).unwrap_or_default()
+}
 
 /// # Safety
 ///
@@ -32,15 +38,19 @@ pub(super) unsafe extern "C" fn query_device(
         let capabilities = capabilities as u64;
         attr.device_cap_flags = capabilities;
         attr.kernel_cap_flags = c::IBK_LOCAL_DMA_LKEY.into();
-        (attr.max_pd, attr.max_ah, attr.max_pkeys) = (limits.max_pd, limits.max_ah, PKEYS as u16);
-        (attr.max_cq, attr.max_cqe) = (limits.max_cq, limits.max_cqe);
-        (attr.max_qp, attr.max_qp_wr) = (limits.max_qp, limits.max_qp_wr);
-        (attr.max_send_sge, attr.max_recv_sge) = (limits.max_sge, limits.max_sge);
-        (attr.max_srq, attr.max_srq_wr, attr.max_srq_sge) =
-            (limits.max_srq, limits.max_srq_wr, limits.max_srq_sge);
-        attr.max_mcast_grp = limits.max_mcast_attach;
-        attr.max_mcast_qp_attach = limits.max_mcast_attach;
-        attr.max_total_mcast_qp_attach = limits.max_mcast_attach;
+        (attr.max_pd, attr.max_ah, attr.max_pkeys) =
+            (limit(limits.max_pd), limit(limits.max_ah), PKEYS as u16);
+        (attr.max_cq, attr.max_cqe) = (limit(limits.max_cq), limit(limits.max_cqe));
+        (attr.max_qp, attr.max_qp_wr) = (limit(limits.max_qp), limit(limits.max_qp_wr));
+        (attr.max_send_sge, attr.max_recv_sge) = (limit(limits.max_sge), limit(limits.max_sge));
+        (attr.max_srq, attr.max_srq_wr, attr.max_srq_sge) = (
+            limit(limits.max_srq),
+            limit(limits.max_srq_wr),
+            limit(limits.max_srq_sge),
+        );
+        attr.max_mcast_grp = limit(limits.max_mcast_attach);
+        attr.max_mcast_qp_attach = limit(limits.max_mcast_attach);
+        attr.max_total_mcast_qp_attach = limit(limits.max_mcast_attach);
         // Connections negotiate these, although the adapter reads nothing.
         (attr.max_qp_rd_atom, attr.max_qp_init_rd_atom) = (16, 16);
         attr.local_ca_ack_delay = 15;

@@ -8,6 +8,7 @@ use crate::fabric::verbs::Arm;
 use crate::rdma::bindings::{self as c, ib_cq, ib_qp, ib_recv_wr, ib_send_wr};
 use crate::rdma::convert;
 use crate::wire::verbs::{Destination, SendRequest, Sge};
+use kernel::ffi::c_int;
 use kernel::prelude::*;
 
 const _: () = assert!(

@@ -11,6 +11,7 @@ use crate::wire::Gid;
 use core::cell::Cell;
 use core::ptr::null_mut;
 use kernel::error::{from_err_ptr, to_result};
+use kernel::ffi::c_int;
 use kernel::prelude::*;
 use kernel::sync::Arc;
 

@@ -7,6 +7,7 @@ use super::Endpoint;
 use crate::wire::verbs::SendRequest;
 use core::ops::Range;
 use kernel::error::{from_err_ptr, to_result};
+use kernel::ffi::c_int;
 use kernel::page::PAGE_SIZE;
 use kernel::prelude::*;
 

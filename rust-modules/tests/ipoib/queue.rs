@@ -31,7 +31,8 @@ pub(crate) struct Queue<'a> {
     pub(crate) endpoint: Endpoint,
     /// The room for a GRH before each frame.
     offset: usize,
-    received: RefCell<KVec<Received>>,
+    /// Oldest first. A frame that has been taken leaves a gap.
+    received: RefCell<KVec<Option<Received>>>,
 }
 
 fn buffer(index: usize, len: usize) -> Range<usize> {
@@ -89,11 +90,11 @@ impl<'a> Queue<'a> {
         let frame = self.endpoint.read(bytes.start + self.offset..bytes.end)?;
         let grh = arrival.has_grh.then(|| Grh::decode(&head));
         self.received.borrow_mut().push(
-            Received {
+            Some(Received {
                 frame,
                 arrival,
                 grh,
-            },
+            }),
             GFP_KERNEL,
         )?;
         self.endpoint
@@ -123,15 +124,11 @@ impl<'a> Queue<'a> {
         for _ in 0..64 {
             let found = self
                 .received
-                .borrow()
-                .iter()
-                .position(|received| wanted(&received.frame));
-            if let Some(index) = found {
-                return Ok(self
-                    .received
-                    .borrow_mut()
-                    .remove(index)
-                    .map_err(|_| ENOENT)?);
+                .borrow_mut()
+                .iter_mut()
+                .find_map(|slot| slot.take_if(|received| wanted(&received.frame)));
+            if let Some(received) = found {
+                return Ok(received);
             }
             self.poll(what)?;
         }

@@ -219,15 +219,16 @@ fn count_limits(t: &Test<'_>) -> Outcome {
         t.control(format_args!("add 1 {limit}"))?;
         let (port, mut made) = (Device::open("ibdevsim1")?.port(1)?, KVec::new());
         let before = t.number("state", "adapter id=1", kind)?;
-        for _ in 0..room {
+        for _ in 1..room {
             made.push(Endpoint::new(&port, SHARED)?, GFP_KERNEL)?;
         }
+        let last = Endpoint::new(&port, SHARED)?;
         t.expect_error(
             "an object past the limit",
             Endpoint::new(&port, SHARED),
             ENOMEM,
         )?;
-        made.pop();
+        drop(last);
         drop((Endpoint::new(&port, SHARED)?, made));
         t.expect_eq(
             "objects that are left",

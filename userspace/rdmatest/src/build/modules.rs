@@ -6,8 +6,8 @@ use super::kbuild::{Kbuild, MODULE_LIST, assignment};
 use super::{Builder, Error, Kernel, probes};
 use crate::embedded;
 use crate::host::cache::Key;
-use crate::host::process;
 use crate::host::progress::Step;
+use crate::host::{files, process};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -121,14 +121,21 @@ impl Builder<'_> {
     ) -> io::Result<PathBuf> {
         kbuild.make_kernel()?;
         let step = Step::start(format_args!("building our modules for {}", self.name()));
-        let (sources, output) = (kbuild.dir.join("rdmatest-sources"), kbuild.dir.join(output));
-        embedded::extract(SOURCES, &sources)?;
+        let output = kbuild.dir.join(output);
         fs::create_dir_all(&output)?;
-        let sources = sources.join("rust-modules");
         let places = if probes::has_module_output(self.source) {
-            [assignment("M", &sources), assignment("MO", &output)]
+            let sources = kbuild.dir.join("rdmatest-sources");
+            embedded::extract(SOURCES, &sources)?;
+            vec![
+                assignment("M", &sources.join("rust-modules")),
+                assignment("MO", &output),
+            ]
         } else {
-            [assignment("M", &output), assignment("src", &sources)]
+            // This Kbuild writes beside the sources.
+            for (name, bytes) in embedded::under(SOURCES) {
+                files::write_if_changed(&output.join(&name[SOURCES[0].len()..]), bytes)?;
+            }
+            vec![assignment("M", &output)]
         };
         kbuild.make(
             &step,

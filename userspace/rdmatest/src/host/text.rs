@@ -69,6 +69,11 @@ fn decode(bytes: Vec<u8>) -> Option<String> {
     })
 }
 
+/// Such as "1 test" or "2 tests".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -43,8 +43,10 @@ fn write(text: &mut String, finding: &Finding, output: &Path) -> fmt::Result {
         };
         writeln!(
             text,
-            "{mark:<4} {:>3} runs {:>5.0} s  {}{why}",
-            step.runs, step.seconds, step.commit
+            "{mark:<4} {:>8} {:>5.0} s  {}{why}",
+            crate::host::text::counted(step.runs as usize, "run"),
+            step.seconds,
+            step.commit
         )?;
     }
     write!(

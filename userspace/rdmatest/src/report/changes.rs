@@ -2,7 +2,7 @@
 
 //! What `run --base` found.
 
-use super::text::{indented, tests};
+use super::text::indented;
 use crate::compare::{Change, Comparison, Kind};
 use crate::results::Status;
 use std::fmt::{self, Write};
@@ -46,7 +46,7 @@ fn heading(group: &[&Change]) -> String {
         [_] => format!("{case}: {} -> {}", name(before), name(after)),
         _ => format!(
             "{} ({} {}), such as {}",
-            tests(group.len()),
+            crate::host::text::counted(group.len(), "test"),
             case.target,
             case.flavour,
             case.name

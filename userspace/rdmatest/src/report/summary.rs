@@ -159,7 +159,7 @@ fn findings(results: &Results) -> Vec<String> {
     let errors = errors.into_iter().map(|group| {
         format!(
             "ERROR {} ({} {})\n  {}",
-            super::text::tests(group.len()),
+            crate::host::text::counted(group.len(), "test"),
             group[0].target,
             group[0].flavour,
             group[0].signature.replace('\n', " ")

@@ -175,10 +175,6 @@ fn kernel_of(result: &TestResult) -> String {
     format!("{} {}", result.target, result.flavour)
 }
 
-pub(super) fn tests(count: usize) -> String {
-    format!("{count} test{}", if count == 1 { "" } else { "s" })
-}
-
 pub(super) fn failures(text: &mut String, results: &Results) -> fmt::Result {
     for group in grouped(results, &[Status::Fail], |result| {
         (
@@ -224,7 +220,7 @@ pub(super) fn errors(text: &mut String, results: &Results) -> fmt::Result {
             _ => write!(
                 text,
                 "\nERROR {} ({})",
-                tests(group.len()),
+                crate::host::text::counted(group.len(), "test"),
                 kernel_of(group[0])
             )?,
         }
@@ -286,7 +282,7 @@ fn expected(text: &mut String, results: &Results, known: &KnownIssues) -> fmt::R
                 text,
                 "\n{} {} ({}): {}",
                 status.name().to_uppercase(),
-                tests(group.len()),
+                crate::host::text::counted(group.len(), "test"),
                 kernels.join(", "),
                 indented(reason)
             )?;

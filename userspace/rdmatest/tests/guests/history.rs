@@ -31,17 +31,17 @@ const WRITE_ERRNO: Edit = (
     "if (!agent) {\n\t\tret = -EINVAL;",
 );
 const TINY_MTU: Edit = (IPOIB, "(ETH_MIN_MTU + IPOIB_ENCAP_LEN)", "0");
-const FLAKY_PORT: Edit = (
+const FLAKY_VERSION: Edit = (
     USER_MAD,
-    "\"%d\\n\", port->port_num",
-    "\"%d\\n\", port->port_num + !get_random_u32_below(3)",
+    "\"%d\\n\", IB_USER_MAD_ABI_VERSION",
+    "\"%d\\n\", IB_USER_MAD_ABI_VERSION + !get_random_u32_below(3)",
 );
 
 /// The tests that show the regressions, by the tags of their commits.
 pub const UMAD: (&str, &str) = ("agent-limit", "umad.ioctl.agent_limit.rxe");
 pub const IPOIB_MTU: (&str, &str) = ("tiny-mtu", "ipoib.mode.datagram_limits.sim");
 pub const BEHIND_OBSTACLES: (&str, &str) = ("write-errno", "umad.removal.read_and_write.rxe");
-pub const FLAKY: (&str, &str) = ("flaky-port", "umad.abi.attributes.rxe");
+pub const FLAKY: (&str, &str) = ("flaky-version", "umad.abi.sysfs.rxe");
 
 fn undo((file, old, new): Edit) -> Edit {
     (file, new, old)
@@ -178,7 +178,7 @@ impl History {
             None,
         );
         main.fill(stream, "late", 6);
-        main.commit(stream, FLAKY.0, &[FLAKY_PORT], None);
+        main.commit(stream, FLAKY.0, &[FLAKY_VERSION], None);
         main.fill(stream, "last", 4);
         main.commit(stream, "tip", &[], None);
 

@@ -86,8 +86,9 @@ pub fn run(args: &BisectStepArgs) -> Result<u8> {
     output.save(&results)?;
     crate::commands::print(&report::bisect::render_step(&results, &output.dir))?;
     progress::note(format_args!(
-        "after {} runs, this commit is {}",
-        verdict.runs, verdict.mark
+        "after {}, this commit is {}",
+        crate::host::text::counted(verdict.runs as usize, "run"),
+        verdict.mark
     ));
     Ok(match verdict.mark {
         Mark::Good => 0,

@@ -37,8 +37,8 @@ impl<'a> Guests<'a> {
         cases: &[Case<'_>],
     ) -> Self {
         let step = Step::start(format_args!(
-            "running {} tests on {} {}",
-            cases.len(),
+            "running {} on {} {}",
+            crate::host::text::counted(cases.len(), "test"),
             cases[0].target.name,
             cases[0].flavour
         ));

@@ -126,6 +126,7 @@ impl Fabric {
     /// Moves at most one message. Returns whether there was anything to do.
     pub fn step(&mut self, now_ms: u64, memory: &impl Memory) -> bool {
         self.now_ms = now_ms;
+        #[allow(clippy::mem_replace_with_default)] // Not every kernel's `KVVec` has a default.
         let mut wire = core::mem::replace(&mut self.wire, Storage::new());
         let worked = self.send_trap()
             || self.resume_parked(&mut wire, memory)

@@ -11,6 +11,7 @@ use crate::target::{Abi, Flavour, Target};
 use crate::tools::Versions;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ pub struct Manifest {
     pub tree: Description,
     pub compilers: Versions,
     pub kernels: Vec<(String, Flavour)>,
+    features: BTreeSet<String>,
 }
 
 fn suite() -> String {
@@ -39,7 +41,10 @@ pub struct Bundle {
 }
 
 /// The files for one target and flavour.
-pub struct Part(PathBuf);
+pub struct Part {
+    dir: PathBuf,
+    features: BTreeSet<String>,
+}
 
 impl Bundle {
     pub fn new(cache: &Cache, tree: Description, compilers: Versions) -> io::Result<Self> {
@@ -50,17 +55,22 @@ impl Bundle {
                 tree,
                 compilers,
                 kernels: Vec::new(),
+                features: BTreeSet::new(),
             },
         })
     }
 
     pub fn part(&self, target: &Target, flavour: Flavour) -> Part {
-        Part(self.dir.path().join(format!("{}-{flavour}", target.name)))
+        Part {
+            dir: self.dir.path().join(format!("{}-{flavour}", target.name)),
+            features: self.manifest.features.clone(),
+        }
     }
 
     /// Builds one kernel and what goes with it.
     pub fn add(&mut self, builder: &Builder<'_>) -> Result<()> {
-        let (Part(dir), kernel) = (
+        self.manifest.features = builder.features();
+        let (Part { dir, .. }, kernel) = (
             self.part(builder.target, builder.flavour),
             builder.kernel()?,
         );
@@ -96,7 +106,7 @@ impl Bundle {
         files::replace(to, |file| {
             let mut archive = tar::Builder::new(file);
             archive.mode(tar::HeaderMode::Deterministic);
-            for path in files::walk(dir).collect::<std::collections::BTreeSet<_>>() {
+            for path in files::walk(dir).collect::<BTreeSet<_>>() {
                 archive.append_path_with_name(
                     &path,
                     path.strip_prefix(dir).map_err(io::Error::other)?,
@@ -145,15 +155,19 @@ impl Bundle {
 
 impl Products for Part {
     fn kernel(&self) -> Result<Kernel, Error> {
-        Kernel::load(self.0.join("kernel")).map_err(Error::Host)
+        Kernel::load(self.dir.join("kernel")).map_err(Error::Host)
     }
 
     fn our_modules(&self, _: &Kernel) -> Result<ModuleSet, Error> {
-        ModuleSet::load(&self.0.join("modules")).map_err(Error::Host)
+        ModuleSet::load(&self.dir.join("modules")).map_err(Error::Host)
     }
 
     fn driver(&self, abi: &Abi) -> Result<PathBuf, Error> {
-        Ok(self.0.join(&abi.rust_target))
+        Ok(self.dir.join(&abi.rust_target))
+    }
+
+    fn features(&self) -> BTreeSet<String> {
+        self.features.clone()
     }
 
     fn builder(&self) -> Option<&Builder<'_>> {

@@ -105,6 +105,17 @@ impl Case<'_> {
             .map(|option| format!("this kernel has no CONFIG_{option}"))
     }
 
+    /// The same for the features that the kernel `has`.
+    pub fn lacks_feature(&self, has: &std::collections::BTreeSet<String>) -> Option<String> {
+        let missing = self
+            .test
+            .declared
+            .features
+            .iter()
+            .find(|name| !has.contains(**name))?;
+        crate::catalogue::features::lack(missing).map(String::from)
+    }
+
     /// The same for the files of the kernel's source.
     pub fn lacks_in(&self, tree: Option<&std::path::Path>) -> Option<String> {
         let missing = self

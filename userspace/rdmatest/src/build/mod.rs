@@ -17,10 +17,12 @@ pub use kconfig::Config;
 pub use kernel::Kernel;
 pub use modules::ModuleSet;
 
+use crate::catalogue::features;
 use crate::host::cache::Cache;
 use crate::source::Source;
 use crate::target::{Abi, Flavour, Target};
 use crate::tools::Toolchain;
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 
@@ -68,6 +70,8 @@ pub trait Products: Send {
     /// The modules of `rust-modules`.
     fn our_modules(&self, kernel: &Kernel) -> Result<ModuleSet, Error>;
     fn driver(&self, abi: &Abi) -> Result<PathBuf, Error>;
+    /// The names of the kernel's [`features`].
+    fn features(&self) -> BTreeSet<String>;
     /// `None` where there is neither a source nor a compiler.
     fn builder(&self) -> Option<&Builder<'_>>;
 }
@@ -86,6 +90,10 @@ impl Products for Builder<'_> {
     fn driver(&self, abi: &Abi) -> Result<PathBuf, Error> {
         self.find_or_build_driver(abi)
             .map_err(Error::of(Error::Driver))
+    }
+
+    fn features(&self) -> BTreeSet<String> {
+        features::of_tree(&self.source.top)
     }
 
     fn builder(&self) -> Option<&Builder<'_>> {

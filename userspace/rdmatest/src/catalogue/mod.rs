@@ -2,6 +2,7 @@
 
 //! Every test, as the `tests!` tables of the guest driver and of the kernel modules declare it.
 
+pub mod features;
 mod needs;
 
 pub use needs::is_our_module;
@@ -24,6 +25,8 @@ pub struct Declaration {
     pub cpus: u8,
     /// Paths in the kernel's source without which it is skipped.
     pub files: &'static [&'static str],
+    /// Those of [`features`] without which it is skipped.
+    pub features: &'static [&'static str],
     ships: &'static [&'static str],
     devices: &'static [&'static str],
     sides: &'static [&'static str],
@@ -42,6 +45,7 @@ impl Declaration {
         duration: 0,
         cpus: 1,
         files: &[],
+        features: &[],
         ships: &[],
         devices: &[],
         sides: &["native", "compat"],
@@ -77,6 +81,13 @@ pub struct Test {
 impl Test {
     fn new(declared: &'static Declaration, device: Option<&'static str>) -> Result<Self> {
         let area = declared.name.split('.').next().unwrap_or_default();
+        if let Some(name) = declared
+            .features
+            .iter()
+            .find(|name| features::lack(name).is_none())
+        {
+            bail!("unknown feature {name:?}");
+        }
         let own = Needs {
             config: declared.config,
             modules: declared.modules,

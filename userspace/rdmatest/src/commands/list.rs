@@ -27,6 +27,7 @@ pub fn run(selection: &Selection) -> Result<()> {
             .then(|| "the host's programs".into());
         let needs: Vec<String> = options
             .chain(modules.map(|module| format!("{module}.ko")))
+            .chain(test.declared.features.iter().map(ToString::to_string))
             .chain(programs)
             .collect();
         let sides: Vec<&str> = test.sides.iter().map(|side| side.name()).collect();

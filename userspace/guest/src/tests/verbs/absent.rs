@@ -15,9 +15,9 @@ tests! {
     "verbs.absent" { devices: ["rxe"], modules: ["ib_umad", "ib_uverbs"] }
     open {}
     no_context {}
-    removed_before_context {}
-    removed_in_use {}
-    replaced {}
+    removed_before_context { features: ["rxe_disassociate"] }
+    removed_in_use { features: ["rxe_disassociate"] }
+    replaced { features: ["rxe_disassociate"] }
 }
 
 /// A command's number, the bytes of its request after the reply's address, and those of its reply.
@@ -68,7 +68,7 @@ fn open(port: &Port) -> Result<()> {
 fn no_context(port: &Port) -> Result<()> {
     let device = open_at(&path(port)?)?;
     NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| expect_errno(&format!("{name} with no context"), ask(&device, command), Errno::EINVAL))?;
-    expect_ok("GET_CONTEXT", ask(&device, GET_CONTEXT))?;
+    let _events = raw_io::adopt(word(&expect_ok("GET_CONTEXT", ask(&device, GET_CONTEXT))?, 0));
     expect_errno("a second GET_CONTEXT", ask(&device, GET_CONTEXT), Errno::EINVAL)?;
     NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| expect_ok(name, ask(&device, command)).map(drop))
 }

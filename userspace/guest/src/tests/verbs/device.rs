@@ -9,7 +9,7 @@ use crate::tests::prelude::*;
 tests! {
     "verbs.device" { devices: ["rxe"], sides: ["native"], modules: ["ib_umad"] }
     follows_interface { guards: "RDMA/rxe: Fix the parent sysfs read when the interface has 15 chars", logs: ["*already configured on *"] }
-    new_namespace { logs: ["*Couldn't create ib_mad QP1", "*Couldn't open port 1"] }
+    new_namespace { features: ["rxe_disassociate"], logs: ["*Couldn't create ib_mad QP1", "*Couldn't open port 1"] }
 }
 
 /// It names its interface, however long that name is, shares its state, and goes with it.

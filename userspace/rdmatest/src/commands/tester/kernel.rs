@@ -152,11 +152,13 @@ impl<'a> Tester<'a> {
         });
 
         let tree = products.builder().map(|builder| builder.source.top.clone());
+        let features = products.features();
         prepared.settle(|case| {
             Some(judge::skip(
                 case,
                 &case
                     .lacks(&kernel.config, self.args.no_modules)
+                    .or_else(|| case.lacks_feature(&features))
                     .or_else(|| case.lacks_in(tree.as_deref()))?,
             ))
         });

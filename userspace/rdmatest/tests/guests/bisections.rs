@@ -133,11 +133,9 @@ fn obstacles_before_the_culprit_leave_a_range_and_a_patch_narrows_it() {
     assert!(!ran.stdout.contains("Fixes:"));
 
     let patch = dir.path().join("fix.patch").display().to_string();
-    fs::write(
-        &patch,
-        history.git(&format!("diff -U1 no-build-again no-boot -- {USER_MAD}")) + "\n",
-    )
-    .unwrap();
+    history.git(&format!(
+        "diff --output={patch} -U1 no-build-again no-boot -- {USER_MAD}"
+    ));
     let ran = history.run(
         &[
             "bisect",

@@ -26,7 +26,8 @@ fn follows_interface(_: &Port) -> Result<()> {
                 wait::until_eq("state of the port", || sys::read_text(format!("{DIR}/ports/1/state")), state.into())
             })
         };
-        let checked = check();
+        // The core queries the port for each event, and complains if the interface has gone by then.
+        let checked = check().and(wait::until_idle());
         link::delete(name)?;
         wait::until_eq("whether the device exists", || Ok(std::fs::exists(DIR)?), false)?;
         wait::until_idle().and(checked)?;

@@ -70,7 +70,12 @@ fn no_context(port: &Port) -> Result<()> {
     NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| expect_errno(&format!("{name} with no context"), ask(&device, command), Errno::EINVAL))?;
     let _events = raw_io::adopt(word(&expect_ok("GET_CONTEXT", ask(&device, GET_CONTEXT))?, 0));
     expect_errno("a second GET_CONTEXT", ask(&device, GET_CONTEXT), Errno::EINVAL)?;
-    NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| expect_ok(name, ask(&device, command)).map(drop))
+    for (name, command) in NEED_A_CONTEXT {
+        let reply = expect_ok(name, ask(&device, command))?;
+        // Where rxe cannot disassociate, any open file keeps the device from going.
+        drop((command == CREATE_COMP_CHANNEL).then(|| raw_io::adopt(word(&reply, 0))));
+    }
+    Ok(())
 }
 
 /// A device that is removed after its file was opened gives no context.

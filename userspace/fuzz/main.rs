@@ -7,6 +7,7 @@
 #[path = "../rdmatest/src/vm/console.rs"]
 mod console;
 #[allow(dead_code, reason = "the property tests use the rest")]
+#[rustfmt::skip] // Its own crate formats it, in the kernel's edition.
 #[path = "../../rust-modules/ibdevsim/fabric/crate/tests/world/mod.rs"]
 mod world;
 

@@ -238,8 +238,12 @@ impl Host {
         Ok(self.read("carrier")? == "1")
     }
 
+    /// From the broadcast address, so that a kernel which hides the link's options fails their test, and no set-up.
     fn pkey(&self) -> Result<u16> {
-        self.options()?.pkey.context("no P_Key")
+        let broadcast = self.with_link(|name| link::attribute(name, &[libc::IFLA_BROADCAST]))?;
+        broadcast
+            .and_then(|bytes| Some(u16::from_be_bytes(*bytes.get(8..)?.first_chunk()?)))
+            .context("no P_Key")
     }
 
     fn join_state_in(&self, mgid: Gid) -> Result<u8> {

@@ -146,9 +146,10 @@ fn full(t: &Test<'_>) -> Outcome {
 
 /// A list of sends is posted up to its first bad request. Those before it are sent, and those after it are not.
 fn lists(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, RC)?;
     let (good, bad): (&[_], &[_]) = (&[0..4, 4..8], &[0..1, 1..2, 2..3, 3..4]);
-    for before in [3, 0, 1, 2] {
+    for before in 0..=3 {
+        // On a QP that has just sent, the sender may still be running, and take the list unasked.
+        let pair = Pair::new(t, RC)?;
         let mut list = [
             (pair.request(0)?, good),
             (pair.request(1)?, good),
@@ -171,8 +172,9 @@ fn lists(t: &Test<'_>) -> Outcome {
             pair.expect_next(&pair.a, id, Success)?;
             pair.expect_next(&pair.b, id, Success)?;
         }
+        pair.carry(9, 100)?;
     }
-    pair.carry(9, 100).map(drop)
+    Ok(())
 }
 
 /// A CQ calls back once for each arming, and if asked so, only for a solicited message.

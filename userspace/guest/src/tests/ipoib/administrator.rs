@@ -82,6 +82,8 @@ fn down_during_path_query(net: &TwoHosts) -> Result<()> {
 /// Brings `a` up under `rule`, and checks that it gets its carrier only from a later join.
 fn join_again(net: &TwoHosts, action: &str) -> Result<()> {
     net.a.set_up(false)?;
+    // A worker sends the leave. Until it has, a new join finds the group still held, and asks nobody.
+    wait::until_idle()?;
     let fault = Fault::set(format_args!("{action} {JOIN}"))?;
     net.a.set_up(true)?;
     fault.wait(1)?;

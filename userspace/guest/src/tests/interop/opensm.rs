@@ -20,7 +20,11 @@ fn activates(WithPrograms(net, _): &WithPrograms) -> Result<()> {
     let opensm = OpenSm::take_over()?;
     let mut lids = Vec::new();
     for port in net.ports() {
-        expect_eq("state and SM's LID", (port.number_of("state")?, port.number_of("sm_lid")?), (4, net.a.number_of("lid")?))?;
+        expect_eq(
+            "state and SM's LID",
+            (port.number_of("state")?, port.number_of("sm_lid")?),
+            (4, net.a.number_of("lid")?),
+        )?;
         let lid = port.number_of("lid")?;
         expect_that("a LID of its own", lid != 0 && !lids.contains(&lid), lid)?;
         lids.push(lid);
@@ -33,9 +37,17 @@ fn notices_links(WithPrograms(net, _): &WithPrograms) -> Result<()> {
     let opensm = OpenSm::take_over()?;
     control("link 1/1 down")?;
     control("link 1/1 up")?;
-    wait::until("the port to be active again", || Ok((net.b.number_of("state")? == 4).then_some(())))?;
-    let repressed = wait::until("a TrapRepress", || Ok(fabric::view("traffic", "kind=smp method=0x7")?.pop()))?;
-    expect_eq("fate of the TrapRepress", repressed.get("fate"), "delivered")?;
+    wait::until("the port to be active again", || {
+        Ok((net.b.number_of("state")? == 4).then_some(()))
+    })?;
+    let repressed = wait::until("a TrapRepress", || {
+        Ok(fabric::view("traffic", "kind=smp method=0x7")?.pop())
+    })?;
+    expect_eq(
+        "fate of the TrapRepress",
+        repressed.get("fate"),
+        "delivered",
+    )?;
     opensm.stop()
 }
 
@@ -66,8 +78,18 @@ fn ping_across(net: &Interfaces, with_opensm: bool) -> Result<()> {
         programs::run("ip", &command)?;
     }
     ipoib::wait_for_carrier("ib0")?;
-    wait::until("the far carrier", || Ok(programs::run("ip", &format!("-n {far} link show ib1"))?.contains("LOWER_UP").then_some(())))?;
-    let said = programs::run("ping", &format!("-c 3 -i 0.05 -s 2016 -M do -W {} 192.0.2.2", wait::patience().as_secs() + 1))?;
+    wait::until("the far carrier", || {
+        Ok(programs::run("ip", &format!("-n {far} link show ib1"))?
+            .contains("LOWER_UP")
+            .then_some(()))
+    })?;
+    let said = programs::run(
+        "ping",
+        &format!(
+            "-c 3 -i 0.05 -s 2016 -M do -W {} 192.0.2.2",
+            wait::patience().as_secs() + 1
+        ),
+    )?;
     expect_that("three replies", said.contains(" 3 received"), said)?;
     opensm.map_or(Ok(()), OpenSm::stop)
 }

@@ -24,15 +24,25 @@ tests! {
 }
 
 /// What the scripts need to know, read before the root changes.
-struct Kernel { tree: PathBuf, config: String, modules: Vec<String> }
+struct Kernel {
+    tree: PathBuf,
+    config: String,
+    modules: Vec<String>,
+}
 
 impl Fixture for Kernel {
     fn set_up(_: &Job) -> Result<Self> {
-        Ok(Self { tree: std::ffi::OsString::from_vec(fs::read(paths::TREE)?).into(), config: sys::read_text(paths::CONFIG)?, modules: module::loaded()? })
+        Ok(Self {
+            tree: std::ffi::OsString::from_vec(fs::read(paths::TREE)?).into(),
+            config: sys::read_text(paths::CONFIG)?,
+            modules: module::loaded()?,
+        })
     }
 
     /// The scripts unload what later tests need.
-    fn tear_down(self) -> Result<()> { self.restore_modules() }
+    fn tear_down(self) -> Result<()> {
+        self.restore_modules()
+    }
 }
 
 impl Kernel {
@@ -41,16 +51,37 @@ impl Kernel {
         let to = Path::new("/lib/modules").join(sys::read_text("/proc/sys/kernel/osrelease")?);
         fs::create_dir_all(&to)?;
         let from = format!("/proc/self/fd/{}", module::folder().as_raw_fd());
-        sys::list(&from)?.iter().try_for_each(|name| fs::copy(format!("{from}/{name}"), to.join(name)).map(drop))?;
-        let built_in = ["dummy", "tun", "veth"].into_iter().filter(|name| self.config.lines().any(|line| line == format!("CONFIG_{}=y", name.to_uppercase())));
-        fs::write(to.join("modules.builtin"), built_in.clone().map(|name| format!("kernel/{name}.ko\n")).collect::<String>())?;
-        fs::write(to.join("modules.builtin.modinfo"), built_in.map(|name| format!("{name}.license=GPL\0")).collect::<String>())?;
+        sys::list(&from)?
+            .iter()
+            .try_for_each(|name| fs::copy(format!("{from}/{name}"), to.join(name)).map(drop))?;
+        let built_in = ["dummy", "tun", "veth"].into_iter().filter(|name| {
+            self.config
+                .lines()
+                .any(|line| line == format!("CONFIG_{}=y", name.to_uppercase()))
+        });
+        fs::write(
+            to.join("modules.builtin"),
+            built_in
+                .clone()
+                .map(|name| format!("kernel/{name}.ko\n"))
+                .collect::<String>(),
+        )?;
+        fs::write(
+            to.join("modules.builtin.modinfo"),
+            built_in
+                .map(|name| format!("{name}.license=GPL\0"))
+                .collect::<String>(),
+        )?;
         fs::write(to.join("modules.order"), "")?;
         programs::run("depmod", "").map(drop)
     }
 
     fn restore_modules(&self) -> Result<()> {
-        self.modules.iter().rev().filter(|name| !module::is_loaded(name)).try_for_each(|name| module::load(name, ""))
+        self.modules
+            .iter()
+            .rev()
+            .filter(|name| !module::is_loaded(name))
+            .try_for_each(|name| module::load(name, ""))
     }
 }
 
@@ -59,13 +90,16 @@ fn rdma(WithPrograms(kernel, _): &WithPrograms<Kernel>) -> Result<()> {
     kernel.install_modules()?;
     let dir = kernel.tree.join("tools/testing/selftests/rdma");
     let makefile = sys::read_text(dir.join("Makefile"))?;
-    let scripts: Vec<&str> = makefile.split_whitespace().filter(|word| word.ends_with(".sh")).collect();
+    let scripts: Vec<&str> = makefile
+        .split_whitespace()
+        .filter(|word| word.ends_with(".sh"))
+        .collect();
     expect_that("some scripts", !scripts.is_empty(), "none")?;
     let mut failed = Vec::new();
     for script in scripts {
         // One script counts on its being loaded on demand.
-programs::run("modprobe", "tun")?;
-let (status, said) = programs::try_run("bash", &[dir.join(script).as_os_str()])?;
+        programs::run("modprobe", "tun")?;
+        let (status, said) = programs::try_run("bash", &[dir.join(script).as_os_str()])?;
         observe(script, status);
         if !status.success() {
             println!("{script}: {status}\n{said}");
@@ -74,5 +108,11 @@ let (status, said) = programs::try_run("bash", &[dir.join(script).as_os_str()])?
         wait::until_idle()?;
         kernel.restore_modules()?;
     }
-    verdict((!failed.is_empty()).then(|| Wrong { signature: format!("failed: {}", failed.join(" ")), message: format!("expected every script to pass, but not {}", failed.join(", ")) }))
+    verdict((!failed.is_empty()).then(|| Wrong {
+        signature: format!("failed: {}", failed.join(" ")),
+        message: format!(
+            "expected every script to pass, but not {}",
+            failed.join(", ")
+        ),
+    }))
 }

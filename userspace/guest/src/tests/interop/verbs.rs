@@ -29,12 +29,18 @@ type Rxe = WithPrograms<AddressedPort>;
 /// Where the examples and perftest exchange their QP numbers.
 const PORT: u16 = 18515;
 
-fn address() -> Ipv4Addr { ib_wire::subject::IPV4.into() }
+fn address() -> Ipv4Addr {
+    ib_wire::subject::IPV4.into()
+}
 
-fn gid_index() -> Result<u8> { rxe::wait_for_gid(address().to_ipv6_mapped()) }
+fn gid_index() -> Result<u8> {
+    rxe::wait_for_gid(address().to_ipv6_mapped())
+}
 
 /// Gives the port an MTU of 4096.
-fn enlarge_mtu() -> Result<()> { sys::write_text(format!("/sys/class/net/{}/mtu", rxe::CARRIER), 9000) }
+fn enlarge_mtu() -> Result<()> {
+    sys::write_text(format!("/sys/class/net/{}/mtu", rxe::CARRIER), 9000)
+}
 
 /// Runs a server and a client with the same `options`, and returns what the client said.
 fn pair(program: &'static str, options: &str) -> Result<String> {
@@ -47,9 +53,16 @@ fn pair(program: &'static str, options: &str) -> Result<String> {
 
 /// `-c` has the server check its data, and `-e` leaves the one CPU to rxe.
 fn pingpong(program: &'static str, size: usize, rounds: usize, options: &str) -> Result<()> {
-    let said = pair(program, &format!("-g {} -e -c -s {size} -n {rounds} {options}", gid_index()?))?;
+    let said = pair(
+        program,
+        &format!("-g {} -e -c -s {size} -n {rounds} {options}", gid_index()?),
+    )?;
     let total = format!("{} bytes in ", 2 * size * rounds);
-    expect_that("every byte to be counted", said.lines().any(|line| line.starts_with(&total)), said)
+    expect_that(
+        "every byte to be counted",
+        said.lines().any(|line| line.starts_with(&total)),
+        said,
+    )
 }
 
 /// ibv_rc_pingpong runs with one byte and with many packets, through the wrap of its rings.
@@ -61,24 +74,41 @@ fn rc_pingpong(_: &Rxe) -> Result<()> {
 /// ibv_ud_pingpong runs at 2048 bytes and above, up to the port's MTU.
 fn ud_pingpong(_: &Rxe) -> Result<()> {
     enlarge_mtu()?;
-    [2048, 2049, 4096].into_iter().try_for_each(|size| pingpong("ibv_ud_pingpong", size, 20, ""))
+    [2048, 2049, 4096]
+        .into_iter()
+        .try_for_each(|size| pingpong("ibv_ud_pingpong", size, 20, ""))
 }
 
 /// Runs a program that should fail, and checks that it exits with these `words`.
 fn expect_complaint(program: &str, options: &str, words: &str) -> Result<()> {
-    let (status, said) = programs::try_run(program, &options.split(' ').map(AsRef::as_ref).collect::<Vec<_>>())?;
-    expect_that("a complaint and an exit code", status.code().is_some_and(|code| code != 0) && said.contains(words), (program, status, said))
+    let (status, said) = programs::try_run(
+        program,
+        &options.split(' ').map(AsRef::as_ref).collect::<Vec<_>>(),
+    )?;
+    expect_that(
+        "a complaint and an exit code",
+        status.code().is_some_and(|code| code != 0) && said.contains(words),
+        (program, status, said),
+    )
 }
 
 /// Past the port's MTU it says so, instead of failing with a bare status.
 fn ud_pingpong_past_mtu(_: &Rxe) -> Result<()> {
-    expect_complaint("ibv_ud_pingpong", &format!("-d {} -g {} -s 2049", rxe::NAME, gid_index()?), "larger than port MTU (1024)")
+    expect_complaint(
+        "ibv_ud_pingpong",
+        &format!("-d {} -g {} -s 2049", rxe::NAME, gid_index()?),
+        "larger than port MTU (1024)",
+    )
 }
 
 /// ibv_srq_pingpong runs with 255 QPs, its most, and refuses 500 without a crash.
 fn srq_pingpong(_: &Rxe) -> Result<()> {
     pingpong("ibv_srq_pingpong", 100, 510, "-q 255 -r 500")?;
-    expect_complaint("ibv_srq_pingpong", &format!("-d {} -q 500 -r 500", rxe::NAME), "")
+    expect_complaint(
+        "ibv_srq_pingpong",
+        &format!("-d {} -q 500 -r 500", rxe::NAME),
+        "",
+    )
 }
 
 /// rping connects through rdma_cm, and checks the data of its reads and writes.
@@ -95,14 +125,31 @@ fn rping(_: &Rxe) -> Result<()> {
 /// would need a larger CQ than rxe has.
 fn perftest(_: &Rxe) -> Result<()> {
     for (program, size, options) in [
-        ("ib_send_bw", 1025, "-e"), ("ib_send_bw", 1024, "-e -c UD"), ("ib_send_bw", 64, "--use-srq -q 128 -t 2 -r 128 -D 2"),
-        ("ib_write_bw", 65_536, "-t 4"), ("ib_read_bw", 4097, "-e"), ("ib_atomic_bw", 8, "-e"),
+        ("ib_send_bw", 1025, "-e"),
+        ("ib_send_bw", 1024, "-e -c UD"),
+        ("ib_send_bw", 64, "--use-srq -q 128 -t 2 -r 128 -D 2"),
+        ("ib_write_bw", 65_536, "-t 4"),
+        ("ib_read_bw", 4097, "-e"),
+        ("ib_atomic_bw", 8, "-e"),
     ] {
         // A count of rounds would cap the depth of the SRQ.
-let rounds = if options.contains("-D") { "" } else { "-n 5" };
-let sizes = if program == "ib_atomic_bw" { String::new() } else { format!("-s {size}") };
-        let said = pair(program, &format!("-x {} -F {rounds} {sizes} {options}", gid_index()?)).context(options)?;
-        expect_that("a line of results", said.lines().any(|line| line.split_whitespace().next() == Some(&size.to_string())), said)?;
+        let rounds = if options.contains("-D") { "" } else { "-n 5" };
+        let sizes = if program == "ib_atomic_bw" {
+            String::new()
+        } else {
+            format!("-s {size}")
+        };
+        let said = pair(
+            program,
+            &format!("-x {} -F {rounds} {sizes} {options}", gid_index()?),
+        )
+        .context(options)?;
+        expect_that(
+            "a line of results",
+            said.lines()
+                .any(|line| line.split_whitespace().next() == Some(&size.to_string())),
+            said,
+        )?;
     }
     Ok(())
 }
@@ -111,14 +158,30 @@ let sizes = if program == "ib_atomic_bw" { String::new() } else { format!("-s {s
 fn qperf(_: &Rxe) -> Result<()> {
     const TESTS: [&str; 4] = ["rc_lat", "rc_bw", "rc_rdma_read_bw", "rc_rdma_write_bw"];
     // It names its port before it listens there, so it must not be overtaken.
-let mut server = scheduler::at(Rank::Above, || Daemon::start("qperf", ""))?;
+    let mut server = scheduler::at(Rank::Above, || Daemon::start("qperf", ""))?;
     server.wait_for_port(19765)?;
-    let said = programs::run("qperf", &format!("{} -cm1 -t 1 -to {} -m 1025 {}", address(), 3 * wait::patience().as_secs(), TESTS.join(" ")))?;
+    let said = programs::run(
+        "qperf",
+        &format!(
+            "{} -cm1 -t 1 -to {} -m 1025 {}",
+            address(),
+            3 * wait::patience().as_secs(),
+            TESTS.join(" ")
+        ),
+    )?;
     expect_eq("results", said.matches(" = ").count(), TESTS.len()).context(said)?;
     server.stop()
 }
 
 /// Each program that is given a device that does not exist exits with an error.
 fn absent_device(_: &Rxe) -> Result<()> {
-    ["ibv_devinfo", "ibv_rc_pingpong", "ibv_ud_pingpong", "ibv_srq_pingpong", "ib_send_bw"].into_iter().try_for_each(|program| expect_complaint(program, "-d absent0", "absent0"))
+    [
+        "ibv_devinfo",
+        "ibv_rc_pingpong",
+        "ibv_ud_pingpong",
+        "ibv_srq_pingpong",
+        "ib_send_bw",
+    ]
+    .into_iter()
+    .try_for_each(|program| expect_complaint(program, "-d absent0", "absent0"))
 }

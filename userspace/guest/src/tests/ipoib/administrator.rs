@@ -33,7 +33,9 @@ fn first_contact(net: &TwoHosts, rule: impl std::fmt::Display) -> Result<()> {
 }
 
 /// A path query whose answer is lost is made again.
-fn lost_path(net: &TwoHosts) -> Result<()> { first_contact(net, format_args!("drop {PATH_ANSWER} count=1")) }
+fn lost_path(net: &TwoHosts) -> Result<()> {
+    first_contact(net, format_args!("drop {PATH_ANSWER} count=1"))
+}
 
 /// An answer that comes after its query has been given up does no harm.
 fn late_path(net: &TwoHosts) -> Result<()> {
@@ -42,12 +44,18 @@ fn late_path(net: &TwoHosts) -> Result<()> {
 }
 
 /// An answer that comes twice does no harm.
-fn doubled_path(net: &TwoHosts) -> Result<()> { first_contact(net, format_args!("duplicate {PATH_ANSWER}")) }
+fn doubled_path(net: &TwoHosts) -> Result<()> {
+    first_contact(net, format_args!("duplicate {PATH_ANSWER}"))
+}
 
 /// The packet that waited for a refused path is dropped, and the next asks again.
 fn refused_path(net: &TwoHosts) -> Result<()> {
     first_contact(net, format_args!("{REFUSE} {PATH_QUERY} count=1"))?;
-    wait::until_eq("whether a packet counts as dropped", || Ok(net.a.counter("tx_dropped")? > 0), true)
+    wait::until_eq(
+        "whether a packet counts as dropped",
+        || Ok(net.a.counter("tx_dropped")? > 0),
+        true,
+    )
 }
 
 /// An ARP reply whose path is refused goes out once a later query works.
@@ -94,10 +102,14 @@ fn join_again(net: &TwoHosts, action: &str) -> Result<()> {
 }
 
 /// A lost join of the broadcast group is made again.
-fn lost_join(net: &TwoHosts) -> Result<()> { join_again(net, "drop") }
+fn lost_join(net: &TwoHosts) -> Result<()> {
+    join_again(net, "drop")
+}
 
 /// A refused join of the broadcast group is made again.
-fn refused_broadcast_join(net: &TwoHosts) -> Result<()> { join_again(net, REFUSE) }
+fn refused_broadcast_join(net: &TwoHosts) -> Result<()> {
+    join_again(net, REFUSE)
+}
 
 /// A refused join of another group is made again, and holds no traffic up meanwhile.
 fn refused_group_join(net: &TwoHosts) -> Result<()> {
@@ -119,5 +131,9 @@ fn refused_send_only_join(net: &TwoHosts) -> Result<()> {
     refusal.clear_after(2)?;
     wait::until_idle()?;
     flow.carry(100)?;
-    expect_eq("join state of a sender", net.a.join_state(GROUP)?, join::SEND_ONLY_FULL)
+    expect_eq(
+        "join state of a sender",
+        net.a.join_state(GROUP)?,
+        join::SEND_ONLY_FULL,
+    )
 }

@@ -31,7 +31,10 @@ fn expect_new_connection(net: &TwoHosts, requests: &Fault) -> Result<()> {
 }
 
 fn break_connection(net: &TwoHosts, action: &str) -> Result<()> {
-    let (requests, error) = (Fault::set(format_args!("watch {REQUEST}"))?, Fault::set(format_args!("{action} kind=rc from=0/1 count=1"))?);
+    let (requests, error) = (
+        Fault::set(format_args!("watch {REQUEST}"))?,
+        Fault::set(format_args!("{action} kind=rc from=0/1 count=1"))?,
+    );
     let flow = Flow::new(&net.a, &net.b)?;
     flow.send(100)?;
     error.wait(1)?;
@@ -42,7 +45,13 @@ fn break_connection(net: &TwoHosts, action: &str) -> Result<()> {
 /// A connection whose send fails is replaced.
 fn send_error(net: &TwoHosts) -> Result<()> {
     net.connect()?;
-    ["send_error=retry_exc", "send_error=rnr_retry_exc", "send_error=loc_prot"].into_iter().try_for_each(|action| break_connection(net, action))
+    [
+        "send_error=retry_exc",
+        "send_error=rnr_retry_exc",
+        "send_error=loc_prot",
+    ]
+    .into_iter()
+    .try_for_each(|action| break_connection(net, action))
 }
 
 /// A connection whose receive fails is replaced, and the packet counts as dropped.
@@ -61,7 +70,10 @@ fn receive_error_without_srq(net: &TwoHosts) -> Result<()> {
 /// A send that the adapter will not take counts as an error, and the connection lives on.
 fn refused_send(net: &TwoHosts) -> Result<()> {
     net.connect()?;
-    let (flow, requests) = (Flow::new(&net.a, &net.b)?, Fault::set(format_args!("watch {REQUEST}"))?);
+    let (flow, requests) = (
+        Flow::new(&net.a, &net.b)?,
+        Fault::set(format_args!("watch {REQUEST}"))?,
+    );
     let failure = Fault::set("fail=post_send adapter=0 count=1")?;
     flow.send(100)?;
     failure.clear_after(1)?;
@@ -75,7 +87,10 @@ fn refused_receive(net: &TwoHosts) -> Result<()> {
     for (limits, verb) in [("", "post_srq_recv"), ("max_srq=0", "post_recv")] {
         net.replace_adapters(limits)?;
         net.connect()?;
-        let (flow, failure) = (Flow::new(&net.a, &net.b)?, Fault::set(format_args!("fail={verb} adapter=1 count=1"))?);
+        let (flow, failure) = (
+            Flow::new(&net.a, &net.b)?,
+            Fault::set(format_args!("fail={verb} adapter=1 count=1"))?,
+        );
         (0..20).try_for_each(|_| flow.carry(5000))?;
         failure.clear_after(1)?;
     }
@@ -85,18 +100,29 @@ fn refused_receive(net: &TwoHosts) -> Result<()> {
 /// The queue stops when the send ring is full, and wakes as the ring drains. No packet is lost.
 fn full_ring(net: &TwoHosts) -> Result<()> {
     net.connect()?;
-    let (flow, stall) = (Flow::new(&net.a, &net.b)?, Fault::set("stall kind=rc from=0/1 count=1")?);
+    let (flow, stall) = (
+        Flow::new(&net.a, &net.b)?,
+        Fault::set("stall kind=rc from=0/1 count=1")?,
+    );
     let sent = flow.burst(2 * SEND_RING)?;
     stall.clear_after(1)?;
     flow.expect(&sent)?;
-    expect_eq("tx_errors and tx_dropped", (net.a.counter("tx_errors")?, net.a.counter("tx_dropped")?), (0, 0))
+    expect_eq(
+        "tx_errors and tx_dropped",
+        (net.a.counter("tx_errors")?, net.a.counter("tx_dropped")?),
+        (0, 0),
+    )
 }
 
 /// Packets wait for a connection, and flow even if the RTU is lost and the REQ comes twice.
 fn late_handshake(net: &TwoHosts) -> Result<()> {
     net.set_mode(Mode::Connected)?;
     net.a.pin(&net.b)?;
-    let (twice, reply, ready) = (Fault::set(format_args!("duplicate {REQUEST}"))?, Fault::set("hold to=0/1 class=7 attribute=0x13")?, Fault::set("drop from=0/1 class=7 attribute=0x14")?);
+    let (twice, reply, ready) = (
+        Fault::set(format_args!("duplicate {REQUEST}"))?,
+        Fault::set("hold to=0/1 class=7 attribute=0x13")?,
+        Fault::set("drop from=0/1 class=7 attribute=0x14")?,
+    );
     let flow = Flow::new(&net.a, &net.b)?;
     let sent = flow.burst(PATH_QUEUE)?;
     twice.wait(1)?;
@@ -110,12 +136,18 @@ fn late_handshake(net: &TwoHosts) -> Result<()> {
 /// A connection that either end fails to set up is made again, and the failed one leaves no QP.
 fn failed_set_up(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let rules = ["create_qp adapter=0", "modify_qp adapter=0", "create_qp adapter=1", "modify_qp adapter=1", "modify_qp adapter=1 skip=1"];
+    let rules = [
+        "create_qp adapter=0",
+        "modify_qp adapter=0",
+        "create_qp adapter=1",
+        "modify_qp adapter=1",
+        "modify_qp adapter=1 skip=1",
+    ];
     for rule in rules {
         net.a.set_mode(Mode::Connected)?;
         // For ENOMEM the peer would send no REJ, and wait for the REQ to be sent again.
-let failure = Fault::set(format_args!("fail={rule} errno={} count=1", libc::EINVAL))?;
-net.a.reach(&net.b).context(rule)?;
+        let failure = Fault::set(format_args!("fail={rule} errno={} count=1", libc::EINVAL))?;
+        net.a.reach(&net.b).context(rule)?;
         failure.clear_after(1)?;
         wait::until_eq("QPs of one connection", || fabric::objects("rc_qps"), 2).context(rule)?;
         wait::until_idle()?;
@@ -129,10 +161,17 @@ net.a.reach(&net.b).context(rule)?;
 fn no_srq_to_be_had(net: &TwoHosts) -> Result<()> {
     let options = Options::mode(Mode::Connected);
     let failure = Fault::set("fail=post_srq_recv skip=3 count=1")?;
-    expect_errno("creation of a child", net.a.add_child("blue", options.body()), Errno::ENOMEM)?;
+    expect_errno(
+        "creation of a child",
+        net.a.add_child("blue", options.body()),
+        Errno::ENOMEM,
+    )?;
     failure.clear_after(1)?;
     let failure = Fault::set("fail=create_srq")?;
-    let (a, b) = (running_child(&net.a, "blue", options)?, running_child(&net.b, "blue", options)?);
+    let (a, b) = (
+        running_child(&net.a, "blue", options)?,
+        running_child(&net.b, "blue", options)?,
+    );
     failure.clear_after(2)?;
     expect_eq("SRQs", fabric::objects("srqs")?, 2)?;
     a.ping_with(&b, Family::V4, CONNECTED_MTU)
@@ -141,14 +180,24 @@ fn no_srq_to_be_had(net: &TwoHosts) -> Result<()> {
 /// Without an SRQ, a connection past `max_nonsrq_conn_qp` is rejected until another has gone.
 fn too_many(OneConnection(net): &OneConnection) -> Result<()> {
     net.replace_adapters("max_srq=0")?;
-    let second = net.a.add_child("blue", Options::mode(Mode::Connected).body())?.move_to(Host::quiet_namespace()?)?;
-    let second = Host { network: 0, number: 3, ..second };
+    let second = net
+        .a
+        .add_child("blue", Options::mode(Mode::Connected).body())?
+        .move_to(Host::quiet_namespace()?)?;
+    let second = Host {
+        network: 0,
+        number: 3,
+        ..second
+    };
     second.bring_up()?;
     TwoHosts::wait_for(&[&second])?;
     net.a.set_mode(Mode::Connected)?;
     net.a.ping(&net.b)?;
 
-    let (flow, rejection) = (Flow::new(&second, &net.b)?, Fault::set("watch from=1/1 class=7 attribute=0x12")?);
+    let (flow, rejection) = (
+        Flow::new(&second, &net.b)?,
+        Fault::set("watch from=1/1 class=7 attribute=0x12")?,
+    );
     flow.send(100)?;
     rejection.wait(1)?;
     flow.expect_no_more()?;
@@ -164,9 +213,13 @@ fn too_many(OneConnection(net): &OneConnection) -> Result<()> {
 struct OneConnection(TwoHosts);
 
 impl crate::harness::fixture::Fixture for OneConnection {
-    fn set_up(_: &rdmatest_protocol::Job) -> Result<Self> { TwoHosts::new("max_nonsrq_conn_qp=1").map(Self) }
+    fn set_up(_: &rdmatest_protocol::Job) -> Result<Self> {
+        TwoHosts::new("max_nonsrq_conn_qp=1").map(Self)
+    }
 
-    fn tear_down(self) -> Result<()> { self.0.tear_down() }
+    fn tear_down(self) -> Result<()> {
+        self.0.tear_down()
+    }
 }
 
 /// An interface with open connections goes down at once, and its peer connects again when it is back.

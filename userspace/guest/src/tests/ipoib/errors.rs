@@ -24,7 +24,10 @@ tests! {
 /// A send that completes with an error stops the QP, and the driver starts it again.
 fn send_error(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (flow, error) = (Flow::new(&net.a, &net.b)?, Fault::set("send_error=loc_prot kind=ud from=0/1 count=1")?);
+    let (flow, error) = (
+        Flow::new(&net.a, &net.b)?,
+        Fault::set("send_error=loc_prot kind=ud from=0/1 count=1")?,
+    );
     flow.send(100)?;
     error.wait(1)?;
     flow.expect_no_more()?;
@@ -34,7 +37,10 @@ fn send_error(net: &TwoHosts) -> Result<()> {
 /// A send that the adapter will not take counts as an error, and takes no room in the ring.
 fn refused_send(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (flow, failure) = (Flow::new(&net.a, &net.b)?, Fault::set("fail=post_send adapter=0")?);
+    let (flow, failure) = (
+        Flow::new(&net.a, &net.b)?,
+        Fault::set("fail=post_send adapter=0")?,
+    );
     flow.burst(3)?;
     failure.clear_after(3)?;
     expect_eq("tx_errors", net.a.counter("tx_errors")?, 3)?;
@@ -44,7 +50,10 @@ fn refused_send(net: &TwoHosts) -> Result<()> {
 /// A receive that completes with an error passes nothing up, and the interface works after a restart.
 fn receive_error(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (flow, error) = (Flow::new(&net.a, &net.b)?, Fault::set("recv_error=loc_prot kind=ud to=1/1 count=1")?);
+    let (flow, error) = (
+        Flow::new(&net.a, &net.b)?,
+        Fault::set("recv_error=loc_prot kind=ud to=1/1 count=1")?,
+    );
     flow.send(100)?;
     error.wait(1)?;
     flow.expect_no_more()?;
@@ -55,7 +64,10 @@ fn receive_error(net: &TwoHosts) -> Result<()> {
 /// A buffer that cannot be posted again costs no packet, and does not hold up a later stop.
 fn refused_receive(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (flow, failure) = (Flow::new(&net.a, &net.b)?, Fault::set("fail=post_recv adapter=1 count=2")?);
+    let (flow, failure) = (
+        Flow::new(&net.a, &net.b)?,
+        Fault::set("fail=post_recv adapter=1 count=2")?,
+    );
     (0..40).try_for_each(|_| flow.carry(100))?;
     failure.wait(2)
 }
@@ -63,15 +75,25 @@ fn refused_receive(net: &TwoHosts) -> Result<()> {
 /// The queue stops when the send ring is full, and wakes as the ring drains. No packet is lost.
 fn full_ring(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (flow, stall) = (Flow::new(&net.a, &net.b)?, Fault::set("stall kind=ud from=0/1 count=1")?);
-    let (frames, sent) = (Fault::set("watch kind=ud from=0/1 bytes=0:0800")?, flow.burst(2 * SEND_RING)?);
+    let (flow, stall) = (
+        Flow::new(&net.a, &net.b)?,
+        Fault::set("stall kind=ud from=0/1 count=1")?,
+    );
+    let (frames, sent) = (
+        Fault::set("watch kind=ud from=0/1 bytes=0:0800")?,
+        flow.burst(2 * SEND_RING)?,
+    );
     stall.clear_after(1)?;
     // The watchdog would start the queue too, but only after ten seconds.
     wait::until_idle()?;
     let passed = frames.hits()? as usize;
     expect_that("a queue that wakes by itself", passed >= sent.len(), passed)?;
     flow.expect(&sent)?;
-    expect_eq("tx_errors and tx_dropped", (net.a.counter("tx_errors")?, net.a.counter("tx_dropped")?), (0, 0))
+    expect_eq(
+        "tx_errors and tx_dropped",
+        (net.a.counter("tx_errors")?, net.a.counter("tx_dropped")?),
+        (0, 0),
+    )
 }
 
 /// A path for which there is no address handle is asked for again.
@@ -109,7 +131,10 @@ fn no_attachment(net: &TwoHosts) -> Result<()> {
 
 /// Checks that `a` stays down when a `verb` fails after `skip` calls, and comes up at the next try.
 fn open_twice(net: &TwoHosts, verb: &str, skip: u32) -> Result<()> {
-    let open = || net.a.with_link(|name| crate::devices::link::try_set_up(name, true));
+    let open = || {
+        net.a
+            .with_link(|name| crate::devices::link::try_set_up(name, true))
+    };
     net.a.set_up(false)?;
     wait::until_idle()?;
     let failure = Fault::set(format_args!("fail={verb} adapter=0 skip={skip} count=1"))?;
@@ -120,10 +145,14 @@ fn open_twice(net: &TwoHosts, verb: &str, skip: u32) -> Result<()> {
 }
 
 /// An open that fails at any change of the QP's state leaves the interface fit for the next.
-fn failed_open(net: &TwoHosts) -> Result<()> { (0..3).try_for_each(|skip| open_twice(net, "modify_qp", skip)) }
+fn failed_open(net: &TwoHosts) -> Result<()> {
+    (0..3).try_for_each(|skip| open_twice(net, "modify_qp", skip))
+}
 
 /// So does one that fails while it fills the receive ring.
-fn failed_first_receives(net: &TwoHosts) -> Result<()> { open_twice(net, "post_recv", 3) }
+fn failed_first_receives(net: &TwoHosts) -> Result<()> {
+    open_twice(net, "post_recv", 3)
+}
 
 /// A child for which any object cannot be made is refused, and leaves none behind.
 fn failed_creation(net: &TwoHosts) -> Result<()> {
@@ -131,7 +160,12 @@ fn failed_creation(net: &TwoHosts) -> Result<()> {
     let before = objects()?;
     for rule in ["alloc_pd", "create_cq", "create_cq skip=1", "create_qp"] {
         let failure = Fault::set(format_args!("fail={rule} count=1"))?;
-        expect_errno("creation of a child", net.a.add_child("blue", Options::default().body()), Errno::ENOMEM).context(rule)?;
+        expect_errno(
+            "creation of a child",
+            net.a.add_child("blue", Options::default().body()),
+            Errno::ENOMEM,
+        )
+        .context(rule)?;
         failure.clear_after(1)?;
         expect_eq("objects of the adapter", &objects()?, &before).context(rule)?;
     }
@@ -139,6 +173,10 @@ fn failed_creation(net: &TwoHosts) -> Result<()> {
     let failure = Fault::set("fail=create_cq adapter=2 skip=1")?;
     control("add 2")?;
     failure.clear_after(1)?;
-    expect_eq("whether a port that failed has an interface", std::fs::exists("/sys/class/net/ib0")?, false)?;
+    expect_eq(
+        "whether a port that failed has an interface",
+        std::fs::exists("/sys/class/net/ib0")?,
+        false,
+    )?;
     running_child(&net.a, "blue", Options::default()).map(drop)
 }

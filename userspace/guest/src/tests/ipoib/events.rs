@@ -39,7 +39,10 @@ fn link_flap(net: &TwoHosts) -> Result<()> {
 /// A host whose own LID changes joins again, asks for its paths again, and still ignores its own broadcasts.
 fn own_lid_change(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (joins, queries) = (Fault::set(format_args!("watch {JOIN}"))?, Fault::set(format_args!("watch {PATH_QUERY}"))?);
+    let (joins, queries) = (
+        Fault::set(format_args!("watch {JOIN}"))?,
+        Fault::set(format_args!("watch {PATH_QUERY}"))?,
+    );
     control("lid 0/1 20")?;
     joins.wait(1)?;
     net.wait_until_ready()?;
@@ -47,7 +50,7 @@ fn own_lid_change(net: &TwoHosts) -> Result<()> {
     Flow::new(&net.a, &net.b)?.carry(100)?;
     Flow::to(&net.a, &net.b, std::net::Ipv4Addr::BROADCAST.into())?.carry(100)?;
     queries.wait(1)?;
-wait::until_idle()?;
+    wait::until_idle()?;
     expect_eq("packets at the sender", net.a.counter("rx_packets")?, heard)
 }
 
@@ -68,7 +71,11 @@ fn reregistration(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.b, &net.a, GROUP)?;
     net.a.wait_until_member(GROUP)?;
     control("reregister 0/1")?;
-    wait::until_eq("join state after re-registration", || net.a.join_state(GROUP), join::FULL)?;
+    wait::until_eq(
+        "join state after re-registration",
+        || net.a.join_state(GROUP),
+        join::FULL,
+    )?;
     expect_recovery(net)?;
     flow.carry(100)
 }
@@ -78,7 +85,10 @@ fn failed_path_refresh(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     control("reregister 0/1")?;
     net.wait_until_ready()?;
-    let (queries, refusal) = (Fault::set(format_args!("watch {PATH_QUERY}"))?, Fault::set(format_args!("{REFUSE} {PATH_QUERY} count=1"))?);
+    let (queries, refusal) = (
+        Fault::set(format_args!("watch {PATH_QUERY}"))?,
+        Fault::set(format_args!("{REFUSE} {PATH_QUERY} count=1"))?,
+    );
     expect_recovery(net)?;
     refusal.wait(1)?;
     queries.wait(2)
@@ -95,7 +105,11 @@ fn manager_restart(net: &TwoHosts) -> Result<()> {
 
 fn expect_partition(net: &TwoHosts) -> Result<()> {
     wait::until_eq("P_Key", || net.a.read("pkey"), "0x8001".into())?;
-    wait::until_eq("broadcast address", || net.a.read("broadcast"), "00:ff:ff:ff:ff:12:40:1b:80:01:00:00:00:00:00:00:ff:ff:ff:ff".into())?;
+    wait::until_eq(
+        "broadcast address",
+        || net.a.read("broadcast"),
+        "00:ff:ff:ff:ff:12:40:1b:80:01:00:00:00:00:00:00:ff:ff:ff:ff".into(),
+    )?;
     expect_recovery(net)
 }
 
@@ -105,14 +119,23 @@ fn pkey_change(net: &TwoHosts) -> Result<()> {
     let joins = Fault::set(format_args!("watch {JOIN}"))?;
     add_partition(&net.hosts(), 0x8002)?;
     joins.expect_hits("joins after a change of another entry", 0)?;
-    ["pkeys 0/1 0x8001,0xffff", "pkeys 1/1 0x8001,0xffff"].into_iter().try_for_each(control)?;
+    ["pkeys 0/1 0x8001,0xffff", "pkeys 1/1 0x8001,0xffff"]
+        .into_iter()
+        .try_for_each(control)?;
     expect_partition(net)
 }
 
 /// It does so while it is down too.
 fn pkey_change_while_down(net: &TwoHosts) -> Result<()> {
     net.stop()?;
-    ["pkeys 0/1 0x8001,0xffff", "pkeys 1/1 0x8001,0xffff", "reregister", "lid 0/1 20"].into_iter().try_for_each(control)?;
+    [
+        "pkeys 0/1 0x8001,0xffff",
+        "pkeys 1/1 0x8001,0xffff",
+        "reregister",
+        "lid 0/1 20",
+    ]
+    .into_iter()
+    .try_for_each(control)?;
     wait::until_idle()?;
     net.hosts().into_iter().try_for_each(Host::bring_up)?;
     expect_partition(net)
@@ -135,10 +158,14 @@ fn down_during_reregistration(net: &TwoHosts) -> Result<()> {
     join.wait(1)?;
     control("reregister 0/1")?;
     // The flush is now stuck behind the join.
-    wait::until("a flush to wait for a join", || Ok(sys::scheduler::is_blocked("ipoib_flush")?.then_some(())))?;
+    wait::until("a flush to wait for a join", || {
+        Ok(sys::scheduler::is_blocked("ipoib_flush")?.then_some(()))
+    })?;
     std::thread::scope(|scope| {
         let stopper = scope.spawn(|| child.set_up(false).and_then(|()| Ok(child.delete()?)));
-        let waiting = wait::until("the interface to go down", || Ok((stopper.is_finished() || sys::scheduler::own_thread_is_blocked()?).then_some(())));
+        let waiting = wait::until("the interface to go down", || {
+            Ok((stopper.is_finished() || sys::scheduler::own_thread_is_blocked()?).then_some(()))
+        });
         drop(join);
         waiting.and(stopper.join().expect("the other thread"))
     })?;
@@ -152,13 +179,31 @@ fn new_subnet_prefix(net: &TwoHosts) -> Result<()> {
     let mut address = net.a.link_address()?;
     address[19] ^= 0x40;
     net.a.set_up(false)?;
-    net.a.change(sys::netlink::Body::default().bytes(libc::IFLA_ADDRESS, &address))?;
+    net.a
+        .change(sys::netlink::Body::default().bytes(libc::IFLA_ADDRESS, &address))?;
     wait::until_idle()?;
 
     let manager = Requester::open(&Port::simulated(0, 1, None)?)?;
-    let info = PortInfo { gid_prefix: PREFIX, state: 0, physical_state: 0, ..manager.get(&[], attribute::PORT_INFO, 0)? };
-    expect_eq("status of the Set", manager.set(&[], attribute::PORT_INFO, 0, &info)?, 0)?;
+    let info = PortInfo {
+        gid_prefix: PREFIX,
+        state: 0,
+        physical_state: 0,
+        ..manager.get(&[], attribute::PORT_INFO, 0)?
+    };
+    expect_eq(
+        "status of the Set",
+        manager.set(&[], attribute::PORT_INFO, 0, &info)?,
+        0,
+    )?;
     wait::until_idle()?;
-    expect_eq("GID events of the adapter", fabric::view("traffic", "event=gid_change")?.len(), 1)?;
-    expect_bytes("the prefix of the address", &net.a.link_address()?[4..12], &PREFIX.to_be_bytes())
+    expect_eq(
+        "GID events of the adapter",
+        fabric::view("traffic", "event=gid_change")?.len(),
+        1,
+    )?;
+    expect_bytes(
+        "the prefix of the address",
+        &net.a.link_address()?[4..12],
+        &PREFIX.to_be_bytes(),
+    )
 }

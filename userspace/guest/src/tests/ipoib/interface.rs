@@ -20,35 +20,79 @@ tests! {
 
 /// sysfs shows an InfiniBand link whose address is its QPN and its port's GID.
 fn sysfs(net: &TwoHosts) -> Result<()> {
-    for (attribute, expected) in [("type", "32"), ("addr_len", "20"), ("pkey", "0xffff"), ("umcast", "0"), ("dev_port", "0"), ("operstate", "up"),
-        ("broadcast", "00:ff:ff:ff:ff:12:40:1b:ff:ff:00:00:00:00:00:00:ff:ff:ff:ff")] {
+    for (attribute, expected) in [
+        ("type", "32"),
+        ("addr_len", "20"),
+        ("pkey", "0xffff"),
+        ("umcast", "0"),
+        ("dev_port", "0"),
+        ("operstate", "up"),
+        (
+            "broadcast",
+            "00:ff:ff:ff:ff:12:40:1b:ff:ff:00:00:00:00:00:00:ff:ff:ff:ff",
+        ),
+    ] {
         let value = net.a.read(attribute)?;
         observe(attribute, &value);
         expect_eq(attribute, &*value, expected)?;
     }
     net.a.ping(&net.b)?;
-    let qpn: u32 = fabric::view("traffic", "kind=ud from=0/1")?.pop().context("no frame")?.get("source_qp").parse()?;
+    let qpn: u32 = fabric::view("traffic", "kind=ud from=0/1")?
+        .pop()
+        .context("no frame")?
+        .get("source_qp")
+        .parse()?;
     let gid = crate::tests::queries::gid(&Port::simulated(0, 1, None)?)?;
     let address = net.a.link_address()?;
-    expect_bytes("the address", &address[1..], &[&qpn.to_be_bytes()[1..], &gid.0].concat())?;
-    expect_eq("address in sysfs", net.a.read("address")?, address.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":"))
+    expect_bytes(
+        "the address",
+        &address[1..],
+        &[&qpn.to_be_bytes()[1..], &gid.0].concat(),
+    )?;
+    expect_eq(
+        "address in sysfs",
+        net.a.read("address")?,
+        address
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<Vec<_>>()
+            .join(":"),
+    )
 }
 
 /// An interface has the attributes that `ipoib.rst` and `if_link.h` give it, and only root may change them.
 fn attributes(net: &TwoHosts) -> Result<()> {
     // The first port's interface has moved to its host, and the second's is still in our sysfs.
     net.replace_adapters("ports=2")?;
-    let (mut modes, of_any) = (surface::sysfs_modes("/sys/class/net/ib1")?, surface::sysfs_modes("/sys/class/net/lo")?);
+    let (mut modes, of_any) = (
+        surface::sysfs_modes("/sys/class/net/ib1")?,
+        surface::sysfs_modes("/sys/class/net/lo")?,
+    );
     modes.retain(|name, _| !of_any.contains_key(name));
     surface::observe_modes("sysfs", &modes);
-    let options = crate::devices::link::attribute("ib1", &[libc::IFLA_LINKINFO, libc::IFLA_INFO_DATA])?.unwrap_or_default();
+    let options =
+        crate::devices::link::attribute("ib1", &[libc::IFLA_LINKINFO, libc::IFLA_INFO_DATA])?
+            .unwrap_or_default();
     surface::observe_netlink("netlink", &options);
 
-    for (name, mode) in [("pkey", 0o444), ("umcast", 0o644), ("create_child", 0o200), ("delete_child", 0o200)] {
+    for (name, mode) in [
+        ("pkey", 0o444),
+        ("umcast", 0o644),
+        ("create_child", 0o200),
+        ("delete_child", 0o200),
+    ] {
         expect_eq(&format!("mode of {name}"), modes.get(name), Some(&mode))?;
     }
-    for (kind, name, value) in [(1, "IFLA_IPOIB_PKEY", 0xffff_u16), (2, "IFLA_IPOIB_MODE", 0), (3, "IFLA_IPOIB_UMCAST", 0)] {
-        expect_eq(name, sys::netlink::attribute(&options, kind), Some(&value.to_ne_bytes()[..]))?;
+    for (kind, name, value) in [
+        (1, "IFLA_IPOIB_PKEY", 0xffff_u16),
+        (2, "IFLA_IPOIB_MODE", 0),
+        (3, "IFLA_IPOIB_UMCAST", 0),
+    ] {
+        expect_eq(
+            name,
+            sys::netlink::attribute(&options, kind),
+            Some(&value.to_ne_bytes()[..]),
+        )?;
     }
     Ok(())
 }
@@ -57,10 +101,22 @@ fn attributes(net: &TwoHosts) -> Result<()> {
 fn second_port(net: &TwoHosts) -> Result<()> {
     net.replace_adapters("ports=2")?;
     // The first port's interface has moved to its host.
-    expect_eq("dev_port and dev_id", ["dev_port", "dev_id"].map(|name| sys::read_text(format!("/sys/class/net/ib1/{name}")).ok()), [Some("1".into()), Some("0x1".into())])?;
+    expect_eq(
+        "dev_port and dev_id",
+        ["dev_port", "dev_id"]
+            .map(|name| sys::read_text(format!("/sys/class/net/ib1/{name}")).ok()),
+        [Some("1".into()), Some("0x1".into())],
+    )?;
     net.pin_neighbours()?;
     let requests = Fault::set("watch from=0/1 class=3")?;
-    ["link 0/2 down", "link 0/2 up", "reregister 0/2", "pkeys 0/2 0x8001,0xffff"].into_iter().try_for_each(control)?;
+    [
+        "link 0/2 down",
+        "link 0/2 up",
+        "reregister 0/2",
+        "pkeys 0/2 0x8001,0xffff",
+    ]
+    .into_iter()
+    .try_for_each(control)?;
     wait::until_idle()?;
     net.a.ping(&net.b)?;
     requests.expect_hits("requests to the administrator", 0)
@@ -68,18 +124,53 @@ fn second_port(net: &TwoHosts) -> Result<()> {
 
 /// The ioctls agree with netlink, and those that need hardware are refused.
 fn ioctls(net: &TwoHosts) -> Result<()> {
-    let ioctl = |request, number| net.a.with_link(|name| ifreq::with_number(name, request, number));
+    let ioctl = |request, number| {
+        net.a
+            .with_link(|name| ifreq::with_number(name, request, number))
+    };
     let address = expect_ok("SIOCGIFHWADDR", ioctl(libc::SIOCGIFHWADDR, 0))?;
     // A `struct sockaddr` has room for only 14 bytes of it.
-    expect_bytes("the address", &address, &[&libc::ARPHRD_INFINIBAND.to_ne_bytes(), &net.a.link_address()?[..14]].concat())?;
+    expect_bytes(
+        "the address",
+        &address,
+        &[
+            &libc::ARPHRD_INFINIBAND.to_ne_bytes(),
+            &net.a.link_address()?[..14],
+        ]
+        .concat(),
+    )?;
     expect_ok("SIOCSIFMTU", ioctl(libc::SIOCSIFMTU, 1500))?;
-    expect_errno("SIOCSIFMTU of 4093", ioctl(libc::SIOCSIFMTU, 4093), Errno::EINVAL)?;
-    expect_eq("MTUs", (ifreq::word(&ioctl(libc::SIOCGIFMTU, 0)?, 0), net.a.mtu()?), (1500, 1500))?;
+    expect_errno(
+        "SIOCSIFMTU of 4093",
+        ioctl(libc::SIOCSIFMTU, 4093),
+        Errno::EINVAL,
+    )?;
+    expect_eq(
+        "MTUs",
+        (ifreq::word(&ioctl(libc::SIOCGIFMTU, 0)?, 0), net.a.mtu()?),
+        (1500, 1500),
+    )?;
     let [first, second, ..] = expect_ok("SIOCGIFFLAGS", ioctl(libc::SIOCGIFFLAGS, 0))?;
-    expect_eq("flags", i32::from(u16::from_ne_bytes([first, second])), libc::IFF_UP | libc::IFF_BROADCAST | libc::IFF_RUNNING | libc::IFF_MULTICAST)?;
-    expect_errno("SIOCGMIIPHY", ioctl(libc::SIOCGMIIPHY, 0), Errno::EOPNOTSUPP)?;
-    for (call, request) in [("SIOCGHWTSTAMP", libc::SIOCGHWTSTAMP), ("SIOCSHWTSTAMP", libc::SIOCSHWTSTAMP)] {
-        expect_errno(call, net.a.with_link(|name| ifreq::with_struct(name, request, &[])), Errno::EOPNOTSUPP)?;
+    expect_eq(
+        "flags",
+        i32::from(u16::from_ne_bytes([first, second])),
+        libc::IFF_UP | libc::IFF_BROADCAST | libc::IFF_RUNNING | libc::IFF_MULTICAST,
+    )?;
+    expect_errno(
+        "SIOCGMIIPHY",
+        ioctl(libc::SIOCGMIIPHY, 0),
+        Errno::EOPNOTSUPP,
+    )?;
+    for (call, request) in [
+        ("SIOCGHWTSTAMP", libc::SIOCGHWTSTAMP),
+        ("SIOCSHWTSTAMP", libc::SIOCSHWTSTAMP),
+    ] {
+        expect_errno(
+            call,
+            net.a
+                .with_link(|name| ifreq::with_struct(name, request, &[])),
+            Errno::EOPNOTSUPP,
+        )?;
     }
     Ok(())
 }
@@ -91,26 +182,53 @@ fn umcast(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.a, &net.b, GROUP)?;
     net.b.wait_until_member(GROUP)?;
     flow.carry(100)?;
-    expect_ok("umcast by netlink", net.b.change(Options { umcast: Some(0), ..Options::default() }.body()))?;
+    expect_ok(
+        "umcast by netlink",
+        net.b.change(
+            Options {
+                umcast: Some(0),
+                ..Options::default()
+            }
+            .body(),
+        ),
+    )?;
     expect_eq("umcast in sysfs", &*net.b.read("umcast")?, "0")
 }
 
 /// Only the GUID of an address can change, and only while the interface is down. With a GUID that
 /// the port does not have, there is no carrier.
 fn new_address(net: &TwoHosts) -> Result<()> {
-    let (own, child) = (net.a.link_address()?, net.a.add_child("blue", Options::default().body())?);
-    let set = |address: &[u8]| net.a.change(Body::default().bytes(libc::IFLA_ADDRESS, address));
-    let flipped = |at: usize| { let mut address = own.clone(); address[at] ^= 0x40; address };
+    let (own, child) = (
+        net.a.link_address()?,
+        net.a.add_child("blue", Options::default().body())?,
+    );
+    let set = |address: &[u8]| {
+        net.a
+            .change(Body::default().bytes(libc::IFLA_ADDRESS, address))
+    };
+    let flipped = |at: usize| {
+        let mut address = own.clone();
+        address[at] ^= 0x40;
+        address
+    };
     expect_errno("a new address while up", set(&flipped(19)), Errno::EBUSY)?;
     net.a.set_up(false)?;
-    for (part, address) in [("QPN", flipped(3)), ("prefix", flipped(11)), ("GUID of zero", [&own[..12], &[0; 8]].concat())] {
+    for (part, address) in [
+        ("QPN", flipped(3)),
+        ("prefix", flipped(11)),
+        ("GUID of zero", [&own[..12], &[0; 8]].concat()),
+    ] {
         expect_errno(&format!("a new {part}"), set(&address), Errno::EINVAL)?;
     }
     for (address, carrier) in [(flipped(19), false), (own.clone(), true)] {
         net.a.set_up(false)?;
         wait::until_idle()?;
         expect_ok("a new GUID", set(&address))?;
-        expect_bytes("the child's GID", &child.link_address()?[4..], &address[4..])?;
+        expect_bytes(
+            "the child's GID",
+            &child.link_address()?[4..],
+            &address[4..],
+        )?;
         wait::until_idle()?;
         net.a.set_up(true)?;
         wait::until_idle()?;
@@ -121,15 +239,24 @@ fn new_address(net: &TwoHosts) -> Result<()> {
 
 /// A packet socket's frame of a protocol that IPoIB does not carry is dropped, and counted.
 fn unsupported_frames(net: &TwoHosts) -> Result<()> {
-    
     const EXPERIMENTAL: [u8; 4] = [0x88, 0xb5, 0, 0];
     let frames = Fault::set("watch from=0/1")?;
-    let broadcast = net.a.with_link(|name| crate::devices::link::attribute(name, &[libc::IFLA_BROADCAST]))?.context("no broadcast address")?;
+    let broadcast = net
+        .a
+        .with_link(|name| crate::devices::link::attribute(name, &[libc::IFLA_BROADCAST]))?
+        .context("no broadcast address")?;
     let socket = net.a.packet_socket()?;
     for address in [net.b.link_address()?, broadcast] {
         // The driver takes the destination from 20 bytes in front of the frame.
         let frame = [&address[..], &EXPERIMENTAL, &[0; 40]].concat();
-        expect_ok("sendto", sys::packet::send(&socket, net.a.with_link(crate::devices::link::index)?, &frame))?;
+        expect_ok(
+            "sendto",
+            sys::packet::send(
+                &socket,
+                net.a.with_link(crate::devices::link::index)?,
+                &frame,
+            ),
+        )?;
     }
     frames.expect_hits("frames on the wire", 0)?;
     expect_eq("tx_dropped", net.a.counter("tx_dropped")?, 2)

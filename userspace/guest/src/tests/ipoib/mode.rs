@@ -17,19 +17,46 @@ tests! {
 
 /// Connected mode and then an MTU of 65520 work if the kernel was built with them, and are refused if it was not.
 fn large_mtu(net: &TwoHosts) -> Result<()> {
-    expect_errno("MTU 65520 in datagram mode", net.a.set_mtu(CONNECTED_MTU), Errno::EINVAL)?;
+    expect_errno(
+        "MTU 65520 in datagram mode",
+        net.a.set_mtu(CONNECTED_MTU),
+        Errno::EINVAL,
+    )?;
     let built = sys::kernel_has("INFINIBAND_IPOIB_CM")?;
-    expect_eq("flags of the address", net.a.link_address()?[0], if built { 0x80 } else { 0 })?;
+    expect_eq(
+        "flags of the address",
+        net.a.link_address()?[0],
+        if built { 0x80 } else { 0 },
+    )?;
     if !built {
-        expect_errno("connected mode by sysfs", net.a.write("mode", "connected"), Errno::ENOENT)?;
-        expect_errno("connected mode by netlink", net.a.change(Options::mode(Mode::Connected).body()), Errno::EINVAL)?;
-        expect_errno("MTU 65520 after that", net.a.set_mtu(CONNECTED_MTU), Errno::EINVAL)?;
+        expect_errno(
+            "connected mode by sysfs",
+            net.a.write("mode", "connected"),
+            Errno::ENOENT,
+        )?;
+        expect_errno(
+            "connected mode by netlink",
+            net.a.change(Options::mode(Mode::Connected).body()),
+            Errno::EINVAL,
+        )?;
+        expect_errno(
+            "MTU 65520 after that",
+            net.a.set_mtu(CONNECTED_MTU),
+            Errno::EINVAL,
+        )?;
         return net.a.ping_with(&net.b, Family::V4, DATAGRAM_MTU);
     }
     expect_ok("connected mode by sysfs", net.a.write("mode", "connected"))?;
-    expect_ok("connected mode by netlink", net.b.change(Options::mode(Mode::Connected).body()))?;
+    expect_ok(
+        "connected mode by netlink",
+        net.b.change(Options::mode(Mode::Connected).body()),
+    )?;
     for host in net.hosts() {
-        expect_eq("mode and MTU", (host.read("mode")?, host.options()?.mode, host.mtu()?), ("connected".into(), Some(1), CONNECTED_MTU))?;
+        expect_eq(
+            "mode and MTU",
+            (host.read("mode")?, host.options()?.mode, host.mtu()?),
+            ("connected".into(), Some(1), CONNECTED_MTU),
+        )?;
         expect_ok("MTU 9000", host.set_mtu(9000))?;
         expect_errno("MTU 65521", host.set_mtu(CONNECTED_MTU + 1), Errno::EINVAL)?;
         expect_ok("MTU 65520 after that", host.set_mtu(CONNECTED_MTU))?;
@@ -37,15 +64,35 @@ fn large_mtu(net: &TwoHosts) -> Result<()> {
     net.a.ping_with(&net.b, Family::V4, CONNECTED_MTU)?;
     wait::until_idle()?;
     net.set_mode(Mode::Datagram)?;
-    expect_eq("mode and MTU", (net.a.read("mode")?, net.a.mtu()?), ("datagram".into(), DATAGRAM_MTU))?;
-    wait::until_eq("connections in datagram mode", || fabric::objects("rc_qps"), 0)
+    expect_eq(
+        "mode and MTU",
+        (net.a.read("mode")?, net.a.mtu()?),
+        ("datagram".into(), DATAGRAM_MTU),
+    )?;
+    wait::until_eq(
+        "connections in datagram mode",
+        || fabric::objects("rc_qps"),
+        0,
+    )
 }
 
 /// In datagram mode an MTU from 72 to the port's is taken, and is capped by the broadcast group's.
 fn datagram_limits(net: &TwoHosts) -> Result<()> {
-    for (asked, expected) in [(72, Some(72)), (71, None), (68, None), (2045, Some(DATAGRAM_MTU)), (1500, Some(1500)), (4093, None), (4092, Some(DATAGRAM_MTU))] {
+    for (asked, expected) in [
+        (72, Some(72)),
+        (71, None),
+        (68, None),
+        (2045, Some(DATAGRAM_MTU)),
+        (1500, Some(1500)),
+        (4093, None),
+        (4092, Some(DATAGRAM_MTU)),
+    ] {
         let (call, before, result) = (format!("MTU {asked}"), net.a.mtu()?, net.a.set_mtu(asked));
-        if expected.is_some() { expect_ok(&call, result) } else { expect_errno(&call, result, Errno::EINVAL) }?;
+        if expected.is_some() {
+            expect_ok(&call, result)
+        } else {
+            expect_errno(&call, result, Errno::EINVAL)
+        }?;
         expect_eq("MTU", net.a.mtu()?, expected.unwrap_or(before))?;
     }
     Ok(())
@@ -56,9 +103,23 @@ fn refusals(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let queries = Fault::set(format_args!("watch {PATH_QUERY}"))?;
     for word in ["", "connect", "Connected", "connected datagram"] {
-        expect_errno(&format!("mode {word:?}"), net.a.write("mode", word), Errno::EINVAL)?;
+        expect_errno(
+            &format!("mode {word:?}"),
+            net.a.write("mode", word),
+            Errno::EINVAL,
+        )?;
     }
-    expect_errno("mode 2 by netlink", net.a.change(Options { mode: Some(2), ..Options::default() }.body()), Errno::EINVAL)?;
+    expect_errno(
+        "mode 2 by netlink",
+        net.a.change(
+            Options {
+                mode: Some(2),
+                ..Options::default()
+            }
+            .body(),
+        ),
+        Errno::EINVAL,
+    )?;
     net.a.set_mode(Mode::Datagram)?;
     net.a.ping(&net.b)?;
     queries.expect_hits("path queries", 0)
@@ -68,7 +129,12 @@ fn refusals(net: &TwoHosts) -> Result<()> {
 fn under_traffic(net: &TwoHosts) -> Result<()> {
     let streams = [Stream::connect(&net.a, &net.b, Family::V4)?];
     Stream::during(&streams, || {
-        for (host, mode, kind) in [(&net.a, Mode::Connected, "rc"), (&net.b, Mode::Connected, "rc"), (&net.a, Mode::Datagram, "ud"), (&net.b, Mode::Datagram, "ud")] {
+        for (host, mode, kind) in [
+            (&net.a, Mode::Connected, "rc"),
+            (&net.b, Mode::Connected, "rc"),
+            (&net.a, Mode::Datagram, "ud"),
+            (&net.b, Mode::Datagram, "ud"),
+        ] {
             host.set_mode(mode)?;
             Fault::set(format_args!("watch kind={kind} from={}", host.port()))?.clear_after(3)?;
             streams[0].advance(50_000)?;
@@ -90,18 +156,25 @@ fn contended(net: &TwoHosts) -> Result<()> {
     wait::until_idle()?;
 
     std::thread::scope(|scope| {
-    let change = scope.spawn(|| net.a.change(Options::mode(Mode::Connected).body()));
-    let contend = || {
-        wait::until_eq("mode", || net.a.read("mode"), "connected".into())?;
-        // This gets the lock once the change has dropped it.
-        net.a.options()?;
-        control("pkeys 1/1 0x8001,0xffff")?;
-        wait::until("a flush to wait for a join", || Ok(scheduler::is_blocked("ipoib_flush")?.then_some(())))?;
-        drop(query);
-        wait::until("the change to end or to wait for the lock", || Ok(scheduler::runs_alone()?.then_some(())))
-    };
-    let contended = contend();
-    drop(join);
-    contended.and(expect_ok("connected mode by netlink", change.join().expect("the other thread")))
-})
+        let change = scope.spawn(|| net.a.change(Options::mode(Mode::Connected).body()));
+        let contend = || {
+            wait::until_eq("mode", || net.a.read("mode"), "connected".into())?;
+            // This gets the lock once the change has dropped it.
+            net.a.options()?;
+            control("pkeys 1/1 0x8001,0xffff")?;
+            wait::until("a flush to wait for a join", || {
+                Ok(scheduler::is_blocked("ipoib_flush")?.then_some(()))
+            })?;
+            drop(query);
+            wait::until("the change to end or to wait for the lock", || {
+                Ok(scheduler::runs_alone()?.then_some(()))
+            })
+        };
+        let contended = contend();
+        drop(join);
+        contended.and(expect_ok(
+            "connected mode by netlink",
+            change.join().expect("the other thread"),
+        ))
+    })
 }

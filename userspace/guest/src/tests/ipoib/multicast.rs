@@ -25,37 +25,68 @@ const JOIN_QUEUE: usize = 64;
 /// Every broadcast reaches the peer once, and the sender does not hear its own.
 fn broadcast(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.a, &net.b, Ipv4Addr::BROADCAST.into())?;
-    [29, 1000, DATAGRAM_MTU, DATAGRAM_MTU + 1].into_iter().try_for_each(|len| flow.carry(len))?;
+    [29, 1000, DATAGRAM_MTU, DATAGRAM_MTU + 1]
+        .into_iter()
+        .try_for_each(|len| flow.carry(len))?;
     flow.expect_no_more()?;
-    expect_eq("packets and multicasts at the peer", (net.b.counter("rx_packets")?, net.b.counter("multicast")?), (5, 0))?;
+    expect_eq(
+        "packets and multicasts at the peer",
+        (net.b.counter("rx_packets")?, net.b.counter("multicast")?),
+        (5, 0),
+    )?;
     expect_eq("packets at the sender", net.a.counter("rx_packets")?, 0)
 }
 
 /// A socket's membership is a full join at the administrator, and ends with the socket.
 fn join_and_leave(net: &TwoHosts) -> Result<()> {
     net.enable_ipv6()?;
-    for group in [GROUP, Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0x1234, 0x5678).into()] {
+    for group in [
+        GROUP,
+        Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0x1234, 0x5678).into(),
+    ] {
         let (attached, heard) = (fabric::objects("attachments")?, net.b.counter("multicast")?);
         let flow = Flow::to(&net.a, &net.b, group)?;
         net.b.wait_until_member(group)?;
-        [100, DATAGRAM_MTU, 100].into_iter().try_for_each(|len| flow.carry(len))?;
+        [100, DATAGRAM_MTU, 100]
+            .into_iter()
+            .try_for_each(|len| flow.carry(len))?;
         let counted = net.b.counter("multicast")? - heard;
         expect_that("three multicasts in the statistics", counted >= 3, counted)?;
         drop(flow);
         wait::until_eq("join state after a leave", || net.b.join_state(group), 0)?;
-        wait::until_eq("attached groups", || fabric::objects("attachments"), attached)?;
+        wait::until_eq(
+            "attached groups",
+            || fabric::objects("attachments"),
+            attached,
+        )?;
     }
     Ok(())
 }
 
 /// Each of many groups gets its own packets, and leaving some does not disturb the others.
 fn many_groups(net: &TwoHosts) -> Result<()> {
-    let mut groups: Vec<_> = (30..42).map(|last| Ipv4Addr::new(224, 0, 0, last).into()).collect();
+    let mut groups: Vec<_> = (30..42)
+        .map(|last| Ipv4Addr::new(224, 0, 0, last).into())
+        .collect();
     fastrand::shuffle(&mut groups);
-    let mut flows = groups.iter().map(|&group| Flow::to(&net.a, &net.b, group)).collect::<Result<Vec<_>>>()?;
+    let mut flows = groups
+        .iter()
+        .map(|&group| Flow::to(&net.a, &net.b, group))
+        .collect::<Result<Vec<_>>>()?;
     for kept in [groups.len(), groups.len() / 2] {
         flows.truncate(kept);
-        wait::until_eq("groups that the peer is in", || Ok(groups.iter().map(|&group| net.b.join_state(group)).collect::<Result<Vec<_>>>()?.iter().rposition(|&state| state != 0)), Some(kept - 1))?;
+        wait::until_eq(
+            "groups that the peer is in",
+            || {
+                Ok(groups
+                    .iter()
+                    .map(|&group| net.b.join_state(group))
+                    .collect::<Result<Vec<_>>>()?
+                    .iter()
+                    .rposition(|&state| state != 0))
+            },
+            Some(kept - 1),
+        )?;
         net.wait_until_ready()?;
         flows.iter().try_for_each(|flow| flow.carry(100))?;
     }
@@ -64,9 +95,25 @@ fn many_groups(net: &TwoHosts) -> Result<()> {
 
 /// Of the link addresses that a socket subscribes to, only those of IPoIB's own form and partition are joined.
 fn link_addresses(net: &TwoHosts) -> Result<()> {
-    let (joins, socket) = (Fault::set(format_args!("watch {JOIN}"))?, net.a.packet_socket()?);
-    let good = [&[0, 0xff, 0xff, 0xff][..], &ib_wire::ipoib::multicast_gid(0xffff, GROUP).0].concat();
-    let subscribe = |address: &[u8]| expect_ok("PACKET_ADD_MEMBERSHIP", sys::packet::subscribe(&socket, net.a.with_link(crate::devices::link::index)?, address));
+    let (joins, socket) = (
+        Fault::set(format_args!("watch {JOIN}"))?,
+        net.a.packet_socket()?,
+    );
+    let good = [
+        &[0, 0xff, 0xff, 0xff][..],
+        &ib_wire::ipoib::multicast_gid(0xffff, GROUP).0,
+    ]
+    .concat();
+    let subscribe = |address: &[u8]| {
+        expect_ok(
+            "PACKET_ADD_MEMBERSHIP",
+            sys::packet::subscribe(
+                &socket,
+                net.a.with_link(crate::devices::link::index)?,
+                address,
+            ),
+        )
+    };
     // The flags, the QPN, the GID's prefix and scope, the signature, and the P_Key.
     for at in [0, 3, 4, 5, 7, 9] {
         let mut bad = good.clone();
@@ -83,9 +130,17 @@ fn send_only(net: &TwoHosts) -> Result<()> {
     let out = Flow::to(&net.a, &net.b, GROUP)?;
     net.b.wait_until_member(GROUP)?;
     out.carry(100)?;
-    expect_eq("join state of a sender", net.a.join_state(GROUP)?, join::SEND_ONLY_FULL)?;
+    expect_eq(
+        "join state of a sender",
+        net.a.join_state(GROUP)?,
+        join::SEND_ONLY_FULL,
+    )?;
     let back = Flow::to(&net.b, &net.a, GROUP)?;
-    wait::until_eq("join state of a sender that listens", || net.a.join_state(GROUP), join::FULL)?;
+    wait::until_eq(
+        "join state of a sender that listens",
+        || net.a.join_state(GROUP),
+        join::FULL,
+    )?;
     wait::until_idle()?;
     back.carry(100)?;
     out.carry(100)
@@ -100,8 +155,16 @@ fn send_only_expiry(net: &TwoHosts) -> Result<()> {
     net.b.wait_until_member(GROUP)?;
     let joins = Fault::set(format_args!("watch {JOIN}"))?;
     flow.carry(100)?;
-    wait::until_eq("join state of an idle sender", || net.a.join_state(GROUP), 0)?;
-    expect_eq("join state of an idle listener", net.b.join_state(GROUP)?, join::FULL)?;
+    wait::until_eq(
+        "join state of an idle sender",
+        || net.a.join_state(GROUP),
+        0,
+    )?;
+    expect_eq(
+        "join state of an idle listener",
+        net.b.join_state(GROUP)?,
+        join::FULL,
+    )?;
     flow.carry(100)?;
     joins.wait(2)
 }

@@ -19,7 +19,11 @@ tests! {
 
 /// Checks that `a`'s interfaces have gone with its adapter, and that a new adapter works.
 fn replace_adapter(net: &TwoHosts) -> Result<()> {
-    expect_eq("interfaces after removal", net.a.space.interfaces()?, vec![])?;
+    expect_eq(
+        "interfaces after removal",
+        net.a.space.interfaces()?,
+        vec![],
+    )?;
     net.plug_in(&net.a, "")?;
     net.wait_until_ready()?;
     // The new interface has another QPN.
@@ -39,7 +43,12 @@ fn under_traffic(net: &TwoHosts) -> Result<()> {
 fn with_children(net: &TwoHosts) -> Result<()> {
     add_partition(&net.hosts(), 0x8001)?;
     net.a.write("create_child", "0x8001")?;
-    let children = [sysfs_child(&net.a, "ib0.8001")?, net.a.add_child("blue", Options::default().body())?.move_to(Host::quiet_namespace()?)?];
+    let children = [
+        sysfs_child(&net.a, "ib0.8001")?,
+        net.a
+            .add_child("blue", Options::default().body())?
+            .move_to(Host::quiet_namespace()?)?,
+    ];
     children.iter().try_for_each(Host::bring_up)?;
     TwoHosts::wait_for(&children.each_ref())?;
     control("remove 0")?;
@@ -63,12 +72,21 @@ fn during_requests(net: &TwoHosts) -> Result<()> {
 fn send_in_flight(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     control("interrupts on")?;
-let stall = Fault::set("stall kind=ud from=0/1")?;
+    let stall = Fault::set("stall kind=ud from=0/1")?;
     Flow::new(&net.a, &net.b)?.send(100)?;
     stall.wait(1)?;
-    let dump = scheduler::at(Rank::Above, || net.a.set_up(false).and_then(|()| kernel_log::task_dump()))?;
-    expect_that("a list of work items", dump.iter().any(|line| line.contains("Showing busy workqueues")), "none")?;
-    let left = dump.iter().find(|line| line.contains("ipoib_napi_schedule_work"));
+    let dump = scheduler::at(Rank::Above, || {
+        net.a.set_up(false).and_then(|()| kernel_log::task_dump())
+    })?;
+    expect_that(
+        "a list of work items",
+        dump.iter()
+            .any(|line| line.contains("Showing busy workqueues")),
+        "none",
+    )?;
+    let left = dump
+        .iter()
+        .find(|line| line.contains("ipoib_napi_schedule_work"));
     expect_that("no NAPI work after the stop", left.is_none(), left)
 }
 
@@ -80,5 +98,9 @@ fn unacknowledged_send(net: &Interfaces) -> Result<()> {
     socket.send(&[0; 100])?;
     fabric::expect_hits("silence", 1)?;
     control("remove 0")?;
-    expect_eq("faults of the adapter's users", fabric::view("state", "violations=0")?.len(), 1)
+    expect_eq(
+        "faults of the adapter's users",
+        fabric::view("state", "violations=0")?.len(),
+        1,
+    )
 }

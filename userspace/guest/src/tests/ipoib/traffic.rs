@@ -25,7 +25,10 @@ tests! {
 fn carry_all(net: &TwoHosts, family: Family, lengths: &[usize]) -> Result<()> {
     let flow = Flow::to(&net.a, &net.b, net.b.ip(family))?;
     for &len in lengths {
-        net.a.ping_with(&net.b, family, len).and_then(|()| flow.carry(len)).with_context(|| format!("{len} bytes over {family:?}"))?;
+        net.a
+            .ping_with(&net.b, family, len)
+            .and_then(|()| flow.carry(len))
+            .with_context(|| format!("{len} bytes over {family:?}"))?;
     }
     Stream::carry(&net.a, &net.b, family, 1)?;
     Stream::carry(&net.b, &net.a, family, 1)
@@ -37,21 +40,29 @@ fn expect_frames(from: &Host, to: &Host, kind: &str) -> Result<()> {
     flow.carry(100)?;
     for (len, frames) in [(mtu - 1, 1), (mtu, 1), (mtu + 1, 2)] {
         // The encapsulation header of IPv4.
-        let seen = Fault::set(format_args!("watch kind={kind} from={} bytes=0:08000000", from.port()))?;
+        let seen = Fault::set(format_args!(
+            "watch kind={kind} from={} bytes=0:08000000",
+            from.port()
+        ))?;
         flow.carry(len)?;
-        seen.expect_hits("frames of a packet", frames).with_context(|| format!("{len} bytes"))?;
+        seen.expect_hits("frames of a packet", frames)
+            .with_context(|| format!("{len} bytes"))?;
     }
     expect_eq("tx_errors", from.counter("tx_errors")?, 0)
 }
 
-fn around(mtu: usize, family: Family) -> [usize; 5] { [family.headers() + 1, mtu - 1, mtu, mtu + 1, 3 * mtu] }
+fn around(mtu: usize, family: Family) -> [usize; 5] {
+    [family.headers() + 1, mtu - 1, mtu, mtu + 1, 3 * mtu]
+}
 
 /// In datagram mode, packets of every size around the MTU arrive whole.
 fn datagram(net: &TwoHosts) -> Result<()> {
     expect_eq("MTU", net.a.mtu()?, DATAGRAM_MTU)?;
     expect_frames(&net.a, &net.b, "ud")?;
     net.enable_ipv6()?;
-    Family::BOTH.into_iter().try_for_each(|family| carry_all(net, family, &around(DATAGRAM_MTU, family)))
+    Family::BOTH
+        .into_iter()
+        .try_for_each(|family| carry_all(net, family, &around(DATAGRAM_MTU, family)))
 }
 
 /// The MTU is the broadcast group's less four bytes, for each MTU that InfiniBand has.
@@ -71,9 +82,14 @@ fn group_mtus(net: &TwoHosts) -> Result<()> {
 /// An MTU that the administrator lowers holds on the wire, down to the least that each IP version allows.
 fn small_mtus(net: &TwoHosts) -> Result<()> {
     net.enable_ipv6()?;
-    net.hosts().into_iter().try_for_each(|host| host.set_mtu(1280))?;
+    net.hosts()
+        .into_iter()
+        .try_for_each(|host| host.set_mtu(1280))?;
     carry_all(net, Family::V6, &around(1280, Family::V6))?;
-    [576, 72].into_iter().try_for_each(|mtu| { net.a.set_mtu(mtu)?; expect_frames(&net.a, &net.b, "ud") })
+    [576, 72].into_iter().try_for_each(|mtu| {
+        net.a.set_mtu(mtu)?;
+        expect_frames(&net.a, &net.b, "ud")
+    })
 }
 
 /// An adapter that gathers only two pieces carries packets that have more.
@@ -85,7 +101,10 @@ fn few_sges(net: &TwoHosts) -> Result<()> {
 /// The first packets to a peer wait for its path, and arrive in order. Those past the queue count as dropped.
 fn first_packets(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let (flow, query) = (Flow::new(&net.a, &net.b)?, Fault::set(format_args!("stall {PATH_QUERY}"))?);
+    let (flow, query) = (
+        Flow::new(&net.a, &net.b)?,
+        Fault::set(format_args!("stall {PATH_QUERY}"))?,
+    );
     let sent = flow.burst(PATH_QUEUE + 2)?;
     query.clear_after(1)?;
     flow.expect(&sent[..PATH_QUEUE])?;
@@ -99,8 +118,21 @@ fn carry_connected(net: &TwoHosts) -> Result<()> {
     expect_frames(&net.a, &net.b, "rc")?;
     net.enable_ipv6()?;
     // The receiver copies frames of under 256 bytes. Longer ones fill 4084 bytes, then whole pages.
-    let lengths = [49, 251, 252, 4080, 4081, 8176, 8177, CONNECTED_MTU - 1, CONNECTED_MTU, CONNECTED_MTU + 1];
-    Family::BOTH.into_iter().try_for_each(|family| carry_all(net, family, &lengths))
+    let lengths = [
+        49,
+        251,
+        252,
+        4080,
+        4081,
+        8176,
+        8177,
+        CONNECTED_MTU - 1,
+        CONNECTED_MTU,
+        CONNECTED_MTU + 1,
+    ];
+    Family::BOTH
+        .into_iter()
+        .try_for_each(|family| carry_all(net, family, &lengths))
 }
 
 /// In connected mode, packets of every size up to 65520 bytes arrive whole, through a shared receive queue.
@@ -121,7 +153,11 @@ fn connected_with_few_sges(net: &TwoHosts) -> Result<()> {
     net.set_mode(Mode::Connected)?;
     let mtu = 4 * rustix::param::page_size() - 16;
     expect_eq("MTU", net.a.mtu()?, mtu)?;
-    expect_errno("an MTU past the buffers", net.a.set_mtu(mtu + 1), Errno::EINVAL)?;
+    expect_errno(
+        "an MTU past the buffers",
+        net.a.set_mtu(mtu + 1),
+        Errno::EINVAL,
+    )?;
     carry_all(net, Family::V4, &[mtu - 8, mtu / 2])
 }
 
@@ -131,7 +167,9 @@ fn mixed_peers(net: &TwoHosts) -> Result<()> {
     expect_frames(&net.a, &net.b, "rc")?;
     expect_frames(&net.b, &net.a, "ud")?;
     net.enable_ipv6()?;
-    Family::BOTH.into_iter().try_for_each(|family| carry_all(net, family, &[100, 30_000]))
+    Family::BOTH
+        .into_iter()
+        .try_for_each(|family| carry_all(net, family, &[100, 30_000]))
 }
 
 /// Both modes work when completions come from a hard interrupt, as they do from an adapter.
@@ -148,7 +186,8 @@ fn peer_without_connections(net: &TwoHosts) -> Result<()> {
     let mut address = net.b.link_address()?;
     address[0] = 0;
     for family in Family::BOTH {
-        net.a.with_link(|name| link::pin_neighbour(name, net.b.ip(family), &address))?;
+        net.a
+            .with_link(|name| link::pin_neighbour(name, net.b.ip(family), &address))?;
         let flow = Flow::to(&net.a, &net.b, net.b.ip(family))?;
         flow.carry(DATAGRAM_MTU)?;
         flow.send(DATAGRAM_MTU + 1)?;

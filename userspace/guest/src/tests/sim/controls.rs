@@ -21,17 +21,29 @@ tests! {
 fn adapters(net: &Fabric) -> Result<()> {
     (2..8).try_for_each(|adapter| control(format_args!("add {adapter} ports=2 grh_required=1")))?;
     let last = Port::simulated(7, 2, None)?;
-    expect_eq("state and LID of the last port", (last.number_of("state")?, last.address.lid), (4, 17))?;
+    expect_eq(
+        "state and LID of the last port",
+        (last.number_of("state")?, last.address.lid),
+        (4, 17),
+    )?;
     expect_that("an issm device", last.issm()?.is_some(), "none")?;
     control("remove 1")?;
-    expect_errno("open of a removed port", Umad::open(&net.b.path()), Errno::ENOENT)
+    expect_errno(
+        "open of a removed port",
+        Umad::open(&net.b.path()),
+        Errno::ENOENT,
+    )
 }
 
 /// A link that goes down and comes back is Active again with its LID, and each step is an event.
 fn link(net: &Fabric) -> Result<()> {
     for (change, state, event) in [("down", 1, "port_err"), ("up", 4, "port_active")] {
         control(format_args!("link 0/2 {change}"))?;
-        expect_eq("states of both ports", [net.a.number_of("state")?, net.a2.number_of("state")?], [4, state])?;
+        expect_eq(
+            "states of both ports",
+            [net.a.number_of("state")?, net.a2.number_of("state")?],
+            [4, state],
+        )?;
         wait_for_event("0/2", event)?;
     }
     expect_eq("LID", net.a2.number_of("lid")?, net.a2.address.lid.into())
@@ -41,7 +53,10 @@ fn link(net: &Fabric) -> Result<()> {
 fn lid(net: &Fabric) -> Result<()> {
     control("lid 1/1 1023")?;
     wait_for_event("1/1", "lid_change")?;
-    let response = Requester::open(&net.a)?.ask(Address::gsi(1023), Mad::new(MadHeader::request(class::VENDOR, method::GET, 0)))?;
+    let response = Requester::open(&net.a)?.ask(
+        Address::gsi(1023),
+        Mad::new(MadHeader::request(class::VENDOR, method::GET, 0)),
+    )?;
     expect_eq("LID of the answer", response.header.address.lid, 1023)
 }
 
@@ -50,14 +65,18 @@ fn pkeys(net: &Fabric) -> Result<()> {
     control("pkeys 1/1 0xffff,0x8001,0x8002")?;
     control("pkeys 1/1 0x7fff,3")?;
     wait_for_event("1/1", "pkey_change")?;
-    let table = (0..3).map(|index| net.b.number_of(&format!("pkeys/{index}"))).collect::<Result<Vec<_>>>()?;
+    let table = (0..3)
+        .map(|index| net.b.number_of(&format!("pkeys/{index}")))
+        .collect::<Result<Vec<_>>>()?;
     expect_eq("P_Key table", table, vec![0x7fff, 3, 0])
 }
 
 /// With no port named, every port is asked to register again.
 fn reregister(_: &Fabric) -> Result<()> {
     control("reregister")?;
-    ["0/1", "0/2", "1/1"].into_iter().try_for_each(|port| wait_for_event(port, "client_reregister"))?;
+    ["0/1", "0/2", "1/1"]
+        .into_iter()
+        .try_for_each(|port| wait_for_event(port, "client_reregister"))?;
     expect_eq("events", fabric::view("traffic", "event")?.len(), 3)
 }
 
@@ -65,7 +84,15 @@ fn reregister(_: &Fabric) -> Result<()> {
 fn manager(net: &Fabric) -> Result<()> {
     for (setting, expected) in [("off", [2, 0, 0]), ("on", [4, 4, 1])] {
         control(format_args!("sm {setting}"))?;
-        expect_eq("state, LID and SM's LID", [net.b.number_of("state")?, net.b.number_of("lid")?, net.b.number_of("sm_lid")?], expected)?;
+        expect_eq(
+            "state, LID and SM's LID",
+            [
+                net.b.number_of("state")?,
+                net.b.number_of("lid")?,
+                net.b.number_of("sm_lid")?,
+            ],
+            expected,
+        )?;
     }
     Ok(())
 }
@@ -76,8 +103,23 @@ fn dispatch(net: &Fabric) -> Result<()> {
     for (workers, interrupts) in [(4, "off"), (4, "on"), (1, "on")] {
         control(format_args!("workers {workers}"))?;
         control(format_args!("interrupts {interrupts}"))?;
-        expect_eq("such lines of state", fabric::view("state", &format!("workers={workers} interrupts={interrupts}"))?.len(), 1)?;
-        (0..8).try_for_each(|_| client.ask(net.b.address, Mad::new(MadHeader::request(class::VENDOR, method::GET, 0))).map(drop))?;
+        expect_eq(
+            "such lines of state",
+            fabric::view(
+                "state",
+                &format!("workers={workers} interrupts={interrupts}"),
+            )?
+            .len(),
+            1,
+        )?;
+        (0..8).try_for_each(|_| {
+            client
+                .ask(
+                    net.b.address,
+                    Mad::new(MadHeader::request(class::VENDOR, method::GET, 0)),
+                )
+                .map(drop)
+        })?;
     }
     Ok(())
 }
@@ -86,10 +128,22 @@ fn dispatch(net: &Fabric) -> Result<()> {
 fn bytes(net: &Fabric) -> Result<()> {
     let client = Requester::open(&net.a)?;
     control("fault chosen watch from=0/1 bytes=16:1234")?;
-    for attribute in [0x3412, 0x1234, 0x1235] { client.ask(net.b.address, Mad::new(MadHeader { attribute, ..MadHeader::request(class::VENDOR, method::GET, 0) }))?; }
+    for attribute in [0x3412, 0x1234, 0x1235] {
+        client.ask(
+            net.b.address,
+            Mad::new(MadHeader {
+                attribute,
+                ..MadHeader::request(class::VENDOR, method::GET, 0)
+            }),
+        )?;
+    }
     fabric::expect_hits("chosen", 1)?;
     let fault = fabric::view("faults", "name=chosen")?.remove(0);
-    expect_eq("length and attribute of the latest MAD", (fault.get("latest").len(), fault.get("latest").get(32..36)), (512, Some("1234")))
+    expect_eq(
+        "length and attribute of the latest MAD",
+        (fault.get("latest").len(), fault.get("latest").get(32..36)),
+        (512, Some("1234")),
+    )
 }
 
 /// A bad control gets its errno and changes nothing.
@@ -120,10 +174,17 @@ fn refusals(_: &Fabric) -> Result<()> {
     ] {
         expect_errno(&text.replace('\n', "; "), fabric::try_control(text), errno)?;
     }
-    expect_errno("a control of 1025 bytes", fabric::try_control(format_args!("{:1025}", "sm off")), Errno::E2BIG)?;
+    expect_errno(
+        "a control of 1025 bytes",
+        fabric::try_control(format_args!("{:1025}", "sm off")),
+        Errno::E2BIG,
+    )?;
     expect_eq("state after the refusals", fabric::settings()?, before)
 }
 
 fn wait_for_event(port: &str, event: &str) -> Result<()> {
-    wait::until(&format!("the event {event}"), || Ok(fabric::view("traffic", &format!("port={port} event={event}"))?.pop())).map(drop)
+    wait::until(&format!("the event {event}"), || {
+        Ok(fabric::view("traffic", &format!("port={port} event={event}"))?.pop())
+    })
+    .map(drop)
 }

@@ -23,8 +23,15 @@ fn drop_chosen(net: &Fabric) -> Result<()> {
     line.send(1..=4)?;
     line.expect(&[1, 4])?;
     fabric::expect_hits("lossy", 2)?;
-    let fates: Vec<String> = fabric::view("traffic", "class=0x9")?.iter().map(|packet| packet.get("fate").into()).collect();
-    expect_eq("fates in the record", fates.join(" ").as_str(), "delivered fault:drop fault:drop delivered")
+    let fates: Vec<String> = fabric::view("traffic", "class=0x9")?
+        .iter()
+        .map(|packet| packet.get("fate").into())
+        .collect();
+    expect_eq(
+        "fates in the record",
+        fates.join(" ").as_str(),
+        "delivered fault:drop fault:drop delivered",
+    )
 }
 
 /// A duplicated packet arrives twice.
@@ -53,14 +60,28 @@ fn delay(net: &Fabric) -> Result<()> {
     let start = Instant::now();
     line.send(1..=1)?;
     line.expect(&[1])?;
-    expect_that("no arrival before its time", start.elapsed() >= Duration::from_millis(49), start.elapsed())
+    expect_that(
+        "no arrival before its time",
+        start.elapsed() >= Duration::from_millis(49),
+        start.elapsed(),
+    )
 }
 
 /// A refused request is answered with the chosen status, in the name of its destination.
 fn refuse(net: &Fabric) -> Result<()> {
     control("fault busy refuse=0x100 to=switch attribute=0x35 count=1")?;
     let client = Requester::open(&net.a)?;
-    let status = || Ok::<_, anyhow::Error>(client.ask(Address::gsi(1), crate::tests::queries::path(&net.a, &net.b, 0xffff)?)?.mad().status);
+    let status = || {
+        Ok::<_, anyhow::Error>(
+            client
+                .ask(
+                    Address::gsi(1),
+                    crate::tests::queries::path(&net.a, &net.b, 0xffff)?,
+                )?
+                .mad()
+                .status,
+        )
+    };
     expect_eq("statuses", [status()?, status()?], [0x100, 0])
 }
 
@@ -77,12 +98,15 @@ fn filters(net: &Fabric) -> Result<()> {
     ];
     let line = Line::open(net)?;
     for (key, right, wrong) in keys {
-        control(format_args!("fault right_{key} watch class=9 {key}={right}"))?;
+        control(format_args!(
+            "fault right_{key} watch class=9 {key}={right}"
+        ))?;
         control(format_args!("fault wrong_{key} drop class=9 {key}={wrong}"))?;
     }
     line.send(1..=1)?;
     line.expect(&[1])?;
-    keys.into_iter().try_for_each(|(key, ..)| fabric::expect_hits(&format!("right_{key}"), 1).context(key))
+    keys.into_iter()
+        .try_for_each(|(key, ..)| fabric::expect_hits(&format!("right_{key}"), 1).context(key))
 }
 
 /// Numbered MADs from port `a` to port `b`.
@@ -96,16 +120,28 @@ impl Line {
     fn open(net: &Fabric) -> Result<Self> {
         let receiver = net.b.open()?;
         receiver.agent(Registration::SERVER)?;
-        Ok(Self { sender: Requester::open(&net.a)?, receiver, to: net.b.address })
+        Ok(Self {
+            sender: Requester::open(&net.a)?,
+            receiver,
+            to: net.b.address,
+        })
     }
 
     fn send(&self, mut numbers: std::ops::RangeInclusive<u64>) -> Result<()> {
         let agent: Agent<'_> = self.sender.agent(self.to);
-        numbers.try_for_each(|tid| agent.send(self.to, Mad::new(MadHeader::request(class::VENDOR, method::SEND, tid))))
+        numbers.try_for_each(|tid| {
+            agent.send(
+                self.to,
+                Mad::new(MadHeader::request(class::VENDOR, method::SEND, tid)),
+            )
+        })
     }
 
     fn expect(&self, numbers: &[u32]) -> Result<()> {
-        let got = numbers.iter().map(|_| Ok(self.receiver.receive()?.tid())).collect::<Result<Vec<_>>>()?;
+        let got = numbers
+            .iter()
+            .map(|_| Ok(self.receiver.receive()?.tid()))
+            .collect::<Result<Vec<_>>>()?;
         expect_eq("MADs that arrived", &got[..], numbers)
     }
 }

@@ -30,5 +30,9 @@ fn connected_without_srq(net: &Interfaces) -> Result<()> {
 
 fn carry(net: &Interfaces, limits: &str, mode: &str, len: usize, record: &str) -> Result<()> {
     net.plug_in(limits, mode)?.exchange(len)?;
-    expect_eq("such packets in the record", fabric::view("traffic", &format!("{record} fate=delivered"))?.len(), 2)
+    expect_eq(
+        "such packets in the record",
+        fabric::view("traffic", &format!("{record} fate=delivered"))?.len(),
+        2,
+    )
 }

@@ -25,15 +25,21 @@ tests! {
 const CLIENTS: [&str; 5] = ["ib_umad", "ib_cm", "iw_cm", "rdma_cm", "ib_ipoib"];
 
 /// Four rounds, three of them with traffic, leave no report and no leak.
-fn reload(_: &Unloaded) -> Result<()> { rounds(4) }
+fn reload(_: &Unloaded) -> Result<()> {
+    rounds(4)
+}
 
 /// The fixture of a guest with neither the simulator nor its clients. It holds what it has unloaded.
 pub struct Unloaded(Vec<String>);
 
 impl Unloaded {
     fn unload_with_users(&mut self, name: &str) -> Result<()> {
-        if !module::is_loaded(name) { return Ok(()); }
-        sys::list(format!("/sys/module/{name}/holders"))?.iter().try_for_each(|user| self.unload_with_users(user))?;
+        if !module::is_loaded(name) {
+            return Ok(());
+        }
+        sys::list(format!("/sys/module/{name}/holders"))?
+            .iter()
+            .try_for_each(|user| self.unload_with_users(user))?;
         module::unload(name).map(|()| self.0.push(name.into()))
     }
 }
@@ -41,35 +47,75 @@ impl Unloaded {
 impl Fixture for Unloaded {
     fn set_up(_: &Job) -> Result<Self> {
         let mut unloaded = Self(Vec::new());
-        CLIENTS.into_iter().chain(["ibdevsim"]).try_for_each(|name| unloaded.unload_with_users(name))?;
+        CLIENTS
+            .into_iter()
+            .chain(["ibdevsim"])
+            .try_for_each(|name| unloaded.unload_with_users(name))?;
         Ok(unloaded)
     }
 
-    fn tear_down(self) -> Result<()> { self.0.iter().rev().try_for_each(|name| module::load(name, "")) }
+    fn tear_down(self) -> Result<()> {
+        self.0
+            .iter()
+            .rev()
+            .try_for_each(|name| module::load(name, ""))
+    }
 }
 
 /// Rounds take turns at who goes first. Three of every ten have traffic.
 pub fn rounds(count: usize) -> Result<()> {
     leaks::forget()?;
-    
+
     for round in 0..count {
-        let mode = [None, Some("datagram"), Some("datagram"), Some("connected")].get(round % 10).copied().flatten();
-        one_round(round % 4 < 2, (round + round / 10) % 2 == 1, mode).with_context(|| format!("round {round}"))?;
+        let mode = [None, Some("datagram"), Some("datagram"), Some("connected")]
+            .get(round % 10)
+            .copied()
+            .flatten();
+        one_round(round % 4 < 2, (round + round / 10) % 2 == 1, mode)
+            .with_context(|| format!("round {round}"))?;
     }
-    
+
     leaks::expect_none()
 }
 
-fn one_round(adapters_come_first: bool, adapters_go_first: bool, traffic: Option<&str>) -> Result<()> {
-    let add_adapters = || module::load("ibdevsim", "").and_then(|()| control("add 0")).and_then(|()| control("add 1"));
+fn one_round(
+    adapters_come_first: bool,
+    adapters_go_first: bool,
+    traffic: Option<&str>,
+) -> Result<()> {
+    let add_adapters = || {
+        module::load("ibdevsim", "")
+            .and_then(|()| control("add 0"))
+            .and_then(|()| control("add 1"))
+    };
     // Full rings would only make each round slower.
-    let add_clients = || CLIENTS.into_iter().try_for_each(|name| module::load(name, if name == "ib_ipoib" { "recv_queue_size=8" } else { "" }));
-    if adapters_come_first { add_adapters().and_then(|()| add_clients()) } else { add_clients().and_then(|()| add_adapters()) }?;
+    let add_clients = || {
+        CLIENTS.into_iter().try_for_each(|name| {
+            module::load(
+                name,
+                if name == "ib_ipoib" {
+                    "recv_queue_size=8"
+                } else {
+                    ""
+                },
+            )
+        })
+    };
+    if adapters_come_first {
+        add_adapters().and_then(|()| add_clients())
+    } else {
+        add_clients().and_then(|()| add_adapters())
+    }?;
     expect_eq("IPoIB interfaces", interfaces()?, 2)?;
-    Requester::open(&Port::simulated(0, 1, None)?)?.ask(Address::gsi(4), Mad::new(MadHeader::request(class::VENDOR, method::GET, 0)))?;
+    Requester::open(&Port::simulated(0, 1, None)?)?.ask(
+        Address::gsi(4),
+        Mad::new(MadHeader::request(class::VENDOR, method::GET, 0)),
+    )?;
 
     let sockets = traffic.map(Sockets::open).transpose()?;
-    sockets.iter().try_for_each(|sockets| sockets.exchange(1000))?;
+    sockets
+        .iter()
+        .try_for_each(|sockets| sockets.exchange(1000))?;
     wait::until_idle()?;
     // Three known issues limit what can be under way here, and `ipoib.removal.*` has their tests:
     // connections must be idle and closed first, and the driver must outlive its workers.
@@ -78,32 +124,47 @@ fn one_round(adapters_come_first: bool, adapters_go_first: bool, traffic: Option
         while_sending(busy, || module::unload("ibdevsim"))?;
         wait::until_idle()?;
     } else {
-        while_sending(busy, || ["ib0", "ib1"].into_iter().try_for_each(|name| link::set_up(name, false)))?;
+        while_sending(busy, || {
+            ["ib0", "ib1"]
+                .into_iter()
+                .try_for_each(|name| link::set_up(name, false))
+        })?;
         ipoib::wait_until_stopped()?;
-        adapters_go_first.then(|| module::unload("ibdevsim")).transpose()?;
+        adapters_go_first
+            .then(|| module::unload("ibdevsim"))
+            .transpose()?;
     }
-    CLIENTS.into_iter().rev().chain((!adapters_go_first).then_some("ibdevsim")).try_for_each(module::unload)?;
+    CLIENTS
+        .into_iter()
+        .rev()
+        .chain((!adapters_go_first).then_some("ibdevsim"))
+        .try_for_each(module::unload)?;
     expect_eq("IPoIB interfaces after unloading", interfaces()?, 0)
 }
 
 fn while_sending(sockets: Option<&Sockets>, change: impl FnOnce() -> Result<()>) -> Result<()> {
     let stop = AtomicBool::new(false);
-    scheduler::at(Rank::Below, || std::thread::scope(|scope| {
-        for socket in sockets.iter().flat_map(|sockets| &sockets.0) {
-            scope.spawn(|| {
-                // Sends fail once the interface is down.
-                while !stop.load(Relaxed) {
-                    let _ = socket.send(&[0; 1000]);
-                    std::thread::sleep(std::time::Duration::from_millis(2));
-                }
-            });
-        }
-        let result = change();
-        stop.store(true, Relaxed);
-        result
-    }))
+    scheduler::at(Rank::Below, || {
+        std::thread::scope(|scope| {
+            for socket in sockets.iter().flat_map(|sockets| &sockets.0) {
+                scope.spawn(|| {
+                    // Sends fail once the interface is down.
+                    while !stop.load(Relaxed) {
+                        let _ = socket.send(&[0; 1000]);
+                        std::thread::sleep(std::time::Duration::from_millis(2));
+                    }
+                });
+            }
+            let result = change();
+            stop.store(true, Relaxed);
+            result
+        })
+    })
 }
 
 fn interfaces() -> Result<usize> {
-    Ok(sys::list("/sys/class/net")?.iter().filter(|name| name.starts_with("ib")).count())
+    Ok(sys::list("/sys/class/net")?
+        .iter()
+        .filter(|name| name.starts_with("ib"))
+        .count())
 }

@@ -31,48 +31,93 @@ const MEMORY_NOISE: u64 = 4096;
 /// Fewer rounds show only the caches warming up.
 const ROUNDS_FOR_A_TREND: usize = 24;
 
-struct Soak { net: TwoHosts, job: Job }
+struct Soak {
+    net: TwoHosts,
+    job: Job,
+}
 
 impl Soak {
-    fn duration(&self) -> Duration { Duration::from_secs(self.job.duration_s.into()) }
+    fn duration(&self) -> Duration {
+        Duration::from_secs(self.job.duration_s.into())
+    }
 }
 
 impl Fixture for Soak {
-    fn set_up(job: &Job) -> Result<Self> { Ok(Self { net: TwoHosts::new("recv_queue_size=64")?, job: job.clone() }) }
+    fn set_up(job: &Job) -> Result<Self> {
+        Ok(Self {
+            net: TwoHosts::new("recv_queue_size=64")?,
+            job: job.clone(),
+        })
+    }
 
-    fn explain(&self) { self.net.explain(); }
+    fn explain(&self) {
+        self.net.explain();
+    }
 
-    fn tear_down(self) -> Result<()> { self.net.tear_down() }
+    fn tear_down(self) -> Result<()> {
+        self.net.tear_down()
+    }
 }
 
 /// 1, 2 and 4 TCP streams run beside RC traffic while the fabric is upset again and again. No byte
 /// is lost, the kernel reports nothing, and memory does not grow.
 fn streams(soak: &Soak) -> Result<()> {
-    ["workers 4", "interrupts on"].into_iter().try_for_each(control)?;
+    ["workers 4", "interrupts on"]
+        .into_iter()
+        .try_for_each(control)?;
     // On a panic the simulator prints the packets that led to it.
-let _stop_at_once = sys::Setting::change("/proc/sys/kernel/panic_on_warn", 1)?;
-soak.net.enable_ipv6()?;
+    let _stop_at_once = sys::Setting::change("/proc/sys/kernel/panic_on_warn", 1)?;
+    soak.net.enable_ipv6()?;
     leaks::forget()?;
     let (start, mut stack) = (Instant::now(), DeepestStack::watch()?);
     let (mut history, mut memory, mut bytes) = (Vec::new(), Vec::new(), 0);
-    for count in [1, 2, 4].into_iter().cycle().take_while(|_| start.elapsed() < soak.duration()) {
-        bytes += round(soak, count, &mut history).inspect_err(|_| println!("last upsets: {:?}", &history[history.len().saturating_sub(8)..]))?;
+    for count in [1, 2, 4]
+        .into_iter()
+        .cycle()
+        .take_while(|_| start.elapsed() < soak.duration())
+    {
+        bytes += round(soak, count, &mut history).inspect_err(|_| {
+            println!(
+                "last upsets: {:?}",
+                &history[history.len().saturating_sub(8)..]
+            )
+        })?;
         wait::until_idle()?;
         memory.push(gauges::memory()?);
         stack.update()?;
     }
 
     let mut kinds = BTreeMap::new();
-    history.iter().for_each(|(upset, _)| *kinds.entry(upset).or_insert(0) += 1);
-    println!("{} rounds in {} s: {} packets, {} MiB of TCP", memory.len(), start.elapsed().as_secs(), gauges::packets()?, bytes >> 20);
+    history
+        .iter()
+        .for_each(|(upset, _)| *kinds.entry(upset).or_insert(0) += 1);
+    println!(
+        "{} rounds in {} s: {} packets, {} MiB of TCP",
+        memory.len(),
+        start.elapsed().as_secs(),
+        gauges::packets()?,
+        bytes >> 20
+    );
     println!("{} faults: {kinds:?}", history.len());
-    if let Some((left, task)) = stack.finish()? { println!("deepest stack: {left} bytes left in {task}"); }
+    if let Some((left, task)) = stack.finish()? {
+        println!("deepest stack: {left} bytes left in {task}");
+    }
     // The least of each quarter, since buffers that are on their way out only ever add to it.
-    let quarters: Vec<u64> = memory.chunks(memory.len().div_ceil(4).max(1)).filter_map(|part| part.iter().copied().min()).collect();
+    let quarters: Vec<u64> = memory
+        .chunks(memory.len().div_ceil(4).max(1))
+        .filter_map(|part| part.iter().copied().min())
+        .collect();
     println!("KiB in use, by quarter: {quarters:?}");
     // KASAN and kmemleak keep every new call stack for good. There, kmemleak is the judge.
-if let [_, early, _, late] = quarters[..] && memory.len() >= ROUNDS_FOR_A_TREND && !sys::kernel_has("KASAN")? {
-        expect_that("memory that does not grow", late <= early + MEMORY_NOISE, quarters)?;
+    if let [_, early, _, late] = quarters[..]
+        && memory.len() >= ROUNDS_FOR_A_TREND
+        && !sys::kernel_has("KASAN")?
+    {
+        expect_that(
+            "memory that does not grow",
+            late <= early + MEMORY_NOISE,
+            quarters,
+        )?;
     }
     soak.net.stop()?;
     leaks::expect_none()
@@ -81,17 +126,32 @@ if let [_, early, _, late] = quarters[..] && memory.len() >= ROUNDS_FOR_A_TREND 
 /// Returns the bytes that `count` streams have carried.
 fn round(Soak { net, job }: &Soak, count: usize, history: &mut Vec<(Upset, u8)>) -> Result<u64> {
     let ends = |index: usize| (net.hosts()[index % 2], net.hosts()[1 - index % 2]);
-    let streams = (0..count).map(|index| Stream::connect(ends(index).0, ends(index).1, Family::BOTH[index / 2])).collect::<Result<Vec<_>>>()?;
+    let streams = (0..count)
+        .map(|index| Stream::connect(ends(index).0, ends(index).1, Family::BOTH[index / 2]))
+        .collect::<Result<Vec<_>>>()?;
     Stream::during(&streams, || {
         for _ in 0..4 {
             let (upset, (host, peer)) = (Upset::draw(), ends(fastrand::usize(..2)));
             history.push((upset, host.adapter));
             upset.inflict(host, peer)?;
             // More than the sockets hold, so these bytes have crossed after the upset.
-            streams.iter().try_for_each(|stream| stream.advance(512 << 10))?;
-expect_eq("whether lockdep has given up", gauges::lockdep_has_reported(), false)?;
+            streams
+                .iter()
+                .try_for_each(|stream| stream.advance(512 << 10))?;
+            expect_eq(
+                "whether lockdep has given up",
+                gauges::lockdep_has_reported(),
+                false,
+            )?;
         }
-        kunit::run_on(&Job { test: "sim.rc.stream".into(), seed: fastrand::u64(..), ..job.clone() }, "ibdevsim0")
+        kunit::run_on(
+            &Job {
+                test: "sim.rc.stream".into(),
+                seed: fastrand::u64(..),
+                ..job.clone()
+            },
+            "ibdevsim0",
+        )
     })?;
     Ok(streams.iter().map(|stream| stream.received() as u64).sum())
 }
@@ -105,7 +165,9 @@ fn throughput(soak: &Soak) -> Result<()> {
     net.a.space.enter(|| link::add_veth("veth", &net.b.space))?;
     let veth = net.hosts().map(|host| host.child("veth"));
     for end in &veth {
-        OFFLOADS.into_iter().try_for_each(|command| end.ethtool(&[command, 0]).map(drop))?;
+        OFFLOADS
+            .into_iter()
+            .try_for_each(|command| end.ethtool(&[command, 0]).map(drop))?;
         end.set_mtu(net.a.mtu()?)?;
         end.bring_up()?;
     }
@@ -114,7 +176,9 @@ fn throughput(soak: &Soak) -> Result<()> {
         Stream::during(&streams, || {
             let start = Instant::now();
             std::thread::sleep(soak.duration() / (2 * TURNS));
-            Ok(streams[0].received() as f64 / start.elapsed().as_secs_f64() / f64::from(TURNS << 20))
+            Ok(streams[0].received() as f64
+                / start.elapsed().as_secs_f64()
+                / f64::from(TURNS << 20))
         })
     };
     let (mut over_ipoib, mut over_veth) = (0.0, 0.0);
@@ -122,6 +186,9 @@ fn throughput(soak: &Soak) -> Result<()> {
         over_ipoib += rate(&net.a, &net.b)?;
         over_veth += rate(&veth[0], &veth[1])?;
     }
-    println!("IPoIB {over_ipoib:.1} MiB/s, veth {over_veth:.1} MiB/s: {:.2} of veth", over_ipoib / over_veth);
+    println!(
+        "IPoIB {over_ipoib:.1} MiB/s, veth {over_veth:.1} MiB/s: {:.2} of veth",
+        over_ipoib / over_veth
+    );
     Ok(())
 }

@@ -4,7 +4,6 @@
 
 use crate::tests::prelude::*;
 
-
 tests! {
     "soak.modules" {
         devices: ["sim"],

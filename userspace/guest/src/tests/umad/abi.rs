@@ -17,8 +17,16 @@ tests! {
 fn layouts(job: &Job) -> Result<()> {
     let old_hdr = &abi::hdr::FIELDS[..abi::hdr::FIELDS.len() - 1];
     let structs = [
-        ("ib_user_mad_reg_req", abi::reg_req::LEN, abi::reg_req::FIELDS),
-        ("ib_user_mad_reg_req2", abi::reg_req2::LEN, abi::reg_req2::FIELDS),
+        (
+            "ib_user_mad_reg_req",
+            abi::reg_req::LEN,
+            abi::reg_req::FIELDS,
+        ),
+        (
+            "ib_user_mad_reg_req2",
+            abi::reg_req2::LEN,
+            abi::reg_req2::FIELDS,
+        ),
         ("ib_user_mad_hdr", abi::hdr::LEN, abi::hdr::FIELDS),
         ("ib_user_mad_hdr_old", abi::OLD_HDR_LEN, old_hdr),
     ];
@@ -54,38 +62,71 @@ fn sysfs(port: &Port) -> Result<()> {
     observe("abi_version", &version);
     expect_eq("abi_version", version, abi::VERSION.to_string())?;
     let number = sys::read_text(format!("/sys/class/infiniband_mad/{}/dev", port.umad))?;
-    expect_eq("device number", number, format!("231:{}", port.umad.trim_start_matches("umad")))
+    expect_eq(
+        "device number",
+        number,
+        format!("231:{}", port.umad.trim_start_matches("umad")),
+    )
 }
 
 /// Each umad and issm device names its adapter and port in sysfs, for anyone to read.
 fn attributes(port: &Port) -> Result<()> {
-    for (kind, name) in [("umad", port.umad.clone())].into_iter().chain(port.issm()?.map(|name| ("issm", name))) {
+    for (kind, name) in [("umad", port.umad.clone())]
+        .into_iter()
+        .chain(port.issm()?.map(|name| ("issm", name)))
+    {
         let dir = format!("/sys/class/infiniband_mad/{name}");
         let modes = surface::sysfs_modes(&dir)?;
         surface::observe_modes(kind, &modes);
-        for (attribute, expected) in [("ibdev", port.device.clone()), ("port", port.number.to_string())] {
-            expect_eq(&format!("mode of {attribute}"), modes.get(attribute), Some(&0o444))?;
-            expect_eq(attribute, sys::read_text(format!("{dir}/{attribute}"))?, expected)?;
+        for (attribute, expected) in [
+            ("ibdev", port.device.clone()),
+            ("port", port.number.to_string()),
+        ] {
+            expect_eq(
+                &format!("mode of {attribute}"),
+                modes.get(attribute),
+                Some(&0o444),
+            )?;
+            expect_eq(
+                attribute,
+                sys::read_text(format!("{dir}/{attribute}"))?,
+                expected,
+            )?;
         }
     }
     Ok(())
 }
 
 /// Also records what else the header has under `prefix`.
-fn compare(job: &Job, prefix: &str, frozen: Vec<(String, usize)>, show: fn(usize) -> String) -> Result<()> {
-    let table = sys::read_text(format!("{}/{}", paths::LAYOUTS, job.side)).map_err(|error| Broken(format!("{error:#}")))?;
-    for (key, value) in table.lines().filter(|line| line.starts_with(prefix)).filter_map(|line| line.split_once(' ')) {
- observe(key, show(value.parse()?));
-}
-let mut first_difference = None;
+fn compare(
+    job: &Job,
+    prefix: &str,
+    frozen: Vec<(String, usize)>,
+    show: fn(usize) -> String,
+) -> Result<()> {
+    let table = sys::read_text(format!("{}/{}", paths::LAYOUTS, job.side))
+        .map_err(|error| Broken(format!("{error:#}")))?;
+    for (key, value) in table
+        .lines()
+        .filter(|line| line.starts_with(prefix))
+        .filter_map(|line| line.split_once(' '))
+    {
+        observe(key, show(value.parse()?));
+    }
+    let mut first_difference = None;
     for (key, frozen) in frozen {
-        let value = table.lines().find_map(|line| line.strip_prefix(&key)?.strip_prefix(' ')?.parse().ok());
+        let value = table
+            .lines()
+            .find_map(|line| line.strip_prefix(&key)?.strip_prefix(' ')?.parse().ok());
         let in_tree = value.map_or("missing".into(), show);
         observe(&key, &in_tree);
         if value != Some(frozen) {
             first_difference.get_or_insert(Wrong {
                 signature: format!("{key} is {in_tree}"),
-                message: format!("{key}: old binaries have {}, the tree's header has {in_tree}", show(frozen)),
+                message: format!(
+                    "{key}: old binaries have {}, the tree's header has {in_tree}",
+                    show(frozen)
+                ),
             });
         }
     }

@@ -20,17 +20,51 @@ tests! {
 fn lid_and_service_level(net: &Fabric) -> Result<()> {
     control("lid 0/1 0x123")?;
     control("lid 1/1 0x321")?;
-    let got = send_across(net, &net.a.open()?, Address { sl: 11, ..Address::gsi(0x321) })?;
-    expect_eq("sender's address", got, Address { sl: 11, ..Address::gsi(0x123) })
+    let got = send_across(
+        net,
+        &net.a.open()?,
+        Address {
+            sl: 11,
+            ..Address::gsi(0x321)
+        },
+    )?;
+    expect_eq(
+        "sender's address",
+        got,
+        Address {
+            sl: 11,
+            ..Address::gsi(0x123)
+        },
+    )
 }
 
 /// The receiver reads the sender's GID, traffic class and flow label.
 fn global_route(net: &Fabric) -> Result<()> {
     let route = |port: &Port, hop_limit| -> Result<_> {
-        Ok(Some(Route { gid: Gid::new(Gid::DEFAULT_PREFIX, port.guid()?), gid_index: 0, hop_limit, traffic_class: 0xa5, flow_label: 0x1_2345 }))
+        Ok(Some(Route {
+            gid: Gid::new(Gid::DEFAULT_PREFIX, port.guid()?),
+            gid_index: 0,
+            hop_limit,
+            traffic_class: 0xa5,
+            flow_label: 0x1_2345,
+        }))
     };
-    let got = send_across(net, &net.a.open()?, Address { route: route(&net.b, 1)?, ..net.b.address })?;
-    expect_eq("sender's address", got, Address { route: route(&net.a, 0xff)?, ..net.a.address })
+    let got = send_across(
+        net,
+        &net.a.open()?,
+        Address {
+            route: route(&net.b, 1)?,
+            ..net.b.address
+        },
+    )?;
+    expect_eq(
+        "sender's address",
+        got,
+        Address {
+            route: route(&net.a, 0xff)?,
+            ..net.a.address
+        },
+    )
 }
 
 /// Each end names a partition by its own index.
@@ -49,9 +83,16 @@ fn old_header_has_no_pkey_index(net: &Fabric) -> Result<()> {
 fn second_port(net: &Fabric) -> Result<()> {
     let (first, second) = (net.a.open()?, net.a2.open()?);
     let sender = first.agent(Registration::SERVER)?;
-    expect_ok("the same methods on port 2", second.try_register(Ioctl::Agent, Registration::SERVER))?;
+    expect_ok(
+        "the same methods on port 2",
+        second.try_register(Ioctl::Agent, Registration::SERVER),
+    )?;
     sender.send(net.a2.address, request(method::SEND, 1))?;
-    expect_eq("sender's address", second.receive()?.header.address, net.a.address)?;
+    expect_eq(
+        "sender's address",
+        second.receive()?.header.address,
+        net.a.address,
+    )?;
     expect_no_more(&net.a, &first)
 }
 
@@ -59,7 +100,8 @@ fn second_port(net: &Fabric) -> Result<()> {
 fn send_across(net: &Fabric, umad: &Umad, to: Address) -> Result<Address> {
     let receiver = net.b.open()?;
     receiver.agent(Registration::SERVER)?;
-    umad.agent(Registration::CLIENT)?.send(to, request(method::SEND, 1))?;
+    umad.agent(Registration::CLIENT)?
+        .send(to, request(method::SEND, 1))?;
     Ok(receiver.receive()?.header.address)
 }
 
@@ -67,5 +109,12 @@ fn send_across(net: &Fabric, umad: &Umad, to: Address) -> Result<Address> {
 fn send_in_partition(net: &Fabric, umad: &Umad) -> Result<Address> {
     control("pkeys 0/1 0xffff,0,0x8042")?;
     control("pkeys 1/1 0x8001,0xffff,0,0x8042")?;
-    send_across(net, umad, Address { pkey_index: 2, ..net.b.address })
+    send_across(
+        net,
+        umad,
+        Address {
+            pkey_index: 2,
+            ..net.b.address
+        },
+    )
 }

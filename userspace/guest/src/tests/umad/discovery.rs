@@ -16,20 +16,39 @@ tests! {
 
 fn expect_found(port: &Port, kind: &str, name: String) -> Result<()> {
     let index = nldev::index(&port.device)?;
-    let expected = nldev::CharDevice { number: std::fs::metadata(format!("/dev/infiniband/{name}"))?.rdev(), abi: 5, name };
-    expect_eq("character device", expect_ok(kind, nldev::char_device(index, port.number.into(), kind))?, Some(expected))?;
-    expect_errno(&format!("{kind} of a port that does not exist"), nldev::char_device(index, 2, kind), Errno::EINVAL)
+    let expected = nldev::CharDevice {
+        number: std::fs::metadata(format!("/dev/infiniband/{name}"))?.rdev(),
+        abi: 5,
+        name,
+    };
+    expect_eq(
+        "character device",
+        expect_ok(kind, nldev::char_device(index, port.number.into(), kind))?,
+        Some(expected),
+    )?;
+    expect_errno(
+        &format!("{kind} of a port that does not exist"),
+        nldev::char_device(index, 2, kind),
+        Errno::EINVAL,
+    )
 }
 
 /// RDMA netlink names the file, the device number and the ABI version of a port's umad device.
-fn by_netlink(port: &Port) -> Result<()> { expect_found(port, "umad", port.umad.clone()) }
+fn by_netlink(port: &Port) -> Result<()> {
+    expect_found(port, "umad", port.umad.clone())
+}
 
 /// The same for its issm device.
-fn issm_by_netlink(port: &Port) -> Result<()> { expect_found(port, "issm", port.issm()?.context("no issm device")?) }
+fn issm_by_netlink(port: &Port) -> Result<()> {
+    expect_found(port, "issm", port.issm()?.context("no issm device")?)
+}
 
 /// While devices are shared between namespaces, the file can be opened from any.
 fn from_a_namespace(port: &Port) -> Result<()> {
-    expect_ok("open from another namespace", Namespace::new()?.enter(|| Umad::open(&port.path())))?;
+    expect_ok(
+        "open from another namespace",
+        Namespace::new()?.enter(|| Umad::open(&port.path())),
+    )?;
     // The namespace dies later, and must not take a device of the next test for one of its own.
     wait::until_idle()
 }

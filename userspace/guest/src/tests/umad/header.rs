@@ -40,9 +40,17 @@ fn enable_pkey(port: &Port) -> Result<()> {
 fn enable_pkey_too_late(port: &Port) -> Result<()> {
     let umad = port.open_plain()?;
     let agent = umad.agent(Registration::SERVER)?;
-    expect_errno("ENABLE_PKEY with an agent", umad.enable_pkey(), Errno::EINVAL)?;
+    expect_errno(
+        "ENABLE_PKEY with an agent",
+        umad.enable_pkey(),
+        Errno::EINVAL,
+    )?;
     agent.unregister()?;
-    expect_errno("ENABLE_PKEY after an agent", umad.enable_pkey(), Errno::EINVAL)?;
+    expect_errno(
+        "ENABLE_PKEY after an agent",
+        umad.enable_pkey(),
+        Errno::EINVAL,
+    )?;
     expect_header_len(port, umad.agent(Registration::SERVER)?, abi::OLD_HDR_LEN)
 }
 
@@ -61,7 +69,11 @@ fn enable_pkey_after_refusal(port: &Port) -> Result<()> {
 fn agent2_first(port: &Port) -> Result<()> {
     let umad = port.open_plain()?;
     umad.register(Ioctl::Agent2, Registration::CLIENT)?;
-    expect_errno("ENABLE_PKEY after REGISTER_AGENT2", umad.enable_pkey(), Errno::EINVAL)?;
+    expect_errno(
+        "ENABLE_PKEY after REGISTER_AGENT2",
+        umad.enable_pkey(),
+        Errno::EINVAL,
+    )?;
     expect_header_len(port, umad.agent(Registration::SERVER)?, abi::hdr::LEN)
 }
 
@@ -69,13 +81,20 @@ fn agent2_first(port: &Port) -> Result<()> {
 fn agent2_second(port: &Port) -> Result<()> {
     let umad = port.open_plain()?;
     umad.agent(Registration::CLIENT)?;
-    expect_header_len(port, umad.register(Ioctl::Agent2, Registration::SERVER)?, abi::OLD_HDR_LEN)
+    expect_header_len(
+        port,
+        umad.register(Ioctl::Agent2, Registration::SERVER)?,
+        abi::OLD_HDR_LEN,
+    )
 }
 
 /// Descriptors with different header sizes talk to each other.
 fn per_descriptor(port: &Port) -> Result<()> {
     let (old, new) = (port.open_plain()?, port.open()?);
-    let (client, server) = (old.agent(Registration::CLIENT)?, new.agent(Registration::SERVER)?);
+    let (client, server) = (
+        old.agent(Registration::CLIENT)?,
+        new.agent(Registration::SERVER)?,
+    );
     let sent = random_request(method::GET, 1);
     client.request(port.address, &sent)?;
     let received = new.receive()?;
@@ -89,12 +108,22 @@ fn per_descriptor(port: &Port) -> Result<()> {
 fn sender_address(port: &Port) -> Result<()> {
     for open in [Port::open_plain, Port::open] {
         let umad = open(port)?;
-        umad.agent(Registration::SERVER)?.send(port.address, request(method::SEND, 1))?;
-        let Header { status, address, .. } = umad.receive()?.header;
+        umad.agent(Registration::SERVER)?
+            .send(port.address, request(method::SEND, 1))?;
+        let Header {
+            status, address, ..
+        } = umad.receive()?.header;
         expect_eq("status", status, 0)?;
         // The hop limit for the way back is the kernel's choice.
-        let route = address.route.map(|route| Route { hop_limit: 64, ..route });
-        expect_eq("sender's address", Address { route, ..address }, port.address)?;
+        let route = address.route.map(|route| Route {
+            hop_limit: 64,
+            ..route
+        });
+        expect_eq(
+            "sender's address",
+            Address { route, ..address },
+            port.address,
+        )?;
     }
     Ok(())
 }
@@ -103,14 +132,28 @@ fn sender_address(port: &Port) -> Result<()> {
 fn bytes(port: &Port) -> Result<()> {
     for open in [Port::open_plain, Port::open] {
         let (umad, mut read) = (open(port)?, [0xa5; 2 * Mad::LEN]);
-        umad.agent(Registration::SERVER)?.send(port.address, request(method::SEND, 1))?;
+        umad.agent(Registration::SERVER)?
+            .send(port.address, request(method::SEND, 1))?;
         umad.wait_readable()?;
         let (len, header_len) = (expect_ok("read", umad.read(&mut read))?, umad.header_len());
         let header = &read[..header_len];
-        observe(format_args!("header of {header_len} bytes"), surface::hex(header));
+        observe(
+            format_args!("header of {header_len} bytes"),
+            surface::hex(header),
+        );
 
-        let route = port.address.route.map(|route| Route { hop_limit: header[abi::hdr::HOP_LIMIT.start], ..route });
-        let mut expected = Header { address: Address { route, ..port.address }, ..Header::default() }.encode(header_len, &[]);
+        let route = port.address.route.map(|route| Route {
+            hop_limit: header[abi::hdr::HOP_LIMIT.start],
+            ..route
+        });
+        let mut expected = Header {
+            address: Address {
+                route,
+                ..port.address
+            },
+            ..Header::default()
+        }
+        .encode(header_len, &[]);
         expected[abi::hdr::QKEY].fill(0);
         expected[abi::hdr::LENGTH].copy_from_slice(&(len as u32).to_ne_bytes());
         expect_eq("length of a read", len, header_len + Mad::LEN)?;
@@ -127,6 +170,10 @@ fn expect_header_len(port: &Port, agent: Agent<'_>, len: usize) -> Result<()> {
     let packet = agent.umad.receive_up_to(2 * Mad::LEN)?;
     observe("read length", len + packet.data.len());
     expect_eq("length of a read", len + packet.data.len(), len + Mad::LEN)?;
-    expect_eq("length in the header", packet.header.length as usize, len + Mad::LEN)?;
+    expect_eq(
+        "length in the header",
+        packet.header.length as usize,
+        len + Mad::LEN,
+    )?;
     expect_request(&packet, &sent)
 }

@@ -26,9 +26,13 @@ tests! {
 fn order(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
-    let sent: Vec<Mad> = (0..200).map(|tid| random_request(method::SEND, tid)).collect();
-    sent.iter().try_for_each(|mad| agent.send(port.address, mad))?;
-    sent.iter().try_for_each(|mad| expect_request(&umad.receive_up_to(4 * Mad::LEN)?, mad))?;
+    let sent: Vec<Mad> = (0..200)
+        .map(|tid| random_request(method::SEND, tid))
+        .collect();
+    sent.iter()
+        .try_for_each(|mad| agent.send(port.address, mad))?;
+    sent.iter()
+        .try_for_each(|mad| expect_request(&umad.receive_up_to(4 * Mad::LEN)?, mad))?;
     expect_no_more(port, &umad)
 }
 
@@ -42,7 +46,10 @@ fn write_lengths(port: &Port) -> Result<()> {
         expect_errno(&format!("write of {len} bytes"), result, Errno::EINVAL)?;
     }
     for len in [256, 255, 37, 36] {
-        expect_ok(&format!("write of {len} bytes"), umad.write(agent.header(port.address), &bytes[..len]))?;
+        expect_ok(
+            &format!("write of {len} bytes"),
+            umad.write(agent.header(port.address), &bytes[..len]),
+        )?;
         let mut padded = bytes[..len].to_vec();
         padded.resize(Mad::LEN, 0);
         expect_request(&umad.receive()?, padded)?;
@@ -54,8 +61,19 @@ fn write_lengths(port: &Port) -> Result<()> {
 fn write_bad_agents(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
-    for (id, errno) in [(1, Errno::EIO), (31, Errno::EIO), (32, Errno::EINVAL), (u32::MAX, Errno::EINVAL)] {
-        let result = umad.write(Header { agent: id, ..agent.header(port.address) }, request(method::SEND, 0));
+    for (id, errno) in [
+        (1, Errno::EIO),
+        (31, Errno::EIO),
+        (32, Errno::EINVAL),
+        (u32::MAX, Errno::EINVAL),
+    ] {
+        let result = umad.write(
+            Header {
+                agent: id,
+                ..agent.header(port.address)
+            },
+            request(method::SEND, 0),
+        );
         expect_errno(&format!("write for agent {id:#x}"), result, errno)?;
     }
     expect_no_more(port, &umad)
@@ -65,11 +83,21 @@ fn write_bad_agents(port: &Port) -> Result<()> {
 fn write_bad_pointers(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
-    let bytes = agent.header(port.address).encode(abi::hdr::LEN, &request(method::SEND, 0).0);
-    expect_errno("write from null", BadBuffer::null().write(&umad, bytes.len()), Errno::EFAULT)?;
+    let bytes = agent
+        .header(port.address)
+        .encode(abi::hdr::LEN, &request(method::SEND, 0).0);
+    expect_errno(
+        "write from null",
+        BadBuffer::null().write(&umad, bytes.len()),
+        Errno::EFAULT,
+    )?;
     for readable in [32, abi::hdr::LEN + 8, bytes.len() - 1] {
         let result = BadBuffer::ending_after(&bytes[..readable]).write(&umad, bytes.len());
-        expect_errno(&format!("write cut off at {readable}"), result, Errno::EFAULT)?;
+        expect_errno(
+            &format!("write cut off at {readable}"),
+            result,
+            Errno::EFAULT,
+        )?;
     }
     expect_no_more(port, &umad)
 }
@@ -77,17 +105,31 @@ fn write_bad_pointers(port: &Port) -> Result<()> {
 /// With nothing queued, a read that may not block gives EAGAIN, or EINVAL below a header's size.
 fn read_empty(port: &Port) -> Result<()> {
     let umad = port.open()?;
-    expect_errno("read of an empty queue", umad.read(&mut [0; 512]), Errno::EAGAIN)?;
-    expect_errno("read of less than a header", umad.read(&mut [0; abi::hdr::LEN - 1]), Errno::EINVAL)
+    expect_errno(
+        "read of an empty queue",
+        umad.read(&mut [0; 512]),
+        Errno::EAGAIN,
+    )?;
+    expect_errno(
+        "read of less than a header",
+        umad.read(&mut [0; abi::hdr::LEN - 1]),
+        Errno::EINVAL,
+    )
 }
 
 /// A buffer below one MAD gives EINVAL, and the MAD stays first in the queue (UCX issue 8973).
 fn read_too_small(port: &Port) -> Result<()> {
     expect_mad_survives(port, |umad| {
-        [0, MadHeader::LEN, Mad::LEN - 1].into_iter().try_for_each(|room| {
-            let result = umad.read(&mut vec![0; abi::hdr::LEN + room]);
-            expect_errno(&format!("read with room for {room} bytes"), result, Errno::EINVAL)
-        })
+        [0, MadHeader::LEN, Mad::LEN - 1]
+            .into_iter()
+            .try_for_each(|room| {
+                let result = umad.read(&mut vec![0; abi::hdr::LEN + room]);
+                expect_errno(
+                    &format!("read with room for {room} bytes"),
+                    result,
+                    Errno::EINVAL,
+                )
+            })
     })
 }
 
@@ -95,24 +137,44 @@ fn read_too_small(port: &Port) -> Result<()> {
 fn read_bad_pointers(port: &Port) -> Result<()> {
     const LEN: usize = abi::hdr::LEN + Mad::LEN;
     expect_mad_survives(port, |umad| {
-        expect_errno("read into null", BadBuffer::null().read(umad, LEN), Errno::EFAULT)?;
-        expect_errno("read into read-only memory", BadBuffer::read_only(&[0; LEN]).read(umad, LEN), Errno::EFAULT)?;
-        expect_errno("read cut off in the MAD", BadBuffer::ending_after(&[0; LEN - 1]).read(umad, LEN), Errno::EFAULT)
+        expect_errno(
+            "read into null",
+            BadBuffer::null().read(umad, LEN),
+            Errno::EFAULT,
+        )?;
+        expect_errno(
+            "read into read-only memory",
+            BadBuffer::read_only(&[0; LEN]).read(umad, LEN),
+            Errno::EFAULT,
+        )?;
+        expect_errno(
+            "read cut off in the MAD",
+            BadBuffer::ending_after(&[0; LEN - 1]).read(umad, LEN),
+            Errno::EFAULT,
+        )
     })
 }
 
 /// A blocking read sleeps until a MAD arrives.
 fn read_blocks(port: &Port) -> Result<()> {
-    expect_eq("read after a MAD arrived", woken_by_mad(port, read_one)?, Some(Ok(abi::hdr::LEN + Mad::LEN)))
+    expect_eq(
+        "read after a MAD arrived",
+        woken_by_mad(port, read_one)?,
+        Some(Ok(abi::hdr::LEN + Mad::LEN)),
+    )
 }
 
 /// A descriptor is always writable, and readable while a MAD is queued.
 fn poll_states(port: &Port) -> Result<()> {
-    let (writable, readable) = (PollFlags::OUT | PollFlags::WRNORM, PollFlags::IN | PollFlags::RDNORM);
+    let (writable, readable) = (
+        PollFlags::OUT | PollFlags::WRNORM,
+        PollFlags::IN | PollFlags::RDNORM,
+    );
     let umad = port.open()?;
     let state = || umad.poll(writable | readable, Duration::ZERO);
     expect_eq("events of an empty queue", state()?, writable)?;
-    umad.agent(Registration::SERVER)?.send(port.address, request(method::SEND, 0))?;
+    umad.agent(Registration::SERVER)?
+        .send(port.address, request(method::SEND, 0))?;
     drain_port(port)?;
     expect_eq("events with a MAD queued", state()?, writable | readable)?;
     umad.receive()?;
@@ -121,22 +183,34 @@ fn poll_states(port: &Port) -> Result<()> {
 
 /// A `poll` for input sleeps until a MAD arrives.
 fn poll_blocks(port: &Port) -> Result<()> {
-    expect_eq("poll after a MAD arrived", woken_by_mad(port, poll_forever)?, Some(Ok(PollFlags::IN)))
+    expect_eq(
+        "poll after a MAD arrived",
+        woken_by_mad(port, poll_forever)?,
+        Some(Ok(PollFlags::IN)),
+    )
 }
 
 fn expect_mad_survives(port: &Port, bad_reads: impl Fn(&Umad) -> Result<()>) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
     let sent = [1, 2].map(|tid| random_request(method::SEND, tid));
-    sent.iter().try_for_each(|mad| agent.send(port.address, mad))?;
+    sent.iter()
+        .try_for_each(|mad| agent.send(port.address, mad))?;
     drain_port(port)?;
     bad_reads(&umad)?;
     let left = queued(&umad)?;
-    expect_eq("MADs left in the queue", left.iter().map(Packet::tid).collect(), vec![1, 2])?;
+    expect_eq(
+        "MADs left in the queue",
+        left.iter().map(Packet::tid).collect(),
+        vec![1, 2],
+    )?;
     expect_request(&left[0], &sent[0])
 }
 
-fn woken_by_mad<T: Send + 'static>(port: &Port, call: fn(std::os::fd::OwnedFd) -> T) -> Result<Option<T>> {
+fn woken_by_mad<T: Send + 'static>(
+    port: &Port,
+    call: fn(std::os::fd::OwnedFd) -> T,
+) -> Result<Option<T>> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
     let sleeper = Sleeper::start(&umad, call)?;

@@ -27,10 +27,20 @@ fn unknown(port: &Port) -> Result<()> {
     let umad = port.open()?;
     for (what, number) in [
         ("an unassigned command", abi::REGISTER_AGENT2 + 0x70),
-        ("REGISTER_AGENT of 32 bytes", abi::REGISTER_AGENT + (4 << 16)),
-        ("REGISTER_AGENT2 of 48 bytes", abi::REGISTER_AGENT2 + (8 << 16)),
+        (
+            "REGISTER_AGENT of 32 bytes",
+            abi::REGISTER_AGENT + (4 << 16),
+        ),
+        (
+            "REGISTER_AGENT2 of 48 bytes",
+            abi::REGISTER_AGENT2 + (8 << 16),
+        ),
     ] {
-        expect_errno(what, raw_io::ioctl(&umad, number, &mut [0; 64]), Errno::ENOTTY)?;
+        expect_errno(
+            what,
+            raw_io::ioctl(&umad, number, &mut [0; 64]),
+            Errno::ENOTTY,
+        )?;
     }
     Ok(())
 }
@@ -39,16 +49,31 @@ fn unknown(port: &Port) -> Result<()> {
 fn bad_pointers(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let arguments = [
-        ("REGISTER_AGENT", abi::REGISTER_AGENT, Registration::CLIENT.encode(Ioctl::Agent)),
-        ("REGISTER_AGENT2", abi::REGISTER_AGENT2, Registration::CLIENT.encode(Ioctl::Agent2)),
+        (
+            "REGISTER_AGENT",
+            abi::REGISTER_AGENT,
+            Registration::CLIENT.encode(Ioctl::Agent),
+        ),
+        (
+            "REGISTER_AGENT2",
+            abi::REGISTER_AGENT2,
+            Registration::CLIENT.encode(Ioctl::Agent2),
+        ),
         ("UNREGISTER_AGENT", abi::UNREGISTER_AGENT, vec![0; 4]),
     ];
     for (name, number, argument) in arguments {
         let call = |buffer: BadBuffer| buffer.ioctl(&umad, number);
-        expect_errno(&format!("{name} of null"), call(BadBuffer::null()), Errno::EFAULT)?;
+        expect_errno(
+            &format!("{name} of null"),
+            call(BadBuffer::null()),
+            Errno::EFAULT,
+        )?;
         let cut = BadBuffer::ending_after(&argument[..argument.len() - 4]);
         expect_errno(&format!("{name} cut off"), call(cut), Errno::EFAULT)?;
-        expect_ok(&format!("{name} at a page's end"), call(BadBuffer::ending_after(&argument)))?;
+        expect_ok(
+            &format!("{name} at a page's end"),
+            call(BadBuffer::ending_after(&argument)),
+        )?;
     }
     Ok(())
 }
@@ -58,7 +83,11 @@ fn unwritable_id(port: &Port) -> Result<()> {
     for ioctl in Ioctl::BOTH {
         let umad = port.open()?;
         let argument = BadBuffer::read_only(&Registration::SERVER.encode(ioctl));
-        expect_errno(&format!("read-only {ioctl}"), argument.ioctl(&umad, ioctl.number()), Errno::EFAULT)?;
+        expect_errno(
+            &format!("read-only {ioctl}"),
+            argument.ioctl(&umad, ioctl.number()),
+            Errno::EFAULT,
+        )?;
         let again = umad.try_register(ioctl, Registration::SERVER);
         let agent = expect_ok(&format!("{ioctl} after EFAULT"), again)?;
         expect_eq("id of the first agent", agent.id, 0)?;
@@ -85,14 +114,25 @@ fn writes_only_id(port: &Port) -> Result<()> {
 fn bad_flags(port: &Port) -> Result<()> {
     let umad = port.open()?;
     for bit in 1..32 {
-        let mut argument = Registration { flags: 1 << bit, ..Registration::SERVER }.encode(Ioctl::Agent2);
+        let mut argument = Registration {
+            flags: 1 << bit,
+            ..Registration::SERVER
+        }
+        .encode(Ioctl::Agent2);
         let result = raw_io::ioctl(&umad, abi::REGISTER_AGENT2, &mut argument);
         expect_errno(&format!("flag {bit}"), result, Errno::EINVAL)?;
         let supported = u32::from_ne_bytes(abi::get(&argument, abi::reg_req2::FLAGS));
         expect_eq("supported flags", supported, abi::USER_RMPP)?;
     }
-    let classless = Registration { flags: abi::USER_RMPP, ..Registration::CLIENT };
-    expect_errno("USER_RMPP with no class", umad.try_register(Ioctl::Agent2, classless), Errno::EINVAL)
+    let classless = Registration {
+        flags: abi::USER_RMPP,
+        ..Registration::CLIENT
+    };
+    expect_errno(
+        "USER_RMPP with no class",
+        umad.try_register(Ioctl::Agent2, classless),
+        Errno::EINVAL,
+    )
 }
 
 /// Only QP0 and QP1 carry MADs, and no wider number is cut down to one of them.
@@ -101,7 +141,13 @@ fn bad_qp_numbers(port: &Port) -> Result<()> {
     let narrow = [2, 3, 0x81, 0xff].map(|qpn| (Ioctl::Agent, qpn));
     let wide = [2, 0x100, 0x101, 0x1_0001, 0x100_0000, u32::MAX].map(|qpn| (Ioctl::Agent2, qpn));
     for (ioctl, qpn) in narrow.into_iter().chain(wide) {
-        let result = umad.try_register(ioctl, Registration { qpn, ..Registration::CLIENT });
+        let result = umad.try_register(
+            ioctl,
+            Registration {
+                qpn,
+                ..Registration::CLIENT
+            },
+        );
         expect_errno(&format!("{ioctl} on QP {qpn:#x}"), result, Errno::EINVAL)?;
     }
     Ok(())
@@ -112,9 +158,17 @@ fn bad_ids(port: &Port) -> Result<()> {
     let (umad, other) = (port.open()?, port.open()?);
     let agent = umad.agent(Registration::CLIENT)?;
     for id in [1, 31, 32, 0x100, 0x100_0000, 0x8000_0000, u32::MAX] {
-        expect_errno(&format!("unregister id {id:#x}"), umad.unregister(id), Errno::EINVAL)?;
+        expect_errno(
+            &format!("unregister id {id:#x}"),
+            umad.unregister(id),
+            Errno::EINVAL,
+        )?;
     }
-    expect_errno("unregister on another descriptor", other.unregister(agent.id), Errno::EINVAL)?;
+    expect_errno(
+        "unregister on another descriptor",
+        other.unregister(agent.id),
+        Errno::EINVAL,
+    )?;
     expect_ok("unregister", umad.unregister(agent.id))?;
     expect_errno("unregister twice", umad.unregister(agent.id), Errno::EINVAL)
 }
@@ -122,19 +176,44 @@ fn bad_ids(port: &Port) -> Result<()> {
 /// Reserved classes, subnet management on QP1, and RMPP where a class has none give EINVAL.
 fn bad_classes(port: &Port) -> Result<()> {
     let umad = port.open()?;
-    let of_class = |class| Registration { class, ..Registration::SERVER };
+    let of_class = |class| Registration {
+        class,
+        ..Registration::SERVER
+    };
     let refused = [
         ("class 0x50", of_class(0x50)),
         ("class 0xff", of_class(0xff)),
         ("LID-routed SMPs on QP1", of_class(class::SUBNET_LID_ROUTED)),
         ("directed SMPs on QP1", of_class(class::SUBNET_DIRECTED)),
-        ("class version 0xff", Registration { class_version: 0xff, ..Registration::SERVER }),
-        ("RMPP in a class without it", Registration { rmpp_version: 1, ..Registration::SERVER }),
-        ("RMPP version 2", Registration { rmpp_version: 2, ..Registration::vendor(1) }),
+        (
+            "class version 0xff",
+            Registration {
+                class_version: 0xff,
+                ..Registration::SERVER
+            },
+        ),
+        (
+            "RMPP in a class without it",
+            Registration {
+                rmpp_version: 1,
+                ..Registration::SERVER
+            },
+        ),
+        (
+            "RMPP version 2",
+            Registration {
+                rmpp_version: 2,
+                ..Registration::vendor(1)
+            },
+        ),
     ];
     for ioctl in Ioctl::BOTH {
         for (what, registration) in refused {
-            expect_errno(&format!("{ioctl} of {what}"), umad.try_register(ioctl, registration), Errno::EINVAL)?;
+            expect_errno(
+                &format!("{ioctl} of {what}"),
+                umad.try_register(ioctl, registration),
+                Errno::EINVAL,
+            )?;
         }
     }
     Ok(())
@@ -144,7 +223,13 @@ fn bad_classes(port: &Port) -> Result<()> {
 fn class_zero(port: &Port) -> Result<()> {
     let umad = port.open()?;
     for ioctl in [Ioctl::BOTH; 2].into_iter().flatten() {
-        let result = umad.try_register(ioctl, Registration { class: 0, ..Registration::SERVER });
+        let result = umad.try_register(
+            ioctl,
+            Registration {
+                class: 0,
+                ..Registration::SERVER
+            },
+        );
         let agent = expect_ok(&format!("{ioctl} of class 0 with a full mask"), result)?;
         agent.send(port.address, request(method::SEND, agent.id))?;
     }
@@ -155,11 +240,26 @@ fn class_zero(port: &Port) -> Result<()> {
 fn class_versions(port: &Port) -> Result<()> {
     for ioctl in Ioctl::BOTH {
         let umad = port.open()?;
-        let register = |class_version| umad.register(ioctl, Registration { class_version, ..Registration::SERVER });
+        let register = |class_version| {
+            umad.register(
+                ioctl,
+                Registration {
+                    class_version,
+                    ..Registration::SERVER
+                },
+            )
+        };
         for (class_version, agent) in [(1, register(1)?), (2, register(2)?), (7, register(7)?)] {
-            let header = MadHeader { class_version, ..request(method::SEND, 0).header() };
+            let header = MadHeader {
+                class_version,
+                ..request(method::SEND, 0).header()
+            };
             agent.send(port.address, Mad::new(header))?;
-            expect_eq("receiver of a class version", umad.receive()?.header.agent, agent.id)?;
+            expect_eq(
+                "receiver of a class version",
+                umad.receive()?.header.agent,
+                agent.id,
+            )?;
         }
     }
     Ok(())
@@ -171,14 +271,29 @@ fn agent_limit(port: &Port) -> Result<()> {
         let umad = port.open()?;
         let register = || umad.try_register(ioctl, Registration::CLIENT);
         for id in 0..abi::MAX_AGENTS {
-            expect_eq("agent id", expect_ok(&format!("{ioctl} within the limit"), register())?.id, id)?;
+            expect_eq(
+                "agent id",
+                expect_ok(&format!("{ioctl} within the limit"), register())?.id,
+                id,
+            )?;
         }
-        expect_errno(&format!("{ioctl} past the limit"), register(), Errno::ENOMEM)?;
-        expect_ok("another descriptor", port.open()?.try_register(ioctl, Registration::CLIENT))?;
+        expect_errno(
+            &format!("{ioctl} past the limit"),
+            register(),
+            Errno::ENOMEM,
+        )?;
+        expect_ok(
+            "another descriptor",
+            port.open()?.try_register(ioctl, Registration::CLIENT),
+        )?;
 
         let freed = fastrand::u32(..abi::MAX_AGENTS);
         umad.unregister(freed).context("UNREGISTER_AGENT")?;
-        expect_eq("reused id", expect_ok(&format!("{ioctl} after one left"), register())?.id, freed)?;
+        expect_eq(
+            "reused id",
+            expect_ok(&format!("{ioctl} after one left"), register())?.id,
+            freed,
+        )?;
     }
     Ok(())
 }
@@ -187,7 +302,15 @@ fn agent_limit(port: &Port) -> Result<()> {
 fn no_qp0_on_roce(port: &Port) -> Result<()> {
     let umad = port.open()?;
     for ioctl in Ioctl::BOTH {
-        let on_qp = |qpn| umad.try_register(ioctl, Registration { qpn, ..Registration::CLIENT });
+        let on_qp = |qpn| {
+            umad.try_register(
+                ioctl,
+                Registration {
+                    qpn,
+                    ..Registration::CLIENT
+                },
+            )
+        };
         expect_errno(&format!("{ioctl} on QP0"), on_qp(0), Errno::EPROTONOSUPPORT)?;
         expect_ok(&format!("{ioctl} on QP1"), on_qp(1))?;
     }

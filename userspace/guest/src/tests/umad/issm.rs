@@ -15,7 +15,12 @@ tests! {
 
 /// The bit is set from open to close, on that port alone.
 fn sets_the_bit(net: &Fabric) -> Result<()> {
-    let bits = || Ok::<_, anyhow::Error>([net.a.number_of("cap_mask")?, net.a2.number_of("cap_mask")?].map(|mask| mask & IS_SM != 0));
+    let bits = || {
+        Ok::<_, anyhow::Error>(
+            [net.a.number_of("cap_mask")?, net.a2.number_of("cap_mask")?]
+                .map(|mask| mask & IS_SM != 0),
+        )
+    };
     let issm = Umad::open(&path(&net.a2)?).context("open issm")?;
     expect_eq("IsSM bits while open", bits()?, [false, true])?;
     drop(issm);
@@ -29,7 +34,11 @@ fn exclusive(port: &Port) -> Result<()> {
     expect_errno("a second open", Umad::open(&path), Errno::EAGAIN)?;
     let sleeper = Sleeper::spawn(move || std::fs::File::open(path).map(drop).map_err(Errno::from))?;
     drop(first);
-    expect_eq("a blocked open after the close", sleeper.settle()?, Some(Ok(())))
+    expect_eq(
+        "a blocked open after the close",
+        sleeper.settle()?,
+        Some(Ok(())),
+    )
 }
 
 /// The device can be removed while issm is open, and the descriptor closed afterwards.
@@ -42,5 +51,8 @@ fn removal(port: &Port) -> Result<()> {
 }
 
 fn path(port: &Port) -> Result<String> {
-    Ok(format!("/dev/infiniband/{}", port.issm()?.context("the port has no issm device")?))
+    Ok(format!(
+        "/dev/infiniband/{}",
+        port.issm()?.context("the port has no issm device")?
+    ))
 }

@@ -38,23 +38,37 @@ fn register_agent2(port: &Port) -> Result<()> {
 
 /// The two ioctls agree on every method.
 fn between_ioctls(port: &Port) -> Result<()> {
-    judge_by_conflict(Ioctl::Agent, &mut local(port, Ioctl::Agent)?, &mut local(port, Ioctl::Agent2)?)
-        .context("REGISTER_AGENT as REGISTER_AGENT2 sees it")
+    judge_by_conflict(
+        Ioctl::Agent,
+        &mut local(port, Ioctl::Agent)?,
+        &mut local(port, Ioctl::Agent2)?,
+    )
+    .context("REGISTER_AGENT as REGISTER_AGENT2 sees it")
 }
 
 /// A 32-bit and a 64-bit process agree on every method, through each ioctl.
 fn between_widths(port: &Port) -> Result<()> {
-    each_ioctl(|ioctl| judge_by_conflict(ioctl, &mut local(port, ioctl)?, &mut Peer::spawn(port, ioctl)?))
+    each_ioctl(|ioctl| {
+        judge_by_conflict(
+            ioctl,
+            &mut local(port, ioctl)?,
+            &mut Peer::spawn(port, ioctl)?,
+        )
+    })
 }
 
 /// Each ioctl agrees on every method with an agent whose mask is set in the kernel.
 fn witness(port: &Port) -> Result<()> {
-    each_ioctl(|ioctl| judge_by_conflict(ioctl, &mut local(port, ioctl)?, &mut Witness::open(port)?))
+    each_ioctl(|ioctl| {
+        judge_by_conflict(ioctl, &mut local(port, ioctl)?, &mut Witness::open(port)?)
+    })
 }
 
 /// Empty masks are accepted and claim nothing, so a full one beside them receives every method.
 fn empty_and_full(port: &Port) -> Result<()> {
-    each_ioctl(|ioctl| judge_by_delivery(port, ioctl, &[Methods::NONE, Methods::ALL, Methods::NONE]))
+    each_ioctl(|ioctl| {
+        judge_by_delivery(port, ioctl, &[Methods::NONE, Methods::ALL, Methods::NONE])
+    })
 }
 
 /// Random masks that share out the methods each receive their own.
@@ -64,23 +78,40 @@ fn random(port: &Port) -> Result<()> {
 
 /// UNREGISTER_AGENT, and closing a descriptor, free the agent's methods and no others.
 fn release(port: &Port) -> Result<()> {
- Ioctl::BOTH.into_iter().try_for_each(|ioctl| {
+    Ioctl::BOTH.into_iter().try_for_each(|ioctl| {
         let shares = random_shares();
-        let (mut holder, mut bystander, mut prober) = (local(port, ioctl)?, local(port, ioctl)?, local(port, ioctl)?);
+        let (mut holder, mut bystander, mut prober) = (
+            local(port, ioctl)?,
+            local(port, ioctl)?,
+            local(port, ioctl)?,
+        );
         holder.claim(shares[0])?.context(ioctl)?;
         bystander.claim(!shares[0])?.context(ioctl)?;
-        expect_errno(&format!("{ioctl} of held methods"), prober.claim(shares[0])?, Errno::EINVAL)?;
+        expect_errno(
+            &format!("{ioctl} of held methods"),
+            prober.claim(shares[0])?,
+            Errno::EINVAL,
+        )?;
 
         holder.release()?;
-        expect_ok(&format!("{ioctl} after UNREGISTER_AGENT"), prober.claim(shares[0])?)?;
+        expect_ok(
+            &format!("{ioctl} after UNREGISTER_AGENT"),
+            prober.claim(shares[0])?,
+        )?;
         drop(prober);
         expect_ok(&format!("{ioctl} after close"), holder.claim(shares[0])?)?;
-        expect_errno(&format!("{ioctl} of a bystander's methods"), holder.claim(shares[1])?, Errno::EINVAL)
+        expect_errno(
+            &format!("{ioctl} of a bystander's methods"),
+            holder.claim(shares[1])?,
+            Errno::EINVAL,
+        )
     })
 }
 
 fn each_ioctl(check: impl Fn(Ioctl) -> Result<()>) -> Result<()> {
-    Ioctl::BOTH.into_iter().try_for_each(|ioctl| check(ioctl).context(ioctl))
+    Ioctl::BOTH
+        .into_iter()
+        .try_for_each(|ioctl| check(ioctl).context(ioctl))
 }
 
 fn local(port: &Port, ioctl: Ioctl) -> Result<Local> {
@@ -95,7 +126,11 @@ fn single_methods() -> Vec<Methods> {
 fn random_shares() -> Vec<Methods> {
     let mut methods: Vec<u8> = Methods::ALL.iter().collect();
     fastrand::shuffle(&mut methods);
-    methods.chunks_exact(24).take(4).map(|share| share.iter().copied().collect()).collect()
+    methods
+        .chunks_exact(24)
+        .take(4)
+        .map(|share| share.iter().copied().collect())
+        .collect()
 }
 
 /// Registers one agent for each of `masks`, sends every method, and sees who gets what.
@@ -123,32 +158,47 @@ fn judge_by_delivery(port: &Port, ioctl: Ioctl, masks: &[Methods]) -> Result<()>
         let packets = queued(umad)?;
         received.extend(ids.iter().map(|&id| -> Methods {
             let own = packets.iter().filter(|packet| packet.header.agent == id);
-            own.map(|packet| packet.mad().method & !method::RESPONSE).collect()
+            own.map(|packet| packet.mad().method & !method::RESPONSE)
+                .collect()
         }));
     }
     if masks.len() == Methods::COUNT.into() {
- masks.iter().zip(&received).for_each(|(asked, got)| observe(format_args!("method.{asked}"), got));
-}
-judge(masks, &received, deliverable)
+        masks
+            .iter()
+            .zip(&received)
+            .for_each(|(asked, got)| observe(format_args!("method.{asked}"), got));
+    }
+    judge(masks, &received, deliverable)
 }
 
 /// Has `holder` claim each method in turn through `ioctl`, and finds what `prober` then collides with.
-fn judge_by_conflict(ioctl: Ioctl, holder: &mut impl Registrar, prober: &mut impl Registrar) -> Result<()> {
+fn judge_by_conflict(
+    ioctl: Ioctl,
+    holder: &mut impl Registrar,
+    prober: &mut impl Registrar,
+) -> Result<()> {
     let masks = single_methods();
     let mut taken = Vec::new();
     let mut swap = 0;
     for method in Methods::ALL.iter() {
-        holder.claim(Methods::only(method))?.context("register one method")?;
+        holder
+            .claim(Methods::only(method))?
+            .context("register one method")?;
         // The guess is checked in full. It only spares a kernel with a swap 128 searches.
-        
-        let found = if prober.collides_with_only(method ^ swap)? { Methods::only(method ^ swap) } else {
+
+        let found = if prober.collides_with_only(method ^ swap)? {
+            Methods::only(method ^ swap)
+        } else {
             search(prober, 0..Methods::COUNT)?.into_iter().collect()
         };
         swap = found.iter().next().map_or(swap, |found| found ^ method);
         taken.push(found);
     }
-    masks.iter().zip(&taken).for_each(|(asked, got)| observe(format_args!("{}.{asked}", ioctl.key()), got));
-judge(&masks, &taken, Methods::ALL)
+    masks
+        .iter()
+        .zip(&taken)
+        .for_each(|(asked, got)| observe(format_args!("{}.{asked}", ioctl.key()), got));
+    judge(&masks, &taken, Methods::ALL)
 }
 
 /// The methods of `range` that are taken, by halving.
@@ -160,25 +210,37 @@ fn search(prober: &mut impl Registrar, range: std::ops::Range<u8>) -> Result<Vec
         return Ok(vec![range.start]);
     }
     let middle = range.start.midpoint(range.end);
-    Ok([search(prober, range.start..middle)?, search(prober, middle..range.end)?].concat())
+    Ok([
+        search(prober, range.start..middle)?,
+        search(prober, middle..range.end)?,
+    ]
+    .concat())
 }
 
 /// Compares what each agent asked for with what it `got`, as far as that is `visible`.
 fn judge(asked: &[Methods], got: &[Methods], visible: Methods) -> Result<()> {
     let pairs = || asked.iter().copied().zip(got.iter().copied());
     let swapped = |mask: Methods, swap: u8| -> Methods {
-        mask.iter().map(|method| method ^ swap).filter(|&method| visible.contains(method)).collect()
+        mask.iter()
+            .map(|method| method ^ swap)
+            .filter(|&method| visible.contains(method))
+            .collect()
     };
-    
+
     let Some((first, registered)) = pairs().find(|&(asked, got)| got != swapped(asked, 0)) else {
         return verdict(None);
     };
-    let swap = (1..Methods::COUNT).find(|&swap| pairs().all(|(asked, got)| got == swapped(asked, swap)));
+    let swap =
+        (1..Methods::COUNT).find(|&swap| pairs().all(|(asked, got)| got == swapped(asked, swap)));
     let signature = match swap {
         Some(swap) => format!("registered method ^ {swap}"),
         None => "registered other methods".into(),
     };
-    let noun = if first.iter().count() == 1 { "method" } else { "methods" };
+    let noun = if first.iter().count() == 1 {
+        "method"
+    } else {
+        "methods"
+    };
     let message = format!("asked for {noun} {first}, the kernel registered {registered}");
     verdict(Some(Wrong { signature, message }))
 }

@@ -25,9 +25,21 @@ fn read_and_write(port: &Port) -> Result<()> {
     drain_port(port)?;
     port.remove_device()?;
 
-    expect_errno("read with a MAD queued", umad.read(&mut [0; 512]), Errno::EIO)?;
-    expect_errno("read with nothing queued", idle.read(&mut [0; 512]), Errno::EIO)?;
-    expect_errno("write", umad.write(agent.header(port.address), request(method::SEND, 2)), Errno::EIO)
+    expect_errno(
+        "read with a MAD queued",
+        umad.read(&mut [0; 512]),
+        Errno::EIO,
+    )?;
+    expect_errno(
+        "read with nothing queued",
+        idle.read(&mut [0; 512]),
+        Errno::EIO,
+    )?;
+    expect_errno(
+        "write",
+        umad.write(agent.header(port.address), request(method::SEND, 2)),
+        Errno::EIO,
+    )
 }
 
 /// Registration gives EPIPE, the old agents are gone, and so is the device file.
@@ -37,7 +49,11 @@ fn ioctls(port: &Port) -> Result<()> {
     port.remove_device()?;
 
     for ioctl in Ioctl::BOTH {
-        expect_errno(&ioctl.to_string(), umad.try_register(ioctl, Registration::CLIENT), Errno::EPIPE)?;
+        expect_errno(
+            &ioctl.to_string(),
+            umad.try_register(ioctl, Registration::CLIENT),
+            Errno::EPIPE,
+        )?;
     }
     expect_errno("UNREGISTER_AGENT", umad.unregister(agent.id), Errno::EINVAL)?;
     expect_errno("open", Umad::open(&port.path()), Errno::ENOENT)
@@ -48,7 +64,11 @@ fn blocked_poll(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let sleeper = Sleeper::start(&umad, poll_forever)?;
     port.remove_device()?;
-    expect_eq("result of poll", sleeper.settle()?, Some(Ok(PollFlags::ERR)))
+    expect_eq(
+        "result of poll",
+        sleeper.settle()?,
+        Some(Ok(PollFlags::ERR)),
+    )
 }
 
 /// A read that sleeps wakes with EIO, as one that starts after the removal does.
@@ -61,7 +81,8 @@ fn blocked_read(port: &Port) -> Result<()> {
         Some(result) => expect_errno("blocked read", result, Errno::EIO),
         None => verdict(Some(Wrong {
             signature: "read sleeps on".into(),
-            message: "expected the read to return EIO, but it sleeps on after its device is gone".into(),
+            message: "expected the read to return EIO, but it sleeps on after its device is gone"
+                .into(),
         })),
     }
 }

@@ -22,20 +22,41 @@ tests! {
 
 /// Data bytes in one segment of a vendor class.
 pub(super) const SEGMENT: usize = Mad::LEN - VendorHeader::DATA;
-pub(super) const KERNEL_RMPP: Registration = Registration { rmpp_version: 1, ..Registration::vendor(OUI) };
-pub(super) const KERNEL_RMPP_CLIENT: Registration = Registration { rmpp_version: 1, ..Registration::CLIENT };
-pub(super) const USER_RMPP: Registration = Registration { flags: abi::USER_RMPP, ..KERNEL_RMPP };
+pub(super) const KERNEL_RMPP: Registration = Registration {
+    rmpp_version: 1,
+    ..Registration::vendor(OUI)
+};
+pub(super) const KERNEL_RMPP_CLIENT: Registration = Registration {
+    rmpp_version: 1,
+    ..Registration::CLIENT
+};
+pub(super) const USER_RMPP: Registration = Registration {
+    flags: abi::USER_RMPP,
+    ..KERNEL_RMPP
+};
 
 /// Messages around each segment boundary, and past one window, arrive whole and unpadded.
 fn lengths(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(KERNEL_RMPP)?;
-    let lengths = [1, SEGMENT - 1, SEGMENT, SEGMENT + 1, 2 * SEGMENT, 2 * SEGMENT + 1, 70 * SEGMENT + 5];
+    let lengths = [
+        1,
+        SEGMENT - 1,
+        SEGMENT,
+        SEGMENT + 1,
+        2 * SEGMENT,
+        2 * SEGMENT + 1,
+        70 * SEGMENT + 5,
+    ];
     for (tid, len) in (1..).zip(lengths) {
         let sent = message(tid, len);
         send(port, agent, &sent)?;
-        expect_message(&umad.receive_up_to(2 * sent.len() + Mad::LEN)?, &sent, VendorHeader::DATA)
-            .with_context(|| format!("{len} bytes of data"))?;
+        expect_message(
+            &umad.receive_up_to(2 * sent.len() + Mad::LEN)?,
+            &sent,
+            VendorHeader::DATA,
+        )
+        .with_context(|| format!("{len} bytes of data"))?;
     }
     Ok(())
 }
@@ -44,9 +65,19 @@ fn lengths(port: &Port) -> Result<()> {
 fn table_response(port: &Port) -> Result<()> {
     const SA_DATA: usize = 56;
     let (client, umad) = (port.open()?, port.open()?);
-    let server = umad.agent(Registration { class: class::SUBNET_ADMINISTRATION, oui: 0, ..KERNEL_RMPP })?;
-    let query = Mad::new(MadHeader::request(class::SUBNET_ADMINISTRATION, method::GET_TABLE, 1));
-    client.agent(KERNEL_RMPP_CLIENT)?.request(port.address, query)?;
+    let server = umad.agent(Registration {
+        class: class::SUBNET_ADMINISTRATION,
+        oui: 0,
+        ..KERNEL_RMPP
+    })?;
+    let query = Mad::new(MadHeader::request(
+        class::SUBNET_ADMINISTRATION,
+        method::GET_TABLE,
+        1,
+    ));
+    client
+        .agent(KERNEL_RMPP_CLIENT)?
+        .request(port.address, query)?;
 
     let received = umad.receive()?;
     let head = Mad::new(received.mad().response(0)).with(RmppHeader::OFFSET, &RmppHeader::DATA);
@@ -65,11 +96,18 @@ fn read_too_small(port: &Port) -> Result<()> {
 
     let result = umad.read(&mut [0; abi::hdr::LEN + Mad::LEN - 1]);
     expect_errno("read of less than a segment", result, Errno::EINVAL)?;
-    for (what, room) in [("read of one segment", Mad::LEN), ("read of all but a byte", sent.len() - 1)] {
+    for (what, room) in [
+        ("read of one segment", Mad::LEN),
+        ("read of all but a byte", sent.len() - 1),
+    ] {
         let mut buffer = vec![0; abi::hdr::LEN + room];
         expect_errno(what, umad.read(&mut buffer), Errno::ENOSPC)?;
         let needed = Header::decode(&buffer[..abi::hdr::LEN]).length;
-        expect_eq("length that comes with ENOSPC", needed as usize, abi::hdr::LEN + sent.len())?;
+        expect_eq(
+            "length that comes with ENOSPC",
+            needed as usize,
+            abi::hdr::LEN + sent.len(),
+        )?;
     }
     expect_message(&umad.receive_up_to(sent.len())?, &sent, VendorHeader::DATA)
 }
@@ -83,7 +121,11 @@ fn segments(port: &Port) -> Result<()> {
     send(port, client.agent(KERNEL_RMPP_CLIENT)?, &sent)?;
 
     let mut data = Vec::new();
-    for (segment, length) in [(1, 2 * RmppHeader::PAYLOAD + 4 + TAIL), (2, 0), (3, 4 + TAIL)] {
+    for (segment, length) in [
+        (1, 2 * RmppHeader::PAYLOAD + 4 + TAIL),
+        (2, 0),
+        (3, 4 + TAIL),
+    ] {
         // A slow guest may draw a retry of the segment before.
         let (packet, got) = loop {
             let packet = umad.receive()?;
@@ -92,11 +134,19 @@ fn segments(port: &Port) -> Result<()> {
                 break (packet, got);
             }
         };
-        let expected = RmppHeader { response_time: got.response_time, ..segment_header(segment, 3, length) };
+        let expected = RmppHeader {
+            response_time: got.response_time,
+            ..segment_header(segment, 3, length)
+        };
         expect_eq("RMPP header of a segment", got, expected)?;
         data.extend_from_slice(packet.data.get(VendorHeader::DATA..).unwrap_or_default());
 
-        let ack = RmppHeader { kind: kind::ACK, segment, length: segment + 1, ..RmppHeader::DATA };
+        let ack = RmppHeader {
+            kind: kind::ACK,
+            segment,
+            length: segment + 1,
+            ..RmppHeader::DATA
+        };
         let head = vendor_send(class::VENDOR_OUI, OUI, 0).with(0, &packet.mad().response(0));
         receiver.send(packet.header.address, head.with(RmppHeader::OFFSET, &ack))?;
     }
@@ -109,13 +159,27 @@ fn segments(port: &Port) -> Result<()> {
 fn reassembly(port: &Port) -> Result<()> {
     let (client, umad) = (port.open()?, port.open()?);
     umad.agent(KERNEL_RMPP)?;
-    let sender = client.register(Ioctl::Agent2, Registration { methods: Methods::NONE, ..USER_RMPP })?;
+    let sender = client.register(
+        Ioctl::Agent2,
+        Registration {
+            methods: Methods::NONE,
+            ..USER_RMPP
+        },
+    )?;
     let whole = message(1, 3 * SEGMENT + 9);
 
     sender.send(port.address, segment_of(&whole, 1))?;
     let ack: RmppHeader = client.receive()?.get(RmppHeader::OFFSET);
-    expect_eq("answer to the first segment", (ack.kind, ack.segment), (kind::ACK, 1))?;
-    expect_that("a window for the other segments", ack.length >= 4, ack.length)?;
+    expect_eq(
+        "answer to the first segment",
+        (ack.kind, ack.segment),
+        (kind::ACK, 1),
+    )?;
+    expect_that(
+        "a window for the other segments",
+        ack.length >= 4,
+        ack.length,
+    )?;
     for segment in [4, 2, 2] {
         sender.send(port.address, segment_of(&whole, segment))?;
     }
@@ -128,7 +192,14 @@ fn reassembly(port: &Port) -> Result<()> {
 fn unacknowledged(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(KERNEL_RMPP_CLIENT)?;
-    agent.send_with(Header { timeout_ms: 10, retries: 1, ..agent.header(port.address) }, message(5, 1000))?;
+    agent.send_with(
+        Header {
+            timeout_ms: 10,
+            retries: 1,
+            ..agent.header(port.address)
+        },
+        message(5, 1000),
+    )?;
     expect_timed_out(&umad.receive()?, 5)
 }
 
@@ -138,12 +209,18 @@ fn needs_rmpp_agent(port: &Port) -> Result<()> {
     let mut inactive = active.clone();
     RmppHeader::ZERO.encode(&mut inactive[RmppHeader::OFFSET..]);
     for (what, registration, bytes) in [
-        ("long write without RMPP", Registration::vendor(OUI), &active),
+        (
+            "long write without RMPP",
+            Registration::vendor(OUI),
+            &active,
+        ),
         ("long write with USER_RMPP", USER_RMPP, &active),
         ("long write that is not active", KERNEL_RMPP, &inactive),
     ] {
         let umad = port.open()?;
-        let header = umad.register(Ioctl::Agent2, registration)?.header(port.address);
+        let header = umad
+            .register(Ioctl::Agent2, registration)?
+            .header(port.address);
         expect_errno(what, umad.write(header, bytes), Errno::EINVAL)?;
     }
     Ok(())
@@ -152,21 +229,35 @@ fn needs_rmpp_agent(port: &Port) -> Result<()> {
 /// A receiver that closes in mid-message takes the part with it, and the next one starts afresh.
 fn close_during_reassembly(port: &Port) -> Result<()> {
     let client = port.open()?;
-    let sender = client.register(Ioctl::Agent2, Registration { methods: Methods::NONE, ..USER_RMPP })?;
+    let sender = client.register(
+        Ioctl::Agent2,
+        Registration {
+            methods: Methods::NONE,
+            ..USER_RMPP
+        },
+    )?;
     let send_segments = |whole: &[u8], count| -> Result<Umad> {
         let umad = port.open()?;
         umad.agent(KERNEL_RMPP)?;
-        (1..=count).try_for_each(|segment| sender.send(port.address, segment_of(whole, segment)))?;
+        (1..=count)
+            .try_for_each(|segment| sender.send(port.address, segment_of(whole, segment)))?;
         drain_port(port)?;
         Ok(umad)
     };
     drop(send_segments(&message(1, 3 * SEGMENT), 2)?);
     let second = message(1, 3 * SEGMENT);
-    expect_message(&send_segments(&second, 3)?.receive_up_to(2048)?, &second, VendorHeader::DATA)
+    expect_message(
+        &send_segments(&second, 3)?.receive_up_to(2048)?,
+        &second,
+        VendorHeader::DATA,
+    )
 }
 
 fn with_random_data(head: &[u8], len: usize) -> Vec<u8> {
-    head.iter().copied().chain(std::iter::repeat_with(|| fastrand::u8(..)).take(len)).collect()
+    head.iter()
+        .copied()
+        .chain(std::iter::repeat_with(|| fastrand::u8(..)).take(len))
+        .collect()
 }
 
 /// A vendor message with `len` bytes of random data.
@@ -177,11 +268,23 @@ pub(super) fn message(tid: u32, len: usize) -> Vec<u8> {
 
 /// Sends with retries, since the kernel waits only two seconds for an ACK on any host.
 pub(super) fn send(port: &Port, agent: Agent<'_>, message: &[u8]) -> Result<()> {
-    agent.send_with(Header { retries: 100, ..agent.header(port.address) }, message)
+    agent.send_with(
+        Header {
+            retries: 100,
+            ..agent.header(port.address)
+        },
+        message,
+    )
 }
 
 fn segment_header(segment: u32, count: u32, length: usize) -> RmppHeader {
-    RmppHeader { segment, first: segment == 1, last: segment == count, length: length as u32, ..RmppHeader::DATA }
+    RmppHeader {
+        segment,
+        first: segment == 1,
+        last: segment == count,
+        length: length as u32,
+        ..RmppHeader::DATA
+    }
 }
 
 /// One segment of `message`, counting from 1.
@@ -203,8 +306,16 @@ pub(super) fn segment_of(message: &[u8], segment: u32) -> Vec<u8> {
 /// Checks the class's header, which ends at `data`, and all that follows it.
 pub(super) fn expect_message(got: &Packet, sent: &[u8], data: usize) -> Result<()> {
     expect_eq("length of the message", got.data.len(), sent.len())?;
-    expect_eq("length in the header", got.header.length as usize, abi::hdr::LEN + sent.len())?;
+    expect_eq(
+        "length in the header",
+        got.header.length as usize,
+        abi::hdr::LEN + sent.len(),
+    )?;
     let class_header = VendorHeader::OFFSET..data;
-    expect_bytes("the class's header", &got.data[class_header.clone()], &sent[class_header])?;
+    expect_bytes(
+        "the class's header",
+        &got.data[class_header.clone()],
+        &sent[class_header],
+    )?;
     expect_bytes("the data", &got.data[data..], &sent[data..])
 }

@@ -20,14 +20,28 @@ tests! {
 /// A write that ends inside the header of its class is refused, and one that ends with it is sent.
 fn short_of_class_header(port: &Port) -> Result<()> {
     let umad = port.open()?;
-    let agent = umad.agent(Registration { rmpp_version: 1, ..Registration::vendor(OUI) })?;
-    for rmpp in [ib_wire::rmpp::RmppHeader::ZERO, ib_wire::rmpp::RmppHeader::DATA] {
-        let mad = vendor_send(class::VENDOR_OUI, OUI, 1).with(ib_wire::rmpp::RmppHeader::OFFSET, &rmpp);
+    let agent = umad.agent(Registration {
+        rmpp_version: 1,
+        ..Registration::vendor(OUI)
+    })?;
+    for rmpp in [
+        ib_wire::rmpp::RmppHeader::ZERO,
+        ib_wire::rmpp::RmppHeader::DATA,
+    ] {
+        let mad =
+            vendor_send(class::VENDOR_OUI, OUI, 1).with(ib_wire::rmpp::RmppHeader::OFFSET, &rmpp);
         for len in VendorHeader::OFFSET..VendorHeader::DATA {
-            expect_errno("a write short of its class's header", umad.write(agent.header(port.address), &mad.0[..len]), Errno::EINVAL)?;
+            expect_errno(
+                "a write short of its class's header",
+                umad.write(agent.header(port.address), &mad.0[..len]),
+                Errno::EINVAL,
+            )?;
         }
     }
-    agent.send(port.address, &vendor_send(class::VENDOR_OUI, OUI, 2).0[..VendorHeader::DATA])?;
+    agent.send(
+        port.address,
+        &vendor_send(class::VENDOR_OUI, OUI, 2).0[..VendorHeader::DATA],
+    )?;
     expect_eq("id of the first MAD to arrive", umad.receive()?.tid(), 2)
 }
 
@@ -37,7 +51,11 @@ fn refused_by_adapter(port: &Port) -> Result<()> {
     let agent = umad.agent(Registration::SERVER)?;
     for verb in ["create_ah", "post_send"] {
         let failure = Fault::set(format_args!("fail={verb} errno={} count=1", libc::EBUSY))?;
-        expect_errno(&format!("a write whose {verb} fails"), umad.write(agent.request_header(port.address), request(method::GET, 1)), Errno::EBUSY)?;
+        expect_errno(
+            &format!("a write whose {verb} fails"),
+            umad.write(agent.request_header(port.address), request(method::GET, 1)),
+            Errno::EBUSY,
+        )?;
         failure.clear_after(1)?;
     }
     agent.request(port.address, request(method::GET, 1))?;
@@ -47,12 +65,17 @@ fn refused_by_adapter(port: &Port) -> Result<()> {
 /// A send that fails stops the port's QP. The MADs behind it are sent all the same, in order.
 fn failed_completion(port: &Port) -> Result<()> {
     let umad = port.open()?;
-    let (agent, stall) = (umad.agent(Registration::SERVER)?, Fault::set("stall kind=gmp count=1")?);
+    let (agent, stall) = (
+        umad.agent(Registration::SERVER)?,
+        Fault::set("stall kind=gmp count=1")?,
+    );
     (1..=4).try_for_each(|tid| agent.send(port.address, request(method::SEND, tid)))?;
     stall.wait(1)?;
     let error = Fault::set("send_error=loc_prot kind=gmp bytes=15:02 count=1")?;
     drop(stall);
-    [1, 3, 4].into_iter().try_for_each(|tid| expect_eq("id of a MAD", umad.receive()?.tid(), tid))?;
+    [1, 3, 4]
+        .into_iter()
+        .try_for_each(|tid| expect_eq("id of a MAD", umad.receive()?.tid(), tid))?;
     error.wait(1)
 }
 
@@ -60,7 +83,10 @@ fn failed_completion(port: &Port) -> Result<()> {
 fn full_send_queue(port: &Port) -> Result<()> {
     const COUNT: u32 = 200;
     let umad = port.open()?;
-    let (agent, stall) = (umad.agent(Registration::SERVER)?, Fault::set("stall kind=gmp count=1")?);
+    let (agent, stall) = (
+        umad.agent(Registration::SERVER)?,
+        Fault::set("stall kind=gmp count=1")?,
+    );
     (0..COUNT).try_for_each(|tid| agent.send(port.address, request(method::SEND, tid)))?;
     stall.clear_after(1)?;
     (0..COUNT).try_for_each(|tid| expect_eq("id of a MAD", umad.receive()?.tid(), tid))
@@ -71,23 +97,53 @@ fn many_requests(port: &Port) -> Result<()> {
     const COUNT: u32 = 300;
     let (umad, _loss) = (port.open()?, Fault::set("drop kind=gmp")?);
     let agent = umad.agent(Registration::CLIENT)?;
-    let send_all = |timeout_ms| (0..COUNT).try_for_each(|tid| agent.send_with(Header { timeout_ms, ..agent.header(port.address) }, request(method::GET, tid)));
+    let send_all = |timeout_ms| {
+        (0..COUNT).try_for_each(|tid| {
+            agent.send_with(
+                Header {
+                    timeout_ms,
+                    ..agent.header(port.address)
+                },
+                request(method::GET, tid),
+            )
+        })
+    };
     send_all(50)?;
-    let mut ended = (0..COUNT).map(|_| umad.receive()).collect::<Result<Vec<_>>>()?;
+    let mut ended = (0..COUNT)
+        .map(|_| umad.receive())
+        .collect::<Result<Vec<_>>>()?;
     ended.sort_by_key(Packet::tid);
-    (0..).zip(&ended).try_for_each(|(tid, packet)| expect_timed_out(packet, tid))?;
+    (0..)
+        .zip(&ended)
+        .try_for_each(|(tid, packet)| expect_timed_out(packet, tid))?;
     send_all(60_000)
 }
 
 /// While a response is under way, another with its id is refused for the same destination and taken for any other.
 fn duplicate_responses(port: &Port) -> Result<()> {
     let umad = port.open()?;
-    let (agent, _stall) = (umad.agent(Registration::SERVER)?, Fault::set("stall kind=gmp")?);
+    let (agent, _stall) = (
+        umad.agent(Registration::SERVER)?,
+        Fault::set("stall kind=gmp")?,
+    );
     let response = Mad::new(MadHeader::request(class::VENDOR, method::GET, 1).response(0));
-    let global = |guid| Address { route: Some(crate::umad::Route { gid: ib_wire::Gid::new(ib_wire::Gid::DEFAULT_PREFIX, guid), ..Default::default() }), ..port.address };
+    let global = |guid| Address {
+        route: Some(crate::umad::Route {
+            gid: ib_wire::Gid::new(ib_wire::Gid::DEFAULT_PREFIX, guid),
+            ..Default::default()
+        }),
+        ..port.address
+    };
     for to in [port.address, Address::gsi(9), global(1), global(2)] {
-        expect_ok("a response to a new destination", umad.write(agent.header(to), &response))?;
-        expect_errno("a second response to a destination", umad.write(agent.header(to), &response), Errno::EINVAL)?;
+        expect_ok(
+            "a response to a new destination",
+            umad.write(agent.header(to), &response),
+        )?;
+        expect_errno(
+            "a second response to a destination",
+            umad.write(agent.header(to), &response),
+            Errno::EINVAL,
+        )?;
     }
     let sent = umad.write(agent.header(port.address), request(method::GET, 1));
     expect_ok("a request with the id of a response", sent).map(drop)
@@ -98,8 +154,18 @@ fn timeout_into_small_buffer(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::CLIENT)?;
     // Nobody answers a method that is neither Get nor Set.
-    agent.send_with(Header { timeout_ms: 1, ..agent.header(port.address) }, request(method::SEND, 7))?;
+    agent.send_with(
+        Header {
+            timeout_ms: 1,
+            ..agent.header(port.address)
+        },
+        request(method::SEND, 7),
+    )?;
     umad.wait_readable()?;
-    expect_errno("a read with no room for the MAD's header", umad.read(&mut [0; abi::hdr::LEN + MadHeader::LEN - 1]), Errno::EINVAL)?;
+    expect_errno(
+        "a read with no room for the MAD's header",
+        umad.read(&mut [0; abi::hdr::LEN + MadHeader::LEN - 1]),
+        Errno::EINVAL,
+    )?;
     expect_timed_out(&umad.receive()?, 7)
 }

@@ -19,10 +19,29 @@ tests! {
 fn classes(port: &Port) -> Result<()> {
     for ioctl in Ioctl::BOTH {
         let umad = port.open()?;
-        let register = |class| umad.try_register(ioctl, Registration { qpn: 0, class, ..Registration::SERVER });
-        expect_ok(&format!("{ioctl} of LID-routed SMPs"), register(class::SUBNET_LID_ROUTED))?;
-        expect_ok(&format!("{ioctl} of directed SMPs"), register(class::SUBNET_DIRECTED))?;
-        expect_errno(&format!("{ioctl} of a vendor class on QP0"), register(class::VENDOR), Errno::EINVAL)?;
+        let register = |class| {
+            umad.try_register(
+                ioctl,
+                Registration {
+                    qpn: 0,
+                    class,
+                    ..Registration::SERVER
+                },
+            )
+        };
+        expect_ok(
+            &format!("{ioctl} of LID-routed SMPs"),
+            register(class::SUBNET_LID_ROUTED),
+        )?;
+        expect_ok(
+            &format!("{ioctl} of directed SMPs"),
+            register(class::SUBNET_DIRECTED),
+        )?;
+        expect_errno(
+            &format!("{ioctl} of a vendor class on QP0"),
+            register(class::VENDOR),
+            Errno::EINVAL,
+        )?;
     }
     Ok(())
 }
@@ -31,50 +50,104 @@ fn classes(port: &Port) -> Result<()> {
 fn local(net: &Fabric) -> Result<()> {
     control("link 0/2 down")?;
     let info: NodeInfo = Requester::open(&net.a2)?.get(&[], attribute::NODE_INFO, 0)?;
-    expect_eq("port that answered", (info.port_guid, info.local_port), (net.a2.guid()?, 2))
+    expect_eq(
+        "port that answered",
+        (info.port_guid, info.local_port),
+        (net.a2.guid()?, 2),
+    )
 }
 
 /// A directed SMP reaches the far adapter, and returns with each hop's port recorded.
 fn directed(net: &Fabric) -> Result<()> {
     let request = DirectedRoute::request(method::GET, attribute::NODE_INFO, 0, &[2, 3]);
     let response = Requester::open(&net.a2)?.ask(Address::smi(PERMISSIVE_LID), request)?;
-    expect_eq("port that answered", response.get::<NodeInfo>(smp::DATA).port_guid, net.b.guid()?)?;
+    expect_eq(
+        "port that answered",
+        response.get::<NodeInfo>(smp::DATA).port_guid,
+        net.b.guid()?,
+    )?;
     let route: DirectedRoute = response.get(DirectedRoute::OFFSET);
-    expect_eq("direction and hop pointer", (route.returning, route.hop_pointer), (true, 0))?;
-    expect_eq("return path", response.data.get(smp::RETURN_PATH + 1..smp::RETURN_PATH + 3), Some(&[2, 1][..]))
+    expect_eq(
+        "direction and hop pointer",
+        (route.returning, route.hop_pointer),
+        (true, 0),
+    )?;
+    expect_eq(
+        "return path",
+        response
+            .data
+            .get(smp::RETURN_PATH + 1..smp::RETURN_PATH + 3),
+        Some(&[2, 1][..]),
+    )
 }
 
 /// A LID-routed SMP is answered from QP0 of that LID.
 fn lid_routed(net: &Fabric) -> Result<()> {
-    let header = MadHeader { attribute: attribute::NODE_INFO, ..MadHeader::request(class::SUBNET_LID_ROUTED, method::GET, 0) };
+    let header = MadHeader {
+        attribute: attribute::NODE_INFO,
+        ..MadHeader::request(class::SUBNET_LID_ROUTED, method::GET, 0)
+    };
     let to = Address::smi(net.b.address.lid);
     let response = Requester::open(&net.a)?.ask(to, Mad::new(header))?;
     expect_eq("sender of the response", response.header.address, to)?;
-    expect_eq("port that answered", response.get::<NodeInfo>(smp::DATA).port_guid, net.b.guid()?)
+    expect_eq(
+        "port that answered",
+        response.get::<NodeInfo>(smp::DATA).port_guid,
+        net.b.guid()?,
+    )
 }
 
 /// An SMP that the adapter leaves alone reaches a process, whose answer finds the way back.
 fn to_a_manager(net: &Fabric) -> Result<()> {
     let (client, umad) = (Requester::open(&net.a)?, net.b.open()?);
-    let manager = umad.agent(Registration { qpn: 0, class: class::SUBNET_DIRECTED, ..Registration::SERVER })?;
+    let manager = umad.agent(Registration {
+        qpn: 0,
+        class: class::SUBNET_DIRECTED,
+        ..Registration::SERVER
+    })?;
     let to = Address::smi(PERMISSIVE_LID);
-    client.agent(to).request(to, DirectedRoute::request(method::GET, attribute::SM_INFO, 0, &[1, 3]))?;
+    client.agent(to).request(
+        to,
+        DirectedRoute::request(method::GET, attribute::SM_INFO, 0, &[1, 3]),
+    )?;
 
     let request = umad.receive()?;
-    expect_eq("hop pointer at the end", request.get::<DirectedRoute>(DirectedRoute::OFFSET).hop_pointer, 3)?;
+    expect_eq(
+        "hop pointer at the end",
+        request
+            .get::<DirectedRoute>(DirectedRoute::OFFSET)
+            .hop_pointer,
+        3,
+    )?;
     let mut response = request.data.clone();
     request.mad().response(0x8000).encode(&mut response);
     manager.send(request.header.address, response)?;
-    expect_eq("attribute of the response", client.umad.receive()?.mad().attribute, attribute::SM_INFO)
+    expect_eq(
+        "attribute of the response",
+        client.umad.receive()?.mad().attribute,
+        attribute::SM_INFO,
+    )
 }
 
 /// A route that leaves by another port, is too long, or starts halfway gives EINVAL.
 fn bad_routes(port: &Port) -> Result<()> {
     let (client, to) = (Requester::open(port)?, Address::smi(PERMISSIVE_LID));
-    for (what, first, hop_pointer, hop_count) in [("another port", 2, 0, 1), ("64 hops", 1, 0, 64), ("a pointer halfway", 1, 1, 3), ("a pointer past the end", 1, 3, 1)] {
+    for (what, first, hop_pointer, hop_count) in [
+        ("another port", 2, 0, 1),
+        ("64 hops", 1, 0, 64),
+        ("a pointer halfway", 1, 1, 3),
+        ("a pointer past the end", 1, 3, 1),
+    ] {
         let request = DirectedRoute::request(method::GET, attribute::NODE_INFO, 0, &[first, 1, 1]);
-        let route = DirectedRoute { hop_pointer, hop_count, ..request.get(DirectedRoute::OFFSET) };
-        let result = client.umad.write(client.agent(to).header(to), request.with(DirectedRoute::OFFSET, &route));
+        let route = DirectedRoute {
+            hop_pointer,
+            hop_count,
+            ..request.get(DirectedRoute::OFFSET)
+        };
+        let result = client.umad.write(
+            client.agent(to).header(to),
+            request.with(DirectedRoute::OFFSET, &route),
+        );
         expect_errno(&format!("a route with {what}"), result, Errno::EINVAL)?;
     }
     Ok(())

@@ -21,14 +21,31 @@ fn routing(port: &Port) -> Result<()> {
         let mut agents = Vec::new();
         for class in [class::VENDOR_OUI, class::VENDOR_OUI_LAST] {
             for oui in [OUI, OUI.swap_bytes() >> 8, OUI ^ 1, OUI ^ 1 << 23] {
-                agents.push((class, oui, umad.register(ioctl, Registration { class, ..Registration::vendor(oui) })?));
+                agents.push((
+                    class,
+                    oui,
+                    umad.register(
+                        ioctl,
+                        Registration {
+                            class,
+                            ..Registration::vendor(oui)
+                        },
+                    )?,
+                ));
             }
         }
         for &(class, oui, agent) in &agents {
             agent.send(port.address, vendor_send(class, oui, 0))?;
-            expect_eq(&format!("receiver of an OUI of {ioctl}"), umad.receive()?.header.agent, agent.id)?;
+            expect_eq(
+                &format!("receiver of an OUI of {ioctl}"),
+                umad.receive()?.header.agent,
+                agent.id,
+            )?;
         }
-        agents[0].2.send(port.address, vendor_send(class::VENDOR_OUI, OUI ^ 1 << 8, 1))?;
+        agents[0].2.send(
+            port.address,
+            vendor_send(class::VENDOR_OUI, OUI ^ 1 << 8, 1),
+        )?;
         expect_no_more(port, &umad)?;
     }
     Ok(())
@@ -48,8 +65,18 @@ fn bad_ouis(port: &Port) -> Result<()> {
     let umad = port.open()?;
     for ioctl in Ioctl::BOTH {
         for class in [class::VENDOR_OUI, class::VENDOR_OUI_LAST] {
-            let result = umad.try_register(ioctl, Registration { class, ..Registration::vendor(0) });
-            expect_errno(&format!("{ioctl} of class {class:#x} with no OUI"), result, Errno::EINVAL)?;
+            let result = umad.try_register(
+                ioctl,
+                Registration {
+                    class,
+                    ..Registration::vendor(0)
+                },
+            );
+            expect_errno(
+                &format!("{ioctl} of class {class:#x} with no OUI"),
+                result,
+                Errno::EINVAL,
+            )?;
         }
     }
     let wide = umad.try_register(Ioctl::Agent2, Registration::vendor(1 << 24 | OUI));
@@ -61,9 +88,21 @@ fn oui_ignored(port: &Port) -> Result<()> {
     const CLASS: u8 = class::VENDOR_OUI - 1;
     for ioctl in Ioctl::BOTH {
         let umad = port.open()?;
-        let register = |oui| umad.try_register(ioctl, Registration { class: CLASS, ..Registration::vendor(oui) });
+        let register = |oui| {
+            umad.try_register(
+                ioctl,
+                Registration {
+                    class: CLASS,
+                    ..Registration::vendor(oui)
+                },
+            )
+        };
         let agent = expect_ok(&format!("{ioctl} with no OUI"), register(0))?;
-        expect_errno(&format!("{ioctl} with another OUI"), register(OUI), Errno::EINVAL)?;
+        expect_errno(
+            &format!("{ioctl} with another OUI"),
+            register(OUI),
+            Errno::EINVAL,
+        )?;
         agent.send(port.address, vendor_send(CLASS, OUI, 0))?;
         expect_eq("receiver", umad.receive()?.header.agent, agent.id)?;
     }
@@ -74,7 +113,9 @@ fn oui_ignored(port: &Port) -> Result<()> {
 fn oui_slots(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let register = |oui| umad.try_register(Ioctl::Agent, Registration::vendor(oui));
-    let agents = (1..=8).map(|oui| expect_ok("one of eight OUIs", register(oui))).collect::<Result<Vec<_>>>()?;
+    let agents = (1..=8)
+        .map(|oui| expect_ok("one of eight OUIs", register(oui)))
+        .collect::<Result<Vec<_>>>()?;
     expect_errno("a ninth OUI", register(OUI), Errno::ENOMEM)?;
 
     agents[fastrand::usize(..8)].unregister()?;

@@ -27,28 +27,57 @@ const QUERY_DEVICE: Command = (1, &[], 176);
 const QUERY_PORT: Command = (2, &[1, 0, 0, 0, 0, 0, 0, 0], 40);
 const ALLOC_PD: Command = (3, &[], 4);
 const CREATE_COMP_CHANNEL: Command = (17, &[], 4);
-const NEED_A_CONTEXT: [(&str, Command); 4] = [("QUERY_DEVICE", QUERY_DEVICE), ("QUERY_PORT", QUERY_PORT), ("ALLOC_PD", ALLOC_PD), ("CREATE_COMP_CHANNEL", CREATE_COMP_CHANNEL)];
+const NEED_A_CONTEXT: [(&str, Command); 4] = [
+    ("QUERY_DEVICE", QUERY_DEVICE),
+    ("QUERY_PORT", QUERY_PORT),
+    ("ALLOC_PD", ALLOC_PD),
+    ("CREATE_COMP_CHANNEL", CREATE_COMP_CHANNEL),
+];
 
 const DEVICE_FATAL: u32 = 8;
 
 fn path(port: &Port) -> Result<String> {
     const CLASS: &str = "/sys/class/infiniband_verbs";
     let names = sys::list(CLASS)?;
-    let own = names.iter().find(|name| sys::read_text(format!("{CLASS}/{name}/ibdev")).is_ok_and(|device| device == port.device));
-    Ok(format!("/dev/infiniband/{}", own.context("no uverbs device")?))
+    let own = names.iter().find(|name| {
+        sys::read_text(format!("{CLASS}/{name}/ibdev")).is_ok_and(|device| device == port.device)
+    });
+    Ok(format!(
+        "/dev/infiniband/{}",
+        own.context("no uverbs device")?
+    ))
 }
 
-fn open_at(path: &str) -> Result<File, Errno> { Ok(File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path)?) }
+fn open_at(path: &str) -> Result<File, Errno> {
+    Ok(File::options()
+        .read(true)
+        .write(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)?)
+}
 
 fn ask(device: &File, (number, rest, reply_len): Command) -> Result<Vec<u8>, Errno> {
     let words = |len: usize| (len as u16 / 4).to_ne_bytes();
-    raw_io::write_for_reply(device, &[&number.to_ne_bytes()[..], &words(16 + rest.len()), &words(reply_len)].concat(), rest, reply_len)
+    raw_io::write_for_reply(
+        device,
+        &[
+            &number.to_ne_bytes()[..],
+            &words(16 + rest.len()),
+            &words(reply_len),
+        ]
+        .concat(),
+        rest,
+        reply_len,
+    )
 }
 
 /// An open device with a context and a PD, and the file of its events.
 fn in_use(port: &Port) -> Result<(File, File)> {
     let device = open_at(&path(port)?)?;
-    let events = raw_io::adopt(word(&expect_ok("GET_CONTEXT", ask(&device, GET_CONTEXT))?, 0));
+    let events = raw_io::adopt(word(
+        &expect_ok("GET_CONTEXT", ask(&device, GET_CONTEXT))?,
+        0,
+    ));
     rustix::fs::fcntl_setfl(&events, rustix::fs::OFlags::NONBLOCK)?;
     expect_ok("ALLOC_PD", ask(&device, ALLOC_PD))?;
     Ok((device, events))
@@ -57,19 +86,42 @@ fn in_use(port: &Port) -> Result<(File, File)> {
 /// A removed device has no file, and one that was kept for it cannot be opened.
 fn open(port: &Port) -> Result<()> {
     let (path, kept) = (path(port)?, format!("/dev/kept-{}", std::process::id()));
-    mknodat(CWD, &kept, FileType::CharacterDevice, Mode::RWXU, std::fs::metadata(&path)?.rdev())?;
+    mknodat(
+        CWD,
+        &kept,
+        FileType::CharacterDevice,
+        Mode::RWXU,
+        std::fs::metadata(&path)?.rdev(),
+    )?;
     expect_ok("open of a kept file", open_at(&kept))?;
     port.remove_device()?;
     expect_errno("open after removal", open_at(&path), Errno::ENOENT)?;
-    expect_errno("open of a kept file after removal", open_at(&kept), Errno::ENXIO)
+    expect_errno(
+        "open of a kept file after removal",
+        open_at(&kept),
+        Errno::ENXIO,
+    )
 }
 
 /// Without a context every command is refused, and so is a second context.
 fn no_context(port: &Port) -> Result<()> {
     let device = open_at(&path(port)?)?;
-    NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| expect_errno(&format!("{name} with no context"), ask(&device, command), Errno::EINVAL))?;
-    let _events = raw_io::adopt(word(&expect_ok("GET_CONTEXT", ask(&device, GET_CONTEXT))?, 0));
-    expect_errno("a second GET_CONTEXT", ask(&device, GET_CONTEXT), Errno::EINVAL)?;
+    NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| {
+        expect_errno(
+            &format!("{name} with no context"),
+            ask(&device, command),
+            Errno::EINVAL,
+        )
+    })?;
+    let _events = raw_io::adopt(word(
+        &expect_ok("GET_CONTEXT", ask(&device, GET_CONTEXT))?,
+        0,
+    ));
+    expect_errno(
+        "a second GET_CONTEXT",
+        ask(&device, GET_CONTEXT),
+        Errno::EINVAL,
+    )?;
     for (name, command) in NEED_A_CONTEXT {
         let reply = expect_ok(name, ask(&device, command))?;
         // Where rxe cannot disassociate, any open file keeps the device from going.
@@ -82,18 +134,34 @@ fn no_context(port: &Port) -> Result<()> {
 fn removed_before_context(port: &Port) -> Result<()> {
     let device = open_at(&path(port)?)?;
     port.remove_device()?;
-    expect_errno("GET_CONTEXT after removal", ask(&device, GET_CONTEXT), Errno::EIO)
+    expect_errno(
+        "GET_CONTEXT after removal",
+        ask(&device, GET_CONTEXT),
+        Errno::EIO,
+    )
 }
 
 /// A device that is removed in use says so in an event, fails every command with EIO, and can be closed.
 fn removed_in_use(port: &Port) -> Result<()> {
     let (device, mut events) = in_use(port)?;
     port.remove_device()?;
-    let mut read = || { let mut event = [0; 16]; events.read(&mut event).map(|_| word(&event, 2)).map_err(Errno::from) };
+    let mut read = || {
+        let mut event = [0; 16];
+        events
+            .read(&mut event)
+            .map(|_| word(&event, 2))
+            .map_err(Errno::from)
+    };
     let kinds: Vec<u32> = std::iter::from_fn(|| read().ok()).take(64).collect();
     expect_eq("last event", kinds.last(), Some(&DEVICE_FATAL))?;
-    
-    NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| expect_errno(&format!("{name} after removal"), ask(&device, command), Errno::EIO))
+
+    NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| {
+        expect_errno(
+            &format!("{name} after removal"),
+            ask(&device, command),
+            Errno::EIO,
+        )
+    })
 }
 
 /// A new device of the same name works, and the old one's file stays dead.

@@ -19,17 +19,35 @@ fn follows_interface(_: &Port) -> Result<()> {
         link::create(name, link::kind("dummy", Body::default()))?;
         expect_ok("a new link", nldev::add("second", "rxe", name))?;
         let check = || {
-            expect_errno("a second link on one interface", nldev::add("third", "rxe", name), Errno::EEXIST)?;
-            expect_eq("parent", std::fs::read_to_string(format!("{DIR}/parent"))?, format!("{name}\n"))?;
-            [(true, "4: ACTIVE"), (false, "1: DOWN")].into_iter().try_for_each(|(up, state)| {
-                link::set_up(name, up)?;
-                wait::until_eq("state of the port", || sys::read_text(format!("{DIR}/ports/1/state")), state.into())
-            })
+            expect_errno(
+                "a second link on one interface",
+                nldev::add("third", "rxe", name),
+                Errno::EEXIST,
+            )?;
+            expect_eq(
+                "parent",
+                std::fs::read_to_string(format!("{DIR}/parent"))?,
+                format!("{name}\n"),
+            )?;
+            [(true, "4: ACTIVE"), (false, "1: DOWN")]
+                .into_iter()
+                .try_for_each(|(up, state)| {
+                    link::set_up(name, up)?;
+                    wait::until_eq(
+                        "state of the port",
+                        || sys::read_text(format!("{DIR}/ports/1/state")),
+                        state.into(),
+                    )
+                })
         };
         // The core queries the port for each event, and complains if the interface has gone by then.
         let checked = check().and(wait::until_idle());
         link::delete(name)?;
-        wait::until_eq("whether the device exists", || Ok(std::fs::exists(DIR)?), false)?;
+        wait::until_eq(
+            "whether the device exists",
+            || Ok(std::fs::exists(DIR)?),
+            false,
+        )?;
         wait::until_idle().and(checked)?;
     }
     Ok(())
@@ -37,13 +55,24 @@ fn follows_interface(_: &Port) -> Result<()> {
 
 /// A device that has been in another namespace still has its QP1.
 fn new_namespace(port: &Port) -> Result<()> {
-    let share = |shared| wait::until("other namespaces to be gone", || Ok(nldev::share_devices(shared).ok()));
+    let share = |shared| {
+        wait::until("other namespaces to be gone", || {
+            Ok(nldev::share_devices(shared).ok())
+        })
+    };
     share(false)?;
-    let moved = sys::namespace::Namespace::new().and_then(|space| nldev::move_to(&port.device, &space));
+    let moved =
+        sys::namespace::Namespace::new().and_then(|space| nldev::move_to(&port.device, &space));
     // It returns as the namespace dies.
-    wait::until("the device to return", || Ok(nldev::index(&port.device).ok()))?;
+    wait::until("the device to return", || {
+        Ok(nldev::index(&port.device).ok())
+    })?;
     wait::until_idle()?;
     share(true).and(moved)?;
     let umad = port.open()?;
-    expect_ok("REGISTER_AGENT after a move", umad.try_register(Ioctl::Agent, Registration::CLIENT)).map(drop)
+    expect_ok(
+        "REGISTER_AGENT after a move",
+        umad.try_register(Ioctl::Agent, Registration::CLIENT),
+    )
+    .map(drop)
 }

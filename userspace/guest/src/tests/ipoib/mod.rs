@@ -8,6 +8,7 @@ groups![
     administrator,
     children,
     connections,
+    counters,
     errors,
     ethtool,
     events,

@@ -4,11 +4,10 @@
 
 use crate::harness::Test;
 
-/// Declares the files of an area.
+/// Declares the files of an area that have a table, as `build.rs` has found them.
 macro_rules! groups {
-    ($($group:ident),* $(,)?) => {
-        $(mod $group;)*
-        pub const GROUPS: &[&[$crate::harness::Test]] = &[$($group::TESTS),*];
+    ($area:literal) => {
+        include!(concat!(env!("OUT_DIR"), "/", $area, ".rs"));
     };
 }
 

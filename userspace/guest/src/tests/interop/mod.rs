@@ -5,4 +5,4 @@
 
 mod managed;
 
-groups![diagnostics, ipoib, opensm, sa, selftests, verbs];
+groups!("interop");

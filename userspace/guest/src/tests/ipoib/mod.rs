@@ -4,18 +4,4 @@
 
 mod support;
 
-groups![
-    administrator,
-    children,
-    connections,
-    counters,
-    errors,
-    ethtool,
-    events,
-    interface,
-    memory,
-    mode,
-    multicast,
-    removal,
-    traffic
-];
+groups!("ipoib");

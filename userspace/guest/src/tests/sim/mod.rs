@@ -2,6 +2,6 @@
 
 //! `sim.*`: the simulator's own conformance, seen through the kernel's interfaces.
 
-groups![agents, controls, faults, fuzz, ipoib, lifecycle, sa];
+groups!("sim");
 
 pub use lifecycle::{Unloaded, rounds as reload_rounds};

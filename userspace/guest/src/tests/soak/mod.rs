@@ -5,4 +5,4 @@
 mod gauges;
 mod upsets;
 
-groups![ipoib, modules];
+groups!("soak");

@@ -4,20 +4,4 @@
 
 mod support;
 
-groups![
-    abi,
-    addressing,
-    header,
-    io,
-    ioctl,
-    issm,
-    mask,
-    removal,
-    request,
-    rmpp,
-    rmpp_protocol,
-    discovery,
-    send_errors,
-    smp,
-    vendor
-];
+groups!("umad");

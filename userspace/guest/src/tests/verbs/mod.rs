@@ -2,4 +2,4 @@
 
 //! `verbs.*` from a process. The rest of the area is in `rust-modules/tests/verbs`.
 
-groups![absent, device];
+groups!("verbs");

@@ -5,23 +5,6 @@
 use crate::sys::kernel_log::{self, KernelLog};
 use crate::tests::prelude::*;
 
-/// Memory in use, in KiB.
-pub fn memory() -> Result<u64> {
-    let text = sys::read_text("/proc/meminfo")?;
-    let field = |name: &str| {
-        text.lines()
-            .find_map(|line| {
-                line.strip_prefix(name)?
-                    .split_whitespace()
-                    .next()?
-                    .parse::<u64>()
-                    .ok()
-            })
-            .context("/proc/meminfo")
-    };
-    Ok(field("MemTotal:")? - field("MemFree:")?)
-}
-
 /// Lockdep turns itself off with its first report, and does not heed `panic_on_warn`.
 pub fn lockdep_has_reported() -> bool {
     let text = sys::read_text("/proc/lockdep_stats").unwrap_or_default();

@@ -3,6 +3,7 @@
 //! IPoIB over time. Both tests print their figures.
 
 use super::gauges::{self, DeepestStack};
+use super::memory::Trend;
 use super::upsets::Upset;
 use crate::devices::link;
 use crate::harness::fixture::Fixture;
@@ -25,11 +26,6 @@ tests! {
     }
     throughput { duration: 12 }
 }
-
-/// Memory may differ by this many KiB between rounds without counting as growth.
-const MEMORY_NOISE: u64 = 4096;
-/// Fewer rounds show only the caches warming up.
-const ROUNDS_FOR_A_TREND: usize = 24;
 
 struct Soak {
     net: TwoHosts,
@@ -70,7 +66,7 @@ fn streams(soak: &Soak) -> Result<()> {
     soak.net.enable_ipv6()?;
     leaks::forget()?;
     let (start, mut stack) = (Instant::now(), DeepestStack::watch()?);
-    let (mut history, mut memory, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let (mut history, mut memory, mut bytes) = (Vec::new(), Trend::default(), 0);
     for count in [1, 2, 4]
         .into_iter()
         .cycle()
@@ -83,7 +79,7 @@ fn streams(soak: &Soak) -> Result<()> {
             )
         })?;
         wait::until_idle()?;
-        memory.push(gauges::memory()?);
+        memory.sample()?;
         stack.update()?;
     }
 
@@ -93,7 +89,7 @@ fn streams(soak: &Soak) -> Result<()> {
         .for_each(|(upset, _)| *kinds.entry(upset).or_insert(0) += 1);
     println!(
         "{} rounds in {} s: {} packets, {} MiB of TCP",
-        memory.len(),
+        memory.rounds(),
         start.elapsed().as_secs(),
         gauges::packets()?,
         bytes >> 20
@@ -102,23 +98,7 @@ fn streams(soak: &Soak) -> Result<()> {
     if let Some((left, task)) = stack.finish()? {
         println!("deepest stack: {left} bytes left in {task}");
     }
-    // The least of each quarter, since buffers that are on their way out only ever add to it.
-    let quarters: Vec<u64> = memory
-        .chunks(memory.len().div_ceil(4).max(1))
-        .filter_map(|part| part.iter().copied().min())
-        .collect();
-    println!("KiB in use, by quarter: {quarters:?}");
-    // KASAN and kmemleak keep every new call stack for good. There, kmemleak is the judge.
-    if let [_, early, _, late] = quarters[..]
-        && memory.len() >= ROUNDS_FOR_A_TREND
-        && !sys::kernel_has("KASAN")?
-    {
-        expect_that(
-            "memory that does not grow",
-            late <= early + MEMORY_NOISE,
-            quarters,
-        )?;
-    }
+    memory.expect_flat()?;
     soak.net.stop()?;
     leaks::expect_none()
 }

@@ -3,6 +3,7 @@
 //! `soak.*`: tests that take minutes, and run only when a glob names them.
 
 mod gauges;
+mod memory;
 mod upsets;
 
 groups!("soak");

@@ -2,6 +2,7 @@
 
 //! RDMA devices, over RDMA netlink. The numbers are those of `include/uapi/rdma/rdma_netlink.h`.
 
+use crate::harness::wait;
 use crate::sys::Errno;
 use crate::sys::netlink::{self, Body};
 use anyhow::{Context, Result};
@@ -75,14 +76,19 @@ pub fn delete(name: &str) -> Result<()> {
     .context("delete an RDMA link")
 }
 
-/// Chooses whether every namespace sees every device. It can change only while there is no other namespace.
-pub fn share_devices(shared: bool) -> Result<(), Errno> {
-    request(
-        CMD_SYS_SET,
-        0,
-        Body::default().bytes(ATTR_NETNS_MODE, &[shared.into()]),
-    )
-    .map(drop)
+/// Runs `body` while each device belongs to one namespace. Namespaces that it makes must die with it,
+/// since the mode can change only while there is no other.
+pub fn with_exclusive_devices<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let share = |shared: bool| {
+        wait::until("other namespaces to be gone", || {
+            let mode = Body::default().bytes(ATTR_NETNS_MODE, &[shared.into()]);
+            Ok(request(CMD_SYS_SET, 0, mode).ok())
+        })
+    };
+    share(false)?;
+    let result = body();
+    wait::until_idle()?;
+    share(true).and(result)
 }
 
 /// Moves a device that is not shared.

@@ -12,6 +12,7 @@ tests! {
     by_netlink {}
     issm_by_netlink { devices: ["sim"] }
     from_a_namespace {}
+    exclusive_to_a_namespace {}
 }
 
 fn expect_found(port: &Port, kind: &str, name: String) -> Result<()> {
@@ -51,4 +52,23 @@ fn from_a_namespace(port: &Port) -> Result<()> {
     )?;
     // The namespace dies later, and must not take a device of the next test for one of its own.
     wait::until_idle()
+}
+
+/// A device that belongs to one namespace refuses every other, and a refusal holds nothing.
+fn exclusive_to_a_namespace(port: &Port) -> Result<()> {
+    nldev::with_exclusive_devices(|| {
+        let other = Namespace::new()?;
+        let files = [("umad", Some(port.umad.clone())), ("issm", port.issm()?)];
+        for (kind, name) in files {
+            let Some(name) = name else { continue };
+            let open = || Umad::open(&format!("/dev/infiniband/{name}"));
+            expect_errno(
+                &format!("open of {kind} from another namespace"),
+                other.enter(open),
+                Errno::EPERM,
+            )?;
+            expect_ok(&format!("open of {kind} from its own namespace"), open())?;
+        }
+        Ok(())
+    })
 }

@@ -3,6 +3,7 @@
 //! Messages of several MADs, which the kernel splits and joins unless the process asks to.
 
 use super::support::{OUI, drain_port, expect_no_more, expect_timed_out, vendor_send};
+use crate::sys::raw_io::BadBuffer;
 use crate::tests::prelude::*;
 use crate::umad::Agent;
 use ib_wire::mad::VendorHeader;
@@ -13,6 +14,7 @@ tests! {
     lengths {}
     table_response {}
     read_too_small {}
+    bad_pointers {}
     segments {}
     reassembly {}
     unacknowledged {}
@@ -107,6 +109,39 @@ fn read_too_small(port: &Port) -> Result<()> {
             "length that comes with ENOSPC",
             needed as usize,
             abi::hdr::LEN + sent.len(),
+        )?;
+    }
+    expect_message(&umad.receive_up_to(sent.len())?, &sent, VendorHeader::DATA)
+}
+
+/// A write that faults in any segment gives EFAULT and sends nothing. Such a read leaves the message queued.
+fn bad_pointers(port: &Port) -> Result<()> {
+    let umad = port.open()?;
+    let (agent, sent) = (umad.agent(KERNEL_RMPP)?, message(1, 2 * SEGMENT + 7));
+    let bytes = agent.header(port.address).encode(abi::hdr::LEN, &sent);
+    let cuts = [
+        VendorHeader::DATA - 1,
+        Mad::LEN - 1,
+        Mad::LEN + 1,
+        sent.len() - 1,
+    ];
+    let cut_off = |at: usize| BadBuffer::ending_after(&bytes[..abi::hdr::LEN + at]);
+    for at in cuts {
+        expect_errno(
+            &format!("write cut off at {at}"),
+            cut_off(at).write(&umad, bytes.len()),
+            Errno::EFAULT,
+        )?;
+    }
+    expect_no_more(port, &umad)?;
+
+    send(port, agent, &sent)?;
+    umad.wait_readable()?;
+    for at in cuts {
+        expect_errno(
+            &format!("read cut off at {at}"),
+            cut_off(at).read(&umad, bytes.len()),
+            Errno::EFAULT,
         )?;
     }
     expect_message(&umad.receive_up_to(sent.len())?, &sent, VendorHeader::DATA)

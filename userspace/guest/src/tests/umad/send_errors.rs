@@ -3,6 +3,7 @@
 //! Sends that the MAD layer or the adapter cannot carry out at once, or at all.
 
 use super::support::{OUI, expect_timed_out, request, vendor_send};
+use crate::sys::raw_io::BadBuffer;
 use crate::tests::prelude::*;
 use ib_wire::mad::VendorHeader;
 
@@ -149,7 +150,7 @@ fn duplicate_responses(port: &Port) -> Result<()> {
     expect_ok("a request with the id of a response", sent).map(drop)
 }
 
-/// The report of a timeout stays queued when a read has no room for it.
+/// The report of a timeout stays queued when a read has no room for it, or faults.
 fn timeout_into_small_buffer(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::CLIENT)?;
@@ -167,5 +168,9 @@ fn timeout_into_small_buffer(port: &Port) -> Result<()> {
         umad.read(&mut [0; abi::hdr::LEN + MadHeader::LEN - 1]),
         Errno::EINVAL,
     )?;
+    for room in [abi::hdr::LEN - 1, abi::hdr::LEN + MadHeader::LEN - 1] {
+        let result = BadBuffer::ending_after(&vec![0; room]).read(&umad, abi::hdr::LEN + Mad::LEN);
+        expect_errno(&format!("read cut off at {room}"), result, Errno::EFAULT)?;
+    }
     expect_timed_out(&umad.receive()?, 7)
 }

@@ -55,20 +55,13 @@ fn follows_interface(_: &Port) -> Result<()> {
 
 /// A device that has been in another namespace still has its QP1.
 fn new_namespace(port: &Port) -> Result<()> {
-    let share = |shared| {
-        wait::until("other namespaces to be gone", || {
-            Ok(nldev::share_devices(shared).ok())
+    nldev::with_exclusive_devices(|| {
+        nldev::move_to(&port.device, &sys::namespace::Namespace::new()?)?;
+        // It returns as the namespace dies.
+        wait::until("the device to return", || {
+            Ok(nldev::index(&port.device).ok())
         })
-    };
-    share(false)?;
-    let moved =
-        sys::namespace::Namespace::new().and_then(|space| nldev::move_to(&port.device, &space));
-    // It returns as the namespace dies.
-    wait::until("the device to return", || {
-        Ok(nldev::index(&port.device).ok())
     })?;
-    wait::until_idle()?;
-    share(true).and(moved)?;
     let umad = port.open()?;
     expect_ok(
         "REGISTER_AGENT after a move",

@@ -9,10 +9,19 @@ use std::time::Duration;
 
 const FILE: &str = "/sys/kernel/debug/kmemleak";
 
+/// Has kmemleak report everything that is lost by now.
+fn scan() -> Result<()> {
+    // It reports no object younger than five seconds, nor one that changed since the last scan.
+    std::thread::sleep(Duration::from_millis(5100));
+    sys::write_text(FILE, "scan")?;
+    sys::write_text(FILE, "scan")
+}
+
 /// Has kmemleak pass over whatever was lost before this test.
 pub fn forget() -> Result<()> {
     if std::fs::exists(FILE)? {
-        sys::write_text(FILE, "scan")?;
+        // It clears only what it has reported.
+        scan()?;
         sys::write_text(FILE, "clear")?;
     }
     Ok(())
@@ -25,10 +34,7 @@ pub fn expect_none() -> Result<()> {
     if !present {
         return Ok(());
     }
-    // It reports no object younger than five seconds, nor one that changed since the last scan.
-    std::thread::sleep(Duration::from_millis(5100));
-    sys::write_text(FILE, "scan")?;
-    sys::write_text(FILE, "scan")?;
+    scan()?;
     let report = sys::read_text(FILE)?;
     print!("{report}");
     let frames = report

@@ -3,6 +3,7 @@
 //! What runs in a job's process: the fixture, the body, and the report to init.
 
 pub mod check;
+pub mod failslab;
 pub mod fixture;
 pub mod kunit;
 pub mod leaks;
@@ -49,10 +50,7 @@ pub fn run(job: &Job) -> Result<()> {
     } else {
         match crate::tests::all().find(|test| test.name == job.test) {
             Some(test) => (test.run)(job),
-            None => broken(format!(
-                "{} is in no file that tests/mod.rs lists",
-                job.test
-            )),
+            None => broken(format!("the guest driver has no test {}", job.test)),
         }
     };
     Event::observations(check::take_observations())

@@ -2,6 +2,7 @@
 
 //! What only `ci/test --all` runs: `exec`, coverage, real programs and the debug flavour's detectors.
 
+use crate::regressions::expect_patches_fix;
 use crate::run::run;
 use crate::scratch::{Tree, USER_MAD};
 use crate::support::{Ran, assert_has, rdmatest};
@@ -38,6 +39,26 @@ fn a_planted_use_after_free_is_reported() {
         rows,
         ["fail BUG: KASAN: slab-use-after-free in ib_umad_close [ib_umad]"]
     );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_leak_is_not_blamed_on_the_next_test() {
+    // The first leaks by a known issue, less than five seconds before the second starts.
+    let tests = ["ipoib.errors.failed_first_receives.*", "sim.lifecycle.*"];
+    let args = [["--flavour", "debug"], tests].concat();
+    assert_eq!(
+        run(&Tree::pristine(), &args, 0).column(&["status"]),
+        ["xfail", "pass"]
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn the_patches_fix_the_issues_of_the_debug_flavour() {
+    expect_patches_fix(["--flavour", "debug"], |issue| {
+        issue.get("flavours").is_some()
+    });
 }
 
 #[test]

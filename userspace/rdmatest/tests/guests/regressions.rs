@@ -39,7 +39,7 @@ fn the_2007_mask_bug_is_red_on_ppc64_compat_only() {
 }
 
 /// The tests of the chosen known issues are expected to fail, and all the patches together make them pass.
-fn expect_patches_fix(target: &str, chosen: impl Fn(&toml::Value) -> bool) -> Tree {
+pub fn expect_patches_fix(kernel: [&str; 2], chosen: impl Fn(&toml::Value) -> bool) -> Tree {
     let file: toml::Value =
         toml::from_str(include_str!("../../../../ci/known-issues.toml")).unwrap();
     let issues: Vec<_> = file["issue"]
@@ -52,7 +52,7 @@ fn expect_patches_fix(target: &str, chosen: impl Fn(&toml::Value) -> bool) -> Tr
         .iter()
         .flat_map(|issue| issue["tests"].as_array().unwrap())
         .map(|test| test.as_str().unwrap());
-    let args: Vec<&str> = ["--target", target].into_iter().chain(tests).collect();
+    let args: Vec<&str> = kernel.into_iter().chain(tests).collect();
     let statuses = |tree: &Tree| {
         let mut statuses = run(tree, &args, 0).distinct(&["status"]);
         statuses.retain(|status| status != "skip");
@@ -75,12 +75,16 @@ fn expect_patches_fix(target: &str, chosen: impl Fn(&toml::Value) -> bool) -> Tr
 #[test]
 #[ignore = "builds kernels"]
 fn the_patches_fix_the_issues_of_every_target() {
-    let tree = expect_patches_fix("x86_64", |issue| issue.get("targets").is_none());
+    let tree = expect_patches_fix(["--target", "x86_64"], |issue| {
+        issue.get("targets").is_none() && issue.get("flavours").is_none()
+    });
     run(&tree, &["umad.removal.blocked_read.*", "--strict"], 1);
 }
 
 #[test]
 #[ignore = "builds kernels"]
 fn the_patches_fix_the_issues_of_ppc32() {
-    expect_patches_fix("ppc32", |issue| issue.get("targets").is_some());
+    expect_patches_fix(["--target", "ppc32"], |issue| {
+        issue.get("targets").is_some()
+    });
 }

@@ -4,6 +4,7 @@
 
 use super::support::*;
 use crate::devices::ipoib::SEND_RING;
+use crate::harness::leaks;
 use crate::tests::prelude::*;
 
 tests! {
@@ -149,9 +150,11 @@ fn failed_open(net: &TwoHosts) -> Result<()> {
     (0..3).try_for_each(|skip| open_twice(net, "modify_qp", skip))
 }
 
-/// So does one that fails while it fills the receive ring.
+/// So does one that fails while it fills the receive ring, and it frees the buffers that it has posted.
 fn failed_first_receives(net: &TwoHosts) -> Result<()> {
-    open_twice(net, "post_recv", 3)
+    leaks::forget()?;
+    open_twice(net, "post_recv", 3)?;
+    leaks::expect_none()
 }
 
 /// A child for which any object cannot be made is refused, and leaves none behind.

@@ -1,70 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Allocations that fail, and memory that is lost. Both need the `debug` flavour.
+//! Allocations that fail, and memory that is lost. These need the `debug` flavour.
 
+use crate::harness::failslab::Allocations;
 use crate::harness::leaks;
-use crate::sys::Setting;
 use crate::tests::prelude::*;
 use rdmatest_protocol::{Job, Verdict};
 
 tests! {
-    "ipoib.memory" { devices: ["sim"], sides: ["native"], seconds: 240 }
-    failed_allocations { config: ["FAILSLAB", "FAULT_INJECTION_DEBUG_FS", "DEBUG_KMEMLEAK"], logs: ["*fail*", "*Failed to open dev"] }
-    faults_leak_nothing { config: ["DEBUG_KMEMLEAK", "INFINIBAND_IPOIB_CM"], logs: ["*fail*", "*Failed to open dev", "*ipoib_init_qp returned*", "*couldn't *"] }
-}
-
-/// Runs `attempt` with its first allocation failing, then its second, and so on until it makes no
-/// more. `undo` follows each. Returns how many there were.
-fn fail_each_allocation<T>(attempt: impl Fn() -> T, undo: impl Fn(T) -> Result<()>) -> Result<u32> {
-    const COUNTDOWN: &str = "/proc/thread-self/fail-nth";
-    let countdown = std::fs::File::options()
-        .read(true)
-        .write(true)
-        .open(COUNTDOWN)?;
-    for nth in 1.. {
-        rustix::io::write(&countdown, nth.to_string().as_bytes())?;
-        let result = attempt();
-        let mut left = [0];
-        rustix::io::pread(&countdown, &mut left, 0)?;
-        rustix::io::write(&countdown, b"0")?;
-        undo(result).with_context(|| format!("allocation {nth}"))?;
-        if left != *b"0" {
-            return Ok(nth - 1);
-        }
+    "ipoib.memory" {
+        devices: ["sim"], sides: ["native"], seconds: 240,
+        config: ["FAILSLAB", "FAULT_INJECTION_DEBUG_FS", "DEBUG_KMEMLEAK"], logs: ["*fail*", "*Failed to open dev"],
     }
-    unreachable!("an attempt makes a finite number of allocations")
+    failed_allocations {}
+    failed_allocations_after_qp {}
+    faults_leak_nothing { config: ["DEBUG_KMEMLEAK", "INFINIBAND_IPOIB_CM"], logs: ["*fail*", "*Failed to open dev", "*ipoib_init_qp returned*", "*couldn't *", "*already attached"] }
 }
 
-/// Whichever of the driver's allocations fails in making a child or in a first send, traffic recovers and nothing leaks.
-fn failed_allocations(net: &TwoHosts) -> Result<()> {
-    let set = |name: &str, value: &str| {
-        Setting::change(&format!("/sys/kernel/debug/failslab/{name}"), value)
-    };
-    let modules = sys::read_text("/proc/modules")?;
-    let driver: Vec<&str> = modules
-        .lines()
-        .find(|line| line.starts_with("ib_ipoib "))
-        .context("no ib_ipoib")?
-        .split(' ')
-        .collect();
-    let (size, start) = (
-        driver[1].parse::<u64>()?,
-        u64::from_str_radix(driver[5].trim_start_matches("0x"), 16)?,
-    );
-    // Only allocations that the driver makes itself, or through a few helpers.
-    let _settings = [
-        set("verbose", "0")?,
-        set("ignore-gfp-wait", "0")?,
-        set("stacktrace-depth", "6")?,
-        set("require-start", &start.to_string())?,
-        set("require-end", &(start + size).to_string())?,
-    ];
-    leaks::forget()?;
+const NO_QP: &str = "fail=create_qp adapter=0";
 
-    let made = fail_each_allocation(
+/// Makes a child of `a` once for each allocation after the first `skip`. Returns how many failed.
+fn make_children(net: &TwoHosts, allocations: &Allocations, skip: u32) -> Result<u32> {
+    allocations.fail_each(
+        skip,
         || net.a.add_child("blue", Options::default().body()),
         |child| Ok(child.map_or(Ok(()), |child| child.delete())?),
-    )?;
+    )
+}
+
+/// Whichever of the driver's allocations fails, in making a child up to its QP or in a first send,
+/// traffic recovers and nothing leaks.
+fn failed_allocations(net: &TwoHosts) -> Result<()> {
+    leaks::forget()?;
+    let allocations = Allocations::of("ib_ipoib")?;
+    let no_qp = Fault::set(NO_QP)?;
+    let made = make_children(net, &allocations, 0)?;
+    no_qp.clear_after(1)?;
+
     net.pin_neighbours()?;
     let flow = Flow::new(&net.a, &net.b)?;
     let forget_path = || {
@@ -73,7 +45,8 @@ fn failed_allocations(net: &TwoHosts) -> Result<()> {
         net.a.pin(&net.b)
     };
     forget_path()?;
-    let sent = fail_each_allocation(
+    let sent = allocations.fail_each(
+        0,
         || flow.send(100),
         |_| {
             net.a.reach(&net.b)?;
@@ -90,8 +63,25 @@ fn failed_allocations(net: &TwoHosts) -> Result<()> {
     leaks::expect_none()
 }
 
-/// No test of events, of the administrator or of errors loses memory.
+/// Whichever fails once a new child has its QP, the adapter gets its objects back and nothing leaks.
+fn failed_allocations_after_qp(net: &TwoHosts) -> Result<()> {
+    leaks::forget()?;
+    let objects = || fabric::view("state", "adapter id=0");
+    let (allocations, before) = (Allocations::of("ib_ipoib")?, objects()?);
+    let no_qp = Fault::set(NO_QP)?;
+    let up_to_qp = allocations.count(|| net.a.add_child("blue", Options::default().body()))?;
+    no_qp.clear_after(1)?;
+
+    let made = make_children(net, &allocations, up_to_qp)?;
+    expect_that("allocations that failed", made > 0, made)?;
+    expect_eq("objects of the adapter", objects()?, before)?;
+    net.stop()?;
+    leaks::expect_none()
+}
+
+/// No test of events, of the administrator, of errors or of connections loses memory.
 fn faults_leak_nothing(job: &Job) -> Result<()> {
+    const SCANS_FOR_ITSELF: &str = "ipoib.errors.failed_first_receives";
     leaks::forget()?;
     for test in [
         super::events::TESTS,
@@ -101,6 +91,7 @@ fn faults_leak_nothing(job: &Job) -> Result<()> {
     ]
     .into_iter()
     .flatten()
+    .filter(|test| test.name != SCANS_FOR_ITSELF)
     {
         // A wrong answer is that test's own to report.
         let outcome = (test.run)(job);

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Fails one module's allocations, one at a time.
+
+use crate::sys::{self, Setting};
+use anyhow::{Context, Result};
+use std::fs::File;
+
+/// While it lives, the calling thread can fail what a module allocates itself, or through a few helpers.
+pub struct Allocations {
+    countdown: File,
+    _settings: [Setting; 5],
+}
+
+impl Allocations {
+    pub fn of(module: &str) -> Result<Self> {
+        let modules = sys::read_text("/proc/modules")?;
+        let columns = modules
+            .lines()
+            .map(|line| line.split(' ').collect::<Vec<_>>())
+            .find(|columns| columns[0] == module)
+            .with_context(|| format!("no {module}"))?;
+        let size: u64 = columns[1].parse()?;
+        let start = u64::from_str_radix(columns[5].trim_start_matches("0x"), 16)?;
+        let set = |name: &str, value: u64| {
+            Setting::change(&format!("/sys/kernel/debug/failslab/{name}"), value)
+        };
+        Ok(Self {
+            countdown: File::options()
+                .read(true)
+                .write(true)
+                .open("/proc/thread-self/fail-nth")?,
+            _settings: [
+                set("verbose", 0)?,
+                set("ignore-gfp-wait", 0)?,
+                set("stacktrace-depth", 6)?,
+                set("require-start", start)?,
+                set("require-end", start + size)?,
+            ],
+        })
+    }
+
+    /// Runs `attempt` with its `nth` allocation failing. Also returns by how many it fell short of that.
+    fn fail<T>(&self, nth: u32, attempt: impl Fn() -> T) -> Result<(T, u32)> {
+        rustix::io::write(&self.countdown, nth.to_string().as_bytes())?;
+        let result = attempt();
+        let mut left = [0; 16];
+        let len = rustix::io::pread(&self.countdown, &mut left, 0)?;
+        rustix::io::write(&self.countdown, b"0")?;
+        Ok((
+            result,
+            String::from_utf8_lossy(&left[..len]).trim().parse()?,
+        ))
+    }
+
+    /// How many allocations `attempt` makes.
+    pub fn count<T>(&self, attempt: impl Fn() -> T) -> Result<u32> {
+        const NEVER: u32 = 1 << 30;
+        Ok(NEVER - self.fail(NEVER, attempt)?.1)
+    }
+
+    /// Runs `attempt` once for each of its allocations after the first `skip`, with that one failing.
+    /// `undo` follows each run. Returns how many failed.
+    pub fn fail_each<T>(
+        &self,
+        skip: u32,
+        attempt: impl Fn() -> T,
+        undo: impl Fn(T) -> Result<()>,
+    ) -> Result<u32> {
+        let mut failed = 0;
+        loop {
+            let nth = skip + failed + 1;
+            let (result, short) = self.fail(nth, &attempt)?;
+            undo(result).with_context(|| format!("allocation {nth}"))?;
+            if short > 0 {
+                return Ok(failed);
+            }
+            failed += 1;
+        }
+    }
+}

@@ -122,8 +122,17 @@ impl Flow {
         Self::to(from, to, to.ip(Family::V4))
     }
 
-    /// To `address`, which is one of `to`'s own, its broadcast address, or a group that it then joins.
+    /// To `address`, which is one of `to`'s own, its broadcast address, or a group that it has then joined.
     pub fn to(from: &Host, to: &Host, address: IpAddr) -> Result<Self> {
+        let flow = Self::joining(from, to, address)?;
+        if address.is_multicast() {
+            to.wait_until_member(address)?;
+        }
+        Ok(flow)
+    }
+
+    /// The same, but the join is only under way: the fabric drops what is sent before it ends.
+    pub fn joining(from: &Host, to: &Host, address: IpAddr) -> Result<Self> {
         let family = if address.is_ipv4() {
             Family::V4
         } else {

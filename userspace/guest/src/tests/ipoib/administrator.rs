@@ -114,7 +114,7 @@ fn refused_broadcast_join(net: &TwoHosts) -> Result<()> {
 /// A refused join of another group is made again, and holds no traffic up meanwhile.
 fn refused_group_join(net: &TwoHosts) -> Result<()> {
     let refusal = Fault::set(format_args!("{REFUSE} {JOIN} count=1"))?;
-    let flow = Flow::to(&net.b, &net.a, GROUP)?;
+    let flow = Flow::joining(&net.b, &net.a, GROUP)?;
     refusal.wait(1)?;
     net.a.ping(&net.b)?;
     net.a.wait_until_member(GROUP)?;
@@ -124,7 +124,6 @@ fn refused_group_join(net: &TwoHosts) -> Result<()> {
 /// After a second refusal a sender drops what it has queued, and the next packet brings a new join.
 fn refused_send_only_join(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.a, &net.b, GROUP)?;
-    net.b.wait_until_member(GROUP)?;
     let refusal = Fault::set(format_args!("{REFUSE} {JOIN}"))?;
     flow.send(100)?;
     wait::until_eq("tx_dropped", || net.a.counter("tx_dropped"), 1)?;

@@ -109,9 +109,8 @@ fn no_handle_for_path(net: &TwoHosts) -> Result<()> {
 /// A group for which there is no address handle is joined again, and can then be sent to.
 fn no_handle_for_group(net: &TwoHosts) -> Result<()> {
     let out = Flow::to(&net.a, &net.b, GROUP)?;
-    net.b.wait_until_member(GROUP)?;
     let failure = Fault::set("fail=create_ah adapter=0 count=1")?;
-    let _member = Flow::to(&net.b, &net.a, GROUP)?;
+    let _member = Flow::joining(&net.b, &net.a, GROUP)?;
     failure.wait(1)?;
     wait::until_idle()?;
     net.a.wait_until_member(GROUP)?;
@@ -123,7 +122,7 @@ fn no_handle_for_group(net: &TwoHosts) -> Result<()> {
 /// A group that the QP could not be attached to is joined again.
 fn no_attachment(net: &TwoHosts) -> Result<()> {
     let failure = Fault::set("fail=attach_mcast adapter=0 count=1")?;
-    let flow = Flow::to(&net.b, &net.a, GROUP)?;
+    let flow = Flow::joining(&net.b, &net.a, GROUP)?;
     failure.wait(1)?;
     wait::until_idle()?;
     net.a.wait_until_member(GROUP)?;

@@ -69,7 +69,6 @@ fn peer_lid_change(net: &TwoHosts) -> Result<()> {
 /// Asked to register again, a host joins every group that its sockets are in.
 fn reregistration(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.b, &net.a, GROUP)?;
-    net.a.wait_until_member(GROUP)?;
     control("reregister 0/1")?;
     wait::until_eq(
         "join state after re-registration",
@@ -154,7 +153,7 @@ fn new_qkey_and_mtu(net: &TwoHosts) -> Result<()> {
 fn down_during_reregistration(net: &TwoHosts) -> Result<()> {
     let child = running_child(&net.a, "blue", Options::default())?;
     let join = Fault::set(format_args!("stall {JOIN}"))?;
-    let _member = Flow::to(&net.b, &child, GROUP)?;
+    let _member = Flow::joining(&net.b, &child, GROUP)?;
     join.wait(1)?;
     control("reregister 0/1")?;
     // The flush is now stuck behind the join.

@@ -180,7 +180,6 @@ fn umcast(net: &TwoHosts) -> Result<()> {
     expect_ok("umcast by sysfs", net.b.write("umcast", 1))?;
     expect_eq("umcast in netlink", net.b.options()?.umcast, Some(1))?;
     let flow = Flow::to(&net.a, &net.b, GROUP)?;
-    net.b.wait_until_member(GROUP)?;
     flow.carry(100)?;
     expect_ok(
         "umcast by netlink",

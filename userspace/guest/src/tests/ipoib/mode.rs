@@ -151,7 +151,7 @@ fn contended(net: &TwoHosts) -> Result<()> {
     Flow::new(&net.a, &net.b)?.send(100)?;
     // A flush of `b` keeps the lock until this join is answered.
     let join = Fault::set("stall from=1/1 class=3 method=2")?;
-    let _member = Flow::to(&net.a, &net.b, GROUP)?;
+    let _member = Flow::joining(&net.a, &net.b, GROUP)?;
     query.wait(1).and(join.wait(1))?;
     wait::until_idle()?;
 

@@ -46,7 +46,6 @@ fn join_and_leave(net: &TwoHosts) -> Result<()> {
     ] {
         let (attached, heard) = (fabric::objects("attachments")?, net.b.counter("multicast")?);
         let flow = Flow::to(&net.a, &net.b, group)?;
-        net.b.wait_until_member(group)?;
         [100, DATAGRAM_MTU, 100]
             .into_iter()
             .try_for_each(|len| flow.carry(len))?;
@@ -71,7 +70,7 @@ fn many_groups(net: &TwoHosts) -> Result<()> {
     fastrand::shuffle(&mut groups);
     let mut flows = groups
         .iter()
-        .map(|&group| Flow::to(&net.a, &net.b, group))
+        .map(|&group| Flow::joining(&net.a, &net.b, group))
         .collect::<Result<Vec<_>>>()?;
     for kept in [groups.len(), groups.len() / 2] {
         flows.truncate(kept);
@@ -128,14 +127,13 @@ fn link_addresses(net: &TwoHosts) -> Result<()> {
 /// A sender joins without receiving, and becomes a full member when a socket of its own joins.
 fn send_only(net: &TwoHosts) -> Result<()> {
     let out = Flow::to(&net.a, &net.b, GROUP)?;
-    net.b.wait_until_member(GROUP)?;
     out.carry(100)?;
     expect_eq(
         "join state of a sender",
         net.a.join_state(GROUP)?,
         join::SEND_ONLY_FULL,
     )?;
-    let back = Flow::to(&net.b, &net.a, GROUP)?;
+    let back = Flow::joining(&net.b, &net.a, GROUP)?;
     wait::until_eq(
         "join state of a sender that listens",
         || net.a.join_state(GROUP),
@@ -152,7 +150,6 @@ fn send_only_expiry(net: &TwoHosts) -> Result<()> {
     let _period = Setting::change("/proc/sys/net/ipv4/neigh/default/gc_interval", 1)?;
     net.replace_adapters("")?;
     let flow = Flow::to(&net.a, &net.b, GROUP)?;
-    net.b.wait_until_member(GROUP)?;
     let joins = Fault::set(format_args!("watch {JOIN}"))?;
     flow.carry(100)?;
     wait::until_eq(
@@ -172,7 +169,6 @@ fn send_only_expiry(net: &TwoHosts) -> Result<()> {
 /// Of a burst to a group whose join is late, the queue's worth arrives in order, and the rest counts as dropped.
 fn burst_during_join(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.a, &net.b, GROUP)?;
-    net.b.wait_until_member(GROUP)?;
     let join = Fault::set(format_args!("stall {JOIN}"))?;
     let sent = flow.burst(JOIN_QUEUE + 10)?;
     join.clear_after(1)?;

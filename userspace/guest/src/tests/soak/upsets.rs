@@ -77,7 +77,7 @@ impl Upset {
                 Mode::Connected
             }),
             Self::Membership => {
-                let flow = Flow::to(
+                let flow = Flow::joining(
                     peer,
                     host,
                     std::net::Ipv4Addr::new(224, 0, 0, fastrand::u8(50..54)).into(),

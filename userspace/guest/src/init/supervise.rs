@@ -3,8 +3,8 @@
 //! Runs one job's process and says how it ended.
 
 use super::channel::Channel;
-use crate::harness;
 use crate::sys::{self, process};
+use crate::{harness, programs};
 use anyhow::Result;
 use rdmatest_protocol::{Event, Job, Outcome, Record, Side, Verdict, paths};
 use std::io::{BufRead, BufReader};
@@ -49,6 +49,10 @@ pub fn run(job: &Job, channel: &mut Channel) -> Result<Outcome> {
     }
     let status = child.wait()?;
     let orphan_signal = process::end_all_others();
+    if programs::release_namespaces()? {
+        // They die in the background. A kernel that stays busy is for the next test to report.
+        let _ = harness::wait::until_idle();
+    }
 
     Ok(match (status.signal().or(orphan_signal), reported) {
         (Some(signal), _) => {

@@ -9,7 +9,7 @@ pub mod session;
 
 pub use crashes::Crashes;
 pub use opensm::OpenSm;
-pub use root::enter_host_root;
+pub use root::{enter_host_root, release_namespaces};
 
 use crate::harness::check::{Broken, Wrong, verdict};
 use crate::harness::wait;

@@ -4,7 +4,7 @@
 
 use anyhow::{Context, Result};
 use rdmatest_protocol::session::{HOST_SHARE, TOOLS_SHARE};
-use rustix::mount::{MountFlags, mount, mount_bind, mount_bind_recursive};
+use rustix::mount::{MountFlags, UnmountFlags, mount, mount_bind, mount_bind_recursive, unmount};
 use std::ffi::CString;
 use std::fs;
 
@@ -20,6 +20,23 @@ pub fn enter_host_root() -> Result<()> {
     std::os::unix::fs::chroot(ROOT)
         .and_then(|()| std::env::set_current_dir("/"))
         .context("chroot")
+}
+
+/// Lets go of the namespaces of `ip netns add`, which outlive every process. Returns whether there were any.
+pub fn release_namespaces() -> Result<bool> {
+    let dir = format!("{ROOT}/run/netns");
+    let names = if fs::exists(&dir)? {
+        crate::sys::list(&dir)?
+    } else {
+        Vec::new()
+    };
+    for name in &names {
+        let path = format!("{dir}/{name}");
+        // An `ip` that was killed may have made the file and not yet the mount.
+        let _ = unmount(&path, UnmountFlags::DETACH);
+        fs::remove_file(&path).with_context(|| format!("remove {path}"))?;
+    }
+    Ok(!names.is_empty())
 }
 
 fn mount_at(source: &str, path: &str, kind: &str, flags: MountFlags, options: &str) -> Result<()> {

@@ -55,6 +55,13 @@ fn a_leak_is_not_blamed_on_the_next_test() {
 
 #[test]
 #[ignore = "builds kernels"]
+fn a_programs_namespace_does_not_reach_the_next_test() {
+    let tests = ["interop.opensm.ping*", "umad.discovery.exclusive*.sim"];
+    run(&Tree::pristine(), &[["--guests", "1"], tests].concat(), 0);
+}
+
+#[test]
+#[ignore = "builds kernels"]
 fn the_patches_fix_the_issues_of_the_debug_flavour() {
     expect_patches_fix(["--flavour", "debug"], |issue| {
         issue.get("flavours").is_some()

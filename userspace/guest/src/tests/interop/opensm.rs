@@ -65,21 +65,19 @@ fn ping_across(net: &Interfaces, with_opensm: bool) -> Result<()> {
     net.add_adapters("")?;
     programs::enter_host_root().map_err(|error| Broken(format!("{error:#}")))?;
     let opensm = with_opensm.then(OpenSm::take_over).transpose()?;
-    // A failed test may have left its own behind.
-    let far = format!("far{}", std::process::id());
     for command in [
-        format!("netns add {far}"),
-        format!("link set ib1 netns {far}"),
-        "address add 192.0.2.1/24 dev ib0".into(),
-        format!("-n {far} address add 192.0.2.2/24 dev ib1"),
-        "link set ib0 up".into(),
-        format!("-n {far} link set ib1 up"),
+        "netns add far",
+        "link set ib1 netns far",
+        "address add 192.0.2.1/24 dev ib0",
+        "-n far address add 192.0.2.2/24 dev ib1",
+        "link set ib0 up",
+        "-n far link set ib1 up",
     ] {
-        programs::run("ip", &command)?;
+        programs::run("ip", command)?;
     }
     ipoib::wait_for_carrier("ib0")?;
     wait::until("the far carrier", || {
-        Ok(programs::run("ip", &format!("-n {far} link show ib1"))?
+        Ok(programs::run("ip", "-n far link show ib1")?
             .contains("LOWER_UP")
             .then_some(()))
     })?;

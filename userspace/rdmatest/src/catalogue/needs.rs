@@ -43,11 +43,13 @@ impl Needs {
     /// What loading a module brings with it.
     pub fn of_shipped(module: &str) -> Self {
         let logs: &[&str] = match module {
-            // The last comes once, if a poll that had completed finds a whole budget of work after all.
             "ib_ipoib" => &[
                 "*enabling connected mode*",
                 "*will cause multicast packet drops*",
+                // Comes once, if a poll that had completed finds a whole budget of work after all.
                 "*Budget exhausted after napi rescheduled",
+                // An answer that comes as the interface goes down meets noop_enqueue's NET_XMIT_CN.
+                "*failed to re-queue packet, ret:2",
             ],
             _ => &[],
         };

@@ -152,6 +152,17 @@ mod tests {
     }
 
     #[test]
+    fn a_packet_for_an_interface_going_down_is_no_warning_but_a_dropped_one_is() {
+        let tests = crate::catalogue::select(&["ipoib.requests.leave.sim".into()], &[]).unwrap();
+        let lines = [2, 1].map(|ret| {
+            format!(
+                "ib0: ipoib_mcast_join_finish:dev_queue_xmit failed to re-queue packet, ret:{ret}"
+            )
+        });
+        assert_eq!(undeclared(&lines, &tests[0].logs), lines[1..]);
+    }
+
+    #[test]
     fn signatures_name_the_function_on_every_architecture() {
         for (report, expected) in [
             (

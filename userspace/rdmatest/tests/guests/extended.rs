@@ -57,7 +57,11 @@ fn a_leak_is_not_blamed_on_the_next_test() {
 #[ignore = "builds kernels"]
 fn a_programs_namespace_does_not_reach_the_next_test() {
     let tests = ["interop.opensm.ping*", "umad.discovery.exclusive*.sim"];
-    run(&Tree::pristine(), &[["--guests", "1"], tests].concat(), 0);
+    run(
+        &Tree::pristine(),
+        &[&["--strict", "--guests", "1"][..], &tests].concat(),
+        0,
+    );
 }
 
 #[test]

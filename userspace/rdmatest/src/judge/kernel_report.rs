@@ -38,12 +38,28 @@ pub(super) fn undeclared(lines: &[String], declared: &[&str]) -> Vec<String> {
             .chain(AMBIENT)
             .any(|pattern| matches(pattern, line))
     };
-    before
-        .iter()
-        .filter(|line| !expected(line))
-        .chain(rest)
-        .cloned()
-        .collect()
+    let (mut kept, mut left) = (Vec::new(), before);
+    while let [line, after @ ..] = left {
+        left = after;
+        if !expected(line) {
+            kept.push(line.clone());
+        } else if line.contains(", nodemask=") {
+            left = past_allocation_dump(after);
+        }
+    }
+    [&kept, rest].concat()
+}
+
+/// `warn_alloc` follows its message with a stack and the state of memory, which ends in page counts.
+fn past_allocation_dump(lines: &[String]) -> &[String] {
+    let counts = lines.iter().position(|line| matches("* pages RAM", line));
+    counts.map_or(lines, |at| {
+        let is_count = |line: &&String| {
+            line.split_once(" pages ")
+                .is_some_and(|(count, _)| count.parse::<u64>().is_ok())
+        };
+        &lines[at + lines[at..].iter().take_while(is_count).count()..]
+    })
 }
 
 impl Report {
@@ -160,6 +176,26 @@ mod tests {
             )
         });
         assert_eq!(undeclared(&lines, &tests[0].logs), lines[1..]);
+    }
+
+    #[test]
+    fn a_declared_allocation_failure_takes_its_dump_along_and_no_more() {
+        let test = "ipoib.memory.failed_allocations.sim";
+        let declared = &crate::catalogue::select(&[test.into()], &[]).unwrap()[0].logs;
+        let lines = [
+            "workqueue: Failed to allocate a rescuer for wq \"ipoib_wq\"",
+            "init: vmalloc error: size 19456, align 0x1, vm_struct allocation failed, mode:0xdc0(GFP_KERNEL|__GFP_ZERO), nodemask=(null)",
+            "Call Trace:",
+            " warn_alloc+0x109/0x120",
+            "Mem-Info:",
+            "196478 pages RAM",
+            "48913 pages reserved",
+            "ib0: 3 pages lost",
+        ]
+        .map(String::from);
+        assert_eq!(undeclared(&lines, declared), lines[7..]);
+        assert_eq!(undeclared(&lines, &[]), lines);
+        assert_eq!(undeclared(&lines[..5], declared), lines[2..5]);
     }
 
     #[test]

@@ -10,7 +10,8 @@ use rdmatest_protocol::{Job, Verdict};
 tests! {
     "ipoib.memory" {
         devices: ["sim"], sides: ["native"], seconds: 240,
-        config: ["FAILSLAB", "FAULT_INJECTION_DEBUG_FS", "DEBUG_KMEMLEAK"], logs: ["*fail*", "*Failed to open dev"],
+        config: ["FAILSLAB", "FAULT_INJECTION_DEBUG_FS", "DEBUG_KMEMLEAK"],
+        logs: ["*fail*", "*Failed to open dev", "workqueue: Failed to *"],
     }
     failed_allocations {}
     failed_allocations_after_qp {}

@@ -40,39 +40,29 @@ impl Allocations {
         })
     }
 
-    /// Runs `attempt` with its `nth` allocation failing. Also returns by how many it fell short of that.
-    fn fail<T>(&self, nth: u32, attempt: impl Fn() -> T) -> Result<(T, u32)> {
+    /// Runs `attempt` with its `nth` allocation failing. Also returns whether it made that many.
+    fn fail<T>(&self, nth: u32, attempt: impl Fn() -> T) -> Result<(T, bool)> {
         rustix::io::write(&self.countdown, nth.to_string().as_bytes())?;
         let result = attempt();
         let mut left = [0; 16];
         let len = rustix::io::pread(&self.countdown, &mut left, 0)?;
         rustix::io::write(&self.countdown, b"0")?;
-        Ok((
-            result,
-            String::from_utf8_lossy(&left[..len]).trim().parse()?,
-        ))
+        Ok((result, left[..len].trim_ascii() == b"0"))
     }
 
-    /// How many allocations `attempt` makes.
-    pub fn count<T>(&self, attempt: impl Fn() -> T) -> Result<u32> {
-        const NEVER: u32 = 1 << 30;
-        Ok(NEVER - self.fail(NEVER, attempt)?.1)
-    }
-
-    /// Runs `attempt` once for each of its allocations after the first `skip`, with that one failing.
+    /// Runs `attempt` once for each of its allocations, with that one failing.
     /// `undo` follows each run. Returns how many failed.
     pub fn fail_each<T>(
         &self,
-        skip: u32,
         attempt: impl Fn() -> T,
         undo: impl Fn(T) -> Result<()>,
     ) -> Result<u32> {
         let mut failed = 0;
         loop {
-            let nth = skip + failed + 1;
-            let (result, short) = self.fail(nth, &attempt)?;
+            let nth = failed + 1;
+            let (result, hit) = self.fail(nth, &attempt)?;
             undo(result).with_context(|| format!("allocation {nth}"))?;
-            if short > 0 {
+            if !hit {
                 return Ok(failed);
             }
             failed += 1;

@@ -18,15 +18,19 @@ tests! {
     faults_leak_nothing { config: ["DEBUG_KMEMLEAK", "INFINIBAND_IPOIB_CM"], logs: ["*fail*", "*Failed to open dev", "*ipoib_init_qp returned*", "*couldn't *", "*already attached"] }
 }
 
-const NO_QP: &str = "fail=create_qp adapter=0";
-
-/// Makes a child of `a` once for each allocation after the first `skip`. Returns how many failed.
-fn make_children(net: &TwoHosts, allocations: &Allocations, skip: u32) -> Result<u32> {
+/// Makes a child of `a` once for each allocation, with that one failing. Returns how many failed.
+fn make_children(net: &TwoHosts, allocations: &Allocations) -> Result<u32> {
     allocations.fail_each(
-        skip,
         || net.a.add_child("blue", Options::default().body()),
         |child| Ok(child.map_or(Ok(()), |child| child.delete())?),
     )
+}
+
+/// The same on an adapter that refuses the child's QP, which ends each attempt.
+fn make_children_up_to_qp(net: &TwoHosts, allocations: &Allocations) -> Result<u32> {
+    let no_qp = Fault::set("fail=create_qp adapter=0")?;
+    let failed = make_children(net, allocations)?;
+    no_qp.clear_after(1).map(|()| failed)
 }
 
 /// Whichever of the driver's allocations fails, in making a child up to its QP or in a first send,
@@ -34,9 +38,7 @@ fn make_children(net: &TwoHosts, allocations: &Allocations, skip: u32) -> Result
 fn failed_allocations(net: &TwoHosts) -> Result<()> {
     leaks::forget()?;
     let allocations = Allocations::of("ib_ipoib")?;
-    let no_qp = Fault::set(NO_QP)?;
-    let made = make_children(net, &allocations, 0)?;
-    no_qp.clear_after(1)?;
+    let made = make_children_up_to_qp(net, &allocations)?;
 
     net.pin_neighbours()?;
     let flow = Flow::new(&net.a, &net.b)?;
@@ -47,7 +49,6 @@ fn failed_allocations(net: &TwoHosts) -> Result<()> {
     };
     forget_path()?;
     let sent = allocations.fail_each(
-        0,
         || flow.send(100),
         |_| {
             net.a.reach(&net.b)?;
@@ -69,12 +70,13 @@ fn failed_allocations_after_qp(net: &TwoHosts) -> Result<()> {
     leaks::forget()?;
     let objects = || fabric::view("state", "adapter id=0");
     let (allocations, before) = (Allocations::of("ib_ipoib")?, objects()?);
-    let no_qp = Fault::set(NO_QP)?;
-    let up_to_qp = allocations.count(|| net.a.add_child("blue", Options::default().body()))?;
-    no_qp.clear_after(1)?;
-
-    let made = make_children(net, &allocations, up_to_qp)?;
-    expect_that("allocations that failed", made > 0, made)?;
+    let up_to_qp = make_children_up_to_qp(net, &allocations)?;
+    let all = make_children(net, &allocations)?;
+    expect_that(
+        "allocations that failed after the QP",
+        all > up_to_qp,
+        (up_to_qp, all),
+    )?;
     expect_eq("objects of the adapter", objects()?, before)?;
     net.stop()?;
     leaks::expect_none()

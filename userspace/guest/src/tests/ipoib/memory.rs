@@ -11,7 +11,7 @@ tests! {
     "ipoib.memory" {
         devices: ["sim"], sides: ["native"], seconds: 240,
         config: ["FAILSLAB", "FAULT_INJECTION_DEBUG_FS", "DEBUG_KMEMLEAK"],
-        logs: ["*fail*", "*Failed to open dev", "workqueue: Failed to *"],
+        logs: ["*fail*", "*Failed to open dev", "workqueue: Failed to *", "* callbacks suppressed"],
     }
     failed_allocations {}
     failed_allocations_after_qp {}

@@ -54,16 +54,14 @@ impl Trend {
             "KiB in the stack depot besides: {:?}",
             each(|sample| sample.stack_depot)
         );
-        let [_, early, _, late] = quarters[..] else {
+        let ([_, early, _, late], ROUNDS_FOR_A_TREND..) = (&quarters[..], self.rounds()) else {
+            println!("growth is not judged: that takes {ROUNDS_FOR_A_TREND} rounds");
             return Ok(());
         };
         println!(
             "KiB gained by slab caches: {:?}",
             late.largest_gains_since(early)
         );
-        if self.rounds() < ROUNDS_FOR_A_TREND {
-            return Ok(());
-        }
         expect_that(
             "memory that does not grow",
             late.in_use <= early.in_use + NOISE,

@@ -4,6 +4,7 @@
 
 use super::{fabric, rxe};
 use crate::harness::fixture::Fixture;
+use crate::harness::wait;
 use crate::sys;
 use crate::umad::{Address, Route, Umad};
 use anyhow::{Context, Result, bail};
@@ -49,6 +50,11 @@ impl Fixture for Port {
     }
 
     fn tear_down(self) -> Result<()> {
+        // A request that arrives while `ib_agent_port_close` runs is answered through a dying agent.
+        // That race is no finding of this test's, and a kernel that stays busy shows in the removal.
+        if self.remove.get().is_some() {
+            let _ = wait::until_idle();
+        }
         self.remove_device()
     }
 }

@@ -42,20 +42,21 @@ impl Needs {
 
     /// What loading a module brings with it.
     pub fn of_shipped(module: &str) -> Self {
-        let logs: &[&str] = match module {
-            "ib_ipoib" => &[
-                "*enabling connected mode*",
-                "*will cause multicast packet drops*",
-                // Comes once, if a poll that had completed finds a whole budget of work after all.
-                "*Budget exhausted after napi rescheduled",
-                // An answer that comes as the interface goes down meets noop_enqueue's NET_XMIT_CN.
-                "*failed to re-queue packet, ret:2",
-            ],
-            _ => &[],
-        };
-        Self {
-            logs,
-            ..Self::NOTHING
+        match module {
+            "ib_ipoib" => Self {
+                // The fixtures always load it, but the driver depends on it only for connected mode.
+                ships: &["ib_cm"],
+                logs: &[
+                    "*enabling connected mode*",
+                    "*will cause multicast packet drops*",
+                    // Comes once, if a poll that had completed finds a whole budget of work after all.
+                    "*Budget exhausted after napi rescheduled",
+                    // An answer that comes as the interface goes down meets noop_enqueue's NET_XMIT_CN.
+                    "*failed to re-queue packet, ret:2",
+                ],
+                ..Self::NOTHING
+            },
+            _ => Self::NOTHING,
         }
     }
 

@@ -104,11 +104,8 @@ fn an_oops_fails_its_test_and_is_kept_whole() {
         "oops in ib_umad_reg_agent2",
         &[],
     );
-    assert!(
-        finished
-            .report()
-            .starts_with("BUG: kernel NULL pointer dereference")
-    );
+    // An oops raises the console's level, so a notice that was not yet printed may come first.
+    assert_has(&finished.report(), "BUG: kernel NULL pointer dereference");
     assert_has(&finished.report(), "---[ end trace");
 }
 

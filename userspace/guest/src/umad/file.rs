@@ -3,6 +3,7 @@
 //! An open umad device and its agents.
 
 use super::abi::{self, hdr, reg_req};
+use super::sent_ids::{Id, SentIds};
 use super::{Address, Header, Ioctl, Packet, Registration};
 use crate::harness::check::expect_that;
 use crate::harness::wait;
@@ -11,7 +12,7 @@ use anyhow::{Context, Result};
 use ib_wire::Mad;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use std::time::Duration;
 pub struct Umad {
     fd: OwnedFd,
     header_len: Cell<usize>,
+    sent: RefCell<SentIds>,
 }
 
 impl AsFd for Umad {
@@ -37,6 +39,7 @@ impl Umad {
         Ok(Self {
             fd,
             header_len: Cell::new(abi::OLD_HDR_LEN),
+            sent: RefCell::default(),
         })
     }
 
@@ -80,10 +83,23 @@ impl Umad {
     }
 
     pub fn unregister(&self, id: u32) -> Result<(), Errno> {
-        raw_io::ioctl(self, abi::UNREGISTER_AGENT, &mut id.to_ne_bytes())
+        raw_io::ioctl(self, abi::UNREGISTER_AGENT, &mut id.to_ne_bytes())?;
+        self.sent.borrow_mut().remove_agent(id);
+        Ok(())
     }
 
+    /// Writes a MAD whose transaction id is free.
     pub fn write(&self, header: Header, data: impl AsRef<[u8]>) -> Result<usize, Errno> {
+        let Some(id) = Id::of(&header, data.as_ref()) else {
+            return self.write_duplicate(header, data);
+        };
+        let mut sent = self.sent.borrow_mut();
+        sent.assert_free(id);
+        self.write_duplicate(header, data).inspect(|_| sent.add(id))
+    }
+
+    /// Writes a MAD whose transaction id is meant to be in flight.
+    pub fn write_duplicate(&self, header: Header, data: impl AsRef<[u8]>) -> Result<usize, Errno> {
         Ok(rustix::io::write(
             self,
             &header.encode(self.header_len(), data.as_ref()),
@@ -126,7 +142,13 @@ impl Umad {
             }
             result => result,
         };
-        Packet::decode(&buffer[..len.context("read")?], self.header_len())
+        let packet = Packet::decode(&buffer[..len.context("read")?], self.header_len())?;
+        if packet.header.status != 0
+            && let Some(id) = Id::of(&packet.header, &packet.data)
+        {
+            self.sent.borrow_mut().remove(id);
+        }
+        Ok(packet)
     }
 }
 

@@ -9,8 +9,10 @@ pub mod peer;
 pub mod registrar;
 mod registration;
 mod requester;
+mod sent_ids;
 
 pub use file::{Agent, Umad};
 pub use packet::{Address, Header, Packet, Route};
 pub use registration::{Ioctl, Registration};
 pub use requester::Requester;
+pub use sent_ids::sends_have_completed;

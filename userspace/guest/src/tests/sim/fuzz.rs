@@ -23,9 +23,10 @@ tests! {
 
 /// After random MADs to every agent, the fabric can be set up again and answers.
 fn mads(net: &Fabric) -> Result<()> {
+    const COUNT: u64 = 600;
     let client = Requester::open(&net.a)?;
     let mut accepted = 0;
-    for tid in 0..600 {
+    for tid in 0..COUNT {
         // Random Sets soon take the fabric apart, and then nothing more would get through.
         if tid % 40 == 0 {
             repair()?;
@@ -36,10 +37,14 @@ fn mads(net: &Fabric) -> Result<()> {
     expect_that("most MADs to be accepted", accepted > 300, accepted)?;
     // This one is last in QP0's queue, whatever becomes of it.
     control("fault last watch kind=smp attribute=0xffff")?;
-    client.agent(Address::smi(0)).send(
-        Address::smi(PERMISSIVE_LID),
-        DirectedRoute::request(method::SEND, 0xffff, 0, &[1]),
-    )?;
+    let last = DirectedRoute::request(method::SEND, 0xffff, 0, &[1]);
+    let header = MadHeader {
+        tid: COUNT,
+        ..last.header()
+    };
+    client
+        .agent(Address::smi(0))
+        .send(Address::smi(PERMISSIVE_LID), last.with(0, &header))?;
     fabric::expect_hits("last", 1)?;
     repair()?;
     let switch: NodeInfo = Requester::open(&net.b)?.get(&[1], attribute::NODE_INFO, 0)?;

@@ -40,19 +40,19 @@ fn order(port: &Port) -> Result<()> {
 fn write_lengths(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
-    let bytes = [random_request(method::SEND, 0).0; 3].concat();
+    let bytes = |len: usize| random_request(method::SEND, len as u32).0.repeat(2)[..len].to_vec();
     for len in [0, 24, 35, 257, 512] {
-        let result = umad.write(agent.header(port.address), &bytes[..len]);
+        let result = umad.write(agent.header(port.address), bytes(len));
         expect_errno(&format!("write of {len} bytes"), result, Errno::EINVAL)?;
     }
     for len in [256, 255, 37, 36] {
+        let mut sent = bytes(len);
         expect_ok(
             &format!("write of {len} bytes"),
-            umad.write(agent.header(port.address), &bytes[..len]),
+            umad.write(agent.header(port.address), &sent),
         )?;
-        let mut padded = bytes[..len].to_vec();
-        padded.resize(Mad::LEN, 0);
-        expect_request(&umad.receive()?, padded)?;
+        sent.resize(Mad::LEN, 0);
+        expect_request(&umad.receive()?, sent)?;
     }
     expect_no_more(port, &umad)
 }

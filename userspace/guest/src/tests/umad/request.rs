@@ -92,7 +92,7 @@ fn duplicate_tid(port: &Port) -> Result<()> {
     let agent = umad.agent(Registration::CLIENT)?;
     // Nobody answers a Send, so each of these stays in flight.
     let write = |class, tid| {
-        umad.write(
+        umad.write_duplicate(
             agent.request_header(port.address),
             Mad::new(MadHeader::request(class, method::SEND, tid)),
         )

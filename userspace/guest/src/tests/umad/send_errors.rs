@@ -142,7 +142,7 @@ fn duplicate_responses(port: &Port) -> Result<()> {
         )?;
         expect_errno(
             "a second response to a destination",
-            umad.write(agent.header(to), &response),
+            umad.write_duplicate(agent.header(to), &response),
             Errno::EINVAL,
         )?;
     }

@@ -38,7 +38,7 @@ pub fn expect_request(got: &Packet, sent: impl AsRef<[u8]>) -> Result<()> {
     expect_bytes("the MAD", &got.data, &sent)
 }
 
-/// Returns when every MAD that `port` has sent to itself is delivered or dropped.
+/// Returns when every MAD that `port` has sent to itself is delivered or dropped, and its send is complete.
 ///
 /// A port handles its MADs in order, so this sends one more, in a class of its own, and waits for
 /// it. That is how a test sees that something did not arrive, with no timeout.
@@ -53,7 +53,11 @@ pub fn drain_port(port: &Port) -> Result<()> {
         port.address,
         Mad::new(MadHeader::request(CLASS, method::SEND, 0)),
     )?;
-    umad.receive().map(drop)
+    umad.receive()?;
+    // Sends complete in order, and closing a descriptor waits for its own.
+    drop(umad);
+    crate::umad::sends_have_completed();
+    Ok(())
 }
 
 /// Everything that is queued on `umad`.

@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| PARSER(bytes));
 /// A line's text is a part of it, and one from the kernel stays the kernel's whatever it holds.
 fn console(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    if let Line::Kernel(part) | Line::Raw(part) = Line::parse(&text) {
+    if let Line::Kernel(part) | Line::Notice(part) | Line::Raw(part) = Line::parse(&text) {
         assert!(text.ends_with(part));
     }
     assert_eq!(

@@ -7,8 +7,10 @@ use rdmatest_protocol::Record;
 /// Who wrote a line.
 #[derive(Debug, PartialEq)]
 pub(super) enum Line<'a> {
-    /// The kernel. No process can write with its facility, so none can fake a report.
+    /// The kernel, at warning level or above. No process can write with its facility, so none can fake a report.
     Kernel(&'a str),
+    /// The kernel, below that. An oops or a SysRq lets these through.
+    Notice(&'a str),
     /// The guest's init.
     Record(Record),
     /// The console itself shows that something was lost.
@@ -28,13 +30,14 @@ impl<'a> Line<'a> {
                 Self::Raw(line)
             };
         };
-        if priority < 8 {
-            return Self::Kernel(text);
-        }
-        match Record::decode(text) {
-            Ok(record) => Self::Record(record),
-            Err(_) if text.starts_with("rdmatest ") => Self::Damaged,
-            Err(_) => Self::Raw(text),
+        match priority {
+            0..=4 => Self::Kernel(text),
+            5..=7 => Self::Notice(text),
+            _ => match Record::decode(text) {
+                Ok(record) => Self::Record(record),
+                Err(_) if text.starts_with("rdmatest ") => Self::Damaged,
+                Err(_) => Self::Raw(text),
+            },
         }
     }
 }
@@ -83,7 +86,8 @@ mod tests {
         #[test]
         fn kernel_text_comes_through_whole(level in 0..8, text in ".*") {
             let line = format!("<{level}>[   12.345678] {text}");
-            prop_assert_eq!(Line::parse(&line), Line::Kernel(&text));
+            let expected = if level <= 4 { Line::Kernel(&text) } else { Line::Notice(&text) };
+            prop_assert_eq!(Line::parse(&line), expected);
         }
 
         #[test]

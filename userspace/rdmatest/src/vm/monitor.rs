@@ -6,7 +6,7 @@
 //! is charged to the earlier one.
 
 use super::console::Line;
-use super::splat;
+use super::splat::{self, Splat};
 use rdmatest_protocol::{Event, Outcome};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -38,7 +38,7 @@ pub enum Ending {
 /// All that was seen of one job, or of the boot.
 #[derive(Debug, Default)]
 pub struct Trace {
-    /// What the kernel printed at warning level or above.
+    /// What the kernel printed at warning level or above, and all from the start of a report on.
     pub kernel: Vec<String>,
     /// What the job printed.
     pub output: Vec<String>,
@@ -111,7 +111,7 @@ impl<C: Console> Monitor<C> {
 
     fn fill(&mut self, trace: &mut Trace, deadline: Instant, in_job: bool) -> Result<(), Ending> {
         let lost = |why: &str| Err(Ending::Lost(why.into()));
-        let (mut complete, mut bytes) = (false, 0);
+        let (mut complete, mut reported, mut bytes) = (false, false, 0);
         loop {
             // A guest that keeps printing must not outlive its deadline either.
             if self.console.now() > deadline + MAX_TAIL {
@@ -132,7 +132,10 @@ impl<C: Console> Monitor<C> {
                     trace.output.push(text.into());
                     continue;
                 }
-                Line::Kernel(text) => {
+                // An oops raises the console's level, and so brings out older lines that were waiting.
+                Line::Notice(text) if !reported && Splat::starting_at(text).is_none() => continue,
+                Line::Kernel(text) | Line::Notice(text) => {
+                    reported |= Splat::starting_at(text).is_some();
                     trace.kernel.push(text.into());
                     continue;
                 }
@@ -170,7 +173,7 @@ impl<C: Console> Monitor<C> {
                 return;
             };
             bytes += line.len() + 1;
-            if let Line::Kernel(text) = Line::parse(&line) {
+            if let Line::Kernel(text) | Line::Notice(text) = Line::parse(&line) {
                 lines.push(text.into());
                 quiet = self.console.now() + QUIET;
                 if text.starts_with("---[ end ") {
@@ -246,6 +249,20 @@ mod tests {
         console.insert(4, "<4>[ 1.0]  frame+0x1/0x2".into());
         console.insert(3, "<4>[ 1.0] WARNING: at frame+0x1/0x2".into());
         assert_eq!(traces(console)[1].kernel.len(), 3);
+    }
+
+    #[test]
+    fn a_notice_is_kept_only_within_a_report() {
+        let mut console = console();
+        let lines = [
+            "<6>[ 1.0] set active",
+            "<1>[ 1.0] BUG: kernel NULL pointer dereference",
+            "<6>[ 1.0] PGD 0",
+            "<4>[ 1.0] ---[ end trace 0 ]---",
+        ];
+        console.splice(2..2, lines.map(String::from));
+        let texts = lines.map(|line| line.split_once("] ").unwrap().1);
+        assert_eq!(traces(console)[1].kernel, texts[1..]);
     }
 
     #[test]

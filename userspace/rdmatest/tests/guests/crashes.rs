@@ -104,8 +104,11 @@ fn an_oops_fails_its_test_and_is_kept_whole() {
         "oops in ib_umad_reg_agent2",
         &[],
     );
-    // An oops raises the console's level, so a notice that was not yet printed may come first.
-    assert_has(&finished.report(), "BUG: kernel NULL pointer dereference");
+    assert!(
+        finished
+            .report()
+            .starts_with("BUG: kernel NULL pointer dereference")
+    );
     assert_has(&finished.report(), "---[ end trace");
 }
 

@@ -6,7 +6,7 @@
 //! objects may run at once.
 
 use crate::fabric::control::{Dispatch, MAX_WORKERS};
-use crate::fabric::faults::Name;
+use crate::fabric::faults::{Gate, Name};
 use crate::fabric::{self, Fabric, Notice, Owner};
 use crate::provider;
 use crate::rdma::interrupt::{Handler, Interrupt};
@@ -248,6 +248,18 @@ impl Engine {
         result
     }
 
+    /// Sleeps for as long as a fault blocks this call.
+    pub(crate) fn pass(&self, adapter: u8, gate: Gate) {
+        let shared = &self.mover.shared;
+        if let Some(call) = shared.with(|state| state.fabric.faults.hit_gate(adapter, gate)) {
+            shared.hits.wait(|| {
+                shared
+                    .state
+                    .with(|state| state.fabric.faults.is_released(call))
+            });
+        }
+    }
+
     /// Sleeps until a fault has `hits`, and returns whether that came within `ms`.
     pub(crate) fn wait_for_hits(
         &self,
@@ -268,7 +280,7 @@ impl Engine {
         Ok(enough())
     }
 
-    /// Has those who wait for hits look again, since their fault may be gone.
+    /// Has those who wait on a fault look again, since it may be released or gone.
     pub(crate) fn wake_waiters(&self) {
         self.mover.shared.hits.notify();
     }

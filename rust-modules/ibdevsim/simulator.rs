@@ -70,9 +70,10 @@ impl Simulator {
                 );
             }
             Command::Reset => {
-                let mut adapters = self.adapters.lock();
                 // Faults go first: clients leave their groups on the way out, and wait for that.
+                // A removal that a fault blocks also holds the lock.
                 self.control("clear")?;
+                let mut adapters = self.adapters.lock();
                 adapters
                     .iter_mut()
                     .rev()

@@ -5,6 +5,7 @@
 //! Queues are allocated before the lock is taken, and freed after it is released.
 
 use super::{context, errno, ours, Extended};
+use crate::fabric::faults::Gate;
 use crate::fabric::verbs::{CompletionQueue, Id, QpInit, QueuePair, SharedQueue};
 use crate::fabric::Error::Unsupported;
 use crate::rdma::bindings::{self as c, ib_ah, ib_cq, ib_pd, ib_qp, ib_srq, ib_udata};
@@ -72,11 +73,11 @@ pub(super) unsafe extern "C" fn create_ah(
     unsafe {
         let (address, pd) = (convert::read_address((*init).ah_attr), *ours((*ah).pd));
         ours(ah).write((address, pd));
-        errno(|| {
-            Ok(context((*ah).device)
-                .0
-                .with(|fabric| fabric.create_ah(pd, &address))?)
-        })
+        let (engine, adapter) = context((*ah).device);
+        if (*init).flags & c::RDMA_CREATE_AH_SLEEPABLE != 0 {
+            engine.pass(adapter, Gate::CreateAh);
+        }
+        errno(|| Ok(engine.with(|fabric| fabric.create_ah(pd, &address))?))
     }
 }
 
@@ -348,11 +349,9 @@ pub(super) unsafe extern "C" fn query_qp(
 pub(super) unsafe extern "C" fn destroy_qp(qp: *mut ib_qp, _udata: *mut ib_udata) -> c_int {
     // SAFETY: By the core's contract.
     unsafe {
-        drop(
-            context((*qp).device)
-                .0
-                .between_callbacks(|fabric| fabric.destroy_qp(*ours(qp))),
-        );
+        let (engine, adapter) = context((*qp).device);
+        engine.pass(adapter, Gate::DestroyQp);
+        drop(engine.between_callbacks(|fabric| fabric.destroy_qp(*ours(qp))));
         0
     }
 }

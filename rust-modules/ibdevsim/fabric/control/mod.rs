@@ -194,6 +194,7 @@ impl Fabric {
     fn release(&mut self, fault: usize) {
         self.parking.release(fault);
         self.objects.release(fault);
+        self.faults.release(fault);
     }
 
     fn clear(&mut self, fault: usize) {

@@ -85,6 +85,21 @@ impl Verb {
     ];
 }
 
+/// The verbs that a fault can put to sleep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Gate {
+    CreateAh,
+    DestroyQp,
+}
+
+/// A call that a fault has blocked.
+#[derive(Clone, Copy, Debug)]
+pub struct Blocked {
+    fault: FaultId,
+    releases: u32,
+}
+
 /// Which packets a fault chooses. `None` takes any.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Filter {
@@ -146,6 +161,10 @@ enum Rule {
         adapter: Option<u8>,
         errno: u8,
     },
+    Block {
+        gate: Gate,
+        adapter: Option<u8>,
+    },
 }
 
 /// Up to 31 letters, digits, `_` and `-`.
@@ -195,6 +214,8 @@ pub struct Faults {
     packets: Storage<u8>,
     /// Whether there was a hit since [`Faults::take_news`].
     news: bool,
+    /// By place in the table, so that a blocked call still sees its release when the fault is gone.
+    releases: [u32; MAX_FAULTS],
 }
 
 impl Faults {
@@ -203,6 +224,7 @@ impl Faults {
             table: Slab::new(MAX_FAULTS)?,
             packets: platform::zeroed(MAX_FAULTS * KEPT)?,
             news: false,
+            releases: [0; MAX_FAULTS],
         })
     }
 
@@ -296,6 +318,29 @@ impl Faults {
         }
         Ok(())
     }
+
+    /// If a fault chooses this call, the caller must sleep until [`Faults::is_released`].
+    pub fn hit_gate(&mut self, on: u8, called: Gate) -> Option<Blocked> {
+        let fault = self.table.iter_mut().find_map(|(id, fault)| {
+            let chosen = matches!(fault.rule, Rule::Block { gate, adapter }
+                if gate == called && adapter.is_none_or(|adapter| adapter == on));
+            (chosen && fault.strike()).then_some(id)
+        })?;
+        self.news = true;
+        Some(Blocked {
+            fault,
+            releases: self.releases[fault],
+        })
+    }
+
+    /// Whether a blocked call may go on.
+    pub fn is_released(&self, call: Blocked) -> bool {
+        self.releases[call.fault] != call.releases
+    }
+
+    pub(super) fn release(&mut self, id: FaultId) {
+        self.releases[id] = self.releases[id].wrapping_add(1);
+    }
 }
 
 impl fmt::Display for Faults {
@@ -304,6 +349,7 @@ impl fmt::Display for Faults {
             let action = match fault.rule {
                 Rule::Packet(action, _) => action.name(),
                 Rule::Verb { .. } => "fail",
+                Rule::Block { .. } => "block",
             };
             write!(
                 f,

@@ -6,7 +6,7 @@ use super::super::control::words::{self, Words};
 use super::super::packet::Kind;
 use super::super::subnet::Node;
 use super::super::{require, Error, Result};
-use super::{Action, Fault, Filter, Name, Pattern, Rule, Verb};
+use super::{Action, Fault, Filter, Gate, Name, Pattern, Rule, Verb};
 use crate::wire::verbs::Status;
 
 const ENOMEM: u8 = 12;
@@ -42,9 +42,11 @@ impl Fault {
             match (key, &mut fault.rule) {
                 ("skip", _) => fault.skip = words::number(value)?,
                 ("count", _) => fault.count = Some(words::number(value)?),
-                ("adapter", Rule::Verb { adapter, .. }) => *adapter = Some(words::adapter(value)?),
+                ("adapter", Rule::Verb { adapter, .. } | Rule::Block { adapter, .. }) => {
+                    *adapter = Some(words::adapter(value)?)
+                }
                 ("errno", Rule::Verb { errno, .. }) => *errno = words::in_range(value, 1..=133)?,
-                (_, Rule::Verb { .. }) => return Err(words::UNKNOWN_KEY),
+                (_, Rule::Verb { .. } | Rule::Block { .. }) => return Err(words::UNKNOWN_KEY),
                 (_, Rule::Packet(_, filter)) => narrow(filter, key, value)?,
             }
             Ok(())
@@ -64,6 +66,17 @@ fn rule(text: &str) -> Result<Rule> {
                 verb,
                 adapter: None,
                 errno: ENOMEM,
+            });
+        }
+        Some(("block", name)) => {
+            let gate = match name {
+                "create_ah" => Gate::CreateAh,
+                "destroy_qp" => Gate::DestroyQp,
+                _ => return Err(Error::Invalid("only create_ah and destroy_qp can block")),
+            };
+            return Ok(Rule::Block {
+                gate,
+                adapter: None,
             });
         }
         Some(("delay", ms)) => Action::Delay(words::in_range(ms, 1..=MAX_DELAY_MS)?),

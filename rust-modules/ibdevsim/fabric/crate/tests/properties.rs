@@ -8,7 +8,7 @@ mod world;
 use ib_wire::smp::{self, DirectedRoute, PERMISSIVE_LID};
 use ib_wire::verbs::*;
 use ib_wire::{Mad, MadHeader};
-
+use ibdevsim_fabric::fabric::faults::Gate;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -23,7 +23,7 @@ fn control() -> impl Strategy<Value = String> {
         "(mtu [01]/1|partition 1 mtu=| ?)(256|1024|7)",
         "pkeys [01]/1 (0xffff|0x7fff|0|1)(,0x8001)?",
         "sm (on|off)|reregister( [01]/[12])?|clear( [ab])?|release [ab]",
-        "fault [ab] (drop|hold|stall|duplicate|delay=3|refuse=4|send_error=general|recv_error=fatal)( count=1| skip=1| qp=| bytes=[0-9]:[0-9a-g]{0,4})?",
+        "fault [ab] (drop|hold|stall|duplicate|delay=3|refuse=4|send_error=general|recv_error=fatal|block=create_ah|block=post_send)( count=1| skip=1| qp=| bytes=[0-9]:[0-9a-g]{0,4})?",
         "workers [0-5]|interrupts (on|off|1)",
         "\\PC{0,20}",
     ]
@@ -51,6 +51,26 @@ fn the_last_words_keep_events_that_have_scrolled_away() {
         events[events.len() - 3..],
         ["port_err", "port_active", "lid_change"]
     );
+}
+
+#[test]
+fn a_blocked_call_goes_on_once_its_own_fault_is_released_or_cleared() {
+    for ending in ["release a", "clear a", "clear"] {
+        let mut world = World::new();
+        world.control("fault a block=create_ah adapter=1").unwrap();
+        world.control("fault b block=destroy_qp adapter=0").unwrap();
+        let faults = &mut world.fabric.faults;
+        assert!(faults.hit_gate(0, Gate::CreateAh).is_none());
+        assert!(faults.hit_gate(1, Gate::DestroyQp).is_none());
+        let call = faults.hit_gate(1, Gate::CreateAh).unwrap();
+
+        world.control("release b").unwrap();
+        assert!(!world.fabric.faults.is_released(call));
+        world.control(ending).unwrap();
+        // Where the fault is gone, this one takes its place.
+        world.control("fault c block=create_ah").unwrap();
+        assert!(world.fabric.faults.is_released(call), "{ending}");
+    }
 }
 
 proptest! {

@@ -103,7 +103,7 @@ impl<'a> Kbuild<'a> {
             return Ok(());
         }
         files::remove(&stamp)?;
-        let step = Step::start(format_args!("building the {} kernel", self.builder.name()));
+        let name = self.builder.name();
         // The base key of the last whole build, then that build's list of modules.
         let (whole, base) = (
             self.dir.join("built-whole"),
@@ -113,8 +113,12 @@ impl<'a> Kbuild<'a> {
             .unwrap_or_default()
             .strip_prefix(&base)
         {
-            Some(order) => self.make_modules_alone(&step, order)?,
+            Some(order) => {
+                let step = Step::start(format_args!("building the RDMA modules of {name}"));
+                self.make_modules_alone(&step, order)?;
+            }
             None => {
+                let step = Step::start(format_args!("building the {name} kernel"));
                 files::remove(&whole)?;
                 self.configure(&step)?;
                 self.make(

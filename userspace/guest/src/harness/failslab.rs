@@ -47,7 +47,8 @@ impl Allocations {
         let mut left = [0; 16];
         let len = rustix::io::pread(&self.countdown, &mut left, 0)?;
         rustix::io::write(&self.countdown, b"0")?;
-        Ok((result, left[..len].trim_ascii() == b"0"))
+        let left: u32 = str::from_utf8(left[..len].trim_ascii())?.parse()?;
+        Ok((result, left == 0))
     }
 
     /// Runs `attempt` once for each of its allocations, with that one failing.

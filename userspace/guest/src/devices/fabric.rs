@@ -123,6 +123,7 @@ impl Fixture for Fabric {
     }
 
     fn tear_down(self) -> Result<()> {
+        super::port::let_mads_arrive();
         reset()
     }
 }

@@ -50,10 +50,8 @@ impl Fixture for Port {
     }
 
     fn tear_down(self) -> Result<()> {
-        // A request that arrives while `ib_agent_port_close` runs is answered through a dying agent.
-        // That race is no finding of this test's, and a kernel that stays busy shows in the removal.
         if self.remove.get().is_some() {
-            let _ = wait::until_idle();
+            let_mads_arrive();
         }
         self.remove_device()
     }
@@ -135,6 +133,13 @@ impl Port {
     pub fn remove_device(&self) -> Result<()> {
         self.remove.take().map_or(Ok(()), |remove| remove())
     }
+}
+
+/// For a fixture that is about to remove devices. A MAD that the kernel is handling then can meet
+/// freed memory, which is for `umad.removal.during_answer` to find, and not for any test by chance.
+pub(super) fn let_mads_arrive() {
+    // A kernel that stays busy shows in the removal.
+    let _ = wait::until_idle();
 }
 
 fn mad_device(kind: &str, device: &str, port: u8) -> Result<Option<String>> {

@@ -4,6 +4,7 @@
 
 use super::{list, read_text};
 use anyhow::Result;
+use rustix::process::Pid;
 use std::fs::File;
 use std::io::Read;
 
@@ -54,6 +55,15 @@ pub fn others_are_idle() -> Result<bool> {
             task.state == 'D' || task.state == 'R' && task.name.starts_with("kworker")
         };
         Ok(!tasks("/proc")?.any(|task| task.id != own && busy(&task)))
+    })
+}
+
+/// Whether a thread of this process sleeps while nothing else can run, and not for a grace period of RCU.
+pub fn is_stuck(thread: Pid) -> Result<bool> {
+    at(Rank::Above, || {
+        let alone = runs_alone()?;
+        let place = read_text(format!("/proc/self/task/{}/wchan", thread.as_raw_nonzero()))?;
+        Ok(alone && place != "0" && !place.contains("rcu"))
     })
 }
 

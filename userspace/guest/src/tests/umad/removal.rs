@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! A device that is removed under an open descriptor (linux-rdma list, 2021).
+//! A device that is removed under an open descriptor (linux-rdma list, 2021), or under a request.
 
 use super::support::{Sleeper, drain_port, poll_forever, read_one, request};
+use crate::sys::scheduler;
 use crate::tests::prelude::*;
 use rustix::event::PollFlags;
+use std::sync::mpsc;
 
 tests! {
     "umad.removal" {
@@ -15,6 +17,7 @@ tests! {
     ioctls { guards: "" }
     blocked_poll { guards: "IB/umad: Return EPOLLERR in case of when device disassociated" }
     blocked_read {}
+    during_answer { devices: ["sim"], guards: "", logs: ["*ib_create_ah_from_wc error*"] }
 }
 
 /// Read and write give EIO, even with a MAD queued and a request in flight.
@@ -85,4 +88,39 @@ fn blocked_read(port: &Port) -> Result<()> {
                 .into(),
         })),
     }
+}
+
+/// A port keeps its QPs until the kernel has finished with a request that it is answering itself.
+fn during_answer(net: &Fabric) -> Result<()> {
+    let client = Requester::open(&net.a)?;
+    wait::until_idle()?;
+    let destruction = Fault::set("block=destroy_qp adapter=1")?;
+    let answer = Fault::set("block=create_ah adapter=1 count=1")?;
+    client
+        .agent(net.b.address)
+        .send(net.b.address, request(method::GET, 1))?;
+    answer.wait(1)?;
+
+    let (send_id, id) = mpsc::channel();
+    let removal = std::thread::spawn(move || {
+        let _ = send_id.send(rustix::thread::gettid());
+        control("remove 1")
+    });
+    let thread = id.recv()?;
+    wait::until("the removal to go as far as it can", || {
+        let stuck = !std::fs::exists(net.b.path())? && scheduler::is_stuck(thread)?;
+        Ok((stuck || destruction.hits()? > 0).then_some(()))
+    })?;
+    let early = destruction.hits()?;
+
+    // The answer ends here, and before the QP does, so that a kernel with the bug survives.
+    let failure = Fault::set("fail=create_ah adapter=1")?;
+    drop(answer);
+    failure.wait(1)?;
+    wait::until("the answer to end", || {
+        Ok(scheduler::runs_alone()?.then_some(()))
+    })?;
+    drop(destruction);
+    removal.join().expect("a panic ends the process")?;
+    expect_eq("count of QPs destroyed under a request", early, 0)
 }

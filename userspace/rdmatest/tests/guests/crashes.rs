@@ -35,8 +35,9 @@ const HANGS: &str = "umad.vendor.bad_ouis.rxe";
 /// Comes after every test that crashes.
 const HEALTHY: &str = "umad.vendor.oui_slots.rxe";
 
+/// A tree of their own lets these tests, which mostly wait, run beside those that build.
 fn faulty() -> Tree {
-    let tree = Tree::pristine();
+    let tree = Tree::named("faulty");
     tree.insert(
         USER_MAD,
         "#include <linux/module.h>",
@@ -197,7 +198,8 @@ fn an_interrupt_saves_the_results_so_far_and_leaves_no_qemu() {
 #[ignore = "builds kernels"]
 fn a_suspended_run_blames_no_kernel() {
     // One that is silent for a second, so that it is not over when the run wakes.
-    let mut running = start(None, &["sim.rc.no_buffer.sim", "--timeout-scale", "0.3"]);
+    let (tree, test) = (faulty(), "sim.rc.no_buffer.sim");
+    let mut running = start(Some(&tree), &[test, "--timeout-scale", "0.3"]);
     let qemu = running.wait_for("x86_64-fast/guest-1.log", "begin 0", "qemu");
     kill_process(qemu, Signal::STOP).unwrap();
     running.signal(Signal::STOP);

@@ -13,7 +13,8 @@ const SM_LID: u16 = 1;
 pub(super) const SUBNET_TIMEOUT: u8 = 18;
 
 impl Subnet {
-    /// Forgets what any manager has set up, and turns the built-in one on or off.
+    /// Forgets the LIDs, routes, groups and disabled ports of any manager, and turns the built-in
+    /// one on or off.
     pub(in super::super) fn restart(&mut self, managed: bool) {
         self.managed = false;
         self.groups.retain(|_| false);
@@ -35,6 +36,7 @@ impl Subnet {
                 lid: 0,
                 sm_lid: 0,
                 state: DOWN,
+                physical_state: physical_state::POLLING,
                 ..info
             });
         }

@@ -5,9 +5,10 @@
 
 mod world;
 
-use ib_wire::smp::{self, DirectedRoute, PERMISSIVE_LID};
+use ib_wire::mad::{class, method};
+use ib_wire::smp::{self, attribute, physical_state, DirectedRoute, PortInfo, PERMISSIVE_LID};
 use ib_wire::verbs::*;
-use ib_wire::{Mad, MadHeader};
+use ib_wire::{Layout, Mad, MadHeader};
 use ibdevsim_fabric::fabric::faults::Gate;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -71,6 +72,24 @@ fn a_blocked_call_goes_on_once_its_own_fault_is_released_or_cleared() {
         world.control("fault c block=create_ah").unwrap();
         assert!(world.fabric.faults.is_released(call), "{ending}");
     }
+}
+
+fn set_port_info(port: u32, info: &PortInfo) -> Mad {
+    let header = MadHeader {
+        attribute: attribute::PORT_INFO,
+        modifier: port,
+        ..MadHeader::request(class::SUBNET_LID_ROUTED, method::SET, 0)
+    };
+    Mad::new(header).with(smp::DATA, info)
+}
+
+#[test]
+fn a_restart_enables_a_disabled_port() {
+    let disabled = PortInfo {
+        physical_state: physical_state::DISABLED,
+        ..PortInfo::ZERO
+    };
+    world::withstand([set_port_info(1, &disabled)]);
 }
 
 proptest! {
@@ -153,6 +172,18 @@ proptest! {
         }
     }
 
+    /// Random bytes are seldom a PortInfo that a port takes.
+    #[test]
+    fn no_port_setting_keeps_a_link_down_beyond_a_restart(
+        sets in vec((0..4_u32, 0..5_u8, 0..4_u8, 0..6_u8, 0..6_u16, vec(any::<u8>(), PortInfo::LEN)), 0..8),
+    ) {
+        world::withstand(sets.into_iter().map(|(port, state, physical_state, neighbor_mtu, lid, bytes)| {
+            let (sm_lid, lmc, operational_vls) = (lid, 0, 1);
+            let info = PortInfo { state, physical_state, neighbor_mtu, lid, sm_lid, lmc, operational_vls, ..PortInfo::decode(&bytes) };
+            set_port_info(port, &info)
+        }));
+    }
+
     #[test]
     fn no_mad_breaks_an_agent_beyond_a_restart(
         mads in vec((
@@ -163,14 +194,14 @@ proptest! {
             vec(prop_oneof![4 => Just(0), 1 => 0..5_u8, 1 => any::<u8>()], Mad::LEN),
         ), 0..40),
     ) {
-                world::withstand(mads.into_iter().map(|((class, class_version), method, attribute, modifier, bytes)| {
+        world::withstand(mads.into_iter().map(|((class, class_version), method, attribute, modifier, bytes)| {
             let header = MadHeader { class_version, attribute, modifier, ..MadHeader::request(class, method, 0) };
             let mut mad = Mad(bytes.try_into().unwrap()).with(0, &header);
             if class == 0x81 {
                 let (hop_pointer, hop_count) = (mad.0[smp::DATA - 1].max(1), 1 + mad.0[smp::DATA - 3] % 70);
                 let route = DirectedRoute { hop_pointer, hop_count, slid: PERMISSIVE_LID, dlid: PERMISSIVE_LID, ..mad.get(4) };
                 mad.put(DirectedRoute::OFFSET, &route);
-                            }
+            }
             mad
         }));
     }

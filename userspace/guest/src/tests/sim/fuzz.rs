@@ -46,6 +46,8 @@ fn mads(net: &Fabric) -> Result<()> {
         .agent(Address::smi(0))
         .send(Address::smi(PERMISSIVE_LID), last.with(0, &header))?;
     fabric::expect_hits("last", 1)?;
+    // A Set that has arrived at another adapter takes effect only when its MAD layer gets to it.
+    wait::until_idle()?;
     repair()?;
     let switch: NodeInfo = Requester::open(&net.b)?.get(&[1], attribute::NODE_INFO, 0)?;
     expect_eq("type of the switch", switch.node_type, 2)

@@ -34,7 +34,7 @@ pub struct Test<'a> {
     /// Port 1 of the device under test.
     pub port: Port,
     /// How long to wait for something that should happen at once.
-    pub patience_ms: u32,
+    pub timeout_ms: u32,
     pub(super) log: &'a Log,
     pub(super) random: Cell<u64>,
     pub(super) checks: Cell<u32>,
@@ -89,10 +89,7 @@ impl Test<'_> {
         self.check(
             got.is_some(),
             format_args!("timed out waiting for {what}"),
-            format_args!(
-                "expected {what}, but waited {} ms in vain",
-                self.patience_ms
-            ),
+            format_args!("expected {what}, but waited {} ms in vain", self.timeout_ms),
         )?;
         got.ok_or(Failure::Logged)
     }

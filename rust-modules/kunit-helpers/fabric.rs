@@ -58,14 +58,14 @@ impl Test<'_> {
     pub fn expect_mad(&self, fault: &str, hits: u32) -> Outcome<Mad> {
         let waited = self.control(format_args!(
             "wait {fault} hits={hits} ms={}",
-            self.patience_ms
+            self.timeout_ms
         ));
         self.check(
             waited != Err(crate::rdma::sync::timed_out()),
             format_args!("timed out waiting for a {fault}"),
             format_args!(
                 "expected {fault} number {hits}, but waited {} ms in vain",
-                self.patience_ms
+                self.timeout_ms
             ),
         )?;
         waited?;

@@ -47,7 +47,7 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    /// Two packets short of the PSN's wrap, with an MTU of 1024, and with patience for a slow host.
+    /// Two packets short of the PSN's wrap, with an MTU of 1024, and with retries enough for a slow host.
     pub const DEFAULT: Self = Self {
         ipv4: false,
         first_psn: 0xff_fffe,
@@ -217,7 +217,7 @@ impl<'a> Pair<'a> {
 
     /// Waits for the next completion of `endpoint`.
     pub fn expect_next(&self, endpoint: &Endpoint, id: u64, status: Status) -> Outcome<Arrival> {
-        let got = endpoint.wait(self.t.patience_ms);
+        let got = endpoint.wait(self.t.timeout_ms);
         self.t.expect_eq(
             "id and status of a completion",
             got.map(|got| (got.id, got.status)),
@@ -230,7 +230,7 @@ impl<'a> Pair<'a> {
     pub fn expect_failure(&self, endpoint: &Endpoint, id: u64) -> Outcome<Status> {
         let got = self
             .t
-            .expect_some("a failed completion", endpoint.wait(self.t.patience_ms))?;
+            .expect_some("a failed completion", endpoint.wait(self.t.timeout_ms))?;
         self.t.expect_eq("id of a failed completion", got.id, id)?;
         self.t.check(
             got.status != Status::Success,

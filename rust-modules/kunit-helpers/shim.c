@@ -15,14 +15,14 @@ static unsigned long long seed;
 module_param(seed, ullong, 0600);
 MODULE_PARM_DESC(seed, "Seed of the test's random values");
 
-static unsigned int patience_ms = 10000;
-module_param(patience_ms, uint, 0600);
-MODULE_PARM_DESC(patience_ms, "Longest wait for something that should happen");
+static unsigned int timeout_ms = 10000;
+module_param(timeout_ms, uint, 0600);
+MODULE_PARM_DESC(timeout_ms, "Longest wait for something that should happen");
 
 struct shim_parameters {
 	char device[sizeof(device)];
 	u64 seed;
-	u32 patience_ms;
+	u32 timeout_ms;
 };
 
 void shim_read_parameters(struct shim_parameters *out)
@@ -30,7 +30,7 @@ void shim_read_parameters(struct shim_parameters *out)
 	kernel_param_lock(THIS_MODULE);
 	strscpy(out->device, device, sizeof(out->device));
 	out->seed = seed;
-	out->patience_ms = patience_ms;
+	out->timeout_ms = timeout_ms;
 	kernel_param_unlock(THIS_MODULE);
 }
 

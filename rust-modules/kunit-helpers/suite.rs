@@ -124,7 +124,7 @@ fn run(log: &Log, body: fn(&Test<'_>) -> Outcome) -> Result {
     let device = core::ffi::CStr::from_bytes_until_nul(&parameters.device).map_err(|_| EINVAL)?;
     let test = Test {
         port: Device::open(device.to_str().map_err(|_| EINVAL)?.trim())?.port(1)?,
-        patience_ms: parameters.patience_ms,
+        timeout_ms: parameters.timeout_ms,
         log,
         random: Cell::new(parameters.seed),
         checks: Cell::new(0),

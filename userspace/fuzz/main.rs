@@ -51,7 +51,7 @@ fn record(bytes: &[u8]) {
 /// Nothing holds unless KUnit's own last line says so.
 fn ktap(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    if kunit::outcome("a", &text).is_some_and(|outcome| outcome.verdict == Verdict::Held) {
+    if kunit::outcome("a", &text).is_some_and(|outcome| outcome.verdict == Verdict::Pass) {
         assert!(text.trim_end().ends_with("\nok 1 a") && text.contains("checks: "));
     }
 }

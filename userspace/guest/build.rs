@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Declares each file of `src/tests/AREA` that has a `tests!` table, so that a new test is one file
-//! and none that the host lists can be missing here.
+//! Declares each folder of `src/tests`, and each of its files that has a `tests!` table. So a new test
+//! is one file, and none that the host lists can be missing here.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -11,9 +11,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     let tests = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("src/tests");
     println!("cargo::rerun-if-changed={}", tests.display());
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    for area in children(&tests)?.iter().filter(|path| path.is_dir()) {
+    let (mut suites, mut groups) = (String::new(), String::new());
+    for suite in children(&tests)?.iter().filter(|path| path.is_dir()) {
+        let name = suite.strip_prefix(&tests)?.display();
+        suites += &format!("#[path = {:?}] mod {name};\n", suite.join("mod.rs"));
+        groups += &format!("{name}::GROUPS, ");
         let (mut modules, mut tables) = (String::new(), String::new());
-        for file in children(area)? {
+        for file in children(suite)? {
             if let Some(name) = module_name(&file)
                 && has_table(&file)?
             {
@@ -22,11 +26,14 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         }
         fs::write(
-            out.join(area.strip_prefix(&tests)?).with_extension("rs"),
+            out.join(suite.strip_prefix(&tests)?).with_extension("rs"),
             format!("{modules}pub const GROUPS: &[&[crate::harness::Test]] = &[{tables}];\n"),
         )?;
     }
-    Ok(())
+    Ok(fs::write(
+        out.join("all-suites.rs"),
+        format!("{suites}const SUITES: &[&[&[Test]]] = &[{groups}];\n"),
+    )?)
 }
 
 fn children(dir: &Path) -> io::Result<Vec<PathBuf>> {

@@ -140,7 +140,7 @@ fn rejected(t: &Test<'_>) -> Outcome {
     // Packets that come before the REJ is handled are lost with the connection.
     for _ in 0..200 {
         peer.send(&peer.echo_request(ECHO4_LEN)?)?;
-        if t.control(format_args!("wait REQ hits=2 ms={}", t.patience_ms / 200))
+        if t.control(format_args!("wait REQ hits=2 ms={}", t.timeout_ms / 200))
             .is_ok()
         {
             break;

@@ -184,7 +184,7 @@ impl<'a> Peer<'a> {
             .send(Address::Lid(1), &request.with(0, &header), 1000, 30)?;
         let is_answer = |event: &Event| matches!(event, Event::Received(_));
         self.agent
-            .events(self.t.patience_ms, |events| events.iter().any(is_answer))?;
+            .events(self.t.timeout_ms, |events| events.iter().any(is_answer))?;
         Ok(self
             .datagrams
             .endpoint

@@ -75,7 +75,7 @@ impl<'a> Queue<'a> {
     fn poll(&self, awaited: &str) -> Outcome<bool> {
         let completion = self
             .t
-            .expect_some(awaited, self.endpoint.wait(self.t.patience_ms))?;
+            .expect_some(awaited, self.endpoint.wait(self.t.timeout_ms))?;
         self.t.expect_eq(
             "status of the peer's completion",
             completion.status,

@@ -114,11 +114,7 @@ fn cq_overrun(t: &Test<'_>) -> Outcome {
     start_ud(&qp, 0)?;
     (0..3).try_for_each(|id| qp.receive(id, &[]))?;
     qp.modify(to_state(QpState::Error))?;
-    t.expect_eq(
-        "CQ error event",
-        qp.saw(Event::CqError, t.patience_ms),
-        true,
-    )?;
+    t.expect_eq("CQ error event", qp.saw(Event::CqError, t.timeout_ms), true)?;
     t.expect_eq("violations", t.number("state", "fabric", "violations")?, 1)
 }
 

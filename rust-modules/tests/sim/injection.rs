@@ -100,7 +100,7 @@ fn connected_hold(t: &Test<'_>) -> Outcome {
         pair.receive(id, 0..8)?;
         pair.post(pair.request(id)?, id as usize)?;
     }
-    t.control(format_args!("wait gate ms={}", t.patience_ms))?;
+    t.control(format_args!("wait gate ms={}", t.timeout_ms))?;
     pair.expect_nothing_arrived()?;
     t.control(format_args!("release gate"))?;
     [1, 2].into_iter().try_for_each(|id| {

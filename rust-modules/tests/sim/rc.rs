@@ -85,7 +85,7 @@ fn late_buffer(t: &Test<'_>) -> Outcome {
     let pair = with_rnr_retries(t, RC, 7)?;
     t.control(format_args!("fault first watch kind=rc"))?;
     pair.post(pair.request(1)?, 8)?;
-    t.control(format_args!("wait first ms={}", t.patience_ms))?;
+    t.control(format_args!("wait first ms={}", t.timeout_ms))?;
     pair.receive(1, 0..8)?;
     pair.expect_next(&pair.b, 1, Success)?;
     pair.expect_next(&pair.a, 1, Success).map(drop)
@@ -125,13 +125,13 @@ fn shared_queue(t: &Test<'_>) -> Outcome {
     }
     t.expect_eq(
         "limit event",
-        pair.b.saw(Event::SrqLimit, t.patience_ms),
+        pair.b.saw(Event::SrqLimit, t.timeout_ms),
         true,
     )?;
     pair.b.modify(to_state(QpState::Error))?;
     t.expect_eq(
         "last WQE event",
-        pair.b.saw(Event::LastWqe, t.patience_ms),
+        pair.b.saw(Event::LastWqe, t.timeout_ms),
         true,
     )?;
     pair.expect_nothing_arrived()

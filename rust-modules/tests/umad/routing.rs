@@ -58,7 +58,7 @@ fn server(t: &Test<'_>, class: u8, methods: Methods) -> Result<Agent> {
 }
 
 fn wait(t: &Test<'_>, agent: &Agent, count: usize) -> Result<KVec<Event>> {
-    agent.events(t.patience_ms, |events| events.len() >= count)
+    agent.events(t.timeout_ms, |events| events.len() >= count)
 }
 
 fn expect_routing(t: &Test<'_>, masks: impl Iterator<Item = Methods>) -> Outcome {

@@ -12,7 +12,7 @@ use core::net::SocketAddrV4;
 use kernel::prelude::*;
 
 crate::tests! {
-    "verbs.cm" { devices: ["rxe", "sim"], ships: ["ib_ipoib"] }
+    "verbs.cm" { devices: ["rxe", "sim"], manual_modules: ["ib_ipoib"] }
     connection {}
     rejection {}
     no_listener {}
@@ -27,7 +27,7 @@ fn server() -> SocketAddrV4 {
 }
 
 fn expect(t: &Test<'_>, id: &Id, kind: u32) -> Outcome<Event> {
-    let event = t.expect_some("an event of rdma_cm", id.next(t.patience_ms))?;
+    let event = t.expect_some("an event of rdma_cm", id.next(t.timeout_ms))?;
     t.expect_eq("kind of an event", event.kind, kind)
         .map(|()| event)
 }
@@ -40,9 +40,9 @@ fn listen() -> Result<Id> {
 /// A client that has sent its request.
 fn request(t: &Test<'_>) -> Outcome<Id> {
     let client = Id::new()?;
-    client.resolve_address(server(), t.patience_ms)?;
+    client.resolve_address(server(), t.timeout_ms)?;
     expect(t, &client, kind::ADDRESS_RESOLVED)?;
-    client.resolve_route(t.patience_ms)?;
+    client.resolve_route(t.timeout_ms)?;
     expect(t, &client, kind::ROUTE_RESOLVED)?;
     client.endpoint(&t.port, RC)?;
     client.connect(&HELLO)?;
@@ -70,11 +70,7 @@ fn connection(t: &Test<'_>) -> Outcome {
         )?;
         expect(t, &listener, kind::ESTABLISHED)?;
 
-        let next = |end: usize| {
-            ends[end]
-                .wait(t.patience_ms)
-                .map(|got| (got.id, got.status))
-        };
+        let next = |end: usize| ends[end].wait(t.timeout_ms).map(|got| (got.id, got.status));
         for (from, to) in [(0, 1), (1, 0)] {
             ends[from].fill(0..3000, pattern)?;
             ends[to].receive(1, core::slice::from_ref(&(4096..8192)))?;

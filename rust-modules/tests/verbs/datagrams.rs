@@ -77,7 +77,7 @@ fn past_mtu(t: &Test<'_>) -> Outcome {
         let pair = pair_at(t, mtu)?;
         pair.receive(1, 0..8192)?;
         pair.post(pair.request(1)?, usize::from(mtu) + 1)?;
-        t.expect_some("the send to complete", pair.a.wait(t.patience_ms))?;
+        t.expect_some("the send to complete", pair.a.wait(t.timeout_ms))?;
         if pair.a.state()? == QpState::SendQueueError {
             pair.a.modify(to_state(QpState::ReadyToSend))?;
         }

@@ -234,7 +234,7 @@ fn cq_overrun(t: &Test<'_>) -> Outcome {
     qp.modify(to_state(QpState::Error))?;
     t.expect_eq(
         "whether the CQ's error event came",
-        qp.saw(Event::CqError, t.patience_ms),
+        qp.saw(Event::CqError, t.timeout_ms),
         true,
     )
 }

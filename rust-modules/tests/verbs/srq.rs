@@ -49,7 +49,7 @@ fn many_qps(t: &Test<'_>) -> Outcome {
             core::slice::from_ref(&(0..8)),
         )?;
         for _ in 0..2 {
-            let got = t.expect_some("a completion", first.wait(t.patience_ms))?;
+            let got = t.expect_some("a completion", first.wait(t.timeout_ms))?;
             let (id, owner) = if got.arrival.is_some() {
                 (index as u64 & 7, index ^ 1)
             } else {
@@ -93,7 +93,7 @@ fn limit_event(t: &Test<'_>) -> Outcome {
     }
     t.expect_eq(
         "whether the limit event came",
-        pair.b.saw(Event::SrqLimit, t.patience_ms),
+        pair.b.saw(Event::SrqLimit, t.timeout_ms),
         true,
     )
 }
@@ -111,7 +111,7 @@ fn last_wqe(t: &Test<'_>) -> Outcome {
     doomed.modify(to_state(QpState::Error))?;
     t.expect_eq(
         "whether the last WQE event came",
-        doomed.saw(Event::LastWqe, t.patience_ms),
+        doomed.saw(Event::LastWqe, t.timeout_ms),
         true,
     )?;
     pair.send(pair.request(1)?, 8, Success)?;

@@ -2,7 +2,7 @@
 
 //! Named files in one stream.
 
-use crate::Malformed;
+use super::Malformed;
 
 /// A name and the contents.
 pub type File<'a> = (&'a [u8], &'a [u8]);

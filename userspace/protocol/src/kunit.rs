@@ -2,7 +2,7 @@
 
 //! The KTAP that KUnit keeps for one suite of `kunit-helpers`.
 
-use crate::{Outcome, Verdict};
+use super::{Outcome, Verdict};
 
 /// What `results` say of `suite`, if they say anything. A suite that never ran reads as `ok` too, so
 /// the last line alone is not enough.
@@ -17,9 +17,9 @@ pub fn outcome(suite: &str, results: &str) -> Option<Outcome> {
         .and_then(|checks| checks.parse().ok())
         .is_some_and(|checks: u64| checks > 0);
     let (verdict, signature, message) = match (logged("signature"), logged("message")) {
-        (Some(signature), Some(message)) => (Verdict::Wrong, signature, message),
+        (Some(signature), Some(message)) => (Verdict::Fail, signature, message),
         (None, None) if checked && results.lines().last()? == format!("ok 1 {suite}") => {
-            (Verdict::Held, "", "")
+            (Verdict::Pass, "", "")
         }
         _ => return None,
     };

@@ -2,7 +2,7 @@
 
 //! What one guest is to do.
 
-use crate::words::{self, Malformed, Words};
+use super::words::{self, Malformed, Words};
 use std::fmt;
 use std::str::FromStr;
 
@@ -104,7 +104,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The contents of [`paths::PLAN`](crate::paths::PLAN).
+    /// The contents of [`paths::PLAN`](super::paths::PLAN).
     pub fn encode(&self) -> String {
         let mut text = String::from("modules");
         for module in &self.modules {

@@ -2,7 +2,7 @@
 
 //! What a guest reports.
 
-use crate::words::{self, Malformed, Words};
+use super::words::{self, Malformed, Words};
 
 /// No encoded record is longer. `/dev/kmsg` takes 1024 bytes, less its own prefix.
 pub const MAX_RECORD_LEN: usize = 960;
@@ -10,6 +10,7 @@ pub const MAX_RECORD_LEN: usize = 960;
 const TAG: &str = "rdmatest";
 const MAX_MESSAGE_LEN: usize = 700;
 const MAX_SIGNATURE_LEN: usize = 160;
+const MAX_NAME_LEN: usize = 200;
 const MAX_KEY_LEN: usize = 100;
 const MAX_VALUE_LEN: usize = 300;
 
@@ -17,21 +18,32 @@ const MAX_VALUE_LEN: usize = 300;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// Every check held, and there was at least one.
-    Held,
+    Pass,
     /// The kernel did something other than what the test expects.
-    Wrong,
-    /// A signal killed the process, so its devices may be left behind.
+    Fail,
+    /// It failed, and its devices may be left behind: a signal killed it, or its tear-down failed.
     Crashed,
     /// The harness failed, and the test says nothing about the kernel.
-    Broken,
+    Error,
+    /// It found that it cannot run here. Only an adopted suite may say so.
+    Skip,
 }
 
+#[allow(non_upper_case_globals, reason = "these were variants")]
 impl Verdict {
-    const NAMES: [(Self, &'static str); 4] = [
-        (Self::Held, "held"),
-        (Self::Wrong, "wrong"),
+    /// The released name of [`Verdict::Pass`].
+    pub const Held: Self = Self::Pass;
+    /// The released name of [`Verdict::Fail`].
+    pub const Wrong: Self = Self::Fail;
+    /// The released name of [`Verdict::Error`].
+    pub const Broken: Self = Self::Error;
+
+    const WIRE_NAMES: [(Self, &'static str); 5] = [
+        (Self::Pass, "held"),
+        (Self::Fail, "wrong"),
         (Self::Crashed, "crashed"),
-        (Self::Broken, "broken"),
+        (Self::Error, "broken"),
+        (Self::Skip, "skipped"),
     ];
 }
 
@@ -46,6 +58,27 @@ pub struct Outcome {
     pub message: String,
 }
 
+impl Outcome {
+    fn push(&self, line: &mut String, message_limit: usize) {
+        let names = Verdict::WIRE_NAMES.iter();
+        for (_, name) in names.filter(|(verdict, _)| *verdict == self.verdict) {
+            words::push(line, name, usize::MAX);
+        }
+        words::push(line, &self.signature, MAX_SIGNATURE_LEN);
+        words::push(line, &self.message, message_limit);
+    }
+
+    fn read(words: &mut Words<'_>) -> Result<Self, Malformed> {
+        let word = words.raw()?;
+        let verdict = Verdict::WIRE_NAMES.iter().find(|(_, name)| *name == word);
+        Ok(Self {
+            verdict: verdict.ok_or(Malformed("unknown verdict"))?.0,
+            signature: words.text()?,
+            message: words.text()?,
+        })
+    }
+}
+
 /// Something that happened in a guest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -57,6 +90,10 @@ pub enum Event {
     Observed(Vec<(String, String)>),
     /// A line that the running job printed.
     Output(String),
+    /// The running job has finished its case of this name, which the plan could not know.
+    Subtest(String, Outcome),
+    /// The running job had failed already, and then its tear-down failed too.
+    TearDown(Outcome),
     /// The running job is over, and its devices are gone.
     End(Outcome),
     /// Init cannot go on.
@@ -116,15 +153,18 @@ impl Record {
                 line += "output";
                 words::push(&mut line, text, MAX_MESSAGE_LEN);
             }
+            Event::Subtest(name, outcome) => {
+                line += "subtest";
+                words::push(&mut line, name, MAX_NAME_LEN);
+                outcome.push(&mut line, MAX_MESSAGE_LEN - MAX_NAME_LEN);
+            }
+            Event::TearDown(outcome) => {
+                line += "teardown";
+                outcome.push(&mut line, MAX_MESSAGE_LEN);
+            }
             Event::End(outcome) => {
-                line += "end ";
-                line.extend(
-                    Verdict::NAMES
-                        .iter()
-                        .filter_map(|&(v, name)| (v == outcome.verdict).then_some(name)),
-                );
-                words::push(&mut line, &outcome.signature, MAX_SIGNATURE_LEN);
-                words::push(&mut line, &outcome.message, MAX_MESSAGE_LEN);
+                line += "end";
+                outcome.push(&mut line, MAX_MESSAGE_LEN);
             }
             Event::Fatal(text) => {
                 line += "fatal";
@@ -154,15 +194,9 @@ impl Record {
                 Event::Observed(pairs)
             }
             "output" => Event::Output(words.text()?),
-            "end" => {
-                let word = words.raw()?;
-                let verdict = Verdict::NAMES.iter().find(|(_, name)| *name == word);
-                Event::End(Outcome {
-                    verdict: verdict.ok_or(Malformed("unknown verdict"))?.0,
-                    signature: words.text()?,
-                    message: words.text()?,
-                })
-            }
+            "subtest" => Event::Subtest(words.text()?, Outcome::read(&mut words)?),
+            "teardown" => Event::TearDown(Outcome::read(&mut words)?),
+            "end" => Event::End(Outcome::read(&mut words)?),
             "fatal" => Event::Fatal(words.text()?),
             "done" => Event::Done,
             _ => return Err(Malformed("unknown event")),

@@ -4,7 +4,7 @@
 //!
 //! The streams take a virtio port, since the console is slow and not binary-safe.
 
-use crate::Malformed;
+use super::Malformed;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStringExt;

@@ -14,7 +14,7 @@ fn verdict(results: &str) -> Option<Verdict> {
 
 #[test]
 fn only_a_suite_that_checked_something_holds() {
-    assert_eq!(verdict(PASSED), Some(Verdict::Held));
+    assert_eq!(verdict(PASSED), Some(Verdict::Pass));
     for (old, new) in [
         ("checks: 3", "checks: 0"),
         ("checks: 3", "checks: x"),
@@ -37,6 +37,6 @@ proptest! {
     fn a_failure_comes_through_whatever_follows(signature in "\\PC*", message in "\\PC*") {
         let results = format!("  # run: signature: {signature}\n  # run: message: {message}\n{PASSED}");
         let outcome = kunit::outcome("a.b", &results).unwrap();
-        prop_assert_eq!((outcome.verdict, outcome.signature, outcome.message), (Verdict::Wrong, signature, message));
+        prop_assert_eq!((outcome.verdict, outcome.signature, outcome.message), (Verdict::Fail, signature, message));
     }
 }

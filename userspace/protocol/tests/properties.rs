@@ -15,24 +15,26 @@ fn text(max: usize) -> impl Strategy<Value = String> {
     vec(any::<char>(), 0..max).prop_map(String::from_iter)
 }
 
-fn event(max: usize) -> impl Strategy<Value = Event> {
+fn outcome(max: usize) -> impl Strategy<Value = Outcome> {
     use Verdict::*;
-    let end = (
-        select(vec![Held, Wrong, Crashed, Broken]),
-        text(max),
-        text(max),
-    );
+    let verdict = select(vec![Pass, Fail, Crashed, Error, Skip]);
+    (verdict, text(max), text(max)).prop_map(|(verdict, signature, message)| Outcome {
+        verdict,
+        signature,
+        message,
+    })
+}
+
+fn event(max: usize) -> impl Strategy<Value = Event> {
     prop_oneof![
         select(vec![Event::Ready, Event::Done]),
         any::<usize>().prop_map(Event::Begin),
         (text(max), text(max)).prop_map(|pair| Event::Observed(vec![pair])),
         text(max).prop_map(Event::Output),
         text(max).prop_map(Event::Fatal),
-        end.prop_map(|(verdict, signature, message)| Event::End(Outcome {
-            verdict,
-            signature,
-            message
-        })),
+        (text(max), outcome(max)).prop_map(|(name, outcome)| Event::Subtest(name, outcome)),
+        outcome(max).prop_map(Event::TearDown),
+        outcome(max).prop_map(Event::End),
     ]
 }
 

@@ -7,8 +7,18 @@ use syn::parse::ParseStream;
 use syn::{Error, Expr, FieldValue, Ident, Item, Lit, LitStr, Member, Meta, Result, Token};
 
 const KEYS: &[&str] = &[
-    "config", "cpus", "devices", "duration", "features", "files", "guards", "logs", "modules",
-    "seconds", "ships", "sides",
+    "config",
+    "cpus",
+    "devices",
+    "duration",
+    "features",
+    "files",
+    "guards",
+    "logs",
+    "modules",
+    "seconds",
+    "manual_modules",
+    "sides",
 ];
 
 /// Each value as a Rust expression.

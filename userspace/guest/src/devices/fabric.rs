@@ -61,7 +61,7 @@ pub fn view(name: &str, words: &str) -> Result<Vec<Entry>> {
 pub fn expect_hits(fault: &str, hits: u32) -> Result<()> {
     match try_control(format_args!(
         "wait {fault} hits={hits} ms={}",
-        wait::patience().as_millis()
+        wait::timeout().as_millis()
     )) {
         Err(Errno::ETIMEDOUT) => return Err(wait::timed_out("a fault to hit")),
         result => result.context("control wait")?,

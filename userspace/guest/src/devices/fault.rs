@@ -37,7 +37,7 @@ impl Fault {
         match fabric::try_control(format_args!(
             "wait {} hits={hits} ms={}",
             self.name,
-            wait::patience().as_millis()
+            wait::timeout().as_millis()
         )) {
             Err(Errno::ETIMEDOUT) => Err(wait::timed_out("a fault to hit")),
             result => result.context("control wait").and_then(|()| verdict(None)),

@@ -17,42 +17,54 @@ static OBSERVATIONS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new(
 
 /// The kernel did something other than what the test expects.
 #[derive(Debug)]
-pub struct Wrong {
+pub struct Failure {
     /// The kind of failure.
     pub signature: String,
     /// What was expected and what happened.
     pub message: String,
 }
 
-impl Display for Wrong {
+impl Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Wrong {}
+impl std::error::Error for Failure {}
 
 /// The harness failed inside a test's body, so the test has no verdict.
 #[derive(Debug)]
-pub struct Broken(pub String);
+pub struct HarnessError(pub String);
 
-impl Display for Broken {
+impl Display for HarnessError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Broken {}
+impl std::error::Error for HarnessError {}
 
-/// Counts a check, which failed if there is a `wrong`.
-pub fn verdict(wrong: Option<Wrong>) -> Result<()> {
+/// A case of an adopted suite cannot run here, for this reason. Our own tests skip only at planning.
+#[derive(Debug)]
+pub struct Skip(pub String);
+
+impl Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Skip {}
+
+/// Counts a check, which failed if there is a `failure`.
+pub fn verdict(failure: Option<Failure>) -> Result<()> {
     CHECKS.fetch_add(1, Relaxed);
-    wrong.map_or(Ok(()), |wrong| Err(wrong.into()))
+    failure.map_or(Ok(()), |failure| Err(failure.into()))
 }
 
 /// Checks that `got` is `expected`.
 pub fn expect_eq<T: PartialEq + Debug>(what: &str, got: T, expected: T) -> Result<()> {
-    verdict((got != expected).then(|| Wrong {
+    verdict((got != expected).then(|| Failure {
         signature: format!("wrong {what}"),
         message: format!("{what}: expected {expected:?}, got {got:?}"),
     }))
@@ -60,13 +72,13 @@ pub fn expect_eq<T: PartialEq + Debug>(what: &str, got: T, expected: T) -> Resul
 
 /// Checks that `holds`, which `claim` puts in words. `got` says what was there instead.
 pub fn expect_that(claim: &str, holds: bool, got: impl Debug) -> Result<()> {
-    verdict((!holds).then(|| Wrong {
+    verdict((!holds).then(|| Failure {
         signature: format!("expected {claim}"),
         message: format!("expected {claim}, got {got:?}"),
     }))
 }
 
-/// Checks that `got` is `expected`, and names the first byte that is not.
+/// Checks that `got` is `expected`, and shows the bytes from the first that is not.
 pub fn expect_bytes(what: &str, got: &[u8], expected: &[u8]) -> Result<()> {
     expect_eq(&format!("length of {what}"), got.len(), expected.len())?;
     // Comparing slices is far quicker than looking for the place.
@@ -76,12 +88,16 @@ pub fn expect_bytes(what: &str, got: &[u8], expected: &[u8]) -> Result<()> {
             .take_while(|(got, expected)| got == expected)
             .count()
     });
-    verdict(first.map(|at| Wrong {
-        signature: format!("wrong bytes in {what}"),
-        message: format!(
-            "{what}, byte {at}: expected {:#04x}, got {:#04x}",
-            expected[at], got[at]
-        ),
+    verdict(first.map(|at| {
+        let shown = at..got.len().min(at + 16);
+        Failure {
+            signature: format!("wrong bytes in {what}"),
+            message: format!(
+                "{what}, from byte {at}: expected {:02x?}, got {:02x?}",
+                &expected[shown.clone()],
+                &got[shown]
+            ),
+        }
     }))
 }
 
@@ -99,7 +115,7 @@ pub fn expect_ok<T>(call: &str, result: Result<T, Errno>) -> Result<T> {
 fn expect_result(call: &str, got: Option<Errno>, expected: Option<Errno>) -> Result<()> {
     let name = |result: Option<Errno>| result.map_or("success".into(), |errno| errno.to_string());
     observe(call, name(got));
-    verdict((got != expected).then(|| Wrong {
+    verdict((got != expected).then(|| Failure {
         signature: format!("{call}: {}", name(got)),
         message: format!("{call}: expected {}, got {}", name(expected), name(got)),
     }))

@@ -2,10 +2,10 @@
 
 //! Fixtures: what a test's body is given, chosen by the type of its argument.
 
-use super::check::{self, Wrong};
-use super::{broken, held};
+use super::check::{self, Failure};
+use super::{no_verdict, passed, report};
 use anyhow::Result;
-use rdmatest_protocol::{Job, Outcome, Verdict};
+use rdmatest_protocol::{Event, Job, Outcome, Verdict};
 
 /// Something made afresh for one test.
 pub trait Fixture: Sized {
@@ -32,34 +32,59 @@ impl Fixture for Job {
 pub fn run<F: Fixture>(job: &Job, body: impl FnOnce(&F) -> Result<()>) -> Outcome {
     let fixture = match F::set_up(job) {
         Ok(fixture) => fixture,
-        Err(error) => return broken(format!("set-up failed: {error:#}")),
+        Err(error) => return no_verdict(format!("set-up failed: {error:#}")),
     };
     let checks_of_set_up = check::count();
     let result = body(&fixture).inspect_err(|_| fixture.explain());
     let checked = check::count() > checks_of_set_up;
     match (result, fixture.tear_down()) {
-        (Err(error), Ok(())) => wrong(&error),
-        // The test has failed all the same, but the guest is not fit for another.
-        (Err(error), Err(_)) => Outcome {
+        (Err(error), Ok(())) => outcome_of(&error),
+        // The guest is not fit for another test. Both are reported, so that a known failure of the
+        // body cannot hide a leak.
+        (Err(error), Err(later)) => {
+            report(Event::TearDown(outcome_of(&later)));
+            match outcome_of(&error) {
+                outcome if outcome.verdict == Verdict::Fail => Outcome {
+                    verdict: Verdict::Crashed,
+                    ..outcome
+                },
+                outcome => outcome,
+            }
+        }
+        (Ok(()), Err(error)) if error.is::<Failure>() => Outcome {
             verdict: Verdict::Crashed,
-            ..wrong(&error)
+            ..outcome_of(&error)
         },
-        (Ok(()), Err(error)) if error.is::<Wrong>() => Outcome {
-            verdict: Verdict::Crashed,
-            ..wrong(&error)
-        },
-        (Ok(()), Err(error)) => broken(format!("tear-down failed: {error:#}")),
-        (Ok(()), Ok(())) if !checked => broken("the test checked nothing".into()),
-        (Ok(()), Ok(())) => held(),
+        (Ok(()), Err(error)) => no_verdict(format!("tear-down failed: {error:#}")),
+        (Ok(()), Ok(())) if !checked => no_verdict("the test checked nothing".into()),
+        (Ok(()), Ok(())) => passed(),
     }
 }
 
-fn wrong(error: &anyhow::Error) -> Outcome {
-    if let Some(check::Broken(reason)) = error.downcast_ref() {
-        return broken(reason.clone());
+/// Runs one case of an adopted suite, which gets a result of its own.
+pub fn subtest(name: &str, body: impl FnOnce() -> Result<()>) {
+    let before = check::count();
+    let outcome = match body() {
+        Err(error) => outcome_of(&error),
+        Ok(()) if check::count() == before => no_verdict("the subtest checked nothing".into()),
+        Ok(()) => passed(),
+    };
+    report(Event::Subtest(name.into(), outcome));
+}
+
+fn outcome_of(error: &anyhow::Error) -> Outcome {
+    if let Some(check::HarnessError(reason)) = error.downcast_ref() {
+        return no_verdict(reason.clone());
     }
-    let (signature, message) = match error.downcast_ref::<Wrong>() {
-        Some(wrong) => (wrong.signature.clone(), format!("{error:#}")),
+    if let Some(check::Skip(reason)) = error.downcast_ref() {
+        return Outcome {
+            verdict: Verdict::Skip,
+            signature: String::new(),
+            message: reason.clone(),
+        };
+    }
+    let (signature, message) = match error.downcast_ref::<Failure>() {
+        Some(failure) => (failure.signature.clone(), format!("{error:#}")),
         // A call that should have worked. Only the innermost context is sure to hold no value
         // that was drawn at random.
         None => {
@@ -69,7 +94,7 @@ fn wrong(error: &anyhow::Error) -> Outcome {
         }
     };
     Outcome {
-        verdict: Verdict::Wrong,
+        verdict: Verdict::Fail,
         signature,
         message,
     }

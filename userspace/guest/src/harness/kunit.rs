@@ -2,7 +2,7 @@
 
 //! Runs a test of the kernel side: a KUnit suite of one case, through debugfs.
 
-use super::check::{self, Broken, Wrong};
+use super::check::{self, Failure, HarnessError};
 use super::{fixture, wait};
 use crate::devices::ipoib::Subject;
 use crate::devices::{AddressedPort, Port};
@@ -22,14 +22,14 @@ pub fn run(job: &Job) -> Outcome {
 
 /// Runs the suite of `job` on a device that exists.
 pub fn run_on(job: &Job, device: &str) -> Result<()> {
-    let results = run_suite(job, device).map_err(|error| Broken(format!("{error:#}")))?;
+    let results = run_suite(job, device).map_err(|error| HarnessError(format!("{error:#}")))?;
     let outcome = kunit::outcome(&job.test, &results);
     let Outcome {
         verdict,
         signature,
         message,
-    } = outcome.ok_or_else(|| Broken(format!("KUnit gave no verdict: {results}")))?;
-    check::verdict((verdict != Verdict::Held).then_some(Wrong { signature, message }))
+    } = outcome.ok_or_else(|| HarnessError(format!("KUnit gave no verdict: {results}")))?;
+    check::verdict((verdict != Verdict::Pass).then_some(Failure { signature, message }))
 }
 
 fn run_suite(job: &Job, device: &str) -> Result<String> {
@@ -38,8 +38,8 @@ fn run_suite(job: &Job, device: &str) -> Result<String> {
     sys::write_text(format!("{parameters}/device"), device)?;
     sys::write_text(format!("{parameters}/seed"), job.seed)?;
     sys::write_text(
-        format!("{parameters}/patience_ms"),
-        wait::patience().as_millis(),
+        format!("{parameters}/timeout_ms"),
+        wait::timeout().as_millis(),
     )?;
 
     let suite = format!("/sys/kernel/debug/kunit/{}", job.test);

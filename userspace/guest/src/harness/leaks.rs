@@ -2,7 +2,7 @@
 
 //! kmemleak, where the kernel has it.
 
-use super::check::{Wrong, observe, verdict};
+use super::check::{Failure, observe, verdict};
 use crate::sys;
 use anyhow::Result;
 use std::time::Duration;
@@ -45,7 +45,7 @@ pub fn expect_none() -> Result<()> {
             .iter()
             .any(|part| name.contains(part))
     });
-    verdict((!report.is_empty()).then(|| Wrong {
+    verdict((!report.is_empty()).then(|| Failure {
         signature: format!("leak in {}", callers.next().unwrap_or("?")),
         message: format!(
             "expected no leak, but kmemleak reports {}",

@@ -36,21 +36,21 @@ pub(crate) use tests;
 pub fn run(job: &Job) -> Result<()> {
     // A panic is our bug. The abort that would follow looks like a crash that the kernel caused.
     std::panic::set_hook(Box::new(|panic| {
-        report(Event::End(broken(format!("the guest driver {panic}"))));
+        report(Event::End(no_verdict(format!("the guest driver {panic}"))));
         std::process::exit(0);
     }));
     fastrand::seed(job.seed);
-    wait::set_patience(job.patience_percent);
+    wait::set_scale(job.patience_percent);
 
     let outcome = if job.side == Side::Kernel {
         kunit::run(job)
     } else if job.test == rdmatest_protocol::session::JOB {
         crate::programs::session::run()
-            .map_or_else(|error| broken(format!("{error:#}")), |()| held())
+            .map_or_else(|error| no_verdict(format!("{error:#}")), |()| passed())
     } else {
         match crate::tests::all().find(|test| test.name == job.test) {
             Some(test) => (test.run)(job),
-            None => broken(format!("the guest driver has no test {}", job.test)),
+            None => no_verdict(format!("the guest driver has no test {}", job.test)),
         }
     };
     Event::observations(check::take_observations())
@@ -60,18 +60,18 @@ pub fn run(job: &Job) -> Result<()> {
     Ok(())
 }
 
-fn held() -> Outcome {
+fn passed() -> Outcome {
     Outcome {
-        verdict: Verdict::Held,
+        verdict: Verdict::Pass,
         signature: String::new(),
         message: String::new(),
     }
 }
 
 /// The outcome of a job that says nothing about the kernel.
-pub fn broken(message: String) -> Outcome {
+pub fn no_verdict(message: String) -> Outcome {
     Outcome {
-        verdict: Verdict::Broken,
+        verdict: Verdict::Error,
         signature: "harness".into(),
         message,
     }

@@ -2,30 +2,30 @@
 
 //! Waiting for conditions. The limit only bounds a failure: no passing test waits it out.
 
-use super::check::Wrong;
+use super::check::Failure;
 use anyhow::Result;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 static PERCENT: AtomicU32 = AtomicU32::new(100);
 
-pub(super) fn set_patience(percent: u32) {
+pub(super) fn set_scale(percent: u32) {
     PERCENT.store(percent, Relaxed);
 }
 
 /// How long to wait for something that should happen at once.
-pub fn patience() -> Duration {
+pub fn timeout() -> Duration {
     Duration::from_millis(100) * PERCENT.load(Relaxed)
 }
 
 /// The failure of a wait for `what`.
 pub fn timed_out(what: &str) -> anyhow::Error {
-    timed_out_after(what, patience())
+    timed_out_after(what, timeout())
 }
 
 fn timed_out_after(what: &str, limit: Duration) -> anyhow::Error {
     let message = format!("expected {what}, but waited {limit:?} in vain");
-    Wrong {
+    Failure {
         signature: format!("timed out waiting for {what}"),
         message,
     }
@@ -34,7 +34,7 @@ fn timed_out_after(what: &str, limit: Duration) -> anyhow::Error {
 
 /// Asks `probe` until it has a value, for conditions that nothing signals.
 pub fn until<T>(what: &str, probe: impl FnMut() -> Result<Option<T>>) -> Result<T> {
-    until_within(what, patience(), probe)
+    until_within(what, timeout(), probe)
 }
 
 /// Waits until the kernel has done all that it can do without a timer. Packets have then arrived,
@@ -52,7 +52,7 @@ pub fn until_eq<T: PartialEq + std::fmt::Debug>(
     expected: T,
 ) -> Result<()> {
     match until(what, || Ok((probe()? == expected).then_some(()))) {
-        Err(error) if error.is::<Wrong>() => super::check::expect_eq(what, probe()?, expected),
+        Err(error) if error.is::<Failure>() => super::check::expect_eq(what, probe()?, expected),
         result => result.and_then(|()| super::check::verdict(None)),
     }
 }

@@ -30,7 +30,11 @@ pub fn run(job: &Job, channel: &mut Channel) -> Result<Outcome> {
         .spawn();
     let mut child = match spawned {
         Ok(child) => child,
-        Err(error) => return Ok(harness::broken(format!("cannot run {program}: {error}"))),
+        Err(error) => {
+            return Ok(harness::no_verdict(format!(
+                "cannot run {program}: {error}"
+            )));
+        }
     };
 
     let mut reported = None;
@@ -39,7 +43,9 @@ pub fn run(job: &Job, channel: &mut Channel) -> Result<Outcome> {
         let line = String::from_utf8_lossy(&line?).into_owned();
         match Record::decode(&line).map(|record| record.event) {
             Ok(Event::End(outcome)) => reported = Some(outcome),
-            Ok(event @ Event::Observed(_)) => channel.send(event),
+            Ok(event @ (Event::Observed(_) | Event::Subtest(..) | Event::TearDown(_))) => {
+                channel.send(event)
+            }
             _ if !line.is_empty() && lines < MAX_OUTPUT_LINES => {
                 lines += 1;
                 channel.send(Event::Output(line));
@@ -64,6 +70,6 @@ pub fn run(job: &Job, channel: &mut Channel) -> Result<Outcome> {
             }
         }
         (None, Some(outcome)) if status.success() => outcome,
-        _ => harness::broken(format!("the test's process gave no verdict ({status})")),
+        _ => harness::no_verdict(format!("the test's process gave no verdict ({status})")),
     })
 }

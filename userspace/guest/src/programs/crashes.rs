@@ -2,7 +2,7 @@
 
 //! Programs that crash where no exit status shows it, such as a server's child.
 
-use crate::harness::check::{Wrong, verdict};
+use crate::harness::check::{Failure, verdict};
 use crate::sys::Setting;
 use crate::sys::kernel_log::KernelLog;
 use anyhow::Result;
@@ -28,7 +28,7 @@ impl Crashes {
             .read()?
             .into_iter()
             .find(|line| line.contains("]: segfault at ") || line.starts_with("traps: "));
-        verdict(crash.map(|line| Wrong {
+        verdict(crash.map(|line| Failure {
             signature: signature(&line),
             message: format!("expected no program to crash, got {line}"),
         }))

@@ -11,7 +11,7 @@ pub use crashes::Crashes;
 pub use opensm::OpenSm;
 pub use root::{enter_host_root, release_namespaces};
 
-use crate::harness::check::{Broken, Wrong, verdict};
+use crate::harness::check::{Failure, HarnessError, verdict};
 use crate::harness::wait;
 use crate::sys;
 use anyhow::Result;
@@ -31,16 +31,16 @@ fn command(program: &str, arguments: &str) -> Command {
     command
 }
 
-fn cannot_run(program: &str) -> impl Fn(std::io::Error) -> Broken {
-    move |error| Broken(format!("cannot run {program}: {error}"))
+fn cannot_run(program: &str) -> impl Fn(std::io::Error) -> HarnessError {
+    move |error| HarnessError(format!("cannot run {program}: {error}"))
 }
 
-fn failure(program: &str, status: ExitStatus) -> Wrong {
+fn failure(program: &str, status: ExitStatus) -> Failure {
     let how = status.signal().map_or_else(
         || status.to_string(),
         |signal| format!("killed by {}", sys::signal_name(signal)),
     );
-    Wrong {
+    Failure {
         signature: format!("{program}: {how}"),
         message: format!("expected {program} to succeed, got {how}"),
     }
@@ -117,7 +117,7 @@ impl Daemon {
 
     /// Waits until `ready`, and fails if the program ends first.
     pub fn wait_until(&mut self, mut ready: impl FnMut() -> Result<bool>) -> Result<()> {
-        wait::until_within("a server to listen", 3 * wait::patience(), || {
+        wait::until_within("a server to listen", 3 * wait::timeout(), || {
             self.expect_running()?;
             Ok(ready()?.then_some(()))
         })

@@ -23,7 +23,7 @@ impl OpenSm {
         // long timeout is for emulated CPUs.
         let options = format!(
             "-F /dev/null -P {DIR}/none -f {DIR}/log -d 2 --sweep 0 --timeout {}",
-            wait::patience().as_millis() / 5
+            wait::timeout().as_millis() / 5
         );
         let mut daemon = Daemon::spawn(
             "opensm",
@@ -33,14 +33,10 @@ impl OpenSm {
         )?;
 
         let log = || sys::read_text(format!("{DIR}/log")).unwrap_or_default();
-        let up = wait::until_within(
-            "OpenSM to bring the subnet up",
-            3 * wait::patience(),
-            || {
-                daemon.expect_running()?;
-                Ok(log().contains("SUBNET UP").then_some(()))
-            },
-        );
+        let up = wait::until_within("OpenSM to bring the subnet up", 3 * wait::timeout(), || {
+            daemon.expect_running()?;
+            Ok(log().contains("SUBNET UP").then_some(()))
+        });
         up.inspect_err(|_| println!("{}", log()))
             .map(|()| Self(daemon))
     }

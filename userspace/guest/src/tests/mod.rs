@@ -4,10 +4,10 @@
 
 use crate::harness::Test;
 
-/// Declares the files of an area that have a table, as `build.rs` has found them.
+/// Declares the files of a suite that have a table, as `build.rs` has found them.
 macro_rules! groups {
-    ($area:literal) => {
-        include!(concat!(env!("OUT_DIR"), "/", $area, ".rs"));
+    ($suite:literal) => {
+        include!(concat!(env!("OUT_DIR"), "/", $suite, ".rs"));
     };
 }
 
@@ -27,26 +27,11 @@ mod prelude {
     pub use ib_wire::{Layout, Mad, MadHeader, Methods};
 }
 
-mod interop;
-mod ipoib;
 mod queries;
-mod sim;
-mod soak;
-mod umad;
-mod verbs;
+
+include!(concat!(env!("OUT_DIR"), "/all-suites.rs"));
 
 /// Every test.
 pub fn all() -> impl Iterator<Item = &'static Test> {
-    [
-        interop::GROUPS,
-        ipoib::GROUPS,
-        sim::GROUPS,
-        soak::GROUPS,
-        umad::GROUPS,
-        verbs::GROUPS,
-    ]
-    .into_iter()
-    .flatten()
-    .copied()
-    .flatten()
+    SUITES.iter().copied().flatten().copied().flatten()
 }

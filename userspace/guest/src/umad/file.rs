@@ -121,7 +121,7 @@ impl Umad {
 
     /// Waits until there is something to read.
     pub fn wait_readable(&self) -> Result<()> {
-        if self.poll(PollFlags::IN, wait::patience())?.is_empty() {
+        if self.poll(PollFlags::IN, wait::timeout())?.is_empty() {
             return Err(wait::timed_out("a MAD to read"));
         }
         Ok(())
@@ -172,7 +172,7 @@ impl Agent<'_> {
     /// The header of a request whose timeout is longer than any wait of ours.
     pub fn request_header(&self, address: Address) -> Header {
         Header {
-            timeout_ms: 2 * wait::patience().as_millis() as u32,
+            timeout_ms: 2 * wait::timeout().as_millis() as u32,
             ..self.header(address)
         }
     }

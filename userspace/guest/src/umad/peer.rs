@@ -5,7 +5,7 @@
 use super::Ioctl;
 use super::registrar::{Local, Registrar};
 use crate::devices::Port;
-use crate::harness::check::Broken;
+use crate::harness::check::HarnessError;
 use crate::sys::Errno;
 use anyhow::{Context, Result, bail};
 use ib_wire::Methods;
@@ -28,7 +28,7 @@ impl Peer {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
-            .map_err(|error| Broken(format!("cannot start the peer: {error}")))?;
+            .map_err(|error| HarnessError(format!("cannot start the peer: {error}")))?;
         let answers = BufReader::new(child.stdout.take().expect("piped"));
         let mut peer = Self {
             orders: child.stdin.take(),

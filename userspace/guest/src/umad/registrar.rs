@@ -4,7 +4,7 @@
 
 use super::{Ioctl, Registration, Umad};
 use crate::devices::Port;
-use crate::harness::check::Broken;
+use crate::harness::check::HarnessError;
 use crate::sys::Errno;
 use anyhow::{Context, Result};
 use ib_wire::Methods;
@@ -83,7 +83,7 @@ impl Witness {
         let file = File::options()
             .write(true)
             .open(PATH)
-            .map_err(|error| Broken(format!("{PATH}: {error}")))?;
+            .map_err(|error| HarnessError(format!("{PATH}: {error}")))?;
         Ok(Self {
             file,
             port: format!("{} {}", port.device, port.number),

@@ -27,7 +27,7 @@ pub struct Declaration {
     pub files: &'static [&'static str],
     /// Those of [`features`] without which it is skipped.
     pub features: &'static [&'static str],
-    ships: &'static [&'static str],
+    manual_modules: &'static [&'static str],
     devices: &'static [&'static str],
     sides: &'static [&'static str],
     config: &'static [&'static str],
@@ -46,7 +46,7 @@ impl Declaration {
         cpus: 1,
         files: &[],
         features: &[],
-        ships: &[],
+        manual_modules: &[],
         devices: &[],
         sides: &["native", "compat"],
         config: &[],
@@ -91,7 +91,7 @@ impl Test {
         let own = Needs {
             config: declared.config,
             modules: declared.modules,
-            ships: declared.ships,
+            ships: declared.manual_modules,
             logs: declared.logs,
         };
         let mut needs = vec![

@@ -111,7 +111,7 @@ pub fn boot(trace: &Trace) -> Result<(), NoVerdict> {
 pub fn session(trace: &Trace) -> Result<(), NoVerdict> {
     let why = match (Report::splat(&trace.kernel), &trace.ending, &trace.outcome) {
         (Some(report), ..) => format!("the guest's kernel reported: {}", report.headline),
-        (_, _, Some(outcome)) if outcome.verdict != Verdict::Held => outcome.message.clone(),
+        (_, _, Some(outcome)) if outcome.verdict != Verdict::Pass => outcome.message.clone(),
         (_, Ending::InOrder, _) => return Ok(()),
         (_, Ending::Lost(why) | Ending::HostFailed(why), _) => why.clone(),
         _ => "the guest stopped".into(),
@@ -173,7 +173,7 @@ pub fn case(case: &Case<'_>, trace: Trace, known: &KnownIssues) -> (TestResult, 
     let verdict = trace.outcome.as_ref().map(|outcome| outcome.verdict);
     let fit = undeclared.is_empty()
         && trace.ending == Ending::InOrder
-        && matches!(verdict, Some(Verdict::Held | Verdict::Wrong));
+        && matches!(verdict, Some(Verdict::Pass | Verdict::Fail));
 
     let fail =
         |signature: &str, message: &str| TestResult::new(case, Status::Fail, signature, message);
@@ -186,9 +186,9 @@ pub fn case(case: &Case<'_>, trace: Trace, known: &KnownIssues) -> (TestResult, 
         )
     };
     let own = trace.outcome.as_ref().map(|outcome| match outcome.verdict {
-        Verdict::Held => TestResult::new(case, Status::Pass, "", ""),
-        Verdict::Wrong | Verdict::Crashed => fail(&outcome.signature, &outcome.message),
-        Verdict::Broken => error(&outcome.signature, &outcome.message),
+        Verdict::Pass => TestResult::new(case, Status::Pass, "", ""),
+        Verdict::Fail | Verdict::Crashed => fail(&outcome.signature, &outcome.message),
+        Verdict::Error | Verdict::Skip => error(&outcome.signature, &outcome.message),
     });
     let failed = own.as_ref().is_some_and(|own| own.status == Status::Fail);
 
@@ -306,7 +306,7 @@ mod tests {
             judged(
                 name,
                 &["ib_core: Method 3 already in use"],
-                Some(Verdict::Held),
+                Some(Verdict::Pass),
                 Ending::InOrder,
             )
             .0
@@ -327,14 +327,14 @@ mod tests {
                 Ending::InOrder,
             )
         };
-        assert_eq!(known(&[], Verdict::Wrong).0, Status::Xfail);
-        assert_eq!(known(&[], Verdict::Held).0, Status::Xpass);
+        assert_eq!(known(&[], Verdict::Fail).0, Status::Xfail);
+        assert_eq!(known(&[], Verdict::Pass).0, Status::Xpass);
         assert_eq!(
-            known(&[WARN], Verdict::Wrong),
+            known(&[WARN], Verdict::Fail),
             (Status::Fail, "WARNING in f".into(), false)
         );
         assert_eq!(
-            known(&["odd 1"], Verdict::Wrong),
+            known(&["odd 1"], Verdict::Fail),
             (Status::Fail, "kernel warning: odd N".into(), false)
         );
     }

@@ -148,6 +148,7 @@ impl<C: Console> Monitor<C> {
                 Event::Ready if !in_job && !complete => complete = true,
                 Event::Observed(pairs) if in_job && !complete => trace.observations.extend(pairs),
                 Event::Output(text) if in_job && !complete => trace.output.push(text),
+                Event::Subtest(..) | Event::TearDown(_) if in_job && !complete => {}
                 Event::End(outcome) if in_job && !complete => {
                     trace.outcome = Some(outcome);
                     complete = true;
@@ -203,7 +204,7 @@ mod tests {
     /// The console of a guest whose two jobs hold.
     fn console() -> Vec<String> {
         let end = Event::End(Outcome {
-            verdict: Verdict::Held,
+            verdict: Verdict::Pass,
             signature: "".into(),
             message: "".into(),
         });

@@ -86,7 +86,7 @@ impl Sockets {
                 .connect(at(peer)?)
                 .map_err(Errno::from)
                 .context("connect")?;
-            socket.set_read_timeout(Some(wait::patience()))?;
+            socket.set_read_timeout(Some(wait::timeout()))?;
             Ok(socket)
         };
         let sockets = Self([open("ib0", 1, 2)?, open("ib1", 2, 1)?]);

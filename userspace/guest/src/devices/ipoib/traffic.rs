@@ -95,7 +95,7 @@ impl Host {
 
     /// The same for an IP packet of `len` bytes.
     pub fn ping_with(&self, peer: &Self, family: Family, len: usize) -> Result<()> {
-        let answered = Echo::new(self, peer, family, len)?.try_once(wait::patience())?;
+        let answered = Echo::new(self, peer, family, len)?.try_once(wait::timeout())?;
         answered
             .then_some(())
             .ok_or_else(|| wait::timed_out("an echo reply"))
@@ -193,7 +193,7 @@ impl Flow {
     /// Checks that these are the next to arrive.
     pub fn expect(&self, payloads: &[Vec<u8>]) -> Result<()> {
         payloads.iter().try_for_each(|payload| {
-            let got = receive(&self.receiver, wait::patience())?
+            let got = receive(&self.receiver, wait::timeout())?
                 .ok_or_else(|| wait::timed_out("a UDP datagram"))?;
             expect_bytes("the UDP payload", &got, payload)
         })
@@ -266,16 +266,16 @@ impl Stream {
         let sender = call(
             "connect",
             from.space
-                .enter(|| TcpStream::connect_timeout(&address, wait::patience())),
+                .enter(|| TcpStream::connect_timeout(&address, wait::timeout())),
         )?;
-        sockopt::set_socket_timeout(&listener, sockopt::Timeout::Recv, Some(wait::patience()))?;
+        sockopt::set_socket_timeout(&listener, sockopt::Timeout::Recv, Some(wait::timeout()))?;
         let (receiver, _) = call("accept", listener.accept())?;
         // A reset leaves no socket behind that would keep the namespace alive.
         for socket in [&sender, &receiver] {
             sockopt::set_socket_linger(socket, Some(Duration::ZERO))?;
         }
         // Retransmissions back off while the fabric is away.
-        receiver.set_read_timeout(Some(6 * wait::patience()))?;
+        receiver.set_read_timeout(Some(6 * wait::timeout()))?;
         Ok(Self {
             sender,
             receiver,
@@ -293,7 +293,7 @@ impl Stream {
     /// Waits until `len` more bytes have arrived.
     pub fn advance(&self, len: usize) -> Result<()> {
         let start = self.received();
-        wait::until_within("a TCP stream to advance", 6 * wait::patience(), || {
+        wait::until_within("a TCP stream to advance", 6 * wait::timeout(), || {
             Ok(
                 (self.received().wrapping_sub(start) >= len || self.stop.load(Relaxed))
                     .then_some(()),

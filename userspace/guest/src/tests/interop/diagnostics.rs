@@ -163,7 +163,7 @@ fn ibping(Managed { net, .. }: &Managed) -> Result<()> {
         "ibping",
         &format!(
             "-C ibdevsim0 -P 1 -t {} -f -c 5 -L {}",
-            wait::patience().as_millis(),
+            wait::timeout().as_millis(),
             probe.lid
         ),
     )?;

@@ -8,7 +8,7 @@ use crate::tests::prelude::*;
 
 tests! {
     "interop.ipoib" {
-        devices: ["sim"], sides: ["native"], seconds: 120, ships: ["ib_ipoib"], config: ["INFINIBAND_IPOIB_CM"],
+        devices: ["sim"], sides: ["native"], seconds: 120, manual_modules: ["ib_ipoib"], config: ["INFINIBAND_IPOIB_CM"],
     }
     iproute2 {}
     iperf3 {}

@@ -11,8 +11,8 @@ tests! {
     "interop.opensm" { devices: ["sim"], sides: ["native"], seconds: 90 }
     activates {}
     notices_links {}
-    ping { ships: ["ib_ipoib"] }
-    ping_without_it { ships: ["ib_ipoib"] }
+    ping { manual_modules: ["ib_ipoib"] }
+    ping_without_it { manual_modules: ["ib_ipoib"] }
 }
 
 /// OpenSM takes every port from Init to Active, with a LID of its own.
@@ -63,7 +63,7 @@ fn ping_without_it(net: &Interfaces) -> Result<()> {
 
 fn ping_across(net: &Interfaces, with_opensm: bool) -> Result<()> {
     net.add_adapters("")?;
-    programs::enter_host_root().map_err(|error| Broken(format!("{error:#}")))?;
+    programs::enter_host_root().map_err(|error| HarnessError(format!("{error:#}")))?;
     let opensm = with_opensm.then(OpenSm::take_over).transpose()?;
     for command in [
         "netns add far",
@@ -85,7 +85,7 @@ fn ping_across(net: &Interfaces, with_opensm: bool) -> Result<()> {
         "ping",
         &format!(
             "-c 3 -i 0.05 -s 2016 -M do -W {} 192.0.2.2",
-            wait::patience().as_secs() + 1
+            wait::timeout().as_secs() + 1
         ),
     )?;
     expect_that("three replies", said.contains(" 3 received"), said)?;

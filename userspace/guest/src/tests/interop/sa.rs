@@ -187,7 +187,7 @@ fn compare<T: Layout>(questions: fn(&Fabric) -> Result<Questions>) -> Result<()>
     differences
         .iter()
         .for_each(|difference| println!("{difference}"));
-    verdict(differences.first().map(|first| Wrong {
+    verdict(differences.first().map(|first| Failure {
         signature: first.clone(),
         message: first.clone(),
     }))

@@ -3,7 +3,7 @@
 //! The tree's own `tools/testing/selftests/rdma`.
 
 use super::managed::WithPrograms;
-use crate::harness::fixture::Fixture;
+use crate::harness::fixture::{Fixture, subtest};
 use crate::programs;
 use crate::sys::module;
 use crate::tests::prelude::*;
@@ -15,13 +15,16 @@ use std::path::{Path, PathBuf};
 
 tests! {
     "interop.selftests" {
-        devices: ["rxe"], sides: ["native"], seconds: 600, modules: ["ib_uverbs", "rdma_ucm"], ships: ["tun"],
+        devices: ["rxe"], sides: ["native"], seconds: 600, modules: ["ib_uverbs", "rdma_ucm"], manual_modules: ["tun"],
         files: ["tools/testing/selftests/rdma"],
         // `verbs.device.new_namespace` is the test of the first three. The last comes as an interface goes.
         logs: ["*rxe_create_qp: returned err = -22", "*Couldn't create ib_mad QP1", "*Couldn't open port 1", "*ib_query_port failed (-19)", "*callbacks suppressed"],
     }
     rdma {}
 }
+
+/// The exit code with which a kselftest skips itself.
+const KSFT_SKIP: i32 = 4;
 
 /// What the scripts need to know, read before the root changes.
 struct Kernel {
@@ -105,10 +108,14 @@ fn rdma(WithPrograms(kernel, _): &WithPrograms<Kernel>) -> Result<()> {
             println!("{script}: {status}\n{said}");
             failed.push(script);
         }
+        subtest(script.trim_end_matches(".sh"), || match status.code() {
+            Some(KSFT_SKIP) => Err(Skip(said.lines().last().unwrap_or(script).into()).into()),
+            code => expect_eq("exit code", code, Some(0)),
+        });
         wait::until_idle()?;
         kernel.restore_modules()?;
     }
-    verdict((!failed.is_empty()).then(|| Wrong {
+    verdict((!failed.is_empty()).then(|| Failure {
         signature: format!("failed: {}", failed.join(" ")),
         message: format!(
             "expected every script to pass, but not {}",

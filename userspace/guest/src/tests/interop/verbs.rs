@@ -165,7 +165,7 @@ fn qperf(_: &Rxe) -> Result<()> {
         &format!(
             "{} -cm1 -t 1 -to {} -m 1025 {}",
             address(),
-            3 * wait::patience().as_secs(),
+            3 * wait::timeout().as_secs(),
             TESTS.join(" ")
         ),
     )?;

@@ -99,8 +99,8 @@ fn faults_leak_nothing(job: &Job) -> Result<()> {
         // A wrong answer is that test's own to report.
         let outcome = (test.run)(job);
         anyhow::ensure!(
-            matches!(outcome.verdict, Verdict::Held | Verdict::Wrong),
-            Broken(format!("{}: {}", test.name, outcome.message))
+            matches!(outcome.verdict, Verdict::Pass | Verdict::Fail),
+            HarnessError(format!("{}: {}", test.name, outcome.message))
         );
     }
     leaks::expect_none()

@@ -7,7 +7,7 @@ use crate::devices::ipoib::Interfaces;
 use crate::tests::prelude::*;
 
 tests! {
-    "sim.ipoib" { devices: ["sim"], ships: ["ib_ipoib"], sides: ["native"] }
+    "sim.ipoib" { devices: ["sim"], manual_modules: ["ib_ipoib"], sides: ["native"] }
     datagram {}
     connected { config: ["INFINIBAND_IPOIB_CM"] }
     connected_without_srq { config: ["INFINIBAND_IPOIB_CM"] }

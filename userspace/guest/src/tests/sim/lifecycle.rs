@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 tests! {
     "sim.lifecycle" {
         devices: ["sim"],
-        ships: ["ib_ipoib", "rdma_cm"],
+        manual_modules: ["ib_ipoib", "rdma_cm"],
         sides: ["native"],
     }
     reload { seconds: 90 }

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 tests! {
-    "soak.ipoib" { devices: ["sim"], sides: ["native"], ships: ["ib_ipoib"], config: ["INFINIBAND_IPOIB_CM"] }
+    "soak.ipoib" { devices: ["sim"], sides: ["native"], manual_modules: ["ib_ipoib"], config: ["INFINIBAND_IPOIB_CM"] }
     streams {
         duration: 60, seconds: 240, cpus: 2, modules: ["rdmatest_sim"],
         logs: [

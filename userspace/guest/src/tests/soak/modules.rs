@@ -7,7 +7,7 @@ use crate::tests::prelude::*;
 tests! {
     "soak.modules" {
         devices: ["sim"],
-        ships: ["ib_ipoib", "rdma_cm"],
+        manual_modules: ["ib_ipoib", "rdma_cm"],
         sides: ["native"],
     }
     reload { seconds: 900 }

@@ -105,7 +105,7 @@ fn compare(
     show: fn(usize) -> String,
 ) -> Result<()> {
     let table = sys::read_text(format!("{}/{}", paths::LAYOUTS, job.side))
-        .map_err(|error| Broken(format!("{error:#}")))?;
+        .map_err(|error| HarnessError(format!("{error:#}")))?;
     for (key, value) in table
         .lines()
         .filter(|line| line.starts_with(prefix))
@@ -121,7 +121,7 @@ fn compare(
         let in_tree = value.map_or("missing".into(), show);
         observe(&key, &in_tree);
         if value != Some(frozen) {
-            first_difference.get_or_insert(Wrong {
+            first_difference.get_or_insert(Failure {
                 signature: format!("{key} is {in_tree}"),
                 message: format!(
                     "{key}: old binaries have {}, the tree's header has {in_tree}",

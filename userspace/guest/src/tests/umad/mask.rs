@@ -242,5 +242,5 @@ fn judge(asked: &[Methods], got: &[Methods], visible: Methods) -> Result<()> {
         "methods"
     };
     let message = format!("asked for {noun} {first}, the kernel registered {registered}");
-    verdict(Some(Wrong { signature, message }))
+    verdict(Some(Failure { signature, message }))
 }

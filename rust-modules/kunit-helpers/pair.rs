@@ -25,7 +25,7 @@ pub const UD: Shape = Shape {
     completions: 32,
     shared: false,
 };
-/// The same for a connection.
+/// Small queues for a connection.
 pub const RC: Shape = Shape {
     kind: QpKind::Rc,
     ..UD
@@ -156,19 +156,20 @@ pub fn pattern(offset: usize) -> u8 {
 }
 
 impl<'a> Pair<'a> {
-    /// Both on the port under test.
+    /// A pair with both ends on the port under test.
     pub fn new(t: &'a Test<'a>, shape: Shape) -> Result<Self> {
         Self::tuned(t, shape, Tuning::DEFAULT)
     }
 
-    /// The same with a `tuning`.
+    /// A pair with both ends on the port under test, and with a `tuning`.
     pub fn tuned(t: &'a Test<'a>, shape: Shape, tuning: Tuning) -> Result<Self> {
         Self::towards(t, &t.port, shape, tuning)
     }
 
-    /// With `b` on the port `far`.
+    /// A pair with `b` on the port `far`.
     pub fn towards(t: &'a Test<'a>, far: &Port, shape: Shape, tuning: Tuning) -> Result<Self> {
-        let (a, b) = (Endpoint::new(&t.port, shape)?, Endpoint::new(far, shape)?);
+        let a = Endpoint::new(&t.port, shape)?;
+        let b = Endpoint::new(far, shape)?;
         if shape.kind == QpKind::Rc {
             connect(&a, &b, tuning)
         } else {

@@ -42,13 +42,15 @@ pub trait Body {
 /// One case, named `run`, and the empty one that ends the list.
 pub struct Cases(UnsafeCell<[kunit_case; 2]>);
 
-// SAFETY: Only KUnit touches the cases, under its own lock.
+// SAFETY: Rust never touches the cases once they are made, and KUnit runs one suite at a time,
+// under `kunit_run_lock`.
 unsafe impl Sync for Cases {}
 
 impl Cases {
     /// The case that runs `B`.
     pub const fn new<B: Body>() -> Self {
-        // SAFETY: Every member of a case may be null or zero.
+        // SAFETY: Each member of a case is a number, a pointer or an `Option` of a function, so
+        // zero is valid.
         let mut cases: [kunit_case; 2] = unsafe { zeroed() };
         cases[0].name = c"run".to_bytes().as_ptr().cast();
         cases[0].run_case = Some(run_case::<B>);
@@ -62,13 +64,15 @@ impl Cases {
 #[repr(transparent)]
 pub struct Suite(UnsafeCell<kunit_suite>);
 
-// SAFETY: Only KUnit touches the suite, under its own lock.
+// SAFETY: Rust never touches the suite once it is made, and KUnit runs one suite at a time, under
+// `kunit_run_lock`.
 unsafe impl Sync for Suite {}
 
 impl Suite {
     /// The suite of `cases`.
     pub const fn new(name: &str, cases: &'static Cases) -> Self {
-        // SAFETY: Every member of a suite may be null or zero.
+        // SAFETY: A suite holds only numbers, pointers and `Option`s of functions, so zero is
+        // valid.
         let mut suite: kunit_suite = unsafe { zeroed() };
         assert!(name.len() < suite.name.len());
         let mut i = 0;
@@ -85,17 +89,19 @@ impl Suite {
 ///
 /// # Invariants
 ///
-/// The pointer is to the running case.
+/// The pointer is to the case that this thread is running. Only [`run_case`] makes a value, and it
+/// lends that out.
 pub(super) struct Log(*mut bindings::kunit);
 
 impl Log {
     fn line(&self, text: Arguments<'_>) {
-        // SAFETY: The case is running, and `%pA` takes a pointer to `Arguments`.
+        // SAFETY: By the type's invariant the case is running. The shim prints the pointer with
+        // `%pA`, which takes `Arguments`, before it returns.
         unsafe { bindings::shim_kunit_log(self.0, (&raw const text).cast()) }
     }
 
     fn set_failure(&self) {
-        // SAFETY: The case is running.
+        // SAFETY: By the type's invariant the case is running.
         unsafe { bindings::shim_kunit_set_failure(self.0) }
     }
 
@@ -108,8 +114,9 @@ impl Log {
 
 /// # Safety
 ///
-/// `case` must be the case that KUnit is running.
+/// `case` must be the case that KUnit is running on this thread.
 unsafe extern "C" fn run_case<B: Body>(case: *mut kunit) {
+    // INVARIANT: KUnit keeps the case until this function returns.
     let log = Log(case.cast());
     if let Err(error) = run(&log, B::RUN) {
         log.line(format_args!("set-up failed: {error:?}"));
@@ -119,7 +126,7 @@ unsafe extern "C" fn run_case<B: Body>(case: *mut kunit) {
 
 fn run(log: &Log, body: fn(&Test<'_>) -> Outcome) -> Result {
     let mut parameters = bindings::shim_parameters::default();
-    // SAFETY: `parameters` is ours to fill.
+    // SAFETY: `parameters` is a local, and the shim writes only within it.
     unsafe { bindings::shim_read_parameters(&mut parameters) };
     let device = core::ffi::CStr::from_bytes_until_nul(&parameters.device).map_err(|_| EINVAL)?;
     let test = Test {

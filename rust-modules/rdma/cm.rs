@@ -56,7 +56,9 @@ struct Mailbox {
 ///
 /// # Invariants
 ///
-/// `raw` and the inbox's `request` are ids of ours, whose context is `mailbox`.
+/// `raw`, and the inbox's `request` unless it is zero, are ids that only `drop` destroys:
+/// [`handle`] returns an error for neither. Their context is `mailbox`. The type is not `Sync`, so
+/// calls on them do not overlap.
 pub struct Id {
     raw: *mut c::rdma_cm_id,
     endpoint: OnceCell<Endpoint>,
@@ -66,7 +68,8 @@ pub struct Id {
 /// A `struct sockaddr_in`.
 fn socket_address(address: SocketAddrV4) -> [u32; 4] {
     const AF_INET: u16 = 2;
-    let ([a, b], [c, d]) = (AF_INET.to_ne_bytes(), address.port().to_be_bytes());
+    let [a, b] = AF_INET.to_ne_bytes();
+    let [c, d] = address.port().to_be_bytes();
     [
         u32::from_ne_bytes([a, b, c, d]),
         u32::from_ne_bytes(address.ip().octets()),
@@ -75,7 +78,7 @@ fn socket_address(address: SocketAddrV4) -> [u32; 4] {
     ]
 }
 
-/// It points to `greeting`.
+/// The parameters of a connection. They point to `greeting`.
 fn parameters(greeting: &Greeting) -> c::rdma_conn_param {
     c::rdma_conn_param {
         private_data: greeting.as_ptr().cast(),
@@ -94,7 +97,8 @@ impl Id {
             GFP_KERNEL,
         )?;
         let context = ptr::from_ref::<Mailbox>(&mailbox).cast_mut().cast();
-        // SAFETY: `drop` destroys the id before the mailbox goes, and the name is static.
+        // SAFETY: The context is a mailbox, as `handle` asks, and `drop` destroys the id before
+        // that goes. The namespace and the name are static.
         let raw = from_err_ptr(unsafe {
             c::__rdma_create_kernel_id(
                 c::shim_init_net(),
@@ -134,7 +138,8 @@ impl Id {
 
     /// Binds to `address`, and listens there.
     pub fn listen(&self, address: SocketAddrV4) -> Result {
-        // SAFETY: By the type's invariant. The address is copied.
+        // SAFETY: By the type's invariant the id is live. The core copies the address, whose family
+        // gives its length, and checks the id's state.
         unsafe {
             to_result(c::rdma_bind_addr(
                 self.raw,
@@ -147,7 +152,8 @@ impl Id {
     /// Starts to resolve the peer's address.
     pub fn resolve_address(&self, peer: SocketAddrV4, ms: u32) -> Result {
         let mut own = socket_address(SocketAddrV4::new(*peer.ip(), 0));
-        // SAFETY: By the type's invariant. The addresses are copied.
+        // SAFETY: By the type's invariant the id is live. The core copies both addresses, whose
+        // family gives their length, and checks the id's state.
         to_result(unsafe {
             c::rdma_resolve_addr(
                 self.raw,
@@ -160,7 +166,7 @@ impl Id {
 
     /// Starts to resolve the route.
     pub fn resolve_route(&self, ms: u32) -> Result {
-        // SAFETY: By the type's invariant.
+        // SAFETY: By the type's invariant the id is live, and the core checks its state.
         to_result(unsafe { c::rdma_resolve_route(self.raw, ms as c_ulong) })
     }
 
@@ -170,9 +176,11 @@ impl Id {
             return Ok(endpoint);
         }
         let id = self.connection();
-        // SAFETY: By the type's invariant. An id never destroys its QP, and `drop` ends its use first.
+        // SAFETY: By the type's invariant the id is live. `rdma_create_qp` checks that it is on the
+        // PD's device, and leaves a new QP in it. An id never destroys its QP, and `drop` destroys
+        // the ids before the endpoint.
         let endpoint = unsafe {
-            Endpoint::made_by(port, shape, |pd, init| {
+            Endpoint::managed(port, shape, |pd, init| {
                 to_result(c::rdma_create_qp(id, pd, init)).map(|()| (*id).qp)
             })
         }?;
@@ -181,14 +189,16 @@ impl Id {
 
     /// Sends a connection request.
     pub fn connect(&self, greeting: &Greeting) -> Result {
-        // SAFETY: By the type's invariant. The parameters are copied.
+        // SAFETY: By the type's invariant the id is live. The core checks its state, and copies the
+        // greeting before it returns.
         to_result(unsafe { c::rdma_connect(self.raw, &mut parameters(greeting)) })
     }
 
     /// Accepts or rejects the listener's request.
     pub fn answer(&self, accept: bool, greeting: &Greeting) -> Result {
         let id = self.request().ok_or(EINVAL)?;
-        // SAFETY: By the type's invariant. The parameters are copied.
+        // SAFETY: By the type's invariant the request's id is live. `rdma_accept` needs the
+        // handler's lock, and both calls copy the greeting before they return.
         unsafe {
             c::rdma_lock_handler(id);
             let result = if accept {
@@ -208,14 +218,16 @@ impl Id {
 
     /// Ends the connection.
     pub fn disconnect(&self) -> Result {
-        // SAFETY: By the type's invariant.
+        // SAFETY: By the type's invariant the id is live, and the core checks that it has a
+        // connection.
         to_result(unsafe { c::rdma_disconnect(self.connection()) })
     }
 }
 
 impl Drop for Id {
     fn drop(&mut self) {
-        // SAFETY: By the type's invariant. No request can come once the listener is gone.
+        // SAFETY: By the type's invariant nothing else destroys these ids. Each call waits for the
+        // id's handler, so no request can come once the listener is gone.
         unsafe {
             c::rdma_destroy_id(self.raw);
             if let Some(request) = self.request() {
@@ -229,21 +241,22 @@ impl Drop for Id {
 ///
 /// `id` must be an [`Id`]'s or a request to it, and `event` must be valid.
 unsafe extern "C" fn handle(id: *mut c::rdma_cm_id, event: *mut c::rdma_cm_event) -> c_int {
-    // SAFETY: By the caller's promise. A request inherits its listener's context, and events are
-    // zeroed, so a length of private data is true.
-    let (mailbox, event) = unsafe {
-        let (given, mut greeting) = ((*event).param.conn, Greeting::default());
+    // SAFETY: By the invariant of `Id` the context is a mailbox, and a request inherits its
+    // listener's.
+    let mailbox = unsafe { &*(*id).context.cast::<Mailbox>() };
+    // SAFETY: The core passes an event on its stack. It zeroes each, and fills only `conn` for a
+    // connected id, so the private data has the length that is given.
+    let event = unsafe {
+        let given = (*event).param.conn;
+        let mut greeting = Greeting::default();
         if usize::from(given.private_data_len) >= greeting.len() {
             greeting = given.private_data.cast::<Greeting>().read();
         }
-        (
-            &*(*id).context.cast::<Mailbox>(),
-            Event {
-                kind: (*event).event,
-                status: (*event).status,
-                greeting,
-            },
-        )
+        Event {
+            kind: (*event).event,
+            status: (*event).status,
+            greeting,
+        }
     };
     let result = mailbox.inbox.with(|inbox| {
         if event.kind == kind::REQUEST {

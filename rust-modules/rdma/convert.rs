@@ -22,9 +22,11 @@ const _: () = assert!(
 ///
 /// # Safety
 ///
-/// `attr` must be valid. Its GRH need only be initialised if its flags say that there is one.
+/// `attr` must point to an address of type InfiniBand that is initialised, except that its GRH need
+/// be so only if its flags say that there is one.
 pub unsafe fn read_address(attr: *const rdma_ah_attr) -> AddressVector {
-    // SAFETY: By the caller's promise. Any bits are valid in the unions' members.
+    // SAFETY: The GRH is read only if the flags name it, and the caller has initialised the rest.
+    // Any bits are valid in the unions' members.
     unsafe {
         let route = (u32::from((*attr).ah_flags) & c::IB_AH_GRH != 0).then(|| GlobalRoute {
             dgid: Gid((*attr).grh.dgid.raw),
@@ -42,7 +44,7 @@ pub unsafe fn read_address(attr: *const rdma_ah_attr) -> AddressVector {
     }
 }
 
-/// An InfiniBand address.
+/// The C form of an InfiniBand address.
 pub fn address(address: &AddressVector) -> rdma_ah_attr {
     let mut attr = rdma_ah_attr {
         type_: c::RDMA_AH_ATTR_TYPE_IB,
@@ -89,7 +91,8 @@ macro_rules! qp_attributes {
                 return Err(EINVAL);
             }
             let has = |flag: u32| mask & flag != 0;
-            // SAFETY: By the caller's promise.
+            // SAFETY: Each member is read only if `mask` names it, and the caller has initialised
+            // those.
             unsafe {
                 Ok(QpChanges {
                     state: has(c::IB_QP_STATE).then(|| QpState::from_number((*attr).qp_state).ok_or(EINVAL)).transpose()?,
@@ -104,13 +107,16 @@ macro_rules! qp_attributes {
         pub fn write_changes(changes: &QpChanges, attr: &mut ib_qp_attr) -> u32 {
             let mut mask = 0;
             if let Some(state) = changes.state {
-                (attr.qp_state, mask) = (state as u32, mask | c::IB_QP_STATE);
+                attr.qp_state = state as u32;
+                mask |= c::IB_QP_STATE;
             }
             if let Some(vector) = &changes.address {
-                (attr.ah_attr, mask) = (address(vector), mask | c::IB_QP_AV);
+                attr.ah_attr = address(vector);
+                mask |= c::IB_QP_AV;
             }
             $(if let Some(value) = changes.$name {
-                (attr.$field, mask) = (value.into(), mask | c::$flag);
+                attr.$field = value.into();
+                mask |= c::$flag;
             })*
             mask
         }
@@ -146,17 +152,27 @@ pub fn work_completion(completion: &Completion, qp: *mut c::ib_qp) -> ib_wc {
     if let Some(arrival) = completion.arrival {
         let flags = arrival.immediate.map_or(0, |_| c::IB_WC_WITH_IMM)
             | if arrival.has_grh { c::IB_WC_GRH } else { 0 };
-        (wc.opcode, wc.wc_flags, wc.byte_len) = (c::IB_WC_RECV, flags as c_int, arrival.len);
-        (wc.src_qp, wc.slid, wc.sl) = (arrival.source_qpn, arrival.slid.into(), arrival.sl);
-        (wc.pkey_index, wc.port_num) = (arrival.pkey_index, arrival.port.into());
+        wc.opcode = c::IB_WC_RECV;
+        wc.wc_flags = flags as c_int;
+        wc.byte_len = arrival.len;
+        wc.src_qp = arrival.source_qpn;
+        wc.slid = arrival.slid.into();
+        wc.sl = arrival.sl;
+        wc.pkey_index = arrival.pkey_index;
+        wc.port_num = arrival.port.into();
         wc.ex.imm_data = arrival.immediate.unwrap_or(0).to_be();
     }
     wc
 }
 
 /// The inverse of [`work_completion`]. After an error only the id and the status mean anything.
-pub fn read_completion(wc: &ib_wc) -> Completion {
-    // SAFETY: Any bits are valid in these members of the unions.
+///
+/// # Safety
+///
+/// Every byte of both unions of `wc` must be initialised. Setting a smaller member does not do
+/// that.
+pub unsafe fn read_completion(wc: &ib_wc) -> Completion {
+    // SAFETY: The caller has initialised both unions, and any bits are valid in these members.
     let (id, immediate) = unsafe { (wc.__bindgen_anon_1.wr_id, u32::from_be(wc.ex.imm_data)) };
     let status = Status::from_number(wc.status).unwrap_or(Status::General);
     let has = |flag: u32| wc.wc_flags as u32 & flag != 0;

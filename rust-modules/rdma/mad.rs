@@ -84,18 +84,19 @@ impl Inbox {
 ///
 /// # Invariants
 ///
-/// `raw` is registered on `port`, and its context is `inbox`.
+/// `raw` is registered on `port` until `drop`, and its context is `inbox`. Each of its sends has an
+/// address handle (AH) of its own.
 pub struct Agent {
     raw: *mut bindings::ib_mad_agent,
     inbox: Pin<KBox<Inbox>>,
     port: Port,
 }
 
-// SAFETY: The MAD layer locks its agents itself, and ties none to a thread.
+// SAFETY: Any thread may send on an agent or unregister it, and the other members are `Send`.
 unsafe impl Send for Agent {}
 
 impl Agent {
-    /// With no `registration`, the agent receives only responses.
+    /// Registers an agent. With no `registration`, it receives only responses.
     pub fn register(port: &Port, registration: Option<Registration>) -> Result<Self> {
         let inbox = pin_init!(Inbox {
             events <- crate::new_irq_lock!(c"mad inbox", Ok(KVec::new())),
@@ -110,14 +111,15 @@ impl Agent {
                 ..Default::default()
             };
             for method in registration.methods.iter() {
-                // SAFETY: The bitmap has a bit for each of the 128 methods.
+                // SAFETY: `Methods` yields numbers below 128, and the bitmap has that many bits.
                 unsafe { bindings::shim_set_bit(method.into(), request.method_mask.as_mut_ptr()) };
             }
             request
         });
         let (device, number) = port.as_raw();
-        // SAFETY: The port exists, the request is copied, and `drop` unregisters the agent before
-        // the inbox is freed.
+        // SAFETY: `port` keeps the device and its MAD layer there, and the core copies the request.
+        // The context is an inbox, as both handlers ask, and `drop` unregisters the agent before
+        // that goes.
         let raw = from_err_ptr(unsafe {
             bindings::ib_register_mad_agent(
                 device,
@@ -140,21 +142,21 @@ impl Agent {
 
     /// A transaction id whose responses are routed to this agent.
     pub fn tid(&self, low: u32) -> u64 {
-        // SAFETY: The agent is registered, and `hi_tid` does not change.
+        // SAFETY: By the type's invariant the agent is registered, and only registering writes
+        // `hi_tid`.
         u64::from(unsafe { (*self.raw).hi_tid }) << 32 | u64::from(low)
     }
 
     /// Sends `mad` to QP1 at `to`. With a `timeout_ms` above zero, it awaits a response.
     pub fn send(&self, to: Address, mad: &Mad, timeout_ms: u16, retries: u8) -> Result {
         let ah = self.create_ah(to)?;
-        // SAFETY: The buffer has room for one MAD. Until it is posted we own it and `ah`; after
-        // that `sent` frees both.
+        let header_len = MadHeader::LEN as c_int;
+        let data_len = (Mad::LEN - MadHeader::LEN) as c_int;
+        let gfp = kernel::bindings::GFP_KERNEL;
+        // SAFETY: By the type's invariant the agent is registered. The two lengths give the buffer
+        // room for one MAD. We own it and `ah` unless the post succeeds, and then `sent` frees
+        // both.
         unsafe {
-            let (header_len, data_len) = (
-                MadHeader::LEN as c_int,
-                (Mad::LEN - MadHeader::LEN) as c_int,
-            );
-            let gfp = kernel::bindings::GFP_KERNEL;
             from_err_ptr(bindings::ib_create_send_mad(
                 self.raw, 1, 0, 0, header_len, data_len, gfp, 1,
             ))
@@ -173,7 +175,8 @@ impl Agent {
     fn create_ah(&self, to: Address) -> Result<*mut bindings::ib_ah> {
         let (device, number) = self.port.as_raw();
         let mut attr = bindings::rdma_ah_attr::default();
-        // SAFETY: The port exists, and a registered agent has a QP with a PD.
+        // SAFETY: `port` keeps the device registered, and it has this port. By the type's invariant
+        // the agent is registered, so the MAD layer keeps its QP and that QP's PD.
         unsafe {
             match to {
                 Address::Lid(lid) => bindings::shim_ah_init(&mut attr, device, number, lid.into()),
@@ -192,6 +195,8 @@ impl Agent {
     }
 
     /// Takes the events so far, once they satisfy `enough` or after `ms` at most.
+    ///
+    /// `enough` runs under a spinlock, so it must not sleep.
     pub fn events(&self, ms: u32, enough: impl Fn(&[Event]) -> bool) -> Result<KVec<Event>> {
         let events = &self.inbox.events;
         let ready = || events.with(|events| events.as_ref().map_or(true, |list| enough(list)));
@@ -202,7 +207,8 @@ impl Agent {
 
 impl Drop for Agent {
     fn drop(&mut self) {
-        // SAFETY: The agent is registered. No handler runs once this returns.
+        // SAFETY: By the type's invariant the agent is registered. The call cancels its sends and
+        // waits for its handlers, so the inbox can go afterwards.
         unsafe { bindings::ib_unregister_mad_agent(self.raw) }
     }
 }
@@ -214,7 +220,9 @@ unsafe extern "C" fn sent(
     agent: *mut bindings::ib_mad_agent,
     completion: *mut bindings::ib_mad_send_wc,
 ) {
-    // SAFETY: By the caller's promise, the context is an inbox, and the buffer is ours again.
+    // SAFETY: By the invariant of `Agent` the context is an inbox, and the send has its own AH. The
+    // MAD layer calls this once for each send, and so gives back the buffer, which holds a whole
+    // MAD.
     unsafe {
         let buffer = (*completion).send_buf;
         let header = MadHeader::decode(&*(*buffer).mad.cast::<[u8; MadHeader::LEN]>());
@@ -241,7 +249,8 @@ unsafe extern "C" fn received(
     _request: *mut bindings::ib_mad_send_buf,
     completion: *mut bindings::ib_mad_recv_wc,
 ) {
-    // SAFETY: By the caller's promise. Both members of the union point to a MAD.
+    // SAFETY: By the invariant of `Agent` the context is an inbox. The MAD layer gives the handler
+    // the buffer to free, and both members of the union point to a whole MAD.
     unsafe {
         let mad = (*completion).recv_buf.__bindgen_anon_1.mad;
         let header = MadHeader::decode(&*mad.cast::<[u8; MadHeader::LEN]>());

@@ -26,16 +26,18 @@ struct Item<T> {
 ///
 /// # Invariants
 ///
-/// The item's work is initialised to call `run::<T>`, and its queue is ours.
+/// The item's work is initialised to call `run::<T>`, and goes only on the item's queue, which this
+/// value owns. The item is not moved or borrowed mutably.
 pub struct Worker<T>(KBox<Item<T>>);
 
-// SAFETY: Workqueues lock their items themselves, and the task is `Send` and `Sync`.
+// SAFETY: Any thread may cancel work and destroy a workqueue, and a `Task` is `Send` and `Sync`.
 unsafe impl<T: Task> Send for Worker<T> {}
-// SAFETY: As above.
+// SAFETY: A shared reference only queues the work, which the workqueue code locks.
 unsafe impl<T: Task> Sync for Worker<T> {}
 
 impl<T: Task> Worker<T> {
-    /// The queue may run during memory reclaim, since IPoIB waits for it from one that does.
+    /// Makes a queue for `task`. The queue may run during memory reclaim, since IPoIB waits for it
+    /// from one that does.
     pub fn new(name: &core::ffi::CStr, task: Arc<T>) -> Result<Self> {
         let mut item = KBox::new(
             Item {
@@ -45,27 +47,29 @@ impl<T: Task> Worker<T> {
             },
             GFP_KERNEL,
         )?;
-        // SAFETY: `name` is a C string, which is copied.
+        // SAFETY: `name` ends in a NUL, and the workqueue code copies it.
         item.queue =
             unsafe { bindings::shim_alloc_ordered_workqueue(name.to_bytes().as_ptr().cast()) };
         if item.queue.is_null() {
             return Err(ENOMEM);
         }
-        // SAFETY: The item stays in its box until `drop` has cancelled it.
+        // SAFETY: Nobody else has the work yet. It starts an `Item<T>`, as `run` asks, which stays
+        // in its box until `drop` has cancelled it.
         unsafe { bindings::shim_init_delayed_work(item.work.get(), Some(run::<T>)) };
         Ok(Self(item))
     }
 
-    /// Has the task run soon. Safe in any context.
+    /// Has the task run soon. Any context may call this.
     pub fn wake(&self) {
-        // SAFETY: By the type's invariant.
+        // SAFETY: By the type's invariant the work is initialised, and the queue is not destroyed.
         unsafe { bindings::shim_mod_delayed_work(self.0.queue, self.0.work.get(), 0) }
     }
 }
 
 impl<T> Drop for Worker<T> {
     fn drop(&mut self) {
-        // SAFETY: By the type's invariant. The cancel also stops an item that queues itself.
+        // SAFETY: By the type's invariant this value owns the queue and its only work. The cancel
+        // also stops work that queues itself, and nobody can call `wake` any more.
         unsafe {
             bindings::cancel_delayed_work_sync(self.0.work.get());
             bindings::destroy_workqueue(self.0.queue);
@@ -77,10 +81,13 @@ impl<T> Drop for Worker<T> {
 ///
 /// `work` must be the start of a live `Item<T>`.
 unsafe extern "C" fn run<T: Task>(work: *mut bindings::work_struct) {
-    // SAFETY: By the caller's promise. A `delayed_work` starts with its `work_struct`.
+    // SAFETY: `Worker::new` gives this function only to the `delayed_work` that starts an
+    // `Item<T>`, which starts with its `work_struct`. `drop` waits for this call before it frees
+    // the item.
     let item = unsafe { &*work.cast::<Item<T>>() };
     if let Some(ms) = item.task.run() {
-        // SAFETY: The queue outlives its items. If one was woken meanwhile, this does nothing.
+        // SAFETY: `drop` destroys the queue only after this call has ended. If the work was woken
+        // meanwhile, this does nothing.
         unsafe { bindings::shim_queue_delayed_work(item.queue, item.work.get(), ms) }
     }
 }

@@ -19,9 +19,12 @@ use kernel::sync::Arc;
 ///
 /// # Invariants
 ///
-/// `qp` is ours, and was made on `resources`.
+/// `qp` is a live RC or UD QP that only `drop` destroys. It was made on the PD, the CQ and the SRQ
+/// of `resources`, with their context. The type is not `Sync`, so calls on the QP do not overlap.
 pub struct Endpoint {
     pub(super) qp: *mut c::ib_qp,
+    /// Whether the connection manager changes the QP, which it does from threads of its own.
+    managed: bool,
     attached: Cell<Option<(Gid, u16)>>,
     resources: Arc<Resources>,
 }
@@ -34,50 +37,59 @@ impl core::ops::Deref for Endpoint {
     }
 }
 
-fn create_plain(pd: *mut c::ib_pd, init: &mut c::ib_qp_init_attr) -> Result<*mut c::ib_qp> {
-    // SAFETY: Only `Endpoint::on` calls this, with live objects.
-    from_err_ptr(unsafe { c::shim_create_qp(pd, init) })
-}
-
 impl Endpoint {
-    /// The QP starts in Reset.
+    /// Makes a QP, in Reset, on resources of its own.
     pub fn new(port: &Port, shape: Shape) -> Result<Self> {
-        // SAFETY: `create_plain` returns a new QP.
-        unsafe { Self::made_by(port, shape, create_plain) }
+        let resources = Arc::new(Resources::new(port, shape)?, GFP_KERNEL)?;
+        Self::plain(resources, shape.kind, [shape.queue; 2])
+    }
+
+    /// Makes a QP for the connection manager. [`Endpoint::modify`] refuses to change it.
+    ///
+    /// # Safety
+    ///
+    /// `create` must return a new QP made of its arguments, which is then this value's to destroy.
+    /// Every other use of the QP must end before this value is dropped.
+    pub unsafe fn managed(
+        port: &Port,
+        shape: Shape,
+        create: impl FnOnce(*mut c::ib_pd, &mut c::ib_qp_init_attr) -> Result<*mut c::ib_qp>,
+    ) -> Result<Self> {
+        let resources = Arc::new(Resources::new(port, shape)?, GFP_KERNEL)?;
+        // SAFETY: The caller says that `create` returns a new QP made of its arguments.
+        let mut this = unsafe { Self::on(resources, shape.kind, [shape.queue; 2], create) }?;
+        this.managed = true;
+        Ok(this)
+    }
+
+    /// Makes another QP on the same resources.
+    pub fn sibling(&self, kind: QpKind, sends: QueueSize, receives: QueueSize) -> Result<Self> {
+        Self::plain(self.resources.clone(), kind, [sends, receives])
+    }
+
+    fn plain(resources: Arc<Resources>, kind: QpKind, sizes: [QueueSize; 2]) -> Result<Self> {
+        // SAFETY: `on` passes the live PD and queues of `resources`, and `ib_create_qp` returns a
+        // new QP made of them.
+        unsafe {
+            Self::on(resources, kind, sizes, |pd, init| {
+                from_err_ptr(c::shim_create_qp(pd, init))
+            })
+        }
     }
 
     /// # Safety
     ///
     /// `create` must return a new QP made of its arguments, which is then this value's to destroy.
-    pub unsafe fn made_by(
-        port: &Port,
-        shape: Shape,
-        create: impl FnOnce(*mut c::ib_pd, &mut c::ib_qp_init_attr) -> Result<*mut c::ib_qp>,
-    ) -> Result<Self> {
-        Self::on(
-            Arc::new(Resources::new(port, shape)?, GFP_KERNEL)?,
-            shape.kind,
-            [shape.queue; 2],
-            create,
-        )
-    }
-
-    /// Another QP on the same resources.
-    pub fn sibling(&self, kind: QpKind, sends: QueueSize, receives: QueueSize) -> Result<Self> {
-        Self::on(
-            self.resources.clone(),
-            kind,
-            [sends, receives],
-            create_plain,
-        )
-    }
-
-    fn on(
+    unsafe fn on(
         resources: Arc<Resources>,
         kind: QpKind,
         [sends, receives]: [QueueSize; 2],
         create: impl FnOnce(*mut c::ib_pd, &mut c::ib_qp_init_attr) -> Result<*mut c::ib_qp>,
     ) -> Result<Self> {
+        // QP0 and QP1 belong to the MAD layer.
+        if !matches!(kind, QpKind::Rc | QpKind::Ud) {
+            return Err(EINVAL);
+        }
         let mut init = c::ib_qp_init_attr {
             event_handler: Some(happened),
             qp_context: resources.context(),
@@ -97,6 +109,7 @@ impl Endpoint {
         };
         Ok(Self {
             qp: create(resources.pd, &mut init)?,
+            managed: false,
             attached: Cell::new(None),
             resources,
         })
@@ -104,7 +117,7 @@ impl Endpoint {
 
     /// The QP's number.
     pub fn number(&self) -> u32 {
-        // SAFETY: By the type's invariant.
+        // SAFETY: By the type's invariant the QP is live, and its number never changes.
         unsafe { (*self.qp).qp_num }
     }
 
@@ -113,8 +126,12 @@ impl Endpoint {
         self.details.get().qp == self.qp as usize
     }
 
-    /// `ib_modify_qp`.
+    /// Changes the QP with `ib_modify_qp`.
     pub fn modify(&self, changes: QpChanges) -> Result {
+        // The core does not lock a QP against two changes at once.
+        if self.managed {
+            return Err(EBUSY);
+        }
         // The core uses a kernel caller's port number as an index, unchecked.
         if changes
             .port
@@ -127,14 +144,16 @@ impl Endpoint {
         if let Some(address) = &changes.address {
             attr.ah_attr = self.port.local_address(address)?;
         }
-        // SAFETY: By the type's invariant.
+        // SAFETY: By the type's invariant the QP is live, and nobody else is changing it. `attr` is
+        // a local that has all that `mask` names, and both of its port numbers are checked.
         to_result(unsafe { c::ib_modify_qp(self.qp, &mut attr, mask as c_int) })
     }
 
     /// The QP's state, from `ib_query_qp`.
     pub fn state(&self) -> Result<QpState> {
-        let (mut attr, mut init) = (c::ib_qp_attr::default(), c::ib_qp_init_attr::default());
-        // SAFETY: By the type's invariant.
+        let mut attr = c::ib_qp_attr::default();
+        let mut init = c::ib_qp_init_attr::default();
+        // SAFETY: By the type's invariant the QP is live, and both answers go to locals.
         to_result(unsafe {
             c::ib_query_qp(self.qp, &mut attr, c::IB_QP_STATE as c_int, &mut init)
         })?;
@@ -143,14 +162,15 @@ impl Endpoint {
 
     /// Attaches the QP to a multicast group instead of the one before, or to none.
     pub fn attach(&self, group: Option<(Gid, u16)>) -> Result {
-        if let Some((mgid, mlid)) = self.attached.take() {
-            // SAFETY: By the type's invariant.
+        if let Some((mgid, mlid)) = self.attached.get() {
+            // SAFETY: By the type's invariant the QP is live, and the driver copies the GID.
             to_result(unsafe {
                 c::ib_detach_mcast(self.qp, &mut c::ib_gid { raw: mgid.0 }, mlid)
             })?;
+            self.attached.set(None);
         }
         if let Some((mgid, mlid)) = group {
-            // SAFETY: By the type's invariant.
+            // SAFETY: By the type's invariant the QP is live, and the driver copies the GID.
             to_result(unsafe {
                 c::ib_attach_mcast(self.qp, &mut c::ib_gid { raw: mgid.0 }, mlid)
             })?;
@@ -163,7 +183,9 @@ impl Endpoint {
 impl Drop for Endpoint {
     fn drop(&mut self) {
         let _ = self.attach(None);
-        // SAFETY: By the type's invariant.
-        unsafe { c::ib_destroy_qp_user(self.qp, null_mut()) };
+        // SAFETY: By the type's invariant the QP is live, and nothing uses it after this.
+        if unsafe { c::ib_destroy_qp_user(self.qp, null_mut()) } != 0 {
+            self.resources.has_leaked_qp.set(true);
+        }
     }
 }

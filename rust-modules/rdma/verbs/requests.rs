@@ -11,7 +11,7 @@ use kernel::ffi::c_int;
 use kernel::page::PAGE_SIZE;
 use kernel::prelude::*;
 
-/// The flags of a QP or a region.
+/// The flags of a QP or a memory region (MR).
 #[allow(missing_docs)]
 pub mod access {
     use super::c;
@@ -22,7 +22,7 @@ pub mod access {
     pub const ALL: i32 = WRITE | READ | ATOMIC;
 }
 
-/// A place in a peer's region.
+/// A place in a peer's MR.
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
 pub struct Remote {
@@ -40,7 +40,8 @@ impl Remote {
     }
 }
 
-/// What a connection can do beside a plain SEND. The first number of an atomic is what it adds or compares.
+/// What a connection can do beside a plain SEND. The first number of an atomic is what it adds or
+/// compares.
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
 pub enum Operation {
@@ -52,7 +53,7 @@ pub enum Operation {
     SendAndInvalidate(u32),
 }
 
-/// The common part of a request. It points into `sges`.
+/// The common part of a request, which points into `sges`.
 fn header(request: &SendRequest, opcode: u32, sges: &mut [c::ib_sge]) -> c::ib_send_wr {
     let flag = |wanted: bool, flag| if wanted { flag } else { 0 };
     let mut wr = c::ib_send_wr {
@@ -68,9 +69,18 @@ fn header(request: &SendRequest, opcode: u32, sges: &mut [c::ib_sge]) -> c::ib_s
     wr
 }
 
+/// The flags of an MR with this remote [`access`]. Any other flag could change what its addresses
+/// mean.
+fn region_access(flags: i32) -> Result<i32> {
+    if flags & !access::ALL != 0 {
+        return Err(EINVAL);
+    }
+    Ok(flags | c::IB_ACCESS_LOCAL_WRITE as i32)
+}
+
 impl Endpoint {
     fn sges(&self, pieces: &[Range<usize>]) -> Result<KVec<c::ib_sge>> {
-        // SAFETY: By the invariant of `Resources`.
+        // SAFETY: By the invariant of `Resources` the PD is live, and its key never changes.
         let lkey = unsafe { (*self.pd).local_dma_lkey }.wrapping_add(self.lkey_error.get());
         let mut sges = KVec::new();
         for piece in pieces {
@@ -95,7 +105,8 @@ impl Endpoint {
             ..Default::default()
         };
         request.__bindgen_anon_1.wr_id = id;
-        // SAFETY: The request is copied, and its memory outlives the queue.
+        // SAFETY: By the invariants of both types the QP and any SRQ are live. The driver copies
+        // the request and its SGEs, which name only `memory`, and that outlives both queues.
         to_result(unsafe {
             if self.srq.is_null() {
                 c::shim_post_recv(self.qp, &request)
@@ -110,13 +121,14 @@ impl Endpoint {
     /// `request` must be the struct that the QP's type and the opcode call for, and name only
     /// memory and objects of this endpoint's resources.
     unsafe fn post<T>(&self, request: &T) -> Result {
-        // SAFETY: The request is copied, and what it names outlives the queue.
+        // SAFETY: By the type's invariant the QP is live. The caller passes the right struct, which
+        // the driver copies, and the resources keep what it names for as long as the QP exists.
         to_result(unsafe { c::shim_post_send(self.qp, core::ptr::from_ref(request).cast()) })
     }
 
     /// Whether the QP is RC.
     pub fn is_connected(&self) -> bool {
-        // SAFETY: By the type's invariant.
+        // SAFETY: By the type's invariant the QP is live, and its type never changes.
         unsafe { (*self.qp).qp_type == c::IB_QPT_RC }
     }
 
@@ -137,18 +149,18 @@ impl Endpoint {
             ..Default::default()
         };
         if !self.is_connected() {
-            let (mut handles, mut address) = (
-                self.address_handles.borrow_mut(),
-                self.port.local_address(&request.to.address)?,
-            );
+            let mut address = self.port.local_address(&request.to.address)?;
+            let mut handles = self.address_handles.borrow_mut();
             handles.reserve(1, GFP_KERNEL)?;
-            // SAFETY: By the invariant of `Resources`, which destroy the handle.
+            // SAFETY: By the invariant of `Resources` the PD is live, and `local_address` has
+            // checked the port. The resources destroy the address handle (AH) after the QP.
             wr.ah = from_err_ptr(unsafe {
                 c::rdma_create_ah(self.pd, &mut address, c::RDMA_CREATE_AH_SLEEPABLE)
             })?;
             handles.push(wr.ah, GFP_KERNEL)?;
         }
-        // SAFETY: A datagram's struct starts with that of a connection's SEND.
+        // SAFETY: A datagram's struct starts with that of a connection's SEND, so it suits both
+        // types of QP. Its SGEs are from `sges`, and on a UD QP its AH is one of the resources'.
         unsafe { self.post(&wr) }
     }
 
@@ -157,10 +169,8 @@ impl Endpoint {
         if !self.is_connected() || list.is_empty() {
             return Err(EINVAL);
         }
-        let (mut sges, mut requests) = (
-            KVec::with_capacity(list.len(), GFP_KERNEL)?,
-            KVec::<c::ib_send_wr>::with_capacity(list.len(), GFP_KERNEL)?,
-        );
+        let mut sges = KVec::with_capacity(list.len(), GFP_KERNEL)?;
+        let mut requests = KVec::<c::ib_send_wr>::with_capacity(list.len(), GFP_KERNEL)?;
         for (request, pieces) in list {
             let mut own = self.sges(pieces)?;
             requests.push(header(request, c::IB_WR_SEND, &mut own), GFP_KERNEL)?;
@@ -168,10 +178,11 @@ impl Endpoint {
         }
         let first = requests.as_mut_ptr();
         for index in 1..requests.len() {
-            // SAFETY: Both are elements of `requests`.
+            // SAFETY: Both indices are below the length of `requests`, which nothing borrows.
             unsafe { (*first.add(index - 1)).next = first.add(index) };
         }
-        // SAFETY: The list is copied, and its memory outlives the queue.
+        // SAFETY: By the type's invariant the QP is live, and it is RC, whose SENDs need no more
+        // than this struct. `requests` and `sges` outlive the call, and the memory outlives the QP.
         to_result(unsafe { c::shim_post_send(self.qp, first) })
     }
 
@@ -206,7 +217,8 @@ impl Endpoint {
             wr.ex.invalidate_rkey = key;
             wr
         };
-        // SAFETY: Each opcode has its struct. A remote key reaches only a region of some `Resources`.
+        // SAFETY: The QP is RC, each opcode has its own struct, and the SGEs are from `sges`. The
+        // responder checks a remote key and address against an MR of its own PD.
         unsafe {
             match operation {
                 Operation::Write(to) => self.post(&rdma(
@@ -230,32 +242,36 @@ impl Endpoint {
         }
     }
 
-    /// Posts the registration of the latest region, which must be invalid, under a new key.
+    /// Posts the registration of the latest MR, which must be invalid, under a new key.
     pub fn register_again(&self, request: SendRequest, flags: i32) -> Result<Remote> {
+        let access = region_access(flags)?;
         let mr = *self
             .regions
             .borrow()
             .last()
             .filter(|_| self.is_connected())
             .ok_or(EINVAL)?;
-        // SAFETY: The region is ours and mapped, and the low byte of its keys is its owner's to choose.
+        // SAFETY: The QP is RC, and by the invariant of `Resources` the MR is live and mapped. The
+        // low byte of its keys is its owner's to choose.
         unsafe {
-            ((*mr).lkey, (*mr).rkey) = ((*mr).lkey ^ 0x55, (*mr).rkey ^ 0x55);
-            self.post_registration(request, mr, flags)
+            (*mr).lkey ^= 0x55;
+            (*mr).rkey ^= 0x55;
+            self.post_registration(request, mr, access)
         }
     }
 
     /// # Safety
     ///
-    /// The QP must be RC, and `mr` must be a mapped region of its resources.
+    /// The QP must be RC, and `mr` must be a mapped MR of its resources, and `access` must be from
+    /// [`region_access`].
     unsafe fn post_registration(
         &self,
         request: SendRequest,
         mr: *mut c::ib_mr,
-        flags: i32,
+        access: i32,
     ) -> Result<Remote> {
-        let access = flags | c::IB_ACCESS_LOCAL_WRITE as i32;
-        // SAFETY: By the caller's promise.
+        // SAFETY: The opcode has its own struct, and the caller passes an MR of the resources,
+        // which keep it live for as long as the QP exists.
         unsafe {
             self.post(&c::ib_reg_wr {
                 wr: header(&request, c::IB_WR_REG_MR, &mut []),
@@ -280,20 +296,25 @@ impl Endpoint {
         if !self.is_connected() {
             return Err(EINVAL);
         }
-        let (start, mut regions) = (self.address_of(&bytes)?, self.regions.borrow_mut());
+        let access = region_access(flags)?;
+        let start = self.address_of(&bytes)?;
+        let mut regions = self.regions.borrow_mut();
         regions.reserve(1, GFP_KERNEL)?;
-        // SAFETY: The region covers only our memory, and the resources destroy it before that goes.
+        // SAFETY: The QP is RC, and by the invariant of `Resources` the PD is live. `address_of`
+        // has checked that the MR covers only `memory`. The resources get the MR once it is mapped,
+        // and until then nobody else has it.
         unsafe {
             let mr = from_err_ptr(c::ib_alloc_mr(
                 self.pd,
                 c::IB_MR_TYPE_MEM_REG,
                 (bytes.len() / PAGE_SIZE + 2) as u32,
             ))?;
-            regions.push(mr, GFP_KERNEL)?;
             if c::shim_map_region(mr, start.cast(), bytes.len() as u32) != 1 {
+                c::ib_dereg_mr_user(mr, core::ptr::null_mut());
                 return Err(EFAULT);
             }
-            self.post_registration(request, mr, flags)
+            regions.push(mr, GFP_KERNEL)?;
+            self.post_registration(request, mr, access)
         }
     }
 }

@@ -8,6 +8,7 @@ use super::super::{bindings as c, convert};
 use super::Shape;
 use crate::wire::verbs::{Completion, Event};
 use core::cell::{Cell, RefCell};
+use core::mem::ManuallyDrop;
 use core::ops::Range;
 use core::ptr::{self, null_mut};
 use core::sync::atomic::{AtomicU32, Ordering::SeqCst};
@@ -36,11 +37,16 @@ pub struct Details {
     pub(super) qp: usize,
 }
 
+/// The objects and the memory that the QPs of an [`Endpoint`](super::Endpoint) use.
+///
 /// # Invariants
 ///
-/// Each pointer is null or an object of ours on `port`'s device, and after `new` only `srq` can be
-/// null. Their context is `calls`. Work requests and regions name only `memory`, which has
-/// [`MEMORY_LEN`] contiguous bytes and is never borrowed.
+/// - Each pointer to an object is null, or is live on `port`'s device until `drop` destroys it.
+///   After `new`, only `srq` can be null. Each memory region (MR) is mapped.
+/// - The objects' handlers have `calls` as their context.
+/// - `memory` is the [`MEMORY_LEN`] contiguous bytes of `allocation`, and is never borrowed. Work
+///   requests and MRs name no other memory.
+/// - `calls` and `allocation` are freed only once every object is destroyed.
 pub struct Resources {
     pub(super) pd: *mut c::ib_pd,
     pub(super) cq: *mut c::ib_cq,
@@ -48,19 +54,22 @@ pub struct Resources {
     pub(super) address_handles: RefCell<KVec<*mut c::ib_ah>>,
     pub(super) regions: RefCell<KVec<*mut c::ib_mr>>,
     memory: *mut u8,
-    _allocation: KVec<u8>,
-    calls: KBox<Calls>,
-    /// Of the completion that was polled last.
+    allocation: ManuallyDrop<KVec<u8>>,
+    calls: ManuallyDrop<KBox<Calls>>,
+    /// Whether the driver has refused to destroy a QP, which may then still use all of this.
+    pub(super) has_leaked_qp: Cell<bool>,
+    /// The details of the completion that was polled last.
     pub details: Cell<Details>,
     /// Added to the key of every SGE, to make it a wrong one.
     pub lkey_error: Cell<u32>,
-    /// The port that they were made for.
+    /// The port that the resources were made for.
     pub port: Port,
 }
 
 impl Resources {
     pub(super) fn new(port: &Port, shape: Shape) -> Result<Self> {
         let mut allocation = KVec::from_elem(0, MEMORY_LEN, GFP_KERNEL)?;
+        let calls = KBox::new(Calls::default(), GFP_KERNEL)?;
         let mut this = Self {
             pd: null_mut(),
             cq: null_mut(),
@@ -68,15 +77,18 @@ impl Resources {
             address_handles: RefCell::new(KVec::new()),
             regions: RefCell::new(KVec::new()),
             memory: allocation.as_mut_ptr(),
-            _allocation: allocation,
-            calls: KBox::new(Calls::default(), GFP_KERNEL)?,
+            allocation: ManuallyDrop::new(allocation),
+            calls: ManuallyDrop::new(calls),
+            has_leaked_qp: Cell::new(false),
             details: Cell::default(),
             lkey_error: Cell::new(0),
             port: port.clone(),
         };
-        let (device, context) = (port.as_raw().0, this.context());
-        // SAFETY: The port keeps the device registered, and `drop` destroys each object that was
-        // made before `calls` goes.
+        let (device, _) = port.as_raw();
+        let context = this.context();
+        // SAFETY: `port` keeps the device registered, and the core copies the attributes. The
+        // context is the one that both handlers ask for, and `drop` destroys each object before
+        // that goes.
         unsafe {
             if !c::shim_uses_virt_dma(device) {
                 return Err(ENOTSUPP);
@@ -118,7 +130,7 @@ impl Resources {
 
     fn modify_srq(&self, mut attr: c::ib_srq_attr, mask: u32) -> Result {
         let srq = ptr::NonNull::new(self.srq).ok_or(EINVAL)?;
-        // SAFETY: By the type's invariant.
+        // SAFETY: By the type's invariant an SRQ that is not null is live, and `attr` is a local.
         to_result(unsafe { c::ib_modify_srq(srq.as_ptr(), &mut attr, mask) })
     }
 
@@ -153,20 +165,23 @@ impl Resources {
     /// Sets each byte of `bytes` from its offset in the range.
     pub fn fill(&self, bytes: Range<usize>, value: impl Fn(usize) -> u8) -> Result {
         let start = self.address_of(&bytes)?;
-        // SAFETY: The range is within `memory`, which the device may use at the same time.
-        (0..bytes.len())
-            .for_each(|offset| unsafe { start.add(offset).write_volatile(value(offset)) });
+        for offset in 0..bytes.len() {
+            let byte = value(offset);
+            // SAFETY: `address_of` has checked that the range is within `memory`, which is never
+            // borrowed. The write is volatile because the device may use the byte at the same time.
+            unsafe { start.add(offset).write_volatile(byte) };
+        }
         Ok(())
     }
 
     /// A copy of `bytes`.
     pub fn read(&self, bytes: Range<usize>) -> Result<KVec<u8>> {
-        let (start, mut copy) = (
-            self.address_of(&bytes)?,
-            KVec::from_elem(0, bytes.len(), GFP_KERNEL)?,
-        );
+        let start = self.address_of(&bytes)?;
+        let mut copy = KVec::from_elem(0, bytes.len(), GFP_KERNEL)?;
         for (offset, byte) in copy.iter_mut().enumerate() {
-            // SAFETY: The range is within `memory`, which the device may use at the same time.
+            // SAFETY: `address_of` has checked that the range is within `memory`, which is
+            // initialised. The read is volatile because the device may write the byte at the same
+            // time.
             *byte = unsafe { start.add(offset).read_volatile() };
         }
         Ok(copy)
@@ -175,13 +190,14 @@ impl Resources {
     /// The CQ's oldest entry.
     pub fn poll(&self) -> Option<Completion> {
         let mut wc = c::ib_wc::default();
-        // SAFETY: By the type's invariant.
+        // SAFETY: By the type's invariant the CQ is live, and the shim asks for one completion.
         (unsafe { c::shim_poll_cq(self.cq, &mut wc) } == 1).then(|| {
             self.details.set(Details {
                 opcode: wc.opcode,
                 qp: wc.qp as usize,
             });
-            convert::read_completion(&wc)
+            // SAFETY: All of `wc` was zeroed before the driver wrote to it.
+            unsafe { convert::read_completion(&wc) }
         })
     }
 
@@ -193,7 +209,7 @@ impl Resources {
             } else {
                 c::IB_CQ_NEXT_COMP
             };
-        // SAFETY: By the type's invariant.
+        // SAFETY: By the type's invariant the CQ is live.
         unsafe { c::shim_req_notify_cq(self.cq, flags) > 0 }
     }
 
@@ -219,37 +235,64 @@ impl Resources {
             })
             .is_some()
     }
+
+    /// Destroys each object before those that it uses, and stops at the first that the driver
+    /// keeps.
+    ///
+    /// # Safety
+    ///
+    /// No QP may be left, and no object may be used afterwards.
+    unsafe fn destroy_objects(&mut self) -> Result {
+        // SAFETY: By the type's invariant each object that is not null is live, and the caller says
+        // that nothing uses it any more.
+        unsafe {
+            for &region in self.regions.get_mut().iter() {
+                to_result(c::ib_dereg_mr_user(region, null_mut()))?;
+            }
+            for &ah in self.address_handles.get_mut().iter() {
+                c::shim_destroy_ah(ah);
+            }
+            if !self.srq.is_null() {
+                to_result(c::ib_destroy_srq_user(self.srq, null_mut()))?;
+            }
+            if !self.cq.is_null() {
+                to_result(c::ib_destroy_cq_user(self.cq, null_mut()))?;
+            }
+            if !self.pd.is_null() {
+                to_result(c::ib_dealloc_pd_user(self.pd, null_mut()))?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Resources {
     fn drop(&mut self) {
-        // SAFETY: By the type's invariant. The QPs are gone, and each object goes before those that it uses.
+        if self.has_leaked_qp.get() {
+            pr_err!("a QP could not be destroyed, so its resources are leaked\n");
+            return;
+        }
+        // SAFETY: Each endpoint holds an `Arc` of this value and has destroyed its QP, and nothing
+        // can use the objects after `drop`.
+        if let Err(error) = unsafe { self.destroy_objects() } {
+            pr_err!("a QP's resources could not be destroyed: {:?}\n", error);
+            return;
+        }
+        // SAFETY: No object is left to name the memory or to call a handler, and this is the last
+        // use of both members.
         unsafe {
-            for &region in self.regions.get_mut().iter() {
-                c::ib_dereg_mr_user(region, null_mut());
-            }
-            self.address_handles
-                .get_mut()
-                .iter()
-                .for_each(|&ah| c::shim_destroy_ah(ah));
-            if !self.srq.is_null() {
-                c::ib_destroy_srq_user(self.srq, null_mut());
-            }
-            if !self.cq.is_null() {
-                c::ib_destroy_cq_user(self.cq, null_mut());
-            }
-            if !self.pd.is_null() {
-                c::ib_dealloc_pd_user(self.pd, null_mut());
-            }
+            ManuallyDrop::drop(&mut self.calls);
+            ManuallyDrop::drop(&mut self.allocation);
         }
     }
 }
 
 /// # Safety
 ///
-/// `context` must be from [`Resources::context`].
+/// `context` must be from [`Resources::context`], of resources that still have an object.
 unsafe extern "C" fn completed(_cq: *mut c::ib_cq, context: *mut c_void) {
-    // SAFETY: By the caller's promise.
+    // SAFETY: By the invariant of `Resources`, `calls` outlives the CQ, and a driver makes no
+    // callback once it has destroyed that.
     let calls = unsafe { &*context.cast::<Calls>() };
     calls.completions.fetch_add(1, SeqCst);
     calls.signal.notify();
@@ -257,10 +300,14 @@ unsafe extern "C" fn completed(_cq: *mut c::ib_cq, context: *mut c_void) {
 
 /// # Safety
 ///
-/// `event` must be valid, and `context` must be from [`Resources::context`].
+/// `event` must be valid for reads, and `context` must be from [`Resources::context`], of resources
+/// that still have an object.
 pub(super) unsafe extern "C" fn happened(event: *mut c::ib_event, context: *mut c_void) {
-    // SAFETY: By the caller's promise.
-    let (event, calls) = unsafe { ((*event).event, &*context.cast::<Calls>()) };
+    // SAFETY: The driver passes an event that it keeps until we return.
+    let event = unsafe { (*event).event };
+    // SAFETY: By the invariant of `Resources`, `calls` outlives the object of the event, and a
+    // driver makes no callback once it has destroyed that.
+    let calls = unsafe { &*context.cast::<Calls>() };
     calls
         .events
         .fetch_or(1_u32.checked_shl(event).unwrap_or(0), SeqCst);

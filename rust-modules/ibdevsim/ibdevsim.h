@@ -11,7 +11,7 @@
  * @reply: Takes the text of a "show", cut to fit and with no terminator.
  * @size: The room in @reply, which may be NULL if this is 0.
  *
- * Context: Process context. Removing an adapter waits for its clients.
+ * Context: Process context. Removing an HCA waits for its clients.
  * Return: The bytes written to @reply, or a negative errno.
  */
 ssize_t ibdevsim_control(const char *control, char *reply, size_t size);

@@ -2,8 +2,8 @@
 
 //! A simulated InfiniBand fabric: to InfiniBand what netdevsim is to Ethernet.
 //!
-//! `fabric` is the model, `engine` runs it, `simulator` and `files` take the controls, and
-//! `provider` binds it to the RDMA core. Only `provider` and `rdma` hold `unsafe`.
+//! `fabric` is the model, `provider` runs it and is its driver for the RDMA core, and `simulator`
+//! and `files` take the controls.
 
 #![deny(unsafe_code)]
 
@@ -15,12 +15,10 @@ mod rdma;
 #[path = "../ib-wire/mod.rs"]
 mod wire;
 
-mod engine;
 #[allow(unreachable_pub)] // It is a crate of its own on the host.
 mod fabric;
 mod files;
 mod platform;
-#[allow(unsafe_code)]
 mod provider;
 mod simulator;
 
@@ -31,7 +29,7 @@ use simulator::Simulator;
 module! {
     type: Ibdevsim,
     name: "ibdevsim",
-    description: "Simulated InfiniBand adapters on a switch",
+    description: "Simulated InfiniBand HCAs on a switch",
     license: "GPL v2",
 }
 

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The adapters that are plugged in, and the carrying out of controls.
+//! The HCAs that are plugged in, and the carrying out of controls.
 
-use crate::engine::Engine;
 use crate::fabric::control::{Command, View};
 use crate::fabric::subnet::ADAPTERS;
 use crate::fabric::Error::{
     self as Refusal, Absent, Exhausted, Exists, Injected, Invalid, Unsupported,
 };
 use crate::platform::{self, Storage};
-use crate::provider::{Adapter, Parent};
+use crate::provider::{Engine, RegisteredHca};
+use crate::rdma::provider::RootDevice;
 use core::fmt;
 use kernel::prelude::*;
 use kernel::sync::{new_mutex, Arc, Mutex};
@@ -20,8 +20,8 @@ const MAX_VIEW_LEN: usize = 128 << 10;
 #[pin_data]
 pub(crate) struct Simulator {
     #[pin]
-    adapters: Mutex<[Option<Adapter>; ADAPTERS as usize]>,
-    parent: Arc<Parent>,
+    hcas: Mutex<[Option<RegisteredHca>; ADAPTERS as usize]>,
+    parent: Arc<RootDevice>,
     engine: Arc<Engine>,
 }
 
@@ -38,14 +38,14 @@ fn explain(refusal: Refusal) -> Error {
 
 impl Simulator {
     pub(crate) fn new() -> Result<Arc<Self>> {
-        let (engine, parent) = (
-            Arc::new(Engine::new()?, GFP_KERNEL)?,
-            Arc::new(Parent::new()?, GFP_KERNEL)?,
-        );
-        Arc::pin_init(
-            pin_init!(Self { adapters <- new_mutex!([const { None }; ADAPTERS as usize]), parent, engine }),
-            GFP_KERNEL,
-        )
+        let engine = Arc::new(Engine::new()?, GFP_KERNEL)?;
+        let parent = Arc::new(RootDevice::new(c"ibdevsim")?, GFP_KERNEL)?;
+        let simulator = pin_init!(Self {
+            hcas <- new_mutex!([const { None }; ADAPTERS as usize]),
+            parent,
+            engine,
+        });
+        Arc::pin_init(simulator, GFP_KERNEL)
     }
 
     /// Carries out one control, and returns the text of a `show`.
@@ -53,32 +53,23 @@ impl Simulator {
         let engine = &self.engine;
         match Command::parse(text).map_err(explain)? {
             Command::Add(index, limits) => {
-                let mut adapters = self.adapters.lock();
-                engine
-                    .change(|fabric| fabric.subnet.add_adapter(index, limits))
-                    .map_err(explain)?;
-                adapters[usize::from(index)] =
-                    Some(Adapter::register(engine, &self.parent, index, limits)?);
+                let mut hcas = self.hcas.lock();
+                let hca =
+                    RegisteredHca::new(engine, &self.parent, index, limits)?.map_err(explain)?;
+                hcas[usize::from(index)] = Some(hca);
             }
             Command::Remove(index) => {
-                let mut adapters = self.adapters.lock();
-                drop(
-                    adapters[usize::from(index)]
-                        .take()
-                        .ok_or(Absent("no such adapter"))
-                        .map_err(explain)?,
-                );
+                let mut hcas = self.hcas.lock();
+                let hca = hcas[usize::from(index)].take();
+                drop(hca.ok_or(Absent("no such adapter")).map_err(explain)?);
             }
             Command::Reset => {
-                // Faults go first: clients leave their groups on the way out, and wait for that.
-                // A removal that a fault blocks also holds the lock.
+                // Faults go first: clients leave their multicast groups on the way out, and wait
+                // for that. A removal that a fault blocks also holds the lock.
                 self.control("clear")?;
-                let mut adapters = self.adapters.lock();
-                adapters
-                    .iter_mut()
-                    .rev()
-                    .for_each(|adapter| *adapter = None);
-                engine.change(|fabric| fabric.reset());
+                let mut hcas = self.hcas.lock();
+                hcas.iter_mut().rev().for_each(|hca| *hca = None);
+                engine.reset();
             }
             Command::Wait(fault, hits, ms) => {
                 if !engine.wait_for_hits(fault, hits, ms)?.map_err(explain)? {
@@ -86,21 +77,14 @@ impl Simulator {
                 }
             }
             Command::Show(view) => return self.show(view),
-            Command::Change(change) => {
-                engine
-                    .change(|fabric| fabric.apply(change))
-                    .map_err(explain)?;
-                engine.wake_waiters();
-            }
+            Command::Change(change) => engine.apply(change).map_err(explain)?,
         }
         Ok(Storage::new())
     }
 
     pub(crate) fn show(&self, view: View) -> Result<Storage<u8>> {
         let mut text = Text(platform::allocate(MAX_VIEW_LEN).ok_or(ENOMEM)?);
-        self.engine
-            .with(|fabric| fabric.show(view, &mut text))
-            .map_err(|_| EFBIG)?;
+        self.engine.show(view, &mut text).map_err(|_| EFBIG)?;
         Ok(text.0)
     }
 }

@@ -4,7 +4,7 @@
 //!
 //! C header: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h)
 
-use super::sync::{locked, Signal};
+use super::sync::{GlobalLock, Signal};
 use super::{bindings, convert};
 use crate::wire::verbs::AddressVector;
 use core::ptr;
@@ -13,12 +13,25 @@ use kernel::error::{from_err_ptr, to_result};
 use kernel::ffi::c_int;
 use kernel::prelude::*;
 
+/// # Invariants
+///
+/// `device` is null, or has been given to [`add`], and [`remove`] has not returned for it.
 #[derive(Clone, Copy)]
 struct Entry {
     /// Null in a free entry.
     device: *mut bindings::ib_device,
     users: usize,
     leaving: bool,
+}
+
+// SAFETY: Any thread may use a `struct ib_device`.
+unsafe impl Send for Entry {}
+
+impl Entry {
+    /// The count must not wrap to zero, however many users are leaked.
+    fn add_user(&mut self) {
+        self.users = self.users.saturating_add(1);
+    }
 }
 
 const FREE: Entry = Entry {
@@ -28,25 +41,24 @@ const FREE: Entry = Entry {
 };
 
 /// The core hands `add` no context, so the table has to be global.
-static mut DEVICES: [Entry; 32] = [FREE; 32];
+static DEVICES: GlobalLock<[Entry; 32]> = GlobalLock::new([FREE; 32]);
 static RELEASED: Signal = Signal::new();
 static REGISTERED: AtomicBool = AtomicBool::new(false);
 
-fn with_devices<R>(f: impl FnOnce(&mut [Entry; 32]) -> R) -> R {
-    // SAFETY: The shim defines the lock statically, and this is the only use of `DEVICES`.
-    unsafe { locked(&raw mut bindings::shim_client_lock, &raw mut DEVICES, f) }
-}
-
 /// This module's `struct ib_client`. [`Device::open`] finds devices while it lives.
+///
+/// # Invariants
+///
+/// The struct is registered, and is not moved.
 pub struct Client(KBox<kernel::types::Opaque<bindings::ib_client>>);
 
-// SAFETY: Only the core touches the struct, and any thread may unregister it.
+// SAFETY: Any thread may call `ib_unregister_client`.
 unsafe impl Send for Client {}
-// SAFETY: A shared reference allows nothing.
+// SAFETY: No method takes a shared reference.
 unsafe impl Sync for Client {}
 
 impl Client {
-    /// A module registers once in its life.
+    /// Registers the client. A module can do so once in its life.
     pub fn register(name: &'static core::ffi::CStr) -> Result<Self> {
         if REGISTERED.swap(true, Ordering::Relaxed) {
             return Err(EBUSY);
@@ -58,7 +70,8 @@ impl Client {
             ..Default::default()
         };
         let client = KBox::new(kernel::types::Opaque::new(client), GFP_KERNEL)?;
-        // SAFETY: The struct stays where it is until `drop` has unregistered it.
+        // SAFETY: The name is static, and the struct stays in its box until `drop` has unregistered
+        // it.
         to_result(unsafe { bindings::ib_register_client(client.get()) })?;
         Ok(Self(client))
     }
@@ -66,15 +79,19 @@ impl Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        // SAFETY: `register` registered it.
+        // SAFETY: By the type's invariant the client is registered.
         unsafe { bindings::ib_unregister_client(self.0.get()) }
     }
 }
 
-extern "C" fn add(device: *mut bindings::ib_device) -> c_int {
-    with_devices(
+/// # Safety
+///
+/// `device` must stay registered until [`remove`] has returned for it.
+unsafe extern "C" fn add(device: *mut bindings::ib_device) -> c_int {
+    DEVICES.with(
         |entries| match entries.iter_mut().find(|entry| entry.device.is_null()) {
             Some(entry) => {
+                // INVARIANT: The core calls `remove` for each device that `add` has accepted.
                 entry.device = device;
                 0
             }
@@ -87,7 +104,7 @@ extern "C" fn add(device: *mut bindings::ib_device) -> c_int {
 /// the core closes the MAD layer's ports before it waits for those.
 extern "C" fn remove(device: *mut bindings::ib_device, _data: *mut kernel::ffi::c_void) {
     RELEASED.wait(|| {
-        with_devices(|entries| {
+        DEVICES.with(|entries| {
             for entry in entries.iter_mut().filter(|entry| entry.device == device) {
                 entry.leaving = true;
                 if entry.users != 0 {
@@ -111,26 +128,27 @@ pub struct Device {
     index: usize,
 }
 
-// SAFETY: Any thread may use a `struct ib_device`, and several at once.
+// SAFETY: Any thread may use a `struct ib_device`, and the count of users is under a lock.
 unsafe impl Send for Device {}
-// SAFETY: As above.
+// SAFETY: The core lets several threads use one device at once.
 unsafe impl Sync for Device {}
 
 impl Device {
     /// The device with this name, which cannot be removed until the value is dropped.
     pub fn open(name: &str) -> Result<Self> {
-        with_devices(|entries| {
+        DEVICES.with(|entries| {
             let index = entries.iter().position(|entry| {
                 !entry.device.is_null() && !entry.leaving && {
-                    // SAFETY: A device in the table is registered, so it has a name.
-                    let own = unsafe {
-                        core::ffi::CStr::from_ptr(bindings::shim_device_name(entry.device).cast())
-                    };
-                    own.to_bytes() == name.as_bytes()
+                    // SAFETY: By the invariant of `Entry` the device is allocated. A rename frees
+                    // the string of `dev_name`, but only overwrites this array, so a race at worst
+                    // makes the comparison fail.
+                    let own = unsafe { (&raw const (*entry.device).name).read_volatile() };
+                    core::ffi::CStr::from_bytes_until_nul(&own)
+                        .is_ok_and(|own| own.to_bytes() == name.as_bytes())
                 }
             });
             let index = index.ok_or(ENODEV)?;
-            entries[index].users += 1;
+            entries[index].add_user();
             Ok(Self {
                 raw: entries[index].device,
                 index,
@@ -138,9 +156,9 @@ impl Device {
         })
     }
 
-    /// One of its ports, counting from 1.
+    /// One of the device's ports, counting from 1.
     pub fn port(self, number: u32) -> Result<Port> {
-        // SAFETY: By the type's invariant.
+        // SAFETY: By the type's invariant the device is registered.
         if unsafe { bindings::shim_is_port_valid(self.raw, number) } {
             Ok(Port {
                 device: self,
@@ -154,14 +172,14 @@ impl Device {
 
 impl Clone for Device {
     fn clone(&self) -> Self {
-        with_devices(|entries| entries[self.index].users += 1);
+        DEVICES.with(|entries| entries[self.index].add_user());
         Self { ..*self }
     }
 }
 
 impl Drop for Device {
     fn drop(&mut self) {
-        with_devices(|entries| entries[self.index].users -= 1);
+        DEVICES.with(|entries| entries[self.index].users -= 1);
         RELEASED.notify();
     }
 }
@@ -191,7 +209,7 @@ pub struct Limits {
 ///
 /// # Invariants
 ///
-/// The device has a port with this number.
+/// `device`, which stays registered, has a port with this number.
 #[derive(Clone)]
 pub struct Port {
     device: Device,
@@ -204,11 +222,12 @@ impl Port {
         self.address_in(false)
     }
 
-    /// The same, with a choice of IP version.
+    /// The address at which the port reaches itself, with a choice of IP version on RoCE.
     pub fn address_in(&self, ipv4: bool) -> Result<Address> {
         let (device, number) = self.as_raw();
         let mut attributes = bindings::ib_port_attr::default();
-        // SAFETY: The port exists by the type's invariant, and `attributes` is ours.
+        // SAFETY: By the type's invariant the device is registered and has this port. `attributes`
+        // is a local.
         let roce = unsafe {
             to_result(bindings::ib_query_port(device, number, &mut attributes))?;
             bindings::shim_protocol_roce(device, number)
@@ -220,7 +239,8 @@ impl Port {
         (0..8)
             .find_map(|index| {
                 let mut gid = bindings::ib_gid::default();
-                // SAFETY: As above. Every bit pattern is a valid `raw`.
+                // SAFETY: By the type's invariant the device is registered, and the core checks the
+                // index. `gid` is a zeroed local, so all of `raw` is initialised.
                 let gid = unsafe {
                     to_result(bindings::rdma_query_gid(
                         device,
@@ -239,12 +259,15 @@ impl Port {
 
     /// `address` for the verbs. On RoCE it can only lead back to this port.
     pub(super) fn local_address(&self, address: &AddressVector) -> Result<bindings::rdma_ah_attr> {
-        let ((device, number), mut attr) = (self.as_raw(), convert::address(address));
+        let (device, number) = self.as_raw();
+        let mut attr = convert::address(address);
         // The core uses a kernel caller's port number as an index, unchecked.
         if u32::from(address.port) != number {
             return Err(EINVAL);
         }
-        // SAFETY: The port exists by the type's invariant, and `dmac` has room for a MAC address.
+        // SAFETY: By the type's invariant the device is registered and has this port. The core
+        // checks the GID's index, and we hold the entry while we read it. `dmac` has room for a MAC
+        // address.
         unsafe {
             if bindings::shim_protocol_roce(device, number) {
                 let index = address.route.ok_or(EINVAL)?.sgid_index;
@@ -266,15 +289,16 @@ impl Port {
 
     /// Sets the MTU of the interface under a RoCE port.
     pub fn set_netdev_mtu(&self, mtu: u16) -> Result {
-        // SAFETY: The port exists by the type's invariant.
+        // SAFETY: By the type's invariant the device is registered and has this port.
         to_result(unsafe {
             bindings::shim_set_netdev_mtu(self.device.raw, self.number, mtu.into())
         })
     }
 
-    /// What its device says that it can do.
+    /// What the port's device says that it can do.
     pub fn limits(&self) -> Limits {
-        // SAFETY: A registered device's attributes do not change.
+        // SAFETY: By the type's invariant the device is registered, and the core writes `attrs`
+        // only before that.
         let attrs = unsafe { &(*self.device.raw).attrs };
         // Their types differ between kernels.
         #[allow(clippy::unnecessary_cast)]

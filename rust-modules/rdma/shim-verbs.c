@@ -101,16 +101,6 @@ struct device *shim_root_device_register(const char *name)
 	return root_device_register(name);
 }
 
-void shim_local_bh_disable(void)
-{
-	local_bh_disable();
-}
-
-void shim_local_bh_enable(void)
-{
-	local_bh_enable();
-}
-
 /* In C, so that KASAN checks both ends whatever rustc makes of a copy. */
 void shim_memcpy(void *to, const void *from, size_t len)
 {

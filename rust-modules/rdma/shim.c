@@ -18,7 +18,7 @@
 
 /* Locks and waits */
 
-DEFINE_SPINLOCK(shim_client_lock);
+DEFINE_SPINLOCK(shim_global_lock);
 
 void shim_spin_lock_init(spinlock_t *lock, const char *name,
 			 struct lock_class_key *key)
@@ -71,6 +71,16 @@ void shim_wake_up_var(void *var)
 	/* wake_up_var() asks for a full barrier after the change. */
 	smp_mb();
 	wake_up_var(var);
+}
+
+void shim_local_bh_disable(void)
+{
+	local_bh_disable();
+}
+
+void shim_local_bh_enable(void)
+{
+	local_bh_enable();
 }
 
 /* Work */
@@ -137,11 +147,6 @@ void **shim_file_private(struct file *file)
 }
 
 /* Devices and addresses */
-
-const char *shim_device_name(struct ib_device *device)
-{
-	return dev_name(&device->dev);
-}
 
 bool shim_is_port_valid(struct ib_device *device, u32 port)
 {

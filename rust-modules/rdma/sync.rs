@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! A lock for any context, and waits for conditions.
+//! Locks for any context, and waits for conditions.
 //!
 //! C headers: [`include/linux/spinlock.h`](srctree/include/linux/spinlock.h),
 //! [`include/linux/wait_bit.h`](srctree/include/linux/wait_bit.h)
 
 use super::bindings;
-use core::cell::UnsafeCell;
+use core::cell::{RefCell, UnsafeCell};
 use core::mem::MaybeUninit;
 use kernel::prelude::*;
 use kernel::types::Opaque;
@@ -14,7 +14,7 @@ use kernel::types::Opaque;
 /// A lockdep class. [`new_irq_lock!`] makes one for each place that calls it.
 pub struct LockClass(UnsafeCell<MaybeUninit<bindings::lock_class_key>>);
 
-// SAFETY: Only lockdep touches the key, under its own lock.
+// SAFETY: Rust never reads or writes the key, and lockdep does so under its own lock.
 unsafe impl Sync for LockClass {}
 
 impl LockClass {
@@ -35,16 +35,23 @@ macro_rules! new_irq_lock {
 }
 
 /// A spinlock that saves and restores the interrupt state, as verbs callers require.
+///
+/// # Invariants
+///
+/// `lock` is initialised, and `data` is touched only while it is held.
 #[pin_data]
 pub struct IrqLock<T> {
     #[pin]
     lock: Opaque<bindings::spinlock_t>,
-    data: UnsafeCell<T>,
+    /// A kernel without SMP has no real spinlocks, so only this stops the holder from locking
+    /// again.
+    data: RefCell<T>,
 }
 
-// SAFETY: The lock lends `T` to one thread at a time, and has no ties to any thread.
+// SAFETY: By the type's invariant one thread at a time touches `data`, so `T` need only be `Send`.
 unsafe impl<T: Send> Sync for IrqLock<T> {}
-// SAFETY: As above.
+// SAFETY: No guard outlives a call, so a lock that can be sent is not held, and is tied to no
+// thread.
 unsafe impl<T: Send> Send for IrqLock<T> {}
 
 impl<T> IrqLock<T> {
@@ -59,47 +66,68 @@ impl<T> IrqLock<T> {
             lock <- Opaque::ffi_init(|slot| unsafe {
                 bindings::shim_spin_lock_init(slot, name.to_bytes().as_ptr().cast(), class.0.get().cast())
             }),
-            data: UnsafeCell::new(value),
+            data: RefCell::new(value),
         })
     }
 
-    /// Runs `f`, which must not sleep, with the lock held.
+    /// Runs `f`, which must not sleep or take this lock, with the lock held.
     pub fn with<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
-        // SAFETY: `new` initialised the lock, and nothing else reaches `data`.
-        unsafe { locked(self.lock.get(), self.data.get(), f) }
+        // SAFETY: By the type's invariant the lock is initialised, and `self` is borrowed
+        // meanwhile.
+        unsafe { locked(self.lock.get(), || f(&mut self.data.borrow_mut())) }
     }
 
     /// As [`IrqLock::with`], but gives up if the lock is taken.
     pub fn try_with<R>(&self, f: impl FnOnce(&mut T) -> R) -> Option<R> {
         let mut flags = 0;
-        // SAFETY: `new` initialised the lock, and holding it makes the reference unique.
-        unsafe {
-            bindings::shim_spin_trylock_irqsave(self.lock.get(), &mut flags).then(|| {
-                let result = f(&mut *self.data.get());
-                bindings::shim_spin_unlock_irqrestore(self.lock.get(), flags);
-                result
-            })
+        // SAFETY: By the type's invariant the lock is initialised.
+        if !unsafe { bindings::shim_spin_trylock_irqsave(self.lock.get(), &mut flags) } {
+            return None;
         }
+        let result = self.data.try_borrow_mut().map(|mut data| f(&mut data));
+        // SAFETY: This thread has just taken the lock, which gave it these flags.
+        unsafe { bindings::shim_spin_unlock_irqrestore(self.lock.get(), flags) };
+        result.ok()
     }
 }
 
-/// Runs `f` on `data` with `lock` held.
+/// An [`IrqLock`] for a `static`. All those of a module share one spinlock, so they do not nest.
+///
+/// # Invariants
+///
+/// The cell is touched only while `shim_global_lock` is held.
+pub struct GlobalLock<T>(RefCell<T>);
+
+// SAFETY: By the type's invariant one thread at a time touches the cell, so `T` need only be
+// `Send`.
+unsafe impl<T: Send> Sync for GlobalLock<T> {}
+
+impl<T> GlobalLock<T> {
+    /// A lock around `value`.
+    pub const fn new(value: T) -> Self {
+        Self(RefCell::new(value))
+    }
+
+    /// Runs `f`, which must not sleep or take a global lock, with the lock held.
+    pub fn with<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
+        let lock = &raw mut bindings::shim_global_lock;
+        // SAFETY: The shim defines and initialises the lock statically.
+        unsafe { locked(lock, || f(&mut self.0.borrow_mut())) }
+    }
+}
+
+/// Runs `f` with `lock` held.
 ///
 /// # Safety
 ///
-/// `lock` must be initialised, and `data` must be valid and only ever used under it.
-pub(super) unsafe fn locked<T, R>(
-    lock: *mut bindings::spinlock_t,
-    data: *mut T,
-    f: impl FnOnce(&mut T) -> R,
-) -> R {
-    // SAFETY: By the caller's promise, holding `lock` makes the reference unique.
-    unsafe {
-        let flags = bindings::shim_spin_lock_irqsave(lock);
-        let result = f(&mut *data);
-        bindings::shim_spin_unlock_irqrestore(lock, flags);
-        result
-    }
+/// `lock` must be initialised, and stay valid during the call.
+unsafe fn locked<R>(lock: *mut bindings::spinlock_t, f: impl FnOnce() -> R) -> R {
+    // SAFETY: The caller passes an initialised lock.
+    let flags = unsafe { bindings::shim_spin_lock_irqsave(lock) };
+    let result = f();
+    // SAFETY: This thread has just taken the lock, which gave it these flags.
+    unsafe { bindings::shim_spin_unlock_irqrestore(lock, flags) };
+    result
 }
 
 /// Wakes those who wait for some state to change. Only its address matters.
@@ -112,16 +140,17 @@ impl Signal {
         Self(0)
     }
 
-    /// Has every waiter look again. Safe in any context.
+    /// Has every waiter look again. Any context may call this.
     pub fn notify(&self) {
-        // SAFETY: The address is only hashed.
+        // SAFETY: `wake_up_var` hashes and compares the address, and never follows it.
         unsafe { bindings::shim_wake_up_var(self.key()) }
     }
 
     /// Sleeps until `done`, which must not sleep itself, says so.
     pub fn wait(&self, mut done: impl FnMut() -> bool) {
         let mut done: &mut dyn FnMut() -> bool = &mut done;
-        // SAFETY: `ask` gets the pointer that it expects, and only during this call.
+        // SAFETY: The shim passes `ask` the pointer to `done`, on this thread and before it
+        // returns.
         unsafe { bindings::shim_wait_var_event(self.key(), Some(ask), (&raw mut done).cast()) }
     }
 
@@ -132,7 +161,8 @@ impl Signal {
             value = value.take().or_else(&mut probe);
             value.is_some()
         };
-        // SAFETY: `ask` gets the pointer that it expects, and only during this call.
+        // SAFETY: The shim passes `ask` the pointer to `done`, on this thread and before it
+        // returns.
         unsafe {
             bindings::shim_wait_var_event_timeout(self.key(), Some(ask), (&raw mut done).cast(), ms)
         };
@@ -142,7 +172,8 @@ impl Signal {
     /// As [`Signal::wait`], but for `ms` at most, and a signal to the task ends it with an error.
     pub fn wait_interruptibly(&self, ms: u32, mut done: impl FnMut() -> bool) -> Result {
         let mut done: &mut dyn FnMut() -> bool = &mut done;
-        // SAFETY: `ask` gets the pointer that it expects, and only during this call.
+        // SAFETY: The shim passes `ask` the pointer to `done`, on this thread and before it
+        // returns.
         kernel::error::to_result(unsafe {
             bindings::shim_wait_var_event_interruptible_timeout(
                 self.key(),
@@ -160,9 +191,9 @@ impl Signal {
 
 /// # Safety
 ///
-/// `done` must point to a live `&mut dyn FnMut() -> bool`.
+/// `done` must point to a `&mut dyn FnMut() -> bool` that nothing else uses during the call.
 unsafe extern "C" fn ask(done: *mut kernel::ffi::c_void) -> bool {
-    // SAFETY: By the caller's promise.
+    // SAFETY: Each wait of `Signal` passes a closure on its own stack, and leaves it to the shim.
     unsafe { (*done.cast::<&mut dyn FnMut() -> bool>())() }
 }
 

@@ -2,64 +2,56 @@
 
 //! `ibdevsim_control`, for other modules. `ibdevsim.h` declares it.
 
+use crate::rdma::sync::GlobalLock;
 use crate::simulator::Simulator;
-use core::ptr;
-use core::sync::atomic::{AtomicPtr, Ordering};
 use kernel::ffi::c_char;
 use kernel::prelude::*;
 use kernel::sync::Arc;
 
-static SIMULATOR: AtomicPtr<Simulator> = AtomicPtr::new(ptr::null_mut());
+static SIMULATOR: GlobalLock<Option<Arc<Simulator>>> = GlobalLock::new(None);
 
-/// Serves the function until the module exits. Its callers hold a reference on the module.
-pub(crate) struct Export {
-    _simulator: Arc<Simulator>,
-}
+/// Has `ibdevsim_control` serve a simulator until this value is dropped.
+pub(crate) struct Export(());
 
 impl Export {
     pub(crate) fn new(simulator: Arc<Simulator>) -> Self {
-        SIMULATOR.store(
-            ptr::from_ref::<Simulator>(&simulator).cast_mut(),
-            Ordering::Release,
-        );
-        Self {
-            _simulator: simulator,
-        }
+        // Dropping a simulator sleeps, so it is done outside the lock.
+        drop(SIMULATOR.with(|served| served.replace(simulator)));
+        Self(())
     }
 }
 
 impl Drop for Export {
     fn drop(&mut self) {
-        SIMULATOR.store(ptr::null_mut(), Ordering::Release);
+        drop(SIMULATOR.with(Option::take));
     }
 }
 
 /// # Safety
 ///
-/// `control` must be a C string, `reply` must have room for `size` bytes, and the caller must hold
-/// a reference on this module.
+/// `control` must be a C string that does not change during the call, and `reply` must be valid for
+/// writes of `size` bytes.
 #[no_mangle]
 unsafe extern "C" fn ibdevsim_control(
     control: *const c_char,
     reply: *mut c_char,
     size: usize,
 ) -> isize {
-    // SAFETY: By the caller's promise, the module does not exit, so an `Export` keeps this alive.
-    let (simulator, control) = unsafe {
-        (
-            SIMULATOR.load(Ordering::Acquire).as_ref(),
-            CStr::from_char_ptr(control),
-        )
+    let Some(simulator) = SIMULATOR.with(|served| served.clone()) else {
+        return ENODEV.to_errno() as isize;
     };
-    match simulator
-        .ok_or(ENODEV)
-        .and_then(|simulator| simulator.control(control.to_str().map_err(|_| EINVAL)?))
+    // SAFETY: The calling module passes a C string, and leaves it alone until we return.
+    let control = unsafe { CStr::from_char_ptr(control) }.to_str();
+    match control
+        .map_err(|_| EINVAL)
+        .and_then(|control| simulator.control(control))
     {
         Ok(text) if size == 0 || text.is_empty() => 0,
         Ok(text) => {
             let len = text.len().min(size);
-            // SAFETY: By the caller's promise.
-            unsafe { ptr::copy_nonoverlapping(text.as_ptr(), reply, len) };
+            // SAFETY: The calling module has room for `size` bytes in `reply`, and `text` is an
+            // allocation of our own, so they do not overlap.
+            unsafe { core::ptr::copy_nonoverlapping(text.as_ptr(), reply, len) };
             len as isize
         }
         Err(error) => error.to_errno() as isize,

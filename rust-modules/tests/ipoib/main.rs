@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Tests of IPoIB's bytes on the wire. This module plays the peer, on adapter 1.
+//! Tests of IPoIB's bytes on the wire. This module is the peer, on HCA 1.
 //!
 //! The guest driver sets up the interface under test, as `wire::subject` describes it.
 

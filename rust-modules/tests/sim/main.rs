@@ -27,7 +27,7 @@ use rdma::client::Client;
 module! {
     type: SimTests,
     name: "rdmatest_sim",
-    description: "KUnit tests of the simulated InfiniBand adapters",
+    description: "KUnit tests of the simulated InfiniBand HCAs",
     license: "GPL v2",
 }
 

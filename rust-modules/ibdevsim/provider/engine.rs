@@ -2,17 +2,19 @@
 
 //! Runs the model: one lock around it, workers that move messages, and an interrupt.
 //!
-//! Callbacks are made with the lock released, by the workers or by the interrupt. Those of different
-//! objects may run at once.
+//! Callbacks are made with the lock released, by the workers or by the interrupt. Those of
+//! different objects may run at once.
 
-use crate::fabric::control::{Dispatch, MAX_WORKERS};
+use crate::fabric::control::{Change, Dispatch, View, MAX_WORKERS};
 use crate::fabric::faults::{Gate, Name};
-use crate::fabric::{self, Fabric, Notice, Owner};
-use crate::provider;
-use crate::rdma::interrupt::{Handler, Interrupt};
-use crate::rdma::panic::{LastWords, Notifier};
+use crate::fabric::{self, Fabric, Memory, Notice, Owner};
+use crate::rdma::interrupt::{without_softirqs, Handler, Interrupt};
+use crate::rdma::panic::{PanicHandler, PanicNotifier};
+use crate::rdma::provider::{callbacks, VirtualDma};
 use crate::rdma::sync::{IrqLock, Signal};
 use crate::rdma::work::{now_ms, Task, Worker};
+use crate::wire::verbs::Sge;
+use core::fmt;
 use kernel::prelude::*;
 use kernel::sync::Arc;
 
@@ -21,6 +23,26 @@ use kernel::sync::Arc;
 const BATCH: usize = 64;
 /// Entries of the traffic record that a panic prints.
 const LAST_ENTRIES: usize = 40;
+
+impl Memory for VirtualDma {
+    fn read(&self, from: &Sge, to: &mut [u8]) {
+        VirtualDma::read(self, from, to);
+    }
+
+    fn write(&self, to: &Sge, offset: usize, from: &[u8]) {
+        VirtualDma::write(self, to, offset, from);
+    }
+}
+
+/// A callback that has begun.
+///
+/// # Invariants
+///
+/// The model made `notice`, and entry `place` of [`State::calling`] holds its owner.
+struct Call {
+    place: usize,
+    notice: Notice,
+}
 
 struct State {
     fabric: KBox<Fabric>,
@@ -33,8 +55,8 @@ struct State {
 }
 
 impl State {
-    /// A callback that may be made now, and its place in `calling`.
-    fn begin_callback(&mut self) -> Option<(usize, Notice)> {
+    /// Begins a callback, if one may be made now.
+    fn begin_callback(&mut self) -> Option<Call> {
         let calling = &mut self.calling;
         let place = calling
             .iter()
@@ -44,7 +66,17 @@ impl State {
             .fabric
             .take_notice_unless(|owner| calling.contains(&Some(owner)))?;
         calling[place] = Some(notice.owner());
-        Some((place, notice))
+        Some(Call { place, notice })
+    }
+
+    /// Moves at most one message. Returns whether there was anything to do.
+    #[allow(unsafe_code)]
+    fn move_message(&mut self) -> bool {
+        // SAFETY: Only the model gets this value. By the invariant of `Engine` its SGEs are the
+        // ones that ULPs posted, and as `Memory` says, it uses one only with the right key and
+        // while its request is in a queue. It writes only to receives.
+        let memory = unsafe { VirtualDma::new() };
+        self.fabric.step(now_ms(), &memory)
     }
 
     fn next_worker(&mut self) -> usize {
@@ -76,7 +108,28 @@ impl Shared {
         result
     }
 
-    fn end_callback(&self, place: usize) {
+    /// Makes a callback, and ends it. The lock must not be held, since handlers post again.
+    #[allow(unsafe_code)]
+    fn call_back(&self, Call { place, notice }: Call, in_task: bool) {
+        // SAFETY: The model names only objects that it holds, each with an event of its own kind,
+        // and none before its ULP has put it to use. By the invariant of `Engine` the owner is that
+        // object's handle. It is in `calling`, so no second callback of the object begins, and
+        // `between_callbacks` holds the object's destruction back.
+        let call = || unsafe {
+            match notice {
+                Notice::Completion(cq) => callbacks::completion(cq),
+                Notice::Cq(cq, event) => callbacks::cq_event(cq, event),
+                Notice::Qp(qp, event) => callbacks::qp_event(qp, event),
+                Notice::Srq(srq, event) => callbacks::srq_event(srq, event),
+                Notice::Port(hca, port, event) => callbacks::port_event(hca, port.into(), event),
+            }
+        };
+        if in_task {
+            // As after an interrupt, NAPI then runs at once and not in ksoftirqd.
+            without_softirqs(call);
+        } else {
+            call();
+        }
         let awaited = self.state.with(|state| {
             state.calling[place] = None;
             state.removers != 0
@@ -89,15 +142,14 @@ impl Shared {
 
 impl Handler for Shared {
     fn handle(&self) {
-        while let Some((place, notice)) = self.state.with(State::begin_callback) {
-            provider::call_back(notice);
-            self.end_callback(place);
+        while let Some(call) = self.state.with(State::begin_callback) {
+            self.call_back(call, false);
         }
     }
 }
 
-impl LastWords for Shared {
-    fn say(&self) {
+impl PanicHandler for Shared {
+    fn on_panic(&self) {
         self.state.try_with(|state| {
             state.fabric.latest_traffic(LAST_ENTRIES, |entry| {
                 pr_emerg!("{}\n", format_args!("{entry}"))
@@ -113,7 +165,7 @@ struct Mover {
 }
 
 enum Step {
-    Call(usize, Notice),
+    Call(Call),
     Moved,
     /// Until this time, if there is one.
     Idle(Option<u64>),
@@ -122,13 +174,12 @@ enum Step {
 impl Mover {
     fn step(state: &mut State) -> Step {
         let callback = |state: &mut State| {
-            let (place, notice) =
-                (!state.fabric.dispatch().interrupts).then(|| state.begin_callback())??;
-            Some(Step::Call(place, notice))
+            let call = (!state.fabric.dispatch().interrupts).then(|| state.begin_callback())??;
+            Some(Step::Call(call))
         };
         // Callbacks come first, since they are what refills the receive queues.
         callback(state).unwrap_or_else(|| {
-            if state.removers == 0 && state.fabric.step(now_ms(), &provider::MEMORY) {
+            if state.removers == 0 && state.move_message() {
                 callback(state).unwrap_or(Step::Moved)
             } else {
                 Step::Idle(state.fabric.next_timer())
@@ -147,10 +198,7 @@ impl Task for Mover {
                 self.interrupt.raise();
             }
             match step {
-                Step::Call(place, notice) => {
-                    provider::call_back_from_task(notice);
-                    self.shared.end_callback(place);
-                }
+                Step::Call(call) => self.shared.call_back(call, true),
                 Step::Moved => {}
                 Step::Idle(timer) => {
                     return timer.map(|time| time.saturating_sub(now_ms()).clamp(1, 60_000) as u32)
@@ -162,10 +210,17 @@ impl Task for Mover {
 }
 
 /// The running fabric.
+///
+/// # Invariants
+///
+/// Each [`Owner`] in the model is the handle that the core gave for that object or HCA, and leaves
+/// the model within [`Engine::between_callbacks`] before the core frees it. Each request in the
+/// model is one that a ULP posted to that queue. The methods that lend the model out are private to
+/// `provider`, whose `hca` and `operations` keep this.
 pub(crate) struct Engine {
     workers: KVec<Worker<Mover>>,
     mover: Arc<Mover>,
-    _last_words: Notifier<Shared>,
+    _panic_notifier: PanicNotifier<Shared>,
 }
 
 impl Engine {
@@ -197,7 +252,7 @@ impl Engine {
         Ok(Self {
             workers,
             mover,
-            _last_words: Notifier::register(shared)?,
+            _panic_notifier: PanicNotifier::register(shared)?,
         })
     }
 
@@ -223,18 +278,19 @@ impl Engine {
         result
     }
 
-    /// For verbs, in any context.
-    pub(crate) fn with<R>(&self, f: impl FnOnce(&mut Fabric) -> R) -> R {
+    /// Lends the model to a verb, in any context.
+    pub(super) fn with<R>(&self, f: impl FnOnce(&mut Fabric) -> R) -> R {
         self.with_and_wake(false, f)
     }
 
-    /// For changes to the subnet, which may leave events, traps and released packets behind.
-    pub(crate) fn change<R>(&self, f: impl FnOnce(&mut Fabric) -> R) -> R {
+    /// Lends the model for a change to the subnet, which may leave events, traps and released
+    /// packets behind.
+    pub(super) fn change<R>(&self, f: impl FnOnce(&mut Fabric) -> R) -> R {
         self.with_and_wake(true, f)
     }
 
-    /// For taking an object away: waits until no callback is under way. This sleeps.
-    pub(crate) fn between_callbacks<R>(&self, f: impl FnOnce(&mut Fabric) -> R) -> R {
+    /// Lends the model for taking an object away, once no callback is under way. This sleeps.
+    pub(super) fn between_callbacks<R>(&self, f: impl FnOnce(&mut Fabric) -> R) -> R {
         let shared = &self.mover.shared;
         shared.with(|state| state.removers += 1);
         shared
@@ -249,7 +305,7 @@ impl Engine {
     }
 
     /// Sleeps for as long as a fault blocks this call.
-    pub(crate) fn pass(&self, adapter: u8, gate: Gate) {
+    pub(super) fn pass(&self, adapter: u8, gate: Gate) {
         let shared = &self.mover.shared;
         if let Some(call) = shared.with(|state| state.fabric.faults.hit_gate(adapter, gate)) {
             shared.hits.wait(|| {
@@ -280,8 +336,21 @@ impl Engine {
         Ok(enough())
     }
 
-    /// Has those who wait on a fault look again, since it may be released or gone.
-    pub(crate) fn wake_waiters(&self) {
+    /// Carries out a control that takes effect at once.
+    pub(crate) fn apply(&self, change: Change) -> fabric::Result {
+        self.change(|fabric| fabric.apply(change))?;
+        // A fault that somebody waits on may be released or gone.
         self.mover.shared.hits.notify();
+        Ok(())
+    }
+
+    /// Puts the subnet, the faults and the record of the traffic back as they were at the start.
+    pub(crate) fn reset(&self) {
+        self.change(Fabric::reset);
+    }
+
+    /// Writes a view to `out`, which must not sleep.
+    pub(crate) fn show(&self, view: View, out: &mut dyn fmt::Write) -> fmt::Result {
+        self.with(|fabric| fabric.show(view, out))
     }
 }

@@ -4,7 +4,7 @@
 
 #![no_main]
 
-#[path = "../rdmatest/src/vm/console.rs"]
+#[path = "../rdmatest/src/runner/vm/console.rs"]
 mod console;
 #[allow(dead_code, reason = "the property tests use the rest")]
 #[rustfmt::skip] // Its own crate formats it, in the kernel's edition.
@@ -13,7 +13,8 @@ mod world;
 
 use console::Line;
 use ib_wire::Mad;
-use rdmatest_protocol::{MAX_RECORD_LEN, Record, Verdict, kunit};
+use protocol::{MAX_RECORD_LEN, Record, Verdict, kunit};
+use rdmatest_protocol as protocol;
 use std::sync::LazyLock;
 
 static PARSER: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("PARSER").as_deref() {

@@ -14,6 +14,7 @@ const KEYS: &[&str] = &[
     "features",
     "files",
     "guards",
+    "log_sets",
     "logs",
     "modules",
     "seconds",
@@ -79,6 +80,10 @@ fn properties(input: ParseStream<'_>) -> Result<Properties> {
     syn::braced!(content in input);
     let fields = content.parse_terminated(<FieldValue as syn::parse::Parse>::parse, Token![,])?;
     let property = |field: &FieldValue| match &field.member {
+        // The name that this key was released with.
+        Member::Named(key) if key == "ships" => {
+            Ok(("manual_modules".into(), literal(&field.expr)?))
+        }
         Member::Named(key) if KEYS.iter().any(|known| key == known) => {
             Ok((key.to_string(), literal(&field.expr)?))
         }

@@ -1,293 +1,86 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The command line.
+//! The command line: arguments, exit codes and printing.
 
+mod arguments;
+mod commands;
 mod options;
+mod outputs;
 mod values;
 
-pub use options::{Formats, KernelArgs, Selection, Targets, TestArgs};
-
-use crate::source::package::Version;
-use crate::target::Flavour;
-use clap::builder::ArgPredicate;
-use clap::{Args, Parser, Subcommand, value_parser};
+use crate::host::cache::bound;
+use crate::host::{interrupt, progress};
+use crate::model::results::Exit;
+use anyhow::Result;
+use arguments::{Cli, Command};
+use clap::Parser;
+use commands::{bisect, exec};
 use std::ffi::OsString;
-use std::path::PathBuf;
-use values::parse_scale;
+use std::process::ExitCode;
+use std::time::{Duration, SystemTime};
 
-/// Tests the RDMA stack of a Linux tree under QEMU, for every word size and byte order.
-#[derive(Parser)]
-#[command(version, bin_name = "rdmatest")]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
+/// Runs the command that this process's arguments name.
+pub fn main() -> ExitCode {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let command = match Cli::try_parse_from(&words) {
+        Ok(cli) => cli.command,
+        Err(error) if error.use_stderr() => {
+            let _ = error.print();
+            return usage_error(&words).into();
+        }
+        Err(help) => help.exit(),
+    };
+    let no_verdict = match command {
+        Command::BisectStep(_) => bisect::ABORT,
+        _ => Exit::NoVerdict as u8,
+    };
+    let interrupted = match command {
+        Command::Exec { .. } | Command::Shell(_) => exec::INTERRUPTED,
+        _ => no_verdict,
+    };
+    // A panic's own exit code, 101, is none of ours.
+    let exit = std::panic::catch_unwind(|| {
+        interrupt::catch(interrupted)?;
+        run_and_trim_cache(command)
+    });
+    ExitCode::from(match exit {
+        Ok(Ok(exit)) => exit,
+        Ok(Err(error)) => {
+            progress::note(format_args!("error: {error:#}"));
+            no_verdict
+        }
+        Err(_) => no_verdict,
+    })
 }
 
-#[derive(Subcommand)]
-pub enum Command {
-    /// Build, boot, test and report
-    #[command(after_help = "Exit code: 0 green, 1 a test failed, 2 no verdict.")]
-    Run(Box<RunArgs>),
-    /// Make a bundle that `run --bundle` runs on a host with only QEMU
-    Build(Box<BuildArgs>),
-    /// Merge and convert saved results
-    #[command(after_help = "Exit code: 0 green, 1 a test failed, 2 no verdict.")]
-    Report(Box<ReportArgs>),
-    /// Find the commit that broke a test, in a work tree of its own
-    #[command(
-        after_help = "Exit code: 0 one culprit, 1 a range, 2 no verdict.\nAfter an interruption, the same command goes on where it stopped."
-    )]
-    Bisect(Box<BisectArgs>),
-    /// Judge one commit, as the script of `git bisect run`
-    #[command(after_help = "Exit code: 0 good, 1 bad, 125 skip, 128 abort.")]
-    BisectStep(Box<BisectStepArgs>),
-    /// Compare what two kernels do, for each target and process width
-    #[command(
-        after_help = "Exit code: 0 nothing changed or went, 1 something did, 2 a probe could not run."
-    )]
-    AbiDiff(Box<AbiDiffArgs>),
-    /// Put each regression of FILE into a scratch tree, and report which the suite catches
-    #[command(
-        after_help = "Exit code: 0 all caught, 1 a mutant survived, 2 no verdict.\nAfter an interruption, the same command goes on where it stopped."
-    )]
-    Mutate(Box<MutateArgs>),
-    /// Run one of the host's programs in a guest that has rxe and a live fabric
-    #[command(after_help = "Exit code: the command's own, or 125 if rdmatest or the guest failed.")]
-    Exec {
-        #[command(flatten)]
-        session: SessionArgs,
-        /// The program and its arguments
-        #[arg(required = true, trailing_var_arg = true)]
-        command: Vec<OsString>,
-    },
-    /// Start your shell in such a guest
-    Shell(SessionArgs),
-    /// Show each test, what it guards and what it needs
-    List(Selection),
-    /// Create DIR as the top of the default kernel source
-    Source {
-        dir: PathBuf,
-        /// Take this series or release, such as 6.12 or 7.3.4
-        #[arg(long = "kernel", value_name = "VERSION", default_value_t)]
-        version: Version,
-        /// Download nothing
-        #[arg(long)]
-        offline: bool,
-    },
-    /// Show what is missing on this host, and how to get it
-    Doctor(Targets),
-    /// Show and free the cache
-    Clean {
-        /// Only show what it holds
-        #[arg(long, short = 'n')]
-        dry_run: bool,
-    },
-    /// Steps of ci/test and ci/bench. They may change in any release.
-    #[command(subcommand, hide = true)]
-    Dev(Dev),
+/// Returns the exit code.
+fn usage_error(words: &[OsString]) -> u8 {
+    if words.get(1).is_some_and(|command| command == "run") {
+        outputs::clear_after_usage_error(words);
+    }
+    // Even where it is misspelt or misplaced: git would take our usual code for a bad commit.
+    let is_step = |word: &OsString| word.to_string_lossy().replace(['-', '_'], "") == "bisectstep";
+    if words.iter().any(is_step) {
+        bisect::ABORT
+    } else {
+        Exit::NoVerdict as u8
+    }
 }
 
-#[derive(Subcommand)]
-pub enum Dev {
-    /// Run clippy on the kernel modules
-    ClippyModules(KernelArgs),
-    /// Build the kernel in its mirror, and print the make command for that
-    MakeCommand(KernelArgs),
-    /// Make the initramfs of a bare boot in DIR, and print the command that boots it
-    BareBoot {
-        dir: PathBuf,
-        #[command(flatten)]
-        kernel: KernelArgs,
-    },
-}
-
-#[derive(Args)]
-#[command(
-    mut_arg("names", |arg| arg.default_value_if("bundle", ArgPredicate::IsPresent, None)),
-    mut_arg("flavours", |arg| arg.default_value_if("bundle", ArgPredicate::IsPresent, None))
-)]
-pub struct RunArgs {
-    #[command(flatten)]
-    pub selection: Selection,
-    #[command(flatten)]
-    pub kernel: KernelArgs,
-    #[command(flatten)]
-    pub test: TestArgs,
-    /// Run each test N times; any failing repetition fails the run
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
-    pub repeat: u32,
-    /// Fail on a skip or an xpass
-    #[arg(long)]
-    pub strict: bool,
-    /// Measure which lines of the kernel's RDMA code run
-    #[arg(long)]
-    pub coverage: bool,
-    /// Report only what changed against this revision or these saved results
-    #[arg(long, value_name = "REV|FILE", conflicts_with = "strict")]
-    pub base: Option<String>,
-    /// Test every commit after the base too
-    #[arg(long, requires = "base", conflicts_with = "bundle")]
-    pub each: bool,
-    /// Run the kernels that `build` put into FILE [default targets and flavours: all that it has]
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["tree", "version", "commit", "patch", "kconfig", "make", "coverage"])]
-    pub bundle: Option<PathBuf>,
-    #[command(flatten)]
-    pub formats: Formats,
-}
-
-#[derive(Args)]
-pub struct BuildArgs {
-    /// The bundle to write
-    #[arg(long, value_name = "FILE")]
-    pub out: PathBuf,
-    #[command(flatten)]
-    pub kernel: KernelArgs,
-}
-
-#[derive(Args)]
-pub struct ReportArgs {
-    /// What `run --json` wrote
-    #[arg(required = true, value_name = "FILE")]
-    pub files: Vec<PathBuf>,
-    /// A target that the files must cover, or `all` (repeatable)
-    #[arg(long = "target", value_name = "TARGET")]
-    pub targets: Vec<String>,
-    /// A flavour that they must cover, for each of those targets (repeatable)
-    #[arg(long = "flavour", value_name = "FLAVOUR")]
-    pub flavours: Vec<Flavour>,
-    /// Fail on a skip or an xpass
-    #[arg(long)]
-    pub strict: bool,
-    /// Write the merged results as JSON
-    #[arg(long, value_name = "FILE")]
-    pub json: Option<PathBuf>,
-    #[command(flatten)]
-    pub formats: Formats,
-}
-
-/// What judges a commit.
-#[derive(Args)]
-#[command(mut_arg("version", |arg| arg.hide(true)), mut_arg("commit", |arg| arg.hide(true)))]
-pub struct JudgeArgs {
-    #[command(flatten)]
-    pub selection: Selection,
-    /// A reproducer that judges instead of a test. It runs as under `exec`, and exits with 0 for good and 125 for skip
-    #[arg(last = true, value_name = "CMD", conflicts_with_all = ["globs", "exclude", "no_modules"])]
-    pub command: Vec<OsString>,
-    #[command(flatten)]
-    pub fabric: FabricArgs,
-    #[command(flatten)]
-    pub kernel: KernelArgs,
-    #[command(flatten)]
-    pub test: TestArgs,
-}
-
-#[derive(Args)]
-pub struct BisectArgs {
-    /// A revision on which the tests pass
-    pub good: String,
-    /// A later one on which one of them fails
-    pub bad: String,
-    /// How often BAD may pass before the failure counts as absent
-    #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..=10_000))]
-    pub repeat: u32,
-    #[command(flatten)]
-    pub judge: JudgeArgs,
-}
-
-#[derive(Args)]
-pub struct BisectStepArgs {
-    /// Only the failure in these saved results is bad, and any other a skip
-    #[arg(long, value_name = "FILE", conflicts_with = "command")]
-    pub expect: Option<PathBuf>,
-    /// How often a commit must pass to be good [default: until that is 99% sure]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
-    pub repeat: Option<u32>,
-    #[command(flatten)]
-    pub judge: JudgeArgs,
-}
-
-#[derive(Args)]
-#[command(
-    mut_arg("names", |arg| arg.default_values(["x86_64", "ppc64", "ppc32"])),
-    mut_arg("version", |arg| arg.hide(true)),
-    mut_arg("commit", |arg| arg.hide(true))
-)]
-pub struct AbiDiffArgs {
-    /// A tree, a revision, a saved snapshot, or a packaged version such as 7.3.4
-    pub base: String,
-    /// The same, for the kernel that is compared with it
-    pub new: String,
-    /// Save the snapshot of NEW
-    #[arg(long, value_name = "FILE")]
-    pub save: Option<PathBuf>,
-    #[command(flatten)]
-    pub kernel: KernelArgs,
-    #[command(flatten)]
-    pub test: TestArgs,
-}
-
-#[derive(Args)]
-#[command(
-    mut_arg("names", |arg| arg.default_value("all").help("The targets to choose from (repeatable)")),
-    mut_arg("flavours", |arg| arg.default_values(["fast", "debug"]).help("The flavours to choose from (repeatable)"))
-)]
-pub struct MutateArgs {
-    /// The regressions, in the format of ci/mutants.toml
-    pub file: PathBuf,
-    #[command(flatten)]
-    pub selection: Selection,
-    /// Take only the mutants whose id matches (repeatable)
-    #[arg(long, value_name = "GLOB")]
-    pub only: Vec<String>,
-    /// Run every test, and not only until one catches the mutant
-    #[arg(long)]
-    pub keep_going: bool,
-    #[command(flatten)]
-    pub kernel: KernelArgs,
-    #[command(flatten)]
-    pub test: TestArgs,
-}
-
-#[derive(Args)]
-pub struct SessionArgs {
-    #[command(flatten)]
-    pub kernel: KernelArgs,
-    #[command(flatten)]
-    pub fabric: FabricArgs,
-
-    /// Multiply the time limits of the guest's set-up, for slow hosts
-    #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
-    pub timeout_scale: f64,
-}
-
-/// What a command finds in its guest.
-#[derive(Args, Debug)]
-pub struct FabricArgs {
-    /// Simulated adapters for the command, whose IPoIB interfaces are ib0, ib1 and so on
-    #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u8).range(0..=8))]
-    pub adapters: u8,
-    /// The subnet manager of their fabric
-    #[arg(long, default_value = "builtin")]
-    pub sm: ManagerChoice,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum ManagerChoice {
-    Builtin,
-    Opensm,
-    None,
-}
-
-/// `count`, or the number of CPUs.
-pub fn or_cpus(count: Option<u16>) -> usize {
-    count.map_or_else(
-        || std::thread::available_parallelism().map_or(1, usize::from),
-        usize::from,
-    )
-}
-
-/// How the user calls this program. `ci/rdmatest` passes its own name.
-pub fn program() -> String {
-    std::env::var("RDMATEST_COMMAND").unwrap_or_else(|_| "rdmatest".into())
+fn run_and_trim_cache(command: Command) -> Result<u8> {
+    let limit = bound::limit()?;
+    // A file's time may lag behind the clock.
+    let start = SystemTime::now() - Duration::from_secs(2);
+    let fills_cache = !matches!(
+        command,
+        Command::List(_) | Command::Doctor(_) | Command::Report(_) | Command::Clean { .. }
+    );
+    let exit = commands::run(command);
+    if fills_cache
+        && !interrupt::requested()
+        && let Err(error) = bound::enforce(limit, start)
+    {
+        progress::note(format_args!("warning: cannot trim the cache: {error}"));
+    }
+    exit
 }

@@ -3,16 +3,19 @@
 //! Options that several commands share.
 
 use super::values::{parse_duration, parse_origin, parse_scale, parse_variable};
-use crate::source::package::Version;
-use crate::target::Flavour;
-use crate::vm::accel::Accel;
+use crate::kernel::source::package::Version;
+use crate::model::catalogue::Selection;
+use crate::model::known_issues::KnownIssues;
+use crate::model::target::Accel;
+use crate::model::target::Flavour;
+use crate::{kernel, runner};
 use clap::{Args, value_parser};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(Args)]
-pub struct Selection {
-    /// Tests to take, such as 'umad.mask.*'. With none, `run` leaves out interop.* and soak.*
+pub struct SelectionArgs {
+    /// Tests to take, such as 'umad.mask.*'. With none, `run` takes the default suites
     #[arg(value_name = "GLOB")]
     pub globs: Vec<String>,
     /// Leave these tests out (repeatable)
@@ -76,6 +79,9 @@ pub struct TestArgs {
     /// Your own known issues, on top of ours (repeatable)
     #[arg(long, value_name = "FILE")]
     pub known_issues: Vec<PathBuf>,
+    /// Leave our known issues out, as for a kernel that has their patches
+    #[arg(long)]
+    pub no_known_issues: bool,
     /// Guests at once [default: the number of CPUs]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub guests: Option<u16>,
@@ -114,4 +120,52 @@ pub struct Formats {
     /// Write a summary of 72 columns, for a mail
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
+}
+
+impl SelectionArgs {
+    pub fn selection(&self) -> Selection {
+        Selection {
+            globs: self.globs.clone(),
+            excludes: self.exclude.clone(),
+        }
+    }
+}
+
+impl KernelArgs {
+    pub fn options(&self) -> kernel::Options {
+        kernel::Options {
+            tree: self.tree.clone(),
+            version: self.version.clone(),
+            commit: self.commit.clone(),
+            patches: self.patch.clone(),
+            targets: self.targets.names.clone(),
+            flavours: self.flavours.clone(),
+            kconfig: self.kconfig.clone(),
+            make: self.make.clone(),
+            jobs: self.jobs,
+            accel: self.accel,
+            offline: self.offline,
+        }
+    }
+
+    /// The files that it names to be read.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.patch.iter().chain(&self.kconfig).map(PathBuf::as_path)
+    }
+}
+
+impl TestArgs {
+    /// Reads the known issues.
+    pub fn options(&self) -> anyhow::Result<runner::Options> {
+        Ok(runner::Options {
+            no_modules: self.no_modules,
+            seed: self.seed,
+            known: KnownIssues::load(!self.no_known_issues, &self.known_issues)?,
+            guests: self.guests,
+            cpus: self.cpus,
+            duration: self.duration,
+            timeout_scale: self.timeout_scale,
+            output: self.output.clone(),
+        })
+    }
 }

@@ -2,7 +2,46 @@
 
 //! The values of options.
 
+use crate::model::target::{Accel, Flavour};
+use crate::protocol::session::Manager;
+use crate::workflow::exec::manager_name;
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
 use std::time::Duration;
+
+impl ValueEnum for Flavour {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Fast, Self::Debug]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(match self {
+            Self::Fast => PossibleValue::new("fast").help("No debug options"),
+            Self::Debug => PossibleValue::new("debug")
+                .help("KASAN, UBSAN, lockdep, kmemleak and fault injection"),
+        })
+    }
+}
+
+impl ValueEnum for Accel {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Auto, Self::Kvm, Self::Tcg]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(self.name().into())
+    }
+}
+
+impl ValueEnum for Manager {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::BuiltIn, Self::OpenSm, Self::None]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(manager_name(*self).into())
+    }
+}
 
 pub fn parse_scale(text: &str) -> Result<f64, &'static str> {
     let scale = text

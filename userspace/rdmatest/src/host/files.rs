@@ -5,6 +5,7 @@
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, fs};
 
 /// Adds the path to an error.
@@ -31,6 +32,12 @@ pub fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>)
         Ok(())
     };
     write().map_err(at(path))
+}
+
+/// Writes the JSON that all our result files hold.
+pub fn json(to: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *to, value)?;
+    to.write_all(b"\n")
 }
 
 /// Leaves a file that already has these contents alone, so that make and Cargo see no change.
@@ -69,15 +76,55 @@ pub fn disk_usage(path: &Path) -> u64 {
         .sum()
 }
 
-/// Whether two paths lead to one plain file.
+/// Inode, size, and times of change. The ctime shows an edit whose mtime was put back.
+pub type Stamp = (u64, u64, i64, i64, i64, i64);
+
+/// What tells that a file is unchanged, without reading it. `None` if the file is so new that
+/// another edit could leave its stamp as it is: some file systems keep times to two seconds.
+pub fn stamp(file: &fs::Metadata) -> Option<Stamp> {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
+    (file.ctime() < now.as_secs() as i64 - 2).then(|| {
+        (
+            file.ino(),
+            file.size(),
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        )
+    })
+}
+
+/// `path` made absolute and free of links, as far as it exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let resolved = path.ancestors().find_map(|start| {
+        Some(
+            start
+                .canonicalize()
+                .ok()?
+                .join(path.strip_prefix(start).ok()?),
+        )
+    });
+    resolved.unwrap_or(path).components().collect()
+}
+
+/// Whether two paths lead to one plain file, or will once it is made.
 pub fn is_same(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| {
-        path.metadata()
-            .ok()
-            .filter(fs::Metadata::is_file)
-            .map(|file| (file.dev(), file.ino()))
-    };
-    identity(a).is_some() && identity(a) == identity(b)
+    match (a.metadata(), b.metadata()) {
+        (Ok(a), Ok(b)) => a.is_file() && (a.dev(), a.ino()) == (b.dev(), b.ino()),
+        _ => resolve(a) == resolve(b),
+    }
+}
+
+/// Refuses to write over a file that the command reads.
+pub fn spare(output: &Path, input: &Path) -> io::Result<()> {
+    if is_same(output, input) {
+        return Err(at(output)(io::Error::other(
+            "this command reads that file, and would overwrite it",
+        )));
+    }
+    Ok(())
 }
 
 /// The entries of `dir`, or none if it cannot be read.

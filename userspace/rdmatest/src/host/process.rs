@@ -111,8 +111,30 @@ pub fn lines(reader: impl Read + Send + 'static) -> Receiver<String> {
     receiver
 }
 
-/// Runs a build command, appending its output to `log`. An error quotes the first complaint. Its
-/// kind is [`io::ErrorKind::InvalidData`] if the command refused its input, with no sign of trouble on the host.
+/// A command refused its input, with no sign of trouble on the host.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(pub String);
+
+impl Refused {
+    pub fn is(error: &io::Error) -> bool {
+        error.get_ref().is_some_and(|cause| cause.is::<Self>())
+    }
+}
+
+impl From<Refused> for io::Error {
+    fn from(refused: Refused) -> Self {
+        Self::other(refused)
+    }
+}
+
+/// How the user calls this program. `ci/rdmatest` passes its own name.
+pub fn own_name() -> String {
+    std::env::var("RDMATEST_COMMAND").unwrap_or_else(|_| "rdmatest".into())
+}
+
+/// Runs a build command, appending its output to `log`. An error quotes the first complaint, and
+/// may be [`Refused`].
 pub fn run_logged(mut command: Command, step: &Step, log: &Path) -> io::Result<()> {
     interrupt::check()?;
     fs::create_dir_all(log.parent().unwrap_or(log))?;
@@ -170,18 +192,15 @@ pub fn run_logged(mut command: Command, step: &Step, log: &Path) -> io::Result<(
         return Ok(());
     }
     let quoted = Vec::from(quoted).join("\n");
-    let kind = if status.code().is_some() && !troubled {
-        io::ErrorKind::InvalidData
+    let message = format!(
+        "{program} failed ({status}):\n{quoted}\nThe whole output is in {}",
+        log.display()
+    );
+    Err(if status.code().is_some() && !troubled {
+        Refused(message).into()
     } else {
-        io::ErrorKind::Other
-    };
-    Err(io::Error::new(
-        kind,
-        format!(
-            "{program} failed ({status}):\n{quoted}\nThe whole output is in {}",
-            log.display()
-        ),
-    ))
+        io::Error::other(message)
+    })
 }
 
 fn is_complaint(line: &str) -> bool {
@@ -236,22 +255,16 @@ mod tests {
     #[test]
     fn only_a_refusal_is_the_fault_of_the_input() {
         let dir = tempfile::tempdir().unwrap();
-        for (script, kind) in [
-            (
-                "echo 'x.c:1: error: no'; exit 2",
-                io::ErrorKind::InvalidData,
-            ),
-            (
-                "echo 'error: No space left on device'; exit 2",
-                io::ErrorKind::Other,
-            ),
-            ("kill -9 $$", io::ErrorKind::Other),
+        for (script, refused) in [
+            ("echo 'x.c:1: error: no'; exit 2", true),
+            ("echo 'error: No space left on device'; exit 2", false),
+            ("kill -9 $$", false),
         ] {
             let mut command = Command::new("sh");
             command.args(["-c", script]);
             let error =
                 run_logged(command, &Step::start("test"), &dir.path().join("log")).unwrap_err();
-            assert_eq!(error.kind(), kind, "{script}");
+            assert_eq!(Refused::is(&error), refused, "{script}");
         }
     }
 

@@ -37,36 +37,26 @@ pub fn read_user_file(path: &Path) -> io::Result<String> {
 
 /// [`read_user_file`] with another limit.
 pub fn read_up_to(path: &Path, mib: u64) -> io::Result<String> {
-    let (file, limit, mut bytes) = (std::fs::File::open(path)?, mib << 20, Vec::new());
-    let len = file.metadata()?.len();
-    if len <= limit {
-        bytes.reserve(len as usize);
-        file.take(limit + 1).read_to_end(&mut bytes)?;
-    }
+    let limit = mib << 20;
+    let mut bytes = Vec::new();
+    let len = super::interrupt::exit_during(|| {
+        let file = std::fs::File::open(path)?;
+        let len = file.metadata()?.len();
+        if len <= limit {
+            file.take(limit + 1).read_to_end(&mut bytes)?;
+        }
+        Ok(len)
+    })?;
     if len.max(bytes.len() as u64) > limit {
         return Err(io::Error::other(format!("it is larger than {mib} MiB")));
     }
-    decode(bytes)
+    decode(&bytes)
         .ok_or_else(|| io::Error::other("it is not UTF-8 or UTF-16 text; save it as UTF-8"))
 }
 
-fn decode(bytes: Vec<u8>) -> Option<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (units, rest) = bytes.as_chunks();
-        let units: Vec<u16> = units.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| rest.is_empty())
-    };
-    let text = match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, rest @ ..] => str::from_utf8(rest).ok()?.into(),
-        _ => String::from_utf8(bytes).ok()?,
-    };
-    Some(if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n")
-    } else {
-        text
-    })
+fn decode(bytes: &[u8]) -> Option<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!malformed).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Such as "1 test" or "2 tests".
@@ -96,9 +86,9 @@ mod tests {
             b"a\r",
         ];
         for bytes in saved {
-            assert_eq!(decode(bytes.into()).as_deref(), Some("a\n"));
+            assert_eq!(decode(bytes).as_deref(), Some("a\n"));
         }
-        assert_eq!(decode(b"caf\xe9".into()), None);
+        assert_eq!(decode(b"caf\xe9"), None);
     }
 
     #[test]

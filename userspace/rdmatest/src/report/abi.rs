@@ -2,11 +2,12 @@
 
 //! The report of `abi-diff`.
 
-use super::text::{indented, tree_in_short};
-use crate::compare::abi::{Diff, Difference, Kind};
+use super::subject::tree_in_short;
+use super::text::indented;
 use crate::host::text::printable;
-use crate::results::Exit;
-use crate::tools::Versions;
+use crate::model::results::Exit;
+use crate::model::subject::Versions;
+use crate::workflow::abi::diff::{Diff, Difference, Kind};
 use std::fmt::{self, Write};
 use std::path::Path;
 
@@ -39,7 +40,7 @@ fn write(
         tree_in_short(diff.base.as_ref()),
         tree_in_short(diff.new.as_ref())
     )?;
-    super::text::tree_and_compilers(text, None, compilers)?;
+    super::subject::tree_and_compilers(text, None, compilers)?;
     // Probes that have one reason to be absent share an entry.
     let one_reason = |a: &Difference, b: &Difference| {
         a.kind == Kind::NotRun

@@ -3,15 +3,15 @@
 //! The report of `bisect`, and of `bisect-step`.
 
 use super::text::{details, indented};
-use crate::bisect::{Finding, Mark};
 use crate::host::text::printable;
-use crate::results::Results;
+use crate::model::results::Results;
+use crate::workflow::bisect::{Bisection, Mark};
 use std::fmt::{self, Write};
 use std::path::Path;
 
-pub fn render(finding: &Finding, output: &Path) -> String {
+pub fn render(found: &Bisection, output: &Path) -> String {
     let mut text = String::new();
-    write(&mut text, finding, output).expect("a String takes any text");
+    write(&mut text, found, output).expect("a String takes any text");
     printable(&text)
 }
 
@@ -19,7 +19,7 @@ pub fn render(finding: &Finding, output: &Path) -> String {
 pub fn render_step(results: &Results, output: &Path) -> String {
     let mut text = String::new();
     let mut write = || {
-        super::text::tree_and_compilers(
+        super::subject::tree_and_compilers(
             &mut text,
             results.tree.as_ref(),
             results.compilers.as_ref(),
@@ -32,10 +32,10 @@ pub fn render_step(results: &Results, output: &Path) -> String {
     printable(&text)
 }
 
-fn write(text: &mut String, finding: &Finding, output: &Path) -> fmt::Result {
-    super::text::tree_and_compilers(text, Some(&finding.tree), Some(&finding.compilers))?;
+fn write(text: &mut String, found: &Bisection, output: &Path) -> fmt::Result {
+    super::subject::tree_and_compilers(text, Some(&found.tree), Some(&found.compilers))?;
     writeln!(text)?;
-    for step in &finding.steps {
+    for step in &found.steps {
         let (mark, why) = match &step.mark {
             Mark::Good => ("good", String::new()),
             Mark::Bad => ("bad", String::new()),
@@ -52,21 +52,21 @@ fn write(text: &mut String, finding: &Finding, output: &Path) -> fmt::Result {
     write!(
         text,
         "\nFAIL {}, in {} of {} runs on bad commits",
-        finding.failure.id(),
-        finding.odds.failures,
-        finding.odds.runs
+        found.failure.id(),
+        found.odds.failures,
+        found.odds.runs
     )?;
-    details(text, &finding.failure)?;
+    details(text, &found.failure)?;
     writeln!(text, "\nLogs and results: {}\n", output.display())?;
-    if let [culprit] = &finding.suspects[..] {
+    if let [culprit] = &found.suspects[..] {
         return writeln!(text, "Fixes: {culprit}");
     }
     writeln!(
         text,
         "Skipped commits leave a range. It came with one of these {}:",
-        finding.suspects.len()
+        found.suspects.len()
     )?;
-    finding
+    found
         .suspects
         .iter()
         .try_for_each(|commit| writeln!(text, "  {commit}"))

@@ -3,8 +3,8 @@
 //! What `run --base` found.
 
 use super::text::indented;
-use crate::compare::{Change, Comparison, Kind};
-use crate::results::Status;
+use crate::model::comparison::{Change, Comparison, Kind};
+use crate::model::results::Status;
 use std::fmt::{self, Write};
 
 const KINDS: [(Kind, &str); 4] = [

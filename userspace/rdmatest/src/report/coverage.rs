@@ -2,11 +2,11 @@
 
 //! Line coverage as a table by file, with a sum for each folder.
 
-use crate::coverage::{Lines, Summary};
+use crate::model::results::{CoverageSummary, Lines};
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
-pub(super) fn table(text: &mut String, summary: &Summary) -> fmt::Result {
+pub(super) fn table(text: &mut String, summary: &CoverageSummary) -> fmt::Result {
     let mut rows: BTreeMap<(&str, &str), Lines> = BTreeMap::new();
     for (path, lines) in &summary.files {
         let (folder, file) = path.rsplit_once('/').unwrap_or_default();

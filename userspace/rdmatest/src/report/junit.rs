@@ -3,12 +3,12 @@
 //! JUnit XML, with a suite for each kernel.
 
 use crate::host::text::printable;
-use crate::results::{Results, Status, TestResult};
+use crate::model::results::{Results, Status, TestResult};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use std::io::{self, Write};
 use std::time::Duration;
 
-pub(super) fn write(to: &mut dyn Write, results: &Results) -> io::Result<()> {
+pub fn write(to: &mut dyn Write, results: &Results) -> io::Result<()> {
     let mut report = Report::new("rdmatest");
     for kernel in results.by_kernel() {
         let name = format!("{}-{}", kernel[0].target, kernel[0].flavour);
@@ -19,7 +19,7 @@ pub(super) fn write(to: &mut dyn Write, results: &Results) -> io::Result<()> {
                 .map(duration)
                 .fold(Duration::ZERO, Duration::saturating_add),
         );
-        suite.set_system_out(printable(&super::text::subject(results)));
+        suite.set_system_out(printable(&super::subject::subject(results)));
         suite.add_test_cases(kernel.iter().map(|result| case(&name, result)));
         report.add_test_suite(suite);
     }
@@ -45,7 +45,7 @@ fn case(suite: &str, result: &TestResult) -> TestCase {
     }
     let mut case = TestCase::new(super::case_name(result), status);
     // GitLab tells cases apart by class and name alone.
-    case.set_classname(format!("{suite}.{}", result.area()))
+    case.set_classname(format!("{suite}.{}", result.suite()))
         .set_time(duration(result));
     case
 }

@@ -4,7 +4,9 @@
 
 use crate::host::cache::Key;
 use crate::host::text::printable;
-use crate::results::{Results, Status, TestResult};
+use crate::model::obstacle::Obstacle;
+use crate::model::results::{Results, Status, TestResult};
+use crate::model::subject::Versions;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use std::io::{self, Write};
@@ -27,7 +29,7 @@ struct Tests<'a> {
     run: &'a str,
 }
 
-pub(super) fn write(to: &mut dyn Write, results: &Results, origin: &str) -> io::Result<()> {
+pub fn write(to: &mut dyn Write, results: &Results, origin: &str) -> io::Result<()> {
     let content = results
         .tree
         .as_ref()
@@ -51,18 +53,19 @@ pub(super) fn write(to: &mut dyn Write, results: &Results, origin: &str) -> io::
         // The empty hash says that nothing was applied on top of the commit.
         "patchset_hash": commit.and(tree).filter(|tree| tree.dirty == Some(false)).map(|_| ""),
         "start_time": Some(&results.started).filter(|time| !time.is_empty()),
-        "comment": printable(&super::text::subject(results)),
+        "comment": printable(&super::subject::subject(results)),
     }));
     let build = |kernel: &[TestResult]| {
         let TestResult {
-            target,
-            flavour,
-            signature,
-            ..
+            target, flavour, ..
         } = &kernel[0];
-        let status = match results.kernel(target, *flavour) {
+        let info = results.kernel(target, *flavour);
+        let compiler = info
+            .and_then(|info| info.compiler.as_deref())
+            .or(results.compilers.as_ref().map(Versions::c_compiler));
+        let status = match info {
             Some(_) => "PASS",
-            None if signature == crate::build::KERNEL_FAILED => "FAIL",
+            None if Obstacle::of(&kernel[0]) == Some(Obstacle::KernelBuild) => "FAIL",
             None => "ERROR",
         };
         object(json!({
@@ -71,7 +74,7 @@ pub(super) fn write(to: &mut dyn Write, results: &Results, origin: &str) -> io::
             "origin": origin,
             "architecture": target,
             "config_name": format!("rdmatest-{flavour}"),
-            "compiler": results.compilers.as_ref().map(|compilers| printable(&compilers.clang)),
+            "compiler": compiler.map(printable),
             "status": status,
         }))
     };
@@ -85,7 +88,7 @@ pub(super) fn write(to: &mut dyn Write, results: &Results, origin: &str) -> io::
             run: &run,
         },
     };
-    super::json(to, &submission)
+    crate::host::files::json(to, &submission)
 }
 
 fn build_id(run: &str, result: &TestResult) -> String {

@@ -3,7 +3,7 @@
 //! KTAP, as one document with a suite for each kernel: `kunit.py parse` reads no second document.
 
 use crate::host::text::printable;
-use crate::results::{Results, Status, TestResult};
+use crate::model::results::{Results, Status, TestResult};
 use std::io::{self, Write};
 
 /// `kunit.py` stops reading at any line that holds one of these, a diagnostic included.
@@ -27,13 +27,13 @@ fn is_skip(result: &TestResult) -> bool {
     matches!(result.status, Status::Skip | Status::Xfail)
 }
 
-pub(super) fn write(to: &mut dyn Write, results: &Results) -> io::Result<()> {
+pub fn write(to: &mut dyn Write, results: &Results) -> io::Result<()> {
     let diagnose = |to: &mut dyn Write, indent: &str, text: &str| {
         text.lines()
             .try_for_each(|line| writeln!(to, "{indent}# | {}", defused(line)))
     };
     writeln!(to, "KTAP version 1\n1..{}", results.by_kernel().count())?;
-    diagnose(to, "", &printable(&super::text::subject(results)))?;
+    diagnose(to, "", &printable(&super::subject::subject(results)))?;
     for (number, kernel) in (1..).zip(results.by_kernel()) {
         let suite = format!("{}-{}", kernel[0].target, kernel[0].flavour);
         writeln!(

@@ -6,25 +6,16 @@ pub mod abi;
 pub mod bisect;
 mod changes;
 pub mod coverage;
-mod files;
-mod junit;
-mod kcidb;
-mod ktap;
+pub mod junit;
+pub mod kcidb;
+pub mod ktap;
 pub mod mutants;
-mod summary;
+mod subject;
+pub mod summary;
 pub mod text;
 
-pub use files::{Destination, Files, spare};
-
 use crate::host::text::printable;
-use crate::results::{Status, TestResult};
-use std::io::{self, Write};
-
-/// The contents of `results.json`.
-pub fn json(to: &mut dyn Write, results: &impl serde::Serialize) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *to, results)?;
-    to.write_all(b"\n")
-}
+use crate::model::results::{Status, TestResult};
 
 /// Why a result is what it is, in one line.
 fn reason(result: &TestResult) -> String {
@@ -56,8 +47,8 @@ const HOSTILE: &str = "x\nok 9 fake # SKIP\r\x1b[2J\0\u{2028}\u{ffff}]]></failur
 
 /// One result of each status, two of them with [`HOSTILE`] text.
 #[cfg(test)]
-fn every_status() -> crate::results::Results {
-    let mut results = crate::results::sample(&[
+fn every_status() -> crate::model::results::Results {
+    let mut results = crate::model::results::sample(&[
         &format!("ppc64 compat umad.a fail {HOSTILE}"),
         &format!("ppc64 native umad.a skip {HOSTILE}"),
         "ppc64 native verbs.b error harness",

@@ -4,20 +4,9 @@
 
 use super::text::indented;
 use crate::host::text::printable;
-use crate::mutants::{Fate, Outcomes};
+use crate::workflow::mutate::{Fate, Outcomes};
 use std::fmt::{self, Write};
 use std::path::Path;
-
-const FATES: [(Fate, &str); 4] = [
-    (Fate::Caught, "caught"),
-    (Fate::Survived, "survived"),
-    (Fate::NotApplicable, "not applicable"),
-    (Fate::Error, "no verdict"),
-];
-
-pub fn name(fate: Fate) -> &'static str {
-    FATES[fate as usize].1
-}
 
 pub fn render(outcomes: &Outcomes, output: &Path) -> String {
     let mut text = String::new();
@@ -26,7 +15,7 @@ pub fn render(outcomes: &Outcomes, output: &Path) -> String {
 }
 
 fn write(text: &mut String, outcomes: &Outcomes, output: &Path) -> fmt::Result {
-    super::text::tree_and_compilers(text, Some(&outcomes.tree), Some(&outcomes.compilers))?;
+    super::subject::tree_and_compilers(text, Some(&outcomes.tree), Some(&outcomes.compilers))?;
     writeln!(text)?;
     for outcome in &outcomes.mutants {
         let kernel = outcome
@@ -36,7 +25,7 @@ fn write(text: &mut String, outcomes: &Outcomes, output: &Path) -> fmt::Result {
         writeln!(
             text,
             "{} {}{kernel}",
-            name(outcome.status).to_uppercase(),
+            outcome.status.name().to_uppercase(),
             indented(&outcome.id)
         )?;
         for catch in &outcome.caught_by {
@@ -53,11 +42,11 @@ fn write(text: &mut String, outcomes: &Outcomes, output: &Path) -> fmt::Result {
         }
     }
     writeln!(text, "\nLogs and results: {}", output.display())?;
-    let shown = FATES.iter().filter(|(fate, _)| {
-        matches!(fate, Fate::Caught | Fate::Survived) || outcomes.count(*fate) > 0
-    });
+    let shown = Fate::ALL
+        .into_iter()
+        .filter(|&fate| matches!(fate, Fate::Caught | Fate::Survived) || outcomes.count(fate) > 0);
     let counts: Vec<String> = shown
-        .map(|(fate, name)| format!("{} {name}", outcomes.count(*fate)))
+        .map(|fate| format!("{} {}", outcomes.count(fate), fate.name()))
         .collect();
     writeln!(
         text,

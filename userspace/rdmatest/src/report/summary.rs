@@ -3,8 +3,8 @@
 //! A summary to paste into a mail: 72 columns, and no path of the machine that made it.
 
 use crate::host::text::printable;
-use crate::results::{Results, Status, TestResult};
-use rdmatest_protocol::Side;
+use crate::model::results::{Results, Status, TestResult};
+use crate::protocol::Side;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
@@ -12,12 +12,12 @@ const WIDTH: usize = 72;
 const MAX_LISTED: usize = 20;
 const AREAS_PER_TABLE: usize = 6;
 
-pub(super) fn write(to: &mut dyn Write, results: &Results) -> io::Result<()> {
+pub fn write(to: &mut dyn Write, results: &Results) -> io::Result<()> {
     let mut lines = vec![
         format!("rdmatest: {}", super::text::closing_line(results)),
         String::new(),
     ];
-    let subject = super::text::subject(results);
+    let subject = super::subject::subject(results);
     let path = results
         .tree
         .as_ref()
@@ -71,7 +71,7 @@ fn table(lines: &mut Vec<String>, results: &Results) {
         results
             .results
             .iter()
-            .map(TestResult::area)
+            .map(TestResult::suite)
             .collect::<BTreeSet<_>>(),
     );
     for areas in areas.chunks(AREAS_PER_TABLE) {
@@ -95,7 +95,7 @@ fn table(lines: &mut Vec<String>, results: &Results) {
                     cell(
                         kernel
                             .iter()
-                            .filter(|result| result.side == side && result.area() == area),
+                            .filter(|result| result.side == side && result.suite() == area),
                     )
                 };
                 lines.push(row(
@@ -200,7 +200,7 @@ mod tests {
 
         #[test]
         fn any_message_stays_within_the_width_and_indented(message in "(?s)(.| |x{80}){0,60}") {
-            let text = summary(&crate::results::sample(&[&format!("ppc64 compat umad.a fail {message}")]));
+            let text = summary(&crate::model::results::sample(&[&format!("ppc64 compat umad.a fail {message}")]));
             prop_assert!(text.lines().all(|line| line.len() <= WIDTH && line.bytes().all(|byte| (b' '..=b'~').contains(&byte))), "{}", text);
             let mut after = text.lines().skip_while(|line| !line.starts_with("FAIL ")).skip(1);
             prop_assert!(after.all(|line| line.is_empty() || line.starts_with("  ")), "{}", text);

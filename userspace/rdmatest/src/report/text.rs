@@ -3,20 +3,21 @@
 //! The report on standard output: what was tested, what did not pass, and the counts.
 
 use crate::host::text::printable;
-use crate::judge::known_issues::KnownIssues;
-use crate::results::{Exit, Results, Status, TestResult};
-use crate::source::Description;
-use crate::tools::Versions;
+use crate::model::catalogue::Manifests;
+use crate::model::known_issues::KnownIssues;
+use crate::model::results::{Exit, Results, Status, TestResult};
 use std::fmt::{self, Write};
 use std::path::Path;
 
 /// Lines of a kernel report that are shown. The results and the console log keep all of it.
 const MAX_QUOTED_LINES: usize = 120;
+const MAX_OTHER_FINDINGS: usize = 10;
 
 /// `output` is the folder of the logs, if there is one.
 pub fn render(results: &Results, known: &KnownIssues, output: Option<&Path>) -> String {
-    let mut text = subject(results);
+    let mut text = String::new();
     let mut write = || {
+        super::subject::write_subject(&mut text, results)?;
         if let Some(comparison) = &results.comparison {
             super::changes::write(&mut text, comparison)?;
         } else {
@@ -34,7 +35,12 @@ pub fn render(results: &Results, known: &KnownIssues, output: Option<&Path>) -> 
         output
             .iter()
             .try_for_each(|output| writeln!(text, "Logs and results: {}", output.display()))?;
-        writeln!(text, "{}", closing_line(results))
+        writeln!(
+            text,
+            "{}{}",
+            super::subject::scope(results),
+            closing_line(results)
+        )
     };
     write().expect("a String takes any text");
     printable(&text)
@@ -43,112 +49,6 @@ pub fn render(results: &Results, known: &KnownIssues, output: Option<&Path>) -> 
 /// `text` with its further lines set in, so that none can pass for a line of ours.
 pub(super) fn indented(text: &str) -> String {
     text.replace('\n', "\n    ")
-}
-
-/// A tree in one line.
-pub(super) fn tree_in_short(tree: Option<&Description>) -> String {
-    let Some(tree) = tree else {
-        return "unknown".into();
-    };
-    let origin = match (&tree.package, &tree.commit) {
-        (Some(package), _) => format!("Debian's {package}"),
-        (_, Some(commit)) => format!(
-            "commit {commit:.12}{}",
-            if tree.dirty == Some(true) {
-                ", dirty"
-            } else {
-                ""
-            }
-        ),
-        _ => "no commit".into(),
-    };
-    indented(&format!(
-        "Linux {}, {origin}; content {:.12}",
-        tree.version, tree.content
-    ))
-}
-
-/// The first lines of every report.
-pub(super) fn tree_and_compilers(
-    text: &mut String,
-    tree: Option<&Description>,
-    compilers: Option<&Versions>,
-) -> fmt::Result {
-    if let Some(tree) = tree {
-        let origin = tree
-            .package
-            .as_ref()
-            .map_or(tree.path.display().to_string(), |package| {
-                format!("Debian's {package}")
-            });
-        writeln!(text, "Tree:      Linux {}, {origin}", tree.version)?;
-        let state = match tree.dirty {
-            Some(true) => ", dirty",
-            Some(false) => ", clean",
-            None => "",
-        };
-        writeln!(
-            text,
-            "Commit:    {}{state}; content {:.12}",
-            tree.commit.as_deref().unwrap_or("none"),
-            tree.content
-        )?;
-    }
-    if let Some(compilers) = compilers {
-        let short = |version: &str| version.split(" (").next().unwrap_or_default().to_owned();
-        writeln!(
-            text,
-            "Compilers: {}, {}, {}",
-            short(&compilers.clang),
-            short(&compilers.rustc),
-            compilers.bindgen
-        )?;
-    }
-    Ok(())
-}
-
-/// What was tested.
-pub(super) fn subject(results: &Results) -> String {
-    let mut text = String::new();
-    write_subject(&mut text, results).expect("a String takes any text");
-    text
-}
-
-fn write_subject(text: &mut String, results: &Results) -> fmt::Result {
-    tree_and_compilers(text, results.tree.as_ref(), results.compilers.as_ref())?;
-    if let Some(comparison) = &results.comparison {
-        writeln!(
-            text,
-            "Base:      {}",
-            tree_in_short(comparison.base.as_ref())
-        )?;
-    }
-    let kernels = results.kernels.iter().map(|kernel| {
-        format!(
-            "{} {} ({})",
-            kernel.target,
-            kernel.flavour,
-            kernel.accel.as_deref().unwrap_or("not booted")
-        )
-    });
-    writeln!(
-        text,
-        "Kernels:   {}",
-        if results.kernels.is_empty() {
-            "none".into()
-        } else {
-            kernels.collect::<Vec<_>>().join(", ")
-        }
-    )?;
-    let mut seeds: Vec<String> = results
-        .kernels
-        .iter()
-        .map(|kernel| kernel.seed.to_string())
-        .collect();
-    if seeds.iter().all(|seed| *seed == results.seed.to_string()) {
-        seeds = vec![results.seed.to_string()];
-    }
-    writeln!(text, "Seed:      {}", seeds.join(", "))
 }
 
 /// The results with `status`, in groups that share `key`, in the order of their first members.
@@ -232,6 +132,18 @@ pub(super) fn errors(text: &mut String, results: &Results) -> fmt::Result {
 /// Every line is indented, so that nothing that a guest wrote can pass for a line of ours.
 pub(super) fn details(text: &mut String, result: &TestResult) -> fmt::Result {
     writeln!(text, "\n  {}", indented(&result.message))?;
+    let others = result
+        .findings
+        .iter()
+        .filter(|finding| finding.message != result.message);
+    for finding in others.take(MAX_OTHER_FINDINGS) {
+        writeln!(text, "  also: {}", indented(&finding.message))?;
+        writeln!(
+            text,
+            "    with the signature: {}",
+            indented(&finding.signature)
+        )?;
+    }
     let failed = result.status == Status::Fail;
     let labelled = [
         (
@@ -296,14 +208,14 @@ fn expected(text: &mut String, results: &Results, known: &KnownIssues) -> fmt::R
     Ok(())
 }
 
-/// What the tests that run for a time have measured.
+/// What the tests of some suites have measured.
 fn figures(text: &mut String, results: &Results) -> fmt::Result {
-    let soaks = results.results.iter().filter(|result| {
+    let shown = results.results.iter().filter(|result| {
         result.status == Status::Pass
-            && result.name.starts_with("soak.")
+            && Manifests::suite(result.suite()).is_some_and(|suite| suite.show_output)
             && !result.output.is_empty()
     });
-    for result in soaks {
+    for result in shown {
         writeln!(
             text,
             "\nPASS {} ({} {})",
@@ -325,7 +237,7 @@ fn table(text: &mut String, results: &Results) -> fmt::Result {
         .iter()
         .try_for_each(|status| write!(text, "{:>7}", status.name()))?;
     for kernel in grouped(results, &Status::ALL, kernel_of) {
-        for side in rdmatest_protocol::Side::ALL
+        for side in crate::protocol::Side::ALL
             .into_iter()
             .filter(|&side| kernel.iter().any(|result| result.side == side))
         {
@@ -377,25 +289,21 @@ pub(super) fn closing_line(results: &Results) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::target::{Flavour, Target};
-    use crate::{catalogue, plan};
+    use crate::model::finding::{Finding, Kind};
+    use crate::model::results::sample;
 
     #[test]
     fn a_guest_can_neither_fake_a_line_nor_drive_the_terminal() {
         let hostile = "x\nGREEN: 1 pass\r\x1b[2J";
-        let tests = catalogue::select(&["umad.abi.layouts".into()], &[]).unwrap();
-        let target = Target::select(&["x86_64".into()]).unwrap().remove(0);
-        let mut result = TestResult::new(
-            &plan::cases(&tests, &target, Flavour::Fast, 1)[0],
-            Status::Fail,
+        let mut results = sample(&[&format!("x86_64 native umad.a fail {hostile}")]);
+        results.results[0].output = vec![hostile.into()];
+        results.results[0].findings = vec![Finding::new(
+            Kind::Check,
             hostile,
-            hostile,
-        );
-        result.output = vec![hostile.into()];
-        let mut results = Results::new(1, false, 1);
-        results.results.push(result);
+            format!("other {hostile}"),
+        )];
 
-        let text = render(&results, &KnownIssues::load(&[]).unwrap(), None);
+        let text = render(&results, &KnownIssues::default(), None);
         assert!(
             !text.contains(['\r', '\x1b']) && !text.contains("\nGREEN"),
             "{text}"

@@ -3,6 +3,7 @@
 //! The cache: immutable entries keyed by content, and work folders that one run locks at a time.
 
 pub mod bound;
+pub mod ledger;
 pub mod seal;
 
 use super::{files, interrupt, progress};
@@ -23,6 +24,7 @@ pub const AREAS: &[(&str, &str)] = &[
     ("guest", "the guest driver's build"),
     ("drivers", "guest drivers"),
     ("runs", "logs and results"),
+    ("reports", "which files of your trees are reports of ours"),
     ("probes", "what tools and KVM answered"),
     ("host", "the builds of ci/rdmatest and ci/test"),
     ("tmp", "unfinished entries"),
@@ -187,12 +189,12 @@ impl Cache {
 
     /// What [`Cache::remember`] stored for `key`.
     pub fn recall(&self, key: &Key) -> Option<String> {
-        fs::read_to_string(self.path("probes", key)).ok()
+        seal::load(&self.path("probes", key))
     }
 
     /// Stores the answer to a probe that is too slow for every run.
     pub fn remember(&self, key: &Key, answer: &str) -> io::Result<()> {
-        files::write_atomically(&self.path("probes", key), answer.as_bytes())
+        seal::store(&self.path("probes", key), &answer)
     }
 }
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! A checksum over all the files of a folder, so that a damaged build is never booted and blamed on
-//! the kernel.
+//! Checksums over files and folders of the cache, so that damage is never blamed on the kernel.
 
 use super::Key;
 use crate::host::files;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::path::Path;
 use std::{fs, io};
 
@@ -38,6 +39,28 @@ pub fn is_intact(dir: &Path) -> bool {
         .is_ok_and(|sealed| checksum(dir).is_ok_and(|now| now == sealed))
 }
 
+/// Writes a file that [`read`] reads.
+pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    files::write_atomically(path, &[blake3::hash(bytes).as_bytes(), bytes].concat())
+}
+
+/// `None` if the file is missing or damaged.
+pub fn read(path: &Path) -> Option<Vec<u8>> {
+    let bytes = fs::read(path).ok()?;
+    let (hash, rest) = bytes.split_first_chunk()?;
+    (blake3::hash(rest) == *hash).then(|| rest.into())
+}
+
+/// [`write`] for a value that has no optional keys.
+pub fn store(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    write(path, &postcard::to_stdvec(value).map_err(io::Error::other)?)
+}
+
+/// What [`store`] stored, unless the file is missing or damaged.
+pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    postcard::from_bytes(&read(path)?).ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -57,6 +80,23 @@ mod tests {
             assert!(is_intact(dir.path()));
             damage(dir.path()).unwrap();
             assert!(!is_intact(dir.path()));
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_cut_or_changed_anywhere_reads_as_missing() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("a");
+        store(&path, &"answer").unwrap();
+        assert_eq!(load::<String>(&path).unwrap(), "answer");
+        let whole = fs::read(&path).unwrap();
+        for at in 0..whole.len() {
+            let mut changed = whole.clone();
+            changed[at] ^= 1;
+            for damaged in [&changed, &whole[..at]] {
+                fs::write(&path, damaged).unwrap();
+                assert_eq!(load::<String>(&path), None);
+            }
         }
     }
 }

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `dev`: steps of `ci/test` and `ci/bench` that need a built kernel.
+
+use crate::cli::arguments::Dev;
+use crate::cli::options::KernelArgs;
+use crate::host::cache::Cache;
+use crate::host::{files, text};
+use crate::kernel::Request;
+use crate::kernel::builder::{ModuleSet, Products};
+use crate::model::catalogue::Needs;
+use crate::runner::Logs;
+use crate::runner::vm::Launcher;
+use anyhow::Result;
+use std::path::Path;
+
+pub fn run(step: &Dev) -> Result<()> {
+    match step {
+        Dev::ClippyModules(kernel) => clippy_modules(kernel),
+        Dev::MakeCommand(kernel) => make_command(kernel),
+        Dev::BareBoot { dir, kernel } => bare_boot(dir, kernel),
+    }
+}
+
+fn clippy_modules(args: &KernelArgs) -> Result<()> {
+    let request = Request::check(&args.options())?;
+    let cache = Cache::open()?;
+    let workbench = request.set_up(&cache)?;
+    let logs = cache.path("runs", "clippy");
+    files::remove(&logs)?;
+    for (target, flavour) in request.kernels() {
+        workbench
+            .builder(target, flavour, &logs)
+            .clippy_our_modules()?;
+    }
+    Ok(())
+}
+
+fn make_command(args: &KernelArgs) -> Result<()> {
+    let request = Request::check(&args.options())?;
+    let cache = Cache::open()?;
+    let workbench = request.set_up(&cache)?;
+    let (target, flavour) = request.kernels()[0];
+    let make = workbench
+        .builder(target, flavour, &Logs::create(&cache, None)?.0)
+        .make_by_hand()?;
+    let variables = make
+        .get_envs()
+        .filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));
+    let words = [make.get_program()]
+        .into_iter()
+        .chain(make.get_args())
+        .map(|word| word.display().to_string());
+    Ok(super::print(&format!(
+        "env -i {}\n",
+        text::shell_command(variables.chain(words))
+    ))?)
+}
+
+fn bare_boot(dir: &Path, args: &KernelArgs) -> Result<()> {
+    let request = Request::check(&args.options())?;
+    let cache = Cache::open()?;
+    let workbench = request.set_up(&cache)?;
+    let (target, flavour) = request.kernels()[0];
+    let builder = workbench.builder(target, flavour, dir);
+    let kernel = builder.kernel()?;
+    let mut launcher = Launcher::new(
+        &cache,
+        &builder,
+        (target, flavour),
+        kernel,
+        ModuleSet::default(),
+        1.0,
+    )?;
+    launcher.choose_accelerator(args.accel, &dir.join("kvm.log"))?;
+    launcher.payload.drivers.truncate(1);
+
+    let initramfs = dir.join("initramfs");
+    let needs = Needs {
+        modules: vec!["ib_umad".into(), "rdma_rxe".into()],
+        ..Needs::default()
+    };
+    launcher.payload.write(&needs, Vec::new(), &initramfs)?;
+    let words = launcher
+        .boot
+        .command_line(&initramfs, &["quiet", "--", crate::protocol::BARE_BOOT]);
+    Ok(super::print(
+        &(text::shell_command(words.iter().map(|word| word.to_string_lossy())) + "\n"),
+    )?)
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `doctor`: what is missing on this host, and how to get it. It installs nothing.
+
+use crate::cli::options::Targets;
+use crate::host::cache::Cache;
+use crate::kernel::source::package;
+use crate::kernel::tools::{self, BINDGEN_VERSION, Llvm, MIN_RUST, debian};
+use crate::model::results::Exit;
+use crate::model::target::Target;
+use anyhow::Result;
+use std::fmt::Write;
+
+pub fn run(targets: &Targets) -> Result<Exit> {
+    let targets = Target::select(&targets.names)?;
+    let cache = Cache::open()?;
+    let packages = tools::requirements(&Llvm::find(), &targets).into_iter();
+    let mut needs: Vec<_> = packages
+        .map(|need| {
+            (
+                need.present,
+                need.what,
+                format!("Debian package {}", need.package),
+            )
+        })
+        .collect();
+    needs.extend([
+        (
+            tools::find_rust(&cache).is_some(),
+            format!("Rust {}.{} or later, with rust-src", MIN_RUST.0, MIN_RUST.1),
+            "rustup component add rust-src".into(),
+        ),
+        (
+            tools::find_bindgen(&cache).is_some(),
+            format!("bindgen {BINDGEN_VERSION} or later"),
+            "cargo install --locked bindgen-cli".into(),
+        ),
+    ]);
+
+    let mut text = String::new();
+    for (present, what, remedy) in &needs {
+        match present {
+            true => writeln!(text, "ok       {what}")?,
+            false => writeln!(text, "MISSING  {what}: {remedy}")?,
+        }
+    }
+    let source = package::Version::default();
+    if !source.location(&cache).exists() {
+        writeln!(
+            text,
+            "note     {} is not in the cache; a run without --tree needs it",
+            source.package()
+        )?;
+    }
+    for target in &targets {
+        match crate::host::kvm_obstacle(target.machine.kvm_host.as_deref()) {
+            Some(why) => writeln!(text, "note     {} is emulated: {why}", target.name)?,
+            None => writeln!(
+                text,
+                "note     {} uses KVM if a trial boot works",
+                target.name
+            )?,
+        }
+    }
+    let ready = needs.iter().all(|(present, ..)| *present);
+    match (ready, debian::codename()) {
+        (true, _) => writeln!(text, "This host is ready.")?,
+        (false, Some(_)) => writeln!(
+            text,
+            "`{} run` gets what is missing.",
+            crate::host::process::own_name()
+        )?,
+        (false, None) => writeln!(
+            text,
+            "Install this distribution's versions of what is missing."
+        )?,
+    }
+    super::print(&text)?;
+    Ok(if ready { Exit::Green } else { Exit::NoVerdict })
+}

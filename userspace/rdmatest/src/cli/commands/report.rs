@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `report`: merge and convert saved results.
+
+use crate::cli::arguments::ReportArgs;
+use crate::cli::outputs::Paths;
+use crate::model::known_issues::KnownIssues;
+use crate::model::results::{Exit, Results, merge::merge};
+use crate::model::target::Target;
+use crate::report;
+use anyhow::{Result, ensure};
+
+pub fn run(args: &ReportArgs) -> Result<Exit> {
+    let paths = Paths::default().writing("--json", args.json.as_deref());
+    let outputs = paths
+        .writing_all(&args.formats)
+        .reading(&args.files)
+        .claim()?;
+    let targets = Target::select(&args.targets)?;
+    let parts = args
+        .files
+        .iter()
+        .map(|path| Ok((path.display().to_string(), Results::load(path)?)));
+    let mut results = merge(parts.collect::<Result<_>>()?)?;
+    ensure!(
+        !args.strict || results.comparison.is_none(),
+        "--strict cannot be used on the results of a run with --base"
+    );
+    results.strict |= args.strict;
+    let mut wanted: Vec<&str> = targets.iter().map(|target| target.name).collect();
+    if wanted.is_empty() {
+        wanted = results
+            .by_kernel()
+            .map(|kernel| kernel[0].target.as_str())
+            .collect();
+    }
+    for target in wanted {
+        ensure!(
+            results.results.iter().any(|result| result.target == target),
+            "a part is missing: no file has results for {target}"
+        );
+        for &flavour in &args.flavours {
+            ensure!(
+                results.covers(target, flavour),
+                "a part is missing: no file has results for {target} {flavour}"
+            );
+        }
+    }
+
+    let saved = outputs.write_all(&results, &args.formats);
+    let printed = super::print(&report::text::render(
+        &results,
+        &KnownIssues::load(true, &[])?,
+        None,
+    ));
+    super::conclude(results.exit(), saved.and(printed))
+}

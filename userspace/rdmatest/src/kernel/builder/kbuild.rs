@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Running make in the mirror.
+
+use super::Builder;
+use crate::host::cache::{Key, ledger};
+use crate::host::embedded;
+use crate::host::progress::Step;
+use crate::host::{files, process};
+use crate::kernel::mirror::Mirror;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
+
+/// With these pinned, an edit to a module relinks no image.
+const PINNED: [(&str, &str); 4] = [
+    ("KBUILD_BUILD_TIMESTAMP", "Thu Jan  1 00:00:00 UTC 1970"),
+    ("KBUILD_BUILD_USER", "rdmatest"),
+    ("KBUILD_BUILD_HOST", "rdmatest"),
+    ("KBUILD_BUILD_VERSION", "1"),
+];
+
+/// Holds the key of the kernel that the build folder has.
+const BUILT: &str = "built";
+/// Holds the base key of the last whole build, then that build's list of modules.
+const BUILT_WHOLE: &str = "built-whole";
+pub(super) const MODULE_LIST: &str = "modules.order";
+
+/// The build folder of one target and flavour, locked.
+pub(super) struct Kbuild<'a> {
+    pub builder: &'a Builder<'a>,
+    pub mirror: Mirror,
+    pub dir: PathBuf,
+}
+
+impl Builder<'_> {
+    /// The hash of everything that goes into the kernel.
+    pub(super) fn kernel_key(&self) -> Key {
+        self.key_for(&self.source.description.content)
+    }
+
+    /// The same without the C files of the RDMA subsystem, which nothing outside it includes.
+    pub(super) fn base_key(&self) -> io::Result<Key> {
+        let is_rdma_code = |name: &str| {
+            name.starts_with("drivers/infiniband/")
+                && (name.ends_with(".c") || name.ends_with(".h"))
+        };
+        Ok(self.key_for(&self.source.index()?.content_of(|name| !is_rdma_code(name))))
+    }
+
+    fn key_for(&self, content: &str) -> Key {
+        let Self {
+            target,
+            tools,
+            extras,
+            ..
+        } = self;
+        Key::default()
+            .with(content)
+            .with(self.requested().text())
+            .with(format!("{:?}", extras.variables()))
+            .with(self.prelude().unwrap_or_default())
+            .with(format!("{:?} {:?}", target.kernel, tools.versions))
+            .with(include_str!("kbuild.rs"))
+            .with(include_str!("configure.rs"))
+            .with(include_str!("probes.rs"))
+    }
+
+    /// Builds the kernel in its folder, and returns the make for that, with no goal.
+    pub fn make_by_hand(&self) -> io::Result<Command> {
+        let kbuild = Kbuild::lock(self)?;
+        kbuild.make_kernel().and_then(|()| kbuild.command())
+    }
+
+    /// A header that every file of this target's kernel includes first.
+    fn prelude(&self) -> Option<&'static str> {
+        let fixes = self.target.kernel.rust_fixes.as_ref()?;
+        embedded::text(&format!("ci/kconfig/{}", fixes.prelude))
+    }
+}
+
+impl<'a> Kbuild<'a> {
+    pub fn lock(builder: &'a Builder<'a>) -> io::Result<Self> {
+        let mirrors = builder.cache.path("mirrors", "");
+        if !mirrors.to_str().is_some_and(|path| {
+            path.chars()
+                .all(|c| c.is_alphanumeric() || "/._-+@".contains(c))
+        }) {
+            let problem =
+                "Kbuild cannot work in a path with spaces or signs; set RDMATEST_CACHE to another";
+            return Err(files::at(&mirrors)(io::Error::other(problem)));
+        }
+        let mirror = Mirror::lock(builder.cache, builder.source)?;
+        let dir = mirror.build_dir(&builder.name());
+        if ledger::remove_damaged_files(&dir)? {
+            [BUILT, BUILT_WHOLE]
+                .iter()
+                .try_for_each(|stamp| files::remove(&dir.join(stamp)))?;
+        }
+        Ok(Self {
+            builder,
+            dir,
+            mirror,
+        })
+    }
+
+    /// Brings the kernel and its modules up to date.
+    pub fn make_kernel(&self) -> io::Result<()> {
+        let (stamp, key) = (self.dir.join(BUILT), self.builder.kernel_key().to_string());
+        if fs::read_to_string(&stamp).is_ok_and(|built| built == key) {
+            return Ok(());
+        }
+        files::remove(&stamp)?;
+        let name = self.builder.name();
+        let (whole, base) = (
+            self.dir.join(BUILT_WHOLE),
+            format!("{}\n", self.builder.base_key()?),
+        );
+        match fs::read_to_string(&whole)
+            .unwrap_or_default()
+            .strip_prefix(&base)
+        {
+            Some(order) => {
+                let step = Step::start(format_args!("building the RDMA modules of {name}"));
+                self.make_modules_alone(&step, order)?;
+            }
+            None => {
+                let step = Step::start(format_args!("building the {name} kernel"));
+                files::remove(&whole)?;
+                self.configure(&step)?;
+                self.make(
+                    &step,
+                    [self.builder.target.kernel.make_target.as_str(), "modules"],
+                )?;
+                if self.builder.requested().is_module("INFINIBAND") {
+                    files::write_atomically(
+                        &whole,
+                        (base + &fs::read_to_string(self.dir.join(MODULE_LIST))?).as_bytes(),
+                    )?;
+                }
+            }
+        }
+        fs::write(stamp, key)
+    }
+
+    /// Spares Kconfig and the walk through the whole tree. Naming every module lets modpost resolve
+    /// their symbols as it does in a whole build.
+    fn make_modules_alone(&self, step: &Step, order: &str) -> io::Result<()> {
+        let made = self.make(
+            step,
+            order
+                .lines()
+                .map(|object| Path::new(object).with_extension("ko")),
+        );
+        // Kbuild removes the list after such a build.
+        made.and(fs::write(self.dir.join(MODULE_LIST), order))
+    }
+
+    pub fn make<S: AsRef<OsStr>>(
+        &self,
+        step: &Step,
+        arguments: impl IntoIterator<Item = S>,
+    ) -> io::Result<()> {
+        let mut make = self.command()?;
+        make.args(arguments);
+        process::run_logged(make, step, &self.builder.log)
+    }
+
+    pub fn command(&self) -> io::Result<Command> {
+        let Builder {
+            tools,
+            target,
+            jobs,
+            ..
+        } = self.builder;
+        let mut make = tools.command("make");
+        make.envs(PINNED)
+            .arg("-C")
+            .arg(self.mirror.tree())
+            .arg(assignment("O", &self.dir));
+        make.args([
+            format!("ARCH={}", target.kernel.arch),
+            format!("LLVM={}", tools.llvm.kbuild_value()),
+            format!("-j{jobs}"),
+        ]);
+        if let Some(prelude) = self.builder.prelude() {
+            let path = self.dir.join("prelude.h");
+            files::write_if_changed(&path, prelude.as_bytes())?;
+            make.arg(format!("KCPPFLAGS=-include {}", path.display()));
+        }
+        if let Some(fixes) = &target.kernel.rust_fixes {
+            make.args(&fixes.variables);
+        }
+        if !self.builder.kconfig_fixes().is_empty() {
+            make.arg(self.kconfig_with("Kconfig.rdmatest", "")?);
+        }
+        make.args(self.builder.extras.variables());
+        Ok(make)
+    }
+}
+
+impl Drop for Kbuild<'_> {
+    fn drop(&mut self) {
+        // With an older ledger, what this build changed is only made again.
+        let _ = ledger::record(&self.dir);
+    }
+}
+
+/// `NAME=path`, for make.
+pub(super) fn assignment(name: &str, path: &Path) -> OsString {
+    [name.as_ref(), "=".as_ref(), path.as_os_str()].join(OsStr::new(""))
+}

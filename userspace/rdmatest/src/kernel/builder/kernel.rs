@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The kernel image, with its own modules and configuration.
+
+use super::kbuild::Kbuild;
+use super::{Builder, ModuleSet, probes};
+use crate::host::cache::Key;
+use crate::host::embedded;
+use crate::host::files;
+use crate::model::config::Config;
+use crate::protocol::Side;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+const NOTES: &str = "gcno";
+const INTERFACE: &str = "interface";
+const FACTS: &str = "facts.json";
+
+/// What is known of a kernel beside its `.config`.
+#[derive(Serialize, Deserialize)]
+pub struct Facts {
+    /// Whether its source has each feature. One that could not be decided is absent.
+    pub features: BTreeMap<String, bool>,
+    /// How its build differs from a plain one.
+    pub build_changes: Vec<String>,
+}
+
+/// A built kernel.
+pub struct Kernel {
+    pub dir: PathBuf,
+    pub config: Config,
+    /// As `uname -r` prints it.
+    pub release: String,
+    pub modules: ModuleSet,
+    pub facts: Facts,
+}
+
+impl Kernel {
+    pub fn load(dir: PathBuf) -> io::Result<Self> {
+        Ok(Self {
+            config: Config::parse(&fs::read_to_string(dir.join("config"))?),
+            release: fs::read_to_string(dir.join("release"))?.trim().into(),
+            modules: ModuleSet::load(&dir)?,
+            facts: serde_json::from_slice(&fs::read(dir.join(FACTS))?)?,
+            dir,
+        })
+    }
+
+    pub fn image(&self) -> PathBuf {
+        self.dir.join("image")
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.dir.join("config")
+    }
+
+    /// The folder of the compiler's notes for gcov, by their paths in the build.
+    pub fn coverage_notes(&self) -> PathBuf {
+        self.dir.join(NOTES)
+    }
+
+    /// The hash of everything that a module from outside the tree is built against.
+    pub(super) fn interface(&self) -> io::Result<String> {
+        fs::read_to_string(self.dir.join(INTERFACE))
+    }
+
+    /// Whether the two boot the same bytes.
+    pub fn is_same_as(&self, other: &Self) -> io::Result<bool> {
+        let booted = |path: &PathBuf| {
+            path.ends_with("image") || path.extension().is_some_and(|kind| kind == "ko")
+        };
+        for path in files::children(&self.dir).filter(booted) {
+            let theirs = other.dir.join(path.file_name().unwrap_or_default());
+            if !theirs.exists() || fs::read(&path)? != fs::read(theirs)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// What the tree's umad header means to one kind of process.
+    pub fn layouts(&self, side: Side) -> PathBuf {
+        layouts_file(&self.dir, side)
+    }
+}
+
+fn store_coverage_notes(build: &Path, to: &Path) -> io::Result<()> {
+    let notes = files::walk(&build.join("drivers/infiniband"))
+        .filter(|path| path.extension().is_some_and(|own| own == NOTES));
+    for path in notes {
+        let name = path.strip_prefix(build).map_err(io::Error::other)?;
+        files::write_atomically(&to.join(name), &fs::read(&path)?)?;
+    }
+    Ok(())
+}
+
+fn layouts_file(dir: &Path, side: Side) -> PathBuf {
+    dir.join(format!("layouts-{side}"))
+}
+
+impl Builder<'_> {
+    pub(super) fn find_or_build_kernel(&self) -> io::Result<Kernel> {
+        let recipe = [
+            include_str!("kernel.rs"),
+            include_str!("layouts.rs"),
+            include_str!("modules.rs"),
+            embedded::text("ci/fixtures.toml").unwrap_or_default(),
+        ];
+        let key = self
+            .kernel_key()
+            .with(recipe.concat())
+            .with(format!("{:?}", self.target.processes().collect::<Vec<_>>()));
+        let entry = self.cache.path("kernels", key);
+        self.cache.find_or_make(
+            &entry,
+            || Kbuild::lock(self),
+            |kbuild, dir| {
+                kbuild.make_kernel()?;
+                self.store_kernel(kbuild, dir)
+            },
+        )?;
+        Kernel::load(entry)
+    }
+
+    fn store_kernel(&self, kbuild: &Kbuild<'_>, dir: &Path) -> io::Result<()> {
+        for (from, to) in [
+            (self.target.kernel.image.as_str(), "image"),
+            (".config", "config"),
+            ("include/config/kernel.release", "release"),
+        ] {
+            fs::copy(kbuild.dir.join(from), dir.join(to))?;
+        }
+        let config = Config::parse(&fs::read_to_string(dir.join("config"))?);
+        let fixes = self
+            .target
+            .kernel
+            .rust_fixes
+            .iter()
+            .filter(|_| config.has("RUST"));
+        let facts = Facts {
+            features: probes::features(self.source)?,
+            build_changes: fixes
+                .flat_map(|fixes| fixes.about.clone())
+                .chain(self.extras.describe())
+                .collect(),
+        };
+        fs::write(dir.join(FACTS), serde_json::to_vec(&facts)?)?;
+        let base = self.base_key()?;
+        for (side, abi) in self.target.processes() {
+            let key = base
+                .clone()
+                .with(format!("{abi:?}"))
+                .with(include_str!("layouts.rs"));
+            let layouts = self
+                .cache
+                .recall(&key)
+                .map_or_else(|| self.read_layouts(&kbuild.mirror.tree(), abi), Ok)?;
+            self.cache.remember(&key, &layouts)?;
+            fs::write(layouts_file(dir, side), layouts)?;
+        }
+        let exports = fs::read_to_string(kbuild.dir.join("Module.symvers"))?;
+        let exports: std::collections::BTreeSet<&str> = exports.lines().collect();
+        fs::write(
+            dir.join(INTERFACE),
+            exports.into_iter().fold(base, Key::with).to_string(),
+        )?;
+        if self.extras.coverage {
+            store_coverage_notes(&kbuild.dir, &dir.join(NOTES))?;
+        }
+        self.store_modules(&kbuild.dir, dir)
+    }
+}

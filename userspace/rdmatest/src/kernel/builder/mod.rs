@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! From a source to what a guest boots. Every product is an immutable cache entry, so a run that
+//! finds its entries starts no make and no Cargo.
+
+mod configure;
+mod driver;
+mod extras;
+mod kbuild;
+mod kernel;
+mod layouts;
+mod modules;
+mod probes;
+
+pub use extras::Extras;
+pub use kernel::Kernel;
+pub use modules::ModuleSet;
+
+use crate::host::cache::Cache;
+use crate::host::process::Refused;
+use crate::kernel::source::Source;
+use crate::kernel::tools::Toolchain;
+use crate::model::config::Config;
+use crate::model::obstacle::Obstacle;
+use crate::model::target::{Abi, Flavour, Target};
+use std::io;
+use std::path::PathBuf;
+
+/// What could not be built.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the kernel does not build: {0}")]
+    Kernel(io::Error),
+    #[error("rdmatest's own modules do not build: {0}")]
+    Modules(io::Error),
+    #[error("the guest driver does not build: {0}")]
+    Driver(io::Error),
+    #[error("this host cannot build: {0}")]
+    Host(io::Error),
+}
+
+impl Error {
+    pub fn obstacle(&self) -> Obstacle {
+        match self {
+            Self::Kernel(_) => Obstacle::KernelBuild,
+            Self::Modules(_) => Obstacle::ModuleBuild,
+            Self::Driver(_) => Obstacle::DriverBuild,
+            Self::Host(_) => Obstacle::Host,
+        }
+    }
+
+    /// Blames `product` only if a tool refused its source. A full disk is nobody's commit.
+    fn of(product: fn(io::Error) -> Self) -> impl Fn(io::Error) -> Self {
+        move |error| {
+            if Refused::is(&error) {
+                product(error)
+            } else {
+                Self::Host(error)
+            }
+        }
+    }
+}
+
+/// What guests of one target and flavour boot, from a build or from a bundle.
+pub trait Products: Send {
+    fn kernel(&self) -> Result<Kernel, Error>;
+    /// The modules of `rust-modules`.
+    fn our_modules(&self, kernel: &Kernel) -> Result<ModuleSet, Error>;
+    fn driver(&self, abi: &Abi) -> Result<PathBuf, Error>;
+    /// `None` where there is neither a source nor a compiler.
+    fn builder(&self) -> Option<&Builder<'_>>;
+}
+
+impl Products for Builder<'_> {
+    fn kernel(&self) -> Result<Kernel, Error> {
+        self.find_or_build_kernel()
+            .map_err(Error::of(Error::Kernel))
+    }
+
+    fn our_modules(&self, kernel: &Kernel) -> Result<ModuleSet, Error> {
+        self.find_or_build_modules(kernel)
+            .map_err(Error::of(Error::Modules))
+    }
+
+    fn driver(&self, abi: &Abi) -> Result<PathBuf, Error> {
+        self.find_or_build_driver(abi)
+            .map_err(Error::of(Error::Driver))
+    }
+
+    fn builder(&self) -> Option<&Builder<'_>> {
+        Some(self)
+    }
+}
+
+/// Builds for one target and flavour.
+pub struct Builder<'a> {
+    pub cache: &'a Cache,
+    pub tools: &'a Toolchain,
+    pub source: &'a Source,
+    pub target: &'a Target,
+    pub flavour: Flavour,
+    pub extras: &'a Extras,
+    pub jobs: usize,
+    /// Where the output of make and Cargo goes.
+    pub log: PathBuf,
+}
+
+impl Builder<'_> {
+    /// The options that the kernel should have, if its tree has Rust.
+    pub fn requested(&self) -> Config {
+        let mut config = Config::requested(self.target, self.flavour);
+        config.extend(self.extras.kconfig.clone());
+        config
+    }
+
+    /// Such as `x86_64-fast`.
+    pub fn name(&self) -> String {
+        format!("{}-{}", self.target.name, self.flavour)
+    }
+}

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! How a kernel comes to be: its source, the mirror that make sees, the tools, builds and bundles.
+
+pub mod builder;
+pub mod bundle;
+mod mirror;
+mod request;
+pub mod source;
+pub mod tools;
+mod workbench;
+
+pub use request::{Options, Request};
+pub use workbench::{Supplier, Workbench};

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The kernel tree under test. Nothing here, or anywhere else, writes into it.
+
+mod checkout;
+pub mod git;
+pub mod index;
+mod locate;
+pub mod package;
+mod patch;
+pub mod reports;
+mod walk;
+
+pub use patch::Patch;
+
+use crate::host::cache::{Cache, Key};
+use crate::model::subject::{Description, series_of};
+use checkout::Checkout;
+use git::Repository;
+use index::Index;
+use locate::version;
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+/// Why there is no tree to test.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{} is not the top of a Linux kernel tree: {why}", .path.display())]
+    NotAKernel { path: PathBuf, why: String },
+    #[error(transparent)]
+    Tools(#[from] crate::kernel::tools::Error),
+    #[error("cannot read the kernel source: {0}")]
+    Io(#[from] io::Error),
+}
+
+/// Where a tree comes from.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Package(package::Version),
+    /// The user's files, as they are.
+    Tree(PathBuf),
+    Commit {
+        repository: Repository,
+        id: String,
+        patches: Vec<Patch>,
+    },
+}
+
+impl Origin {
+    /// The user's tree at `path`.
+    pub fn tree(path: &Path) -> Result<Self, Error> {
+        version(path)?;
+        Ok(Self::Tree(path.canonicalize()?))
+    }
+
+    /// The tree that we are in, else the default package.
+    pub fn here() -> Result<Self, Error> {
+        let top = locate::tree_around(&std::env::current_dir()?)?;
+        Ok(top.map_or_else(|| Self::Package(package::Version::default()), Self::Tree))
+    }
+
+    pub fn repository(&self) -> io::Result<Repository> {
+        match self {
+            Self::Package(_) => Err(io::Error::other(
+                "commits need a kernel tree under git: go into one, or name one with --tree",
+            )),
+            Self::Tree(top) => Repository::open(top),
+            Self::Commit { repository, .. } => Ok(repository.clone()),
+        }
+    }
+
+    /// The options that select it.
+    pub fn options(&self) -> Vec<String> {
+        let path = |option: &str, path: &Path| [option.into(), path.display().to_string()];
+        match self {
+            Self::Package(version) if *version == package::Version::default() => Vec::new(),
+            Self::Package(version) => vec!["--kernel".into(), version.to_string()],
+            Self::Tree(top) => path("--tree", top).into(),
+            Self::Commit {
+                repository,
+                id,
+                patches,
+            } => {
+                let patches = patches
+                    .iter()
+                    .flat_map(|patch| path("--patch", &patch.path));
+                path("--tree", &repository.top)
+                    .into_iter()
+                    .chain(["--commit".into(), format!("{id:.12}")])
+                    .chain(patches)
+                    .collect()
+            }
+        }
+    }
+}
+
+/// A tree, as it was when it was read.
+pub struct Source {
+    pub description: Description,
+    /// Where its files are.
+    pub top: PathBuf,
+    index_file: PathBuf,
+    index: OnceLock<Index>,
+    /// Files whose contents are not those on disk.
+    edits: BTreeMap<String, Vec<u8>>,
+    checkout: Option<Arc<Checkout>>,
+}
+
+impl Source {
+    /// Drop the source of one commit before opening that of the next, since they share a work tree.
+    pub fn open(cache: &Cache, origin: &Origin, offline: bool) -> Result<Self, Error> {
+        match origin {
+            Origin::Package(version) => package::open(cache, version, offline),
+            Origin::Tree(top) => std::thread::scope(|scope| {
+                let git = scope.spawn(|| {
+                    let repository = Repository::open(top).ok()?;
+                    Some((repository.resolve("HEAD").ok(), repository.is_dirty().ok()))
+                });
+                let mut source = Self::scan(
+                    top,
+                    cache.path(
+                        "trees",
+                        Key::default().with(top.as_os_str().as_encoded_bytes()),
+                    ),
+                    &reports::within(cache, top),
+                )?;
+                (source.description.commit, source.description.dirty) = git
+                    .join()
+                    .expect("asking git does not panic")
+                    .unwrap_or_default();
+                Ok(source)
+            }),
+            Origin::Commit {
+                repository,
+                id,
+                patches,
+            } => {
+                let checkout = Checkout::of(cache, repository, id, patches)?;
+                let source = Self::scan(&checkout.tree(), checkout.index_file(), &[])?;
+                let description = Description {
+                    path: repository.top.clone(),
+                    commit: Some(id.clone()),
+                    dirty: Some(!checkout.patches.is_empty()),
+                    patches: checkout.patches.clone(),
+                    ..source.description
+                };
+                Ok(Self {
+                    description,
+                    checkout: Some(checkout.into()),
+                    ..source
+                })
+            }
+        }
+    }
+
+    fn scan(top: &Path, index_file: PathBuf, left_out: &[PathBuf]) -> Result<Self, Error> {
+        let version = version(top)?;
+        let index = Index::refresh(top, &index_file, left_out)?;
+        // If a .gitignore hid the code under test, no edit to it would ever be built.
+        if !index
+            .files()
+            .any(|(name, _)| name.starts_with("drivers/infiniband/core/"))
+        {
+            return Err(Error::NotAKernel {
+                path: top.into(),
+                why: "a .gitignore hides drivers/infiniband/core".into(),
+            });
+        }
+        let description = Description {
+            path: top.into(),
+            version,
+            package: None,
+            commit: None,
+            dirty: None,
+            patches: Vec::new(),
+            content: index.content(),
+        };
+        Ok(Self {
+            description,
+            top: top.into(),
+            index_file,
+            index: index.into(),
+            edits: BTreeMap::new(),
+            checkout: None,
+        })
+    }
+
+    /// This tree with other contents for one file. The edit stays in memory.
+    pub fn edited(&self, name: &str, bytes: Vec<u8>) -> io::Result<Self> {
+        let (mut index, mut edits) = (self.index()?.clone(), self.edits.clone());
+        if !index.replace(name, &bytes) {
+            return Err(io::Error::other(format!(
+                "{name} is no source file of this tree"
+            )));
+        }
+        edits.insert(name.into(), bytes);
+        Ok(Self {
+            description: Description {
+                content: index.content(),
+                ..self.description.clone()
+            },
+            top: self.top.clone(),
+            checkout: self.checkout.clone(),
+            index_file: self.index_file.clone(),
+            index: index.into(),
+            edits,
+        })
+    }
+
+    /// The contents of a file of its index.
+    pub fn read(&self, name: &str, kind: index::Kind) -> io::Result<Vec<u8>> {
+        self.edits.get(name).map_or_else(
+            || index::read(&self.top.join(name), kind),
+            |bytes| Ok(bytes.clone()),
+        )
+    }
+
+    /// Such as `7.3`. Trees of one series differ little, so they share a mirror.
+    pub fn series(&self) -> String {
+        series_of(&self.description.version)
+    }
+
+    /// Its files. For the packaged source they are only read when something has to be built.
+    pub fn index(&self) -> io::Result<&Index> {
+        if let Some(index) = self.index.get() {
+            return Ok(index);
+        }
+        let index = Index::refresh(&self.top, &self.index_file, &[])?;
+        if index.content() != self.description.content {
+            return Err(package::condemn(&self.top));
+        }
+        Ok(self.index.get_or_init(|| index))
+    }
+}

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Build fixes for commits.
+
+use super::git::Repository;
+use crate::host::{files, process, text};
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// A file of `--patch`.
+#[derive(Clone, Debug)]
+pub struct Patch {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Patch {
+    pub fn load(path: &Path) -> io::Result<Self> {
+        let read = || {
+            let patch = Self {
+                path: path.into(),
+                text: text::read_user_file(path)?,
+            };
+            // Applying cannot tell a damaged patch from one that does not fit a commit.
+            patch
+                .feed(Command::new("git").current_dir("/"), &["--numstat"])?
+                .map_err(io::Error::other)?;
+            Ok(patch)
+        };
+        read().map_err(files::at(path))
+    }
+
+    /// Whether a commit takes it, or has it already.
+    pub fn fits_or_is_in(&self, repository: &Repository, commit: &str) -> io::Result<bool> {
+        let dir = tempfile::tempdir()?;
+        let git = || {
+            let mut git = repository.command();
+            git.env("GIT_INDEX_FILE", dir.path().join("index"));
+            git.args([
+                "-c",
+                "core.splitIndex=false",
+                "-c",
+                "core.hooksPath=/dev/null",
+            ]);
+            git
+        };
+        process::output(git().args(["read-tree", commit]))?;
+        let check = |more: &[&str]| {
+            self.feed(
+                &mut git(),
+                &[&["--cached", "--check", "--whitespace=nowarn"], more].concat(),
+            )
+        };
+        Ok(check(&[])?.is_ok() || check(&["--reverse"])?.is_ok())
+    }
+
+    /// Whether the user's files have it already.
+    pub fn is_in_work_tree(&self, repository: &Repository) -> io::Result<bool> {
+        let options = ["--check", "--reverse", "--whitespace=nowarn"];
+        Ok(self.feed(&mut repository.command(), &options)?.is_ok())
+    }
+
+    /// Runs `git apply`. The inner error is its refusal.
+    pub(super) fn feed(
+        &self,
+        git: &mut Command,
+        options: &[&str],
+    ) -> io::Result<Result<(), String>> {
+        let mut input = tempfile::tempfile()?;
+        input.write_all(self.text.as_bytes())?;
+        input.rewind()?;
+        let output = git
+            .arg("apply")
+            .args(options)
+            .stdin(input)
+            .output()
+            .map_err(files::at(Path::new("git")))?;
+        crate::host::interrupt::check()?;
+        Ok(output
+            .status
+            .success()
+            .then_some(())
+            .ok_or_else(|| String::from_utf8_lossy(&output.stderr).trim().into()))
+    }
+}

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Which files of a tree are source. Its `.gitignore` files name the rest, so a tree that was built
+//! in place reads like a clean one, with or without git.
+
+use crate::host::{files, interrupt};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rayon::prelude::*;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+/// Calls `visit` on every source file and link, on all CPUs.
+pub(super) fn source_files<T: Send>(
+    tree: &Path,
+    left_out: &[PathBuf],
+    visit: &(impl Fn(&Path) -> io::Result<T> + Sync),
+) -> io::Result<Vec<T>> {
+    walk(tree, left_out, &[], visit)
+}
+
+fn walk<T: Send>(
+    dir: &Path,
+    left_out: &[PathBuf],
+    outer: &[&Gitignore],
+    visit: &(impl Fn(&Path) -> io::Result<T> + Sync),
+) -> io::Result<Vec<T>> {
+    interrupt::check()?;
+    let entries: Vec<fs::DirEntry> = fs::read_dir(dir)
+        .and_then(Iterator::collect)
+        .map_err(files::at(dir))?;
+    let own = entries
+        .iter()
+        .any(|entry| entry.file_name() == ".gitignore")
+        .then(|| rules(dir, outer.is_empty()))
+        .transpose()?;
+    let rules: Vec<&Gitignore> = own.iter().chain(outer.iter().copied()).collect();
+
+    let (mut found, mut dirs) = (Vec::new(), Vec::new());
+    for entry in entries.iter().filter(|entry| entry.file_name() != ".git") {
+        let (path, kind) = (entry.path(), entry.file_type()?);
+        let mut verdicts = rules
+            .iter()
+            .map(|rules| rules.matched(&path, kind.is_dir()));
+        if left_out.contains(&path)
+            || verdicts
+                .find(|verdict| !verdict.is_none())
+                .is_some_and(|verdict| verdict.is_ignore())
+        {
+            continue;
+        }
+        if kind.is_dir() {
+            dirs.push(path);
+        } else if kind.is_file() || kind.is_symlink() {
+            found.push(visit(&path)?);
+        }
+    }
+    let below: Vec<Vec<T>> = dirs
+        .par_iter()
+        .map(|dir| walk(dir, left_out, &rules, visit))
+        .collect::<io::Result<_>>()?;
+    found.extend(below.into_iter().flatten());
+    Ok(found)
+}
+
+fn rules(dir: &Path, top: bool) -> io::Result<Gitignore> {
+    let mut builder = GitignoreBuilder::new(dir);
+    let path = dir.join(".gitignore");
+    for line in String::from_utf8_lossy(&fs::read(&path).map_err(files::at(&path))?).lines() {
+        // Debian's source ignores all of itself, for the sake of its packaging repository.
+        if !(top && line == "/*") {
+            // git passes over a pattern that it cannot read, too.
+            let _ = builder.add_line(None, line);
+        }
+    }
+    builder.build().map_err(io::Error::other)
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What supplies kernels: a host that is ready to build a tree, or a bundle.
+
+use super::Request;
+use super::builder::{Builder, Extras, Products};
+use super::bundle::Bundle;
+use super::source::{Origin, Source};
+use super::tools::Toolchain;
+use crate::host::cache::Cache;
+use crate::model::subject::{Description, Versions};
+use crate::model::target::{Flavour, Target};
+use anyhow::Result;
+use std::path::Path;
+
+/// Where the kernels of one tree come from.
+pub trait Supplier: Sync {
+    fn tree(&self) -> &Description;
+    fn compilers(&self) -> &Versions;
+    /// The log of a build goes into `logs`.
+    fn products<'a>(
+        &'a self,
+        target: &'a Target,
+        flavour: Flavour,
+        logs: &Path,
+    ) -> Box<dyn Products + 'a>;
+}
+
+impl Supplier for Workbench<'_> {
+    fn tree(&self) -> &Description {
+        &self.source.description
+    }
+
+    fn compilers(&self) -> &Versions {
+        &self.tools.versions
+    }
+
+    fn products<'a>(
+        &'a self,
+        target: &'a Target,
+        flavour: Flavour,
+        logs: &Path,
+    ) -> Box<dyn Products + 'a> {
+        Box::new(self.builder(target, flavour, logs))
+    }
+}
+
+impl Supplier for Bundle {
+    fn tree(&self) -> &Description {
+        &self.manifest.tree
+    }
+
+    fn compilers(&self) -> &Versions {
+        &self.manifest.compilers
+    }
+
+    fn products<'a>(
+        &'a self,
+        target: &'a Target,
+        flavour: Flavour,
+        _: &Path,
+    ) -> Box<dyn Products + 'a> {
+        Box::new(self.part(target, flavour))
+    }
+}
+
+/// A host that is ready to build.
+pub struct Workbench<'a> {
+    cache: &'a Cache,
+    pub tools: Toolchain,
+    pub source: Source,
+    extras: &'a Extras,
+    jobs: usize,
+}
+
+impl<'a> Workbench<'a> {
+    /// Gets the tools that `request` needs, and the source at `origin`.
+    pub fn set_up(cache: &'a Cache, request: &'a Request, origin: &Origin) -> Result<Self> {
+        let options = &request.options;
+        let mut tools = Toolchain::set_up(cache, &request.targets, options.offline)?;
+        tools.note_replacements(&options.make)?;
+        Ok(Self {
+            cache,
+            tools,
+            source: Source::open(cache, origin, options.offline)?,
+            extras: &request.extras,
+            jobs: crate::host::or_cpus(options.jobs),
+        })
+    }
+
+    /// The same host, with another tree.
+    pub fn with_source(&self, source: Source) -> Self {
+        Self {
+            tools: self.tools.clone(),
+            source,
+            ..*self
+        }
+    }
+
+    /// Its log goes into `logs`.
+    pub fn builder<'b>(&'b self, target: &'b Target, flavour: Flavour, logs: &Path) -> Builder<'b> {
+        let Self {
+            cache,
+            tools,
+            source,
+            extras,
+            jobs,
+        } = self;
+        Builder {
+            cache,
+            tools,
+            source,
+            target,
+            flavour,
+            extras,
+            jobs: *jobs,
+            log: logs.join("build.log"),
+        }
+    }
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Every test, as the `tests!` tables of the guest driver and of the kernel modules declare it.
+
+mod manifests;
+mod selection;
+
+pub use manifests::{Feature, Manifests, Needs, Suite};
+pub use selection::Selection;
+
+use crate::protocol::Side;
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+
+/// A log pattern with less text than this beside its `*` cannot name one message.
+const MIN_PATTERN_TEXT: usize = 12;
+
+/// One entry of a table. `docs/writing-tests.md` explains the keys.
+#[derive(Debug)]
+pub struct Declaration {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub file: &'static str,
+    pub guards: &'static str,
+    pub seconds: u32,
+    /// For how many seconds it goes on, unless `--duration` says otherwise. Zero for most tests.
+    pub duration: u32,
+    pub cpus: u8,
+    /// Paths in the kernel's source without which it is skipped.
+    pub files: &'static [&'static str],
+    /// The [`Feature`]s without which it is skipped.
+    pub features: &'static [&'static str],
+    manual_modules: &'static [&'static str],
+    devices: &'static [&'static str],
+    sides: &'static [&'static str],
+    config: &'static [&'static str],
+    modules: &'static [&'static str],
+    logs: &'static [&'static str],
+    log_sets: &'static [&'static str],
+}
+
+impl Declaration {
+    const USERSPACE: Self = Self {
+        name: "",
+        about: "",
+        file: "",
+        guards: "",
+        seconds: 30,
+        duration: 0,
+        cpus: 1,
+        files: &[],
+        features: &[],
+        manual_modules: &[],
+        devices: &[],
+        sides: &["native", "compat"],
+        config: &[],
+        modules: &[],
+        logs: &[],
+        log_sets: &[],
+    };
+    const KERNEL: Self = Self {
+        sides: &["kernel"],
+        ..Self::USERSPACE
+    };
+}
+
+static DECLARATIONS: &[Declaration] = include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
+
+/// A declaration on one of its devices.
+#[derive(Debug)]
+pub struct Test {
+    /// The declaration's name, then the device.
+    pub name: String,
+    pub suite: &'static Suite,
+    pub declared: &'static Declaration,
+    pub device: Option<&'static str>,
+    pub sides: Vec<Side>,
+    /// Those of its suite, its device and its table together.
+    pub needs: Needs,
+    pub features: Vec<(&'static str, &'static Feature)>,
+}
+
+fn find<'a, T>(what: &str, known: &'a BTreeMap<String, T>, name: &str) -> Result<&'a T> {
+    known
+        .get(name)
+        .with_context(|| format!("unknown {what} {name:?}"))
+}
+
+fn check_pattern(pattern: &str) -> Result<()> {
+    ensure!(
+        !pattern.contains('*') || pattern.replace('*', "").len() >= MIN_PATTERN_TEXT,
+        "the log pattern {pattern:?} is too wide to name one message"
+    );
+    Ok(())
+}
+
+impl Test {
+    fn new(declared: &'static Declaration, device: Option<&'static str>) -> Result<Self> {
+        let Manifests {
+            fixtures, log_sets, ..
+        } = Manifests::get()?;
+        let suite_name = suite_of(declared.name);
+        let suite = Manifests::suite(suite_name)
+            .with_context(|| format!("there is no ci/suites/{suite_name}.toml"))?;
+        let sides: Vec<Side> = declared
+            .sides
+            .iter()
+            .map(|side| side.parse())
+            .collect::<Result<_, _>>()?;
+        let owned = |list: &[&str]| list.iter().map(ToString::to_string).collect();
+
+        let mut needs = suite.needs();
+        if let Some(device) = device {
+            needs.add(find("device", &fixtures.device, device)?);
+        }
+        needs.add(&Needs {
+            config: owned(declared.config),
+            modules: owned(declared.modules),
+            manual_modules: owned(declared.manual_modules),
+            logs: owned(declared.logs),
+        });
+        for set in declared.log_sets {
+            needs
+                .logs
+                .extend_from_slice(find("log set", log_sets, set)?);
+        }
+        for module in needs.manual_modules.clone() {
+            fixtures
+                .manual_module
+                .get(&module)
+                .inspect(|more| needs.add(more));
+        }
+        needs
+            .logs
+            .iter()
+            .try_for_each(|pattern| check_pattern(pattern))?;
+        if sides.contains(&Side::Kernel) {
+            needs.modules.push(format!("rdmatest_{suite_name}"));
+        }
+        let feature = |&name| Ok((name, find("feature", &fixtures.feature, name)?));
+        Ok(Self {
+            name: name_on(declared.name, device),
+            suite,
+            declared,
+            device,
+            sides,
+            needs,
+            features: declared
+                .features
+                .iter()
+                .map(feature)
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    #[cfg(test)]
+    pub fn named(name: &str) -> Self {
+        all()
+            .unwrap()
+            .into_iter()
+            .find(|test| test.name == name)
+            .unwrap()
+    }
+
+    /// The name of a subtest's result: this test's, with `subtest` in plain words before the device.
+    pub fn subtest_name(&self, subtest: &str) -> String {
+        let plain = |word: &str| {
+            word.to_ascii_lowercase()
+                .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+        };
+        let words = subtest
+            .split('.')
+            .filter(|word| !word.is_empty())
+            .map(plain);
+        let name = words.fold(self.declared.name.to_owned(), |name, word| {
+            format!("{name}.{word}")
+        });
+        name_on(&name, self.device)
+    }
+
+    /// The Kconfig options that it needs, without `CONFIG_`.
+    pub fn required_options(&self) -> impl Iterator<Item = &str> {
+        let options = self.needs.config.iter().map(String::as_str);
+        options.chain(self.needs_our_modules().then_some("RUST"))
+    }
+
+    /// Whether it runs programs of the host.
+    pub fn needs_host_programs(&self) -> bool {
+        !self.suite.programs.is_empty()
+    }
+
+    /// Whether it needs a module from `rust-modules`.
+    pub fn needs_our_modules(&self) -> bool {
+        let is_ours = |module: &String| module == "ibdevsim" || module.starts_with("rdmatest_");
+        self.needs
+            .modules
+            .iter()
+            .chain(&self.needs.manual_modules)
+            .any(is_ours)
+    }
+}
+
+fn name_on(name: &str, device: Option<&str>) -> String {
+    device.map_or(name.into(), |device| format!("{name}.{device}"))
+}
+
+/// The name of a test's suite.
+pub fn suite_of(test: &str) -> &str {
+    test.split('.').next().unwrap_or_default()
+}
+
+/// Every test, by name.
+pub fn all() -> Result<Vec<Test>> {
+    let mut tests = Vec::new();
+    for declared in DECLARATIONS {
+        let devices = declared.devices.iter().copied().map(Some);
+        for device in devices.chain(declared.devices.is_empty().then_some(None)) {
+            tests.push(Test::new(declared, device).context(declared.name)?);
+        }
+    }
+    tests.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(tests)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_unique_and_plain() {
+        let tests = all().unwrap();
+        for pair in tests.windows(2) {
+            assert_ne!(pair[0].name, pair[1].name);
+        }
+        for test in tests {
+            let plain = |c| matches!(c, 'a'..='z' | '0'..='9' | '_' | '.');
+            assert!(test.name.chars().all(plain), "{}", test.name);
+        }
+    }
+
+    #[test]
+    fn a_pattern_that_is_nearly_all_wildcards_is_refused() {
+        for pattern in ["*", "*fail*", "*rxe0: *", "*failed to *"] {
+            assert!(check_pattern(pattern).is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_subtest_gets_a_name_that_every_report_can_hold() {
+        assert_eq!(
+            Test::named("interop.selftests.rdma.rxe").subtest_name("QP..nvme/001 # SKIP"),
+            "interop.selftests.rdma.qp.nvme_001___skip.rxe"
+        );
+    }
+}

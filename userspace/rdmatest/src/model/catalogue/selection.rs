@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Choosing tests by globs.
+
+use super::{Manifests, Test, suite_of};
+use crate::host::process;
+use crate::model::patterns::globs;
+use anyhow::{Result, bail, ensure};
+
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub globs: Vec<String>,
+    pub excludes: Vec<String>,
+}
+
+impl Selection {
+    /// The tests that match one of the globs, if there are any, and none of the excludes.
+    pub fn matching(&self) -> Result<Vec<Test>> {
+        let mut tests = super::all()?;
+        for pattern in self.globs.iter().chain(&self.excludes) {
+            expect_a_match(pattern, &tests)?;
+        }
+        let matches = self.matcher()?;
+        tests.retain(|test| matches(&test.name));
+        ensure!(
+            !tests.is_empty(),
+            "--exclude {} leaves no test",
+            self.excludes.join(" --exclude ")
+        );
+        Ok(tests)
+    }
+
+    /// [`Selection::matching`] for a command that runs tests, where no glob means the default suites.
+    pub fn to_run(&self) -> Result<Vec<Test>> {
+        let mut tests = self.matching()?;
+        tests.retain(|test| test.suite.default || !self.globs.is_empty());
+        ensure!(
+            !tests.is_empty(),
+            "--exclude leaves no test that runs by default"
+        );
+        Ok(tests)
+    }
+
+    /// Whether [`Selection::to_run`] would take a test of some name, if there were one.
+    pub fn would_run(&self) -> Result<impl Fn(&str) -> bool> {
+        let matches = self.matcher()?;
+        let by_default =
+            |name: &str| Manifests::suite(suite_of(name)).is_none_or(|suite| suite.default);
+        Ok(move |name: &str| matches(name) && (!self.globs.is_empty() || by_default(name)))
+    }
+
+    fn matcher(&self) -> Result<impl Fn(&str) -> bool + use<>> {
+        let taken = globs(&self.globs)?;
+        let left_out = globs(&self.excludes)?;
+        Ok(
+            move |name: &str| {
+                (taken.is_empty() || taken.is_match(name)) && !left_out.is_match(name)
+            },
+        )
+    }
+}
+
+/// Taking a misspelt glob for an empty set would make the run greener than it is.
+fn expect_a_match(pattern: &str, tests: &[Test]) -> Result<()> {
+    let glob = globs(&[pattern])?;
+    if tests.iter().any(|test| glob.is_match(&test.name)) {
+        return Ok(());
+    }
+    let prefix = format!("{pattern}.");
+    if tests.iter().any(|test| test.name.starts_with(&prefix)) {
+        bail!("no test matches {pattern:?}; did you mean '{prefix}*'?");
+    }
+    bail!(
+        "no test matches {pattern:?}; `{} list` shows them all",
+        process::own_name()
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(globs: &[&str], excludes: &[&str]) -> Result<Vec<String>> {
+        let owned = |list: &[&str]| list.iter().map(ToString::to_string).collect();
+        let selection = Selection {
+            globs: owned(globs),
+            excludes: owned(excludes),
+        };
+        Ok(selection
+            .matching()?
+            .into_iter()
+            .map(|test| test.name)
+            .collect())
+    }
+
+    #[test]
+    fn excludes_win_over_globs() {
+        assert_eq!(
+            names(&["umad.abi.[ln]*", "*.layouts"], &["*.numbers"]).unwrap(),
+            ["umad.abi.layouts"]
+        );
+    }
+
+    #[test]
+    fn one_idle_glob_among_good_ones_is_an_error() {
+        let error = names(&["umad.*", "umad.mask"], &[]).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "no test matches \"umad.mask\"; did you mean 'umad.mask.*'?"
+        );
+    }
+}

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The configuration that we ask for, and the one that Kconfig makes of it.
+
+use crate::host::embedded;
+use crate::model::target::{Flavour, Target};
+use std::collections::BTreeMap;
+
+/// Options without `CONFIG_`. One that is not set has the value `n`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config(BTreeMap<String, String>);
+
+impl Config {
+    /// Reads a `.config` or a series of fragments, in which a later line wins.
+    pub fn parse(text: &str) -> Self {
+        let options = text
+            .lines()
+            .filter_map(|line| match line.strip_prefix("# CONFIG_") {
+                Some(rest) => Some((rest.strip_suffix(" is not set")?, "n")),
+                None => line.strip_prefix("CONFIG_")?.split_once('='),
+            });
+        Self(
+            options
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
+    }
+
+    /// Reads what a person wrote, in which a line that Kconfig would pass over is a mistake.
+    pub fn parse_fragment(text: &str) -> anyhow::Result<Self> {
+        let mut config = Self::default();
+        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+            let option = Self::parse(line);
+            let plain = |(name, value): (&String, &String)| {
+                let is_word = |text: &str| {
+                    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                };
+                is_word(name)
+                    && (is_word(value.trim_start_matches('-'))
+                        || value.len() > 1 && value.starts_with('"') && value.ends_with('"'))
+            };
+            let valid = option
+                .0
+                .iter()
+                .next()
+                .map_or(line.is_empty() || line.starts_with('#'), plain);
+            anyhow::ensure!(
+                valid,
+                "line {number}: expected CONFIG_NAME=VALUE or a comment, got {line:?}"
+            );
+            config.extend(option);
+        }
+        Ok(config)
+    }
+
+    /// Takes the values of `later` over.
+    pub fn extend(&mut self, later: Self) {
+        self.0.extend(later.0);
+    }
+
+    /// The name of every option that it mentions.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// Our fragments. The target's comes last, to turn off what it cannot have.
+    pub fn requested(target: &Target, flavour: Flavour) -> Self {
+        let fragment =
+            |name: &str| embedded::text(&format!("ci/kconfig/{name}.config")).unwrap_or_default();
+        Self::parse(
+            &[
+                fragment("common"),
+                fragment(&flavour.to_string()),
+                fragment(target.name),
+            ]
+            .join("\n"),
+        )
+    }
+
+    /// The text that Kconfig reads.
+    pub fn text(&self) -> String {
+        let line = |(name, value): (&String, &String)| match value.as_str() {
+            "n" => format!("# CONFIG_{name} is not set\n"),
+            _ => format!("CONFIG_{name}={value}\n"),
+        };
+        self.0.iter().map(line).collect()
+    }
+
+    /// Whether an option is built in or a module.
+    pub fn has(&self, name: &str) -> bool {
+        self.value(name) != "n"
+    }
+
+    pub fn is_module(&self, name: &str) -> bool {
+        self.value(name) == "m"
+    }
+
+    /// As the `.config` spells it.
+    pub fn value(&self, name: &str) -> &str {
+        self.0.get(name).map_or("n", String::as_str)
+    }
+
+    /// The C compiler that a `.config` was made for.
+    pub fn compiler(&self) -> Option<String> {
+        Some(self.0.get("CC_VERSION_TEXT")?.trim_matches('"').into())
+    }
+
+    /// The options of this request that did not get their value in `made`.
+    pub fn dropped<'a>(&'a self, made: &Self) -> Vec<&'a str> {
+        self.0
+            .iter()
+            .filter(|(name, value)| made.value(name) != *value)
+            .map(|(name, _)| name.as_str())
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn a_later_line_wins_and_any_other_value_counts_as_dropped() {
+        let asked = Config::parse(
+            "CONFIG_A=y\nCONFIG_B=m\nCONFIG_C=y\nCONFIG_D=y\n# CONFIG_D is not set\n",
+        );
+        assert_eq!(
+            asked.dropped(&Config::parse("CONFIG_A=y\nCONFIG_B=y\n")),
+            ["B", "C"]
+        );
+    }
+
+    #[test]
+    fn a_fragment_may_be_indented_but_not_misspelt() {
+        let read = Config::parse_fragment(
+            "# mine\n\n  CONFIG_A=y \n# CONFIG_B is not set\nCONFIG_C=\"a b\"",
+        )
+        .unwrap();
+        assert_eq!(
+            read.text(),
+            "CONFIG_A=y\n# CONFIG_B is not set\nCONFIG_C=\"a b\"\n"
+        );
+        for line in [
+            "A=y",
+            "CONFIG_A = y",
+            "CONFIG_A",
+            "CONFIG_A=y # why",
+            "CONFIG_A=",
+        ] {
+            let error = Config::parse_fragment(&format!("\n{line}")).unwrap_err();
+            assert!(error.to_string().starts_with("line 2: "), "{line}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn text_round_trips(options in prop::collection::btree_map("[A-Z0-9_]{1,8}", "y|m|n|\"[a-z= ]{0,6}\"", 0..8)) {
+            let config = Config(options);
+            prop_assert_eq!(Config::parse(&config.text()), config);
+        }
+    }
+}

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Targets and flavours. A target is data: `ci/targets/NAME.toml` and `ci/kconfig/NAME.config`.
+
+use crate::host::embedded;
+use crate::protocol::Side;
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+const DIR: &str = "ci/targets/";
+
+/// An architecture, with the machine and the processes that test it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    #[serde(skip)]
+    pub name: &'static str,
+    /// The kernel's word size.
+    pub bits: u8,
+    pub big_endian: bool,
+    /// Ranks the targets by the time that a change takes to build and test. The lowest is the cheapest.
+    pub cost: u8,
+    pub kernel: KernelRecipe,
+    pub machine: Machine,
+    pub native: Abi,
+    pub compat: Option<Abi>,
+}
+
+/// How Kbuild makes its kernel.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KernelRecipe {
+    /// `ARCH`.
+    pub arch: String,
+    pub make_target: String,
+    /// Relative to the build folder.
+    pub image: String,
+    /// Options that Kconfig may drop, without `CONFIG_`.
+    #[serde(default)]
+    pub may_lose: Vec<String>,
+    pub rust_fixes: Option<RustFixes>,
+}
+
+/// What a tree's build needs so that Rust works on this target. None of it edits the tree.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RustFixes {
+    /// Each change in words, for reports.
+    pub about: Vec<String>,
+    /// A header in `ci/kconfig` that every file includes first.
+    pub prelude: String,
+    /// Entries that follow the tree's own Kconfig.
+    pub kconfig: Option<String>,
+    /// `NAME=VALUE`, for make.
+    #[serde(default)]
+    pub variables: Vec<String>,
+}
+
+/// How QEMU boots it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Machine {
+    pub qemu: String,
+    /// The Debian package that holds `qemu`.
+    pub package: String,
+    /// The host architecture on which KVM can run it.
+    pub kvm_host: Option<String>,
+    pub arguments: Vec<String>,
+    pub command_line: String,
+    pub sysrq: SysRq,
+    /// Whether its kernel has what it takes to mount the host's root.
+    #[serde(default)]
+    shares_host_root: bool,
+}
+
+/// What makes the next key on the console a SysRq.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SysRq {
+    Break,
+    ControlO,
+}
+
+/// One kind of process.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Abi {
+    pub rust_target: String,
+    /// The GNU triple, which names the C library's folder.
+    pub triple: String,
+    pub debian_arch: String,
+    /// The folder under `arch/` whose UAPI headers it uses.
+    pub uapi_arch: String,
+    /// Link with GNU ld instead of lld.
+    #[serde(default)]
+    pub gnu_ld: bool,
+}
+
+impl Target {
+    /// The name of every target.
+    pub fn names() -> Vec<&'static str> {
+        embedded::under(&[DIR])
+            .filter_map(|(path, _)| path.strip_prefix(DIR)?.strip_suffix(".toml"))
+            .collect()
+    }
+
+    /// The targets that `--target` options name, each once, in their order.
+    pub fn select(wanted: &[String]) -> Result<Vec<Self>> {
+        let known = Self::names();
+        let mut targets: Vec<Self> = Vec::new();
+        for wanted in wanted {
+            if wanted != "all" && !known.contains(&wanted.as_str()) {
+                bail!(
+                    "unknown target {wanted:?}; the targets are {}, or all",
+                    known.join(", ")
+                );
+            }
+            for &name in known
+                .iter()
+                .filter(|&name| wanted == "all" || wanted == name)
+            {
+                if targets.iter().all(|target| target.name != name) {
+                    let path = format!("{DIR}{name}.toml");
+                    let target =
+                        toml::from_str(embedded::text(&path).unwrap_or_default()).context(path)?;
+                    targets.push(Self { name, ..target });
+                }
+            }
+        }
+        Ok(targets)
+    }
+
+    #[cfg(test)]
+    pub fn named(name: &str) -> Self {
+        Self::select(&[name.into()]).unwrap().remove(0)
+    }
+
+    /// Whether this host's own programs can run in its guests.
+    pub fn runs_host_programs(&self) -> bool {
+        self.machine.shares_host_root
+            && self.machine.kvm_host.as_deref() == Some(std::env::consts::ARCH)
+    }
+
+    /// Whether Kconfig may drop an option, which has no `CONFIG_`.
+    pub fn may_lose(&self, option: &str) -> bool {
+        self.kernel.may_lose.iter().any(|may| may == option)
+    }
+
+    /// Its kinds of process.
+    pub fn processes(&self) -> impl Iterator<Item = (Side, &Abi)> {
+        [(Side::Native, &self.native)]
+            .into_iter()
+            .chain(self.compat.as_ref().map(|abi| (Side::Compat, abi)))
+    }
+}
+
+/// How guests run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Accel {
+    Auto,
+    Kvm,
+    Tcg,
+}
+
+impl Accel {
+    /// The value of `--accel`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Kvm => "kvm",
+            Self::Tcg => "tcg",
+        }
+    }
+}
+
+/// A kind of kernel configuration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Flavour {
+    Fast,
+    Debug,
+}
+
+impl Flavour {
+    /// By how much its time limits are longer.
+    pub fn slowdown(self) -> f64 {
+        match self {
+            Self::Fast => 1.0,
+            Self::Debug => 8.0,
+        }
+    }
+}
+
+impl fmt::Display for Flavour {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Fast => "fast",
+            Self::Debug => "debug",
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_target_file_loads_once_and_has_a_fragment() {
+        let targets = Target::select(&["x86_64".into(), "all".into()]).unwrap();
+        assert_eq!(targets.len(), Target::names().len());
+        assert_eq!(targets[0].name, "x86_64");
+        for target in targets {
+            assert!(embedded::text(&format!("ci/kconfig/{}.config", target.name)).is_some());
+        }
+    }
+}

@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! One target and flavour, from its builds to its results.
+
+use super::Runner;
+use super::guests::Guests;
+use crate::host::interrupt;
+use crate::kernel::Supplier;
+use crate::kernel::builder::{ModuleSet, Products};
+use crate::kernel::tools::programs;
+use crate::model::obstacle::Obstacle;
+use crate::model::results::{KernelInfo, Status, TestResult};
+use crate::protocol::paths;
+use crate::runner::coverage::Coverage;
+use crate::runner::judge::NoVerdict;
+use crate::runner::plan::{Case, Pace};
+use crate::runner::vm::Launcher;
+use std::path::PathBuf;
+use std::{fs, io};
+
+/// What came of one kernel.
+#[derive(Default)]
+pub struct Tested {
+    /// `None` if it was not built.
+    pub info: Option<KernelInfo>,
+    pub results: Vec<TestResult>,
+    /// If that was asked for, and guests ran.
+    pub coverage: Option<io::Result<Coverage>>,
+}
+
+/// A kernel whose builds are over. Each case moves from `waiting` to `tested` exactly once.
+pub(super) struct Prepared<'a> {
+    waiting: Vec<Case<'a>>,
+    tested: Tested,
+    /// `None` if no case is waiting.
+    ready: Option<Ready<'a>>,
+}
+
+struct Ready<'a> {
+    products: Box<dyn Products + 'a>,
+    launcher: Launcher<'a>,
+    logs: PathBuf,
+}
+
+impl Prepared<'_> {
+    fn settle(&mut self, decide: impl Fn(&Case<'_>) -> Option<TestResult>) {
+        self.waiting.retain(|case| {
+            decide(case)
+                .map(|result| self.tested.results.push(result))
+                .is_none()
+        });
+    }
+
+    /// Gets something that only the cases which `need` it go without if that fails.
+    fn obtain<T>(
+        &mut self,
+        need: impl Fn(&Case<'_>) -> bool,
+        get: impl FnOnce() -> Result<T, NoVerdict>,
+    ) -> Option<T> {
+        let got = self.waiting.iter().any(&need).then(get)?;
+        got.map_err(|why| self.settle(|case| need(case).then(|| why.result(case))))
+            .ok()
+    }
+}
+
+impl<'a> Runner<'a> {
+    /// Gives each of `cases`, which share a target and flavour, a result.
+    pub fn test_kernel(
+        &self,
+        supplier: &dyn Supplier,
+        cases: &[Case<'_>],
+        logs: io::Result<PathBuf>,
+    ) -> Tested {
+        self.finish(self.prepare(supplier, cases, logs))
+    }
+
+    pub(super) fn prepare<'b>(
+        &self,
+        supplier: &'b dyn Supplier,
+        cases: &[Case<'b>],
+        logs: io::Result<PathBuf>,
+    ) -> Prepared<'b>
+    where
+        'a: 'b,
+    {
+        let mut prepared = Prepared {
+            waiting: cases.to_vec(),
+            tested: Tested::default(),
+            ready: None,
+        };
+        if let Err(why) = logs
+            .map_err(NoVerdict::from)
+            .and_then(|logs| self.build(supplier, logs, &mut prepared))
+        {
+            prepared.settle(|case| Some(why.result(case)));
+        }
+        prepared
+    }
+
+    pub(super) fn finish(&self, mut prepared: Prepared<'_>) -> Tested {
+        if let Some(Err(why)) = prepared
+            .ready
+            .take()
+            .map(|ready| self.boot(ready, &mut prepared))
+        {
+            prepared.settle(|case| Some(why.result(case)));
+        }
+        prepared.tested
+    }
+
+    fn pace(&self, case: &Case<'_>) -> Pace {
+        Pace {
+            scale: self.options.timeout_scale * case.flavour.slowdown(),
+            duration: self.options.duration,
+        }
+    }
+
+    fn build<'b>(
+        &self,
+        supplier: &'b dyn Supplier,
+        logs: PathBuf,
+        prepared: &mut Prepared<'b>,
+    ) -> Result<(), NoVerdict>
+    where
+        'a: 'b,
+    {
+        interrupt::check()?;
+        let first @ Case {
+            target, flavour, ..
+        } = prepared.waiting[0];
+        let products = supplier.products(target, flavour, &logs);
+        let kernel = products.kernel()?;
+        let config = logs.join("config");
+        fs::copy(kernel.config_file(), &config).map_err(crate::host::files::at(&config))?;
+        prepared.tested.info = Some(KernelInfo {
+            target: target.name.into(),
+            flavour,
+            release: kernel.release.clone(),
+            config,
+            accel: None,
+            seed: self.seed,
+            compiler: kernel.config.compiler(),
+            build_changes: kernel.facts.build_changes.clone(),
+        });
+
+        let source = products.builder().map(|builder| builder.source);
+        // A guest reads these files where they are, and reading the index checks them.
+        prepared.obtain(
+            |case| !case.test.declared.files.is_empty(),
+            || Ok(source.map(|source| source.index()).transpose()?),
+        );
+        let tree = source.map(|source| source.top.clone());
+        prepared.settle(|case| {
+            let lack = case
+                .lacks(&kernel.config, self.options.no_modules)
+                .or_else(|| case.lacks_in(tree.as_deref()));
+            match lack.map_or_else(
+                || case.lacks_feature(&kernel.facts.features),
+                |lack| Ok(Some(lack)),
+            ) {
+                Ok(lack) => Some(case.result(Status::Skip, "", &lack?)),
+                Err(why) => Some(NoVerdict::new(Obstacle::SetUp, why).result(case)),
+            }
+        });
+        let ours: Option<ModuleSet> = prepared.obtain(
+            |case| case.test.needs_our_modules(),
+            || Ok(products.our_modules(&kernel)?),
+        );
+        let suites = Vec::from_iter(prepared.waiting.iter().map(|case| case.test.suite));
+        let programs = prepared.obtain(
+            |case| case.test.needs_host_programs(),
+            || {
+                programs::set_up(self.cache, suites.into_iter(), self.request.options.offline)
+                    .map_err(|error| NoVerdict::new(Obstacle::SetUp, error))
+            },
+        );
+        if prepared.waiting.is_empty() {
+            return Ok(());
+        }
+
+        let mut launcher = Launcher::new(
+            self.cache,
+            &*products,
+            (target, flavour),
+            kernel,
+            ours.unwrap_or_default(),
+            self.pace(&first).scale,
+        )?;
+        launcher.choose_accelerator(self.request.options.accel, &logs.join("kvm.log"))?;
+        let tree = tree
+            .unwrap_or_default()
+            .into_os_string()
+            .into_encoded_bytes();
+        launcher
+            .payload
+            .files
+            .extend(programs.as_ref().map(|_| (paths::TREE, tree)));
+        launcher.boot.programs = programs;
+        prepared.ready = Some(Ready {
+            products,
+            launcher,
+            logs,
+        });
+        Ok(())
+    }
+
+    fn boot(
+        &self,
+        Ready {
+            products,
+            mut launcher,
+            logs,
+        }: Ready<'_>,
+        prepared: &mut Prepared<'_>,
+    ) -> Result<(), NoVerdict> {
+        if let Some(info) = &mut prepared.tested.info {
+            info.accel = Some(if launcher.boot.kvm { "kvm" } else { "tcg" }.into());
+        }
+        let measuring = products.builder().filter(|builder| builder.extras.coverage);
+        let dumps = measuring.map(|_| self.cache.scratch()).transpose()?;
+        launcher
+            .payload
+            .files
+            .extend(dumps.as_ref().map(|_| (paths::COVERAGE, Vec::new())));
+
+        let cases = std::mem::take(&mut prepared.waiting);
+        let kernel = &launcher.payload.kernel;
+        let guests = Guests::new(
+            self,
+            &launcher,
+            &logs,
+            dumps.as_ref().map(AsRef::as_ref),
+            self.pace(&cases[0]),
+            &cases,
+        );
+        prepared.tested.results.extend(guests.run(&cases));
+        prepared.tested.coverage = measuring
+            .zip(dumps)
+            .map(|(builder, dumps)| Coverage::read(builder, kernel, dumps.path()));
+        Ok(())
+    }
+}

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What is to run on one target and flavour, and what cannot.
+
+use crate::model::catalogue::Test;
+use crate::model::config::Config;
+use crate::model::results::{CaseId, Status, TestResult};
+use crate::model::target::{Flavour, Target};
+use crate::protocol::{Job, Side};
+use std::time::Duration;
+
+/// A guest costs about as much as this many tests.
+const MIN_CASES_PER_GUEST: usize = 6;
+
+/// One run of one test on one side. Each gets exactly one result.
+#[derive(Clone, Copy, Debug)]
+pub struct Case<'a> {
+    pub test: &'a Test,
+    pub target: &'a Target,
+    pub flavour: Flavour,
+    pub side: Side,
+    /// Counts from 1.
+    pub iteration: u32,
+}
+
+/// What the options say about time.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// Multiplies every limit.
+    pub scale: f64,
+    /// Of the tests that run for a chosen time.
+    pub duration: Option<Duration>,
+}
+
+/// Every case of `tests`. A target without a compat process has no cases for one.
+pub fn cases<'a>(
+    tests: &'a [Test],
+    target: &'a Target,
+    flavour: Flavour,
+    repeat: u32,
+) -> Vec<Case<'a>> {
+    let mut cases = Vec::new();
+    for iteration in 1..=repeat {
+        for test in tests {
+            let sides = test
+                .sides
+                .iter()
+                .filter(|&&side| side != Side::Compat || target.compat.is_some());
+            cases.extend(sides.map(|&side| Case {
+                test,
+                target,
+                flavour,
+                side,
+                iteration,
+            }));
+        }
+    }
+    cases
+}
+
+/// The cases of each kernel that has any.
+pub fn for_kernels<'a>(
+    tests: &'a [Test],
+    kernels: &[(&'a Target, Flavour)],
+    repeat: u32,
+) -> anyhow::Result<Vec<Vec<Case<'a>>>> {
+    let mut plans: Vec<_> = kernels
+        .iter()
+        .map(|&(target, flavour)| cases(tests, target, flavour, repeat))
+        .collect();
+    plans.retain(|cases| !cases.is_empty());
+    let names: Vec<&str> = kernels.iter().map(|(target, _)| target.name).collect();
+    anyhow::ensure!(
+        !plans.is_empty(),
+        "the selected tests need a compat process, which {} lacks",
+        names.join(" and ")
+    );
+    Ok(plans)
+}
+
+impl Case<'_> {
+    pub fn id(&self) -> CaseId {
+        CaseId {
+            flavour: self.flavour,
+            target: self.target.name.into(),
+            name: self.test.name.clone(),
+            side: self.side,
+        }
+    }
+
+    pub fn result(&self, status: Status, signature: &str, message: &str) -> TestResult {
+        TestResult {
+            iteration: self.iteration,
+            guards: self.test.declared.guards.into(),
+            ..TestResult::of(self.id(), status, signature, message)
+        }
+    }
+
+    /// What this case needs and does not have.
+    pub fn lacks(&self, config: &Config, no_modules: bool) -> Option<String> {
+        if no_modules && self.test.needs_our_modules() {
+            return Some("--no-modules leaves out the Rust modules".into());
+        }
+        if self.test.needs_host_programs() && !self.target.runs_host_programs() {
+            return Some(format!(
+                "the host's programs cannot run on {}",
+                self.target.name
+            ));
+        }
+        self.test
+            .required_options()
+            .find(|option| !config.has(option))
+            .map(|option| format!("this kernel has no CONFIG_{option}"))
+    }
+
+    /// The same for the features of the kernel's source. An error if one could not be decided.
+    pub fn lacks_feature(
+        &self,
+        has: &std::collections::BTreeMap<String, bool>,
+    ) -> Result<Option<String>, String> {
+        for (name, feature) in &self.test.features {
+            match has.get(*name) {
+                Some(true) => {}
+                Some(false) => return Ok(Some(feature.lack.clone())),
+                None => {
+                    return Err(format!(
+                        "cannot tell whether this tree has {name}, since it has no {}",
+                        feature.folder
+                    ));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The same for the files of the kernel's source.
+    pub fn lacks_in(&self, tree: Option<&std::path::Path>) -> Option<String> {
+        let missing = self
+            .test
+            .declared
+            .files
+            .iter()
+            .find(|file| !tree.is_some_and(|tree| tree.join(file).exists()))?;
+        Some(format!(
+            "{} has no {missing}",
+            tree.map_or("a bundle", |_| "this tree")
+        ))
+    }
+
+    /// What the guest is told. The seed does not depend on what else was selected, so a case
+    /// draws the same values when it is run alone.
+    pub fn job(&self, run_seed: u64, pace: Pace) -> Job {
+        let hash = blake3::hash(
+            format!(
+                "{run_seed} {} {} {}",
+                self.test.name, self.side, self.iteration
+            )
+            .as_bytes(),
+        );
+        Job {
+            test: self.test.declared.name.into(),
+            device: self.test.device.map(String::from),
+            side: self.side,
+            seed: u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("32 bytes")),
+            patience_percent: (100.0 * pace.scale).ceil() as u32,
+            duration_s: self.duration(pace).as_secs() as u32,
+        }
+    }
+
+    /// After this it counts as hung.
+    pub fn time_limit(&self, pace: Pace) -> Duration {
+        Duration::from_secs(self.test.declared.seconds.into()).mul_f64(pace.scale)
+            + self.duration(pace)
+    }
+
+    fn duration(&self, pace: Pace) -> Duration {
+        let declared = Duration::from_secs(self.test.declared.duration.into());
+        pace.duration
+            .filter(|_| !declared.is_zero())
+            .unwrap_or(declared)
+    }
+}
+
+/// Spreads `cases` over at most `guests` guests. Neighbours cost about the same, so the guests end together.
+pub fn spread<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a>>> {
+    let mut cases = cases.to_vec();
+    cases.sort_by_key(|case| (case.test.declared.cpus, case.test.device));
+    spread_in_order(&cases, guests)
+}
+
+/// Spreads `cases` round-robin, so that those at the front are the first to run.
+pub fn spread_in_order<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a>>> {
+    let guests = guests.min(cases.len().div_ceil(MIN_CASES_PER_GUEST));
+    (0..guests)
+        .map(|guest| cases.iter().copied().skip(guest).step_by(guests).collect())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::catalogue;
+
+    #[test]
+    fn spreading_keeps_every_case_once() {
+        let tests = catalogue::all().unwrap();
+        let target = Target::named("x86_64");
+        let all = cases(&tests, &target, Flavour::Fast, 2);
+        for (count, guests) in [(0, 4), (1, 4), (7, 4), (all.len(), 1), (all.len(), 5)] {
+            let seeds = |cases: &[Case]| {
+                cases
+                    .iter()
+                    .map(|case| {
+                        case.job(
+                            1,
+                            Pace {
+                                scale: 1.0,
+                                duration: None,
+                            },
+                        )
+                        .seed
+                    })
+                    .collect::<std::collections::BTreeSet<_>>()
+            };
+            let batches = spread(&all[..count], guests);
+            assert!(batches.len() <= guests && batches.iter().all(|batch| !batch.is_empty()));
+            assert_eq!(batches.concat().len(), count);
+            assert_eq!(
+                seeds(&spread_in_order(&all[..count], guests).concat()),
+                seeds(&all[..count])
+            );
+            assert_eq!(seeds(&batches.concat()), seeds(&all[..count]));
+            assert_eq!(seeds(&all[..count]).len(), count);
+        }
+    }
+
+    #[test]
+    fn a_skip_names_what_is_lacking() {
+        let tests = [Test::named("umad.mask.witness.rxe")];
+        let target = Target::named("x86_64");
+        let case = cases(&tests, &target, Flavour::Fast, 1)[0];
+        let lacks = |config, no_modules| case.lacks(&Config::parse(config), no_modules);
+        assert_eq!(lacks("CONFIG_RDMA_RXE=m\nCONFIG_RUST=y", false), None);
+        assert_eq!(
+            lacks("CONFIG_RDMA_RXE=m", false).unwrap(),
+            "this kernel has no CONFIG_RUST"
+        );
+        assert_eq!(
+            lacks("CONFIG_RUST=y", false).unwrap(),
+            "this kernel has no CONFIG_RDMA_RXE"
+        );
+        assert!(
+            lacks("CONFIG_RDMA_RXE=m\nCONFIG_RUST=y", true)
+                .unwrap()
+                .starts_with("--no-modules")
+        );
+    }
+}

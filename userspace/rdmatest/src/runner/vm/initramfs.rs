@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The guest's whole file system: drivers, modules and the plan.
+
+use crate::kernel::builder::{Kernel, ModuleSet};
+use crate::model::catalogue::Needs;
+use crate::protocol::{Job, Plan, Side, paths};
+use cpio::newc::{self, Builder};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+const DIRECTORY: u32 = 0o040_755;
+const FILE: u32 = 0o100_755;
+
+/// What the builds made for one kernel.
+pub struct Payload {
+    pub kernel: Kernel,
+    /// The kernel's and ours.
+    pub modules: ModuleSet,
+    pub drivers: Vec<(Side, PathBuf)>,
+    /// Further files, by their path in the guest.
+    pub files: Vec<(&'static str, Vec<u8>)>,
+}
+
+impl Payload {
+    /// Writes the archive, uncompressed: under emulation, unpacking costs more than loading.
+    pub fn write(&self, needs: &Needs, jobs: Vec<Job>, to: &Path) -> io::Result<()> {
+        let wanted = || needs.modules.iter().map(String::as_str);
+        let loaded = self.modules.load_order(wanted())?;
+        let modules = self
+            .modules
+            .load_order(wanted().chain(needs.manual_modules.iter().map(String::as_str)))?;
+        let plan = Plan {
+            modules: loaded.iter().map(|(name, _)| name.to_string()).collect(),
+            jobs,
+        };
+
+        let mut archive = BufWriter::new(File::create(to)?);
+        let mut add = |path: &str, mode, bytes: &[u8]| {
+            let len = bytes.len().try_into().map_err(io::Error::other)?;
+            let mut entry = Builder::new(path.trim_start_matches('/'))
+                .mode(mode)
+                .write(&mut archive, len);
+            entry.write_all(bytes)?;
+            entry.finish().map(drop)
+        };
+        add(paths::PLAN, FILE, plan.encode().as_bytes())?;
+        add(paths::CONFIG, FILE, &fs::read(self.kernel.config_file())?)?;
+        self.files
+            .iter()
+            .try_for_each(|(path, bytes)| add(path, FILE, bytes))?;
+        add(paths::MODULES, DIRECTORY, &[])?;
+        for (name, file) in modules {
+            add(
+                &format!("{}/{name}.ko", paths::MODULES),
+                FILE,
+                &fs::read(file)?,
+            )?;
+        }
+        add(paths::LAYOUTS, DIRECTORY, &[])?;
+        for (side, driver) in &self.drivers {
+            add(
+                if *side == Side::Compat {
+                    paths::COMPAT
+                } else {
+                    paths::NATIVE
+                },
+                FILE,
+                &fs::read(driver)?,
+            )?;
+            add(
+                &format!("{}/{side}", paths::LAYOUTS),
+                FILE,
+                &fs::read(self.kernel.layouts(*side))?,
+            )?;
+        }
+        newc::trailer(archive)?.flush()
+    }
+}

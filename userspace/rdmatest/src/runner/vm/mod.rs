@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Guests: booting one, and turning its console into a trace for each job.
+
+mod accel;
+mod console;
+mod initramfs;
+mod monitor;
+mod qemu;
+pub mod reports;
+
+pub use initramfs::Payload;
+pub use monitor::{Ending, Trace};
+pub use qemu::{Boot, Stopper};
+
+use crate::host::cache::Cache;
+use crate::host::files;
+use crate::kernel::builder::{self, Kernel, ModuleSet, Products};
+use crate::model::catalogue::Needs;
+use crate::model::target::{Flavour, Target};
+use crate::protocol::Job;
+use monitor::Monitor;
+use qemu::Qemu;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+const BOOT_LIMIT: Duration = Duration::from_secs(60);
+
+/// A booted guest that works through its jobs. Dropping it ends QEMU.
+pub struct Guest {
+    monitor: Monitor<Qemu>,
+    stopper: Stopper,
+    _initramfs: tempfile::TempDir,
+}
+
+/// What it takes to start guests of one kernel.
+pub struct Launcher<'a> {
+    pub cache: &'a Cache,
+    pub boot: Boot<'a>,
+    pub payload: Payload,
+    pub boot_limit: Duration,
+}
+
+impl<'a> Launcher<'a> {
+    /// Builds the guest drivers, and puts together what boots `kernel` under emulation.
+    pub fn new(
+        cache: &'a Cache,
+        products: &dyn Products,
+        (target, flavour): (&'a Target, Flavour),
+        kernel: Kernel,
+        ours: ModuleSet,
+        scale: f64,
+    ) -> Result<Self, builder::Error> {
+        let drivers = target
+            .processes()
+            .map(|(side, abi)| Ok((side, products.driver(abi)?)))
+            .collect::<Result<_, _>>()?;
+        let mut modules = kernel.modules.clone();
+        modules.extend(ours);
+        Ok(Self {
+            cache,
+            boot: Boot {
+                machine: &target.machine,
+                flavour,
+                image: kernel.image(),
+                kvm: false,
+                cpus: 1,
+                coverage: None,
+                programs: None,
+                streams: None,
+            },
+            payload: Payload {
+                kernel,
+                modules,
+                drivers,
+                files: Vec::new(),
+            },
+            boot_limit: BOOT_LIMIT.mul_f64(scale),
+        })
+    }
+
+    /// Starts a guest for `jobs`, with the modules that they need. Its console is copied to `log`.
+    pub fn start(
+        &self,
+        boot: &Boot<'_>,
+        needs: &Needs,
+        jobs: Vec<Job>,
+        log: &Path,
+    ) -> io::Result<Guest> {
+        let dir = self.cache.scratch()?;
+        let initramfs = dir.path().join("initramfs");
+        let count = jobs.len();
+        self.payload
+            .write(needs, jobs, &initramfs)
+            .map_err(files::at(&initramfs))?;
+        let qemu = Qemu::start(boot, &initramfs, log)?;
+        Ok(Guest {
+            stopper: qemu.stopper(),
+            monitor: Monitor::new(qemu, count),
+            _initramfs: dir,
+        })
+    }
+}
+
+impl Guest {
+    /// For another thread to end the watch with.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    /// Watches the boot. Its trace ends [`Ending::InOrder`] if the guest is ready for its jobs.
+    pub fn watch_boot(&mut self, limit: Duration) -> Trace {
+        self.monitor.boot(limit)
+    }
+
+    /// Watches the next job. Only call this after a trace that ended [`Ending::InOrder`].
+    pub fn watch_job(&mut self, limit: Duration) -> Trace {
+        self.monitor.job(limit)
+    }
+}

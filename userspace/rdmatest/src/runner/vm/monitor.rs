@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Cuts a console into traces, and keeps the deadlines.
+//!
+//! A job's trace runs from its `Begin` to the next job's, so a report that comes between two jobs
+//! is charged to the earlier one.
+
+use super::console::Line;
+use super::reports::{Reader, Role};
+use crate::protocol::{Event, Outcome};
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+/// Kernel lines, and lines of output, that one trace keeps. The console log has the rest.
+const MAX_LINES: usize = 20_000;
+/// The console's bytes for one trace, blank lines and records included.
+const MAX_BYTES: usize = 4 << 20;
+/// A report or a dump is over when the kernel has been silent for this long.
+const QUIET: Duration = Duration::from_secs(1);
+const MAX_TAIL: Duration = Duration::from_secs(10);
+
+/// What closed a trace.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    /// The guest went on to the next job, or finished its plan.
+    #[default]
+    InOrder,
+    /// The guest reset or powered off.
+    Stopped,
+    TimedOut,
+    /// The console or init failed.
+    Lost(String),
+    /// QEMU or the host failed.
+    HostFailed(String),
+    Interrupted,
+}
+
+/// All that was seen of one job, or of the boot.
+#[derive(Debug, Default)]
+pub struct Trace {
+    /// What the kernel printed at warning level or above, and every line of its reports.
+    pub kernel: Vec<String>,
+    /// What the job printed.
+    pub output: Vec<String>,
+    /// The tasks and their stacks, after [`Ending::TimedOut`].
+    pub dump: Vec<String>,
+    pub observations: BTreeMap<String, String>,
+    pub subtests: Vec<(String, Outcome)>,
+    pub outcome: Option<Outcome>,
+    /// A tear-down that failed after the job itself had.
+    pub tear_down: Option<Outcome>,
+    /// Whether the host stopped QEMU meanwhile. The guest's clock then jumps, and its timeouts fire.
+    pub paused: bool,
+    pub ending: Ending,
+    pub duration: Duration,
+}
+
+/// A guest's console.
+pub(super) trait Console {
+    /// The next line, or why there is none by `deadline`.
+    fn line(&mut self, deadline: Instant) -> Result<String, Ending>;
+    fn sysrq(&mut self, key: u8);
+
+    /// Whether the guest has been stopped at any time since the last call.
+    fn was_paused(&mut self) -> bool {
+        false
+    }
+
+    /// The clock of deadlines. It stands still while we are suspended, as after Ctrl-Z.
+    fn now(&mut self) -> Instant {
+        Instant::now()
+    }
+}
+
+pub(super) struct Monitor<C> {
+    console: C,
+    next_record: u32,
+    next_job: usize,
+    jobs: usize,
+}
+
+impl<C: Console> Monitor<C> {
+    pub fn new(console: C, jobs: usize) -> Self {
+        Self {
+            console,
+            next_record: 0,
+            next_job: 0,
+            jobs,
+        }
+    }
+
+    pub fn boot(&mut self, limit: Duration) -> Trace {
+        self.watch(limit, false)
+    }
+
+    pub fn job(&mut self, limit: Duration) -> Trace {
+        self.watch(limit, true)
+    }
+
+    fn watch(&mut self, limit: Duration, in_job: bool) -> Trace {
+        let mut trace = Trace::default();
+        let mut reports = Reader::default();
+        let start = self.console.now();
+        trace.ending = self
+            .fill(&mut trace, &mut reports, start + limit, in_job)
+            .err()
+            .unwrap_or_default();
+        trace.duration = self.console.now() - start;
+        trace.paused = self.console.was_paused();
+        match trace.ending {
+            // What follows the report's end is the next job's, which will run again in a new guest.
+            Ending::InOrder if reports.is_open() => self.read_tail(&mut trace.kernel, |line| {
+                reports.is_open() && reports.read(line) == Role::Body
+            }),
+            // Raise the level, since dumps are KERN_INFO; then show the CPUs and all tasks.
+            Ending::TimedOut if !trace.paused => b"8lt".iter().for_each(|&key| {
+                self.console.sysrq(key);
+                self.read_tail(&mut trace.dump, |_| true);
+            }),
+            _ => {}
+        }
+        trace
+    }
+
+    fn fill(
+        &mut self,
+        trace: &mut Trace,
+        reports: &mut Reader,
+        deadline: Instant,
+        in_job: bool,
+    ) -> Result<(), Ending> {
+        let lost = |why: &str| Err(Ending::Lost(why.into()));
+        let mut complete = false;
+        let mut bytes = 0;
+        loop {
+            // A guest that keeps printing must not outlive its deadline either.
+            if self.console.now() > deadline + MAX_TAIL {
+                return Err(Ending::TimedOut);
+            }
+            if trace.kernel.len() + trace.output.len() + trace.observations.len() >= MAX_LINES
+                || bytes > MAX_BYTES
+            {
+                return lost("the guest flooded its console");
+            }
+            let line = self.console.line(deadline)?;
+            bytes += line.len() + 1;
+            let record = match Line::parse(&line) {
+                Line::Record(record) => record,
+                Line::Damaged => return lost("the console lost text"),
+                Line::Raw("") => continue,
+                Line::Raw(text) => {
+                    trace.output.push(text.into());
+                    continue;
+                }
+                Line::Kernel(text) => {
+                    reports.read(text);
+                    trace.kernel.push(text.into());
+                    continue;
+                }
+                // An oops and lockdep raise the console's level, which lets unrelated lines through.
+                Line::Notice(text) => {
+                    if reports.read(text) != Role::Plain {
+                        trace.kernel.push(text.into());
+                    }
+                    continue;
+                }
+            };
+            if record.number != self.next_record {
+                return lost("the console lost a record");
+            }
+            self.next_record += 1;
+            match record.event {
+                Event::Ready if !in_job && !complete => complete = true,
+                Event::Observed(pairs) if in_job && !complete => trace.observations.extend(pairs),
+                Event::Output(text) if in_job && !complete => trace.output.push(text),
+                Event::Subtest(name, outcome) if in_job && !complete => {
+                    trace.subtests.push((name, outcome))
+                }
+                Event::TearDown(outcome) if in_job && !complete => trace.tear_down = Some(outcome),
+                Event::End(outcome) if in_job && !complete => {
+                    trace.outcome = Some(outcome);
+                    complete = true;
+                }
+                Event::Begin(index) if complete && index == self.next_job && index < self.jobs => {
+                    self.next_job += 1;
+                    return Ok(());
+                }
+                Event::Done if complete && self.next_job == self.jobs => return Ok(()),
+                Event::Fatal(why) => return lost(&format!("the guest's init failed: {why}")),
+                _ => return lost("the guest's records are out of order"),
+            }
+        }
+    }
+
+    /// Reads kernel lines until they stop or are not `wanted`. Records are lost by this, so the guest is retired.
+    fn read_tail(&mut self, lines: &mut Vec<String>, mut wanted: impl FnMut(&str) -> bool) {
+        let end = self.console.now() + MAX_TAIL;
+        let mut quiet = self.console.now() + QUIET;
+        let mut bytes = 0;
+        while self.console.now() < quiet.min(end) && lines.len() < MAX_LINES && bytes <= MAX_BYTES {
+            let Ok(line) = self.console.line(quiet) else {
+                return;
+            };
+            bytes += line.len() + 1;
+            if let Line::Kernel(text) | Line::Notice(text) = Line::parse(&line) {
+                if !wanted(text) {
+                    return;
+                }
+                lines.push(text.into());
+                quiet = self.console.now() + QUIET;
+                if text.starts_with("---[ end ") {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::{Record, Verdict};
+    use proptest::prelude::*;
+
+    const LIMIT: Duration = Duration::from_secs(60);
+
+    impl Console for std::vec::IntoIter<String> {
+        fn line(&mut self, _: Instant) -> Result<String, Ending> {
+            self.next().ok_or(Ending::Stopped)
+        }
+
+        fn sysrq(&mut self, _: u8) {}
+    }
+
+    /// The console of a guest whose two jobs hold.
+    fn console() -> Vec<String> {
+        let end = Event::End(Outcome {
+            verdict: Verdict::Pass,
+            signature: "".into(),
+            message: "".into(),
+        });
+        let events = [
+            Event::Ready,
+            Event::Begin(0),
+            end.clone(),
+            Event::Begin(1),
+            end,
+            Event::Done,
+        ];
+        (0..)
+            .zip(events)
+            .map(|(number, event)| format!("<12>[ 1.0] {}", Record { number, event }.encode()))
+            .collect()
+    }
+
+    fn traces(console: Vec<String>) -> Vec<Trace> {
+        let mut monitor = Monitor::new(console.into_iter(), 2);
+        let mut traces = vec![monitor.boot(LIMIT)];
+        while traces.len() < 3 && traces.last().unwrap().ending == Ending::InOrder {
+            traces.push(monitor.job(LIMIT));
+        }
+        traces
+    }
+
+    #[test]
+    fn a_warning_between_two_jobs_goes_to_the_earlier() {
+        let mut console = console();
+        console.insert(3, "<4>[ 1.0] late".into());
+        let traces = traces(console);
+        assert!(traces.iter().all(|trace| trace.ending == Ending::InOrder));
+        assert_eq!(
+            (&traces[1].kernel[..], &traces[2].kernel[..]),
+            (&["late".to_owned()][..], &[][..])
+        );
+    }
+
+    #[test]
+    fn a_report_that_runs_into_the_next_job_is_kept_whole() {
+        let mut console = console();
+        console.insert(5, "<4>[ 1.0] ---[ end trace 0 ]---".into());
+        console.insert(4, "<4>[ 1.0]  frame+0x1/0x2".into());
+        console.insert(3, "<4>[ 1.0] WARNING: at frame+0x1/0x2".into());
+        assert_eq!(traces(console)[1].kernel.len(), 3);
+    }
+
+    #[test]
+    fn a_notice_is_kept_only_within_a_report() {
+        let mut console = console();
+        let lines = [
+            "<6>[ 1.0] set active",
+            "<4>[ 1.0] WARNING: at frame+0x1/0x2",
+            "<6>[ 1.0] Modules linked in:",
+            "<4>[ 1.0] ---[ end trace 0 ]---",
+            "<6>[ 1.0] set active",
+        ];
+        console.splice(2..2, lines.map(String::from));
+        let texts = lines.map(|line| line.split_once("] ").unwrap().1);
+        assert_eq!(traces(console)[1].kernel, texts[1..4]);
+    }
+
+    #[test]
+    fn a_flood_ends_the_trace() {
+        let mut console = console();
+        console.splice(2..2, vec!["<4>[ 1.0] again".to_owned(); 2 * MAX_LINES]);
+        let trace = &traces(console)[1];
+        assert_eq!(
+            (&trace.ending, trace.kernel.len()),
+            (
+                &Ending::Lost("the guest flooded its console".into()),
+                MAX_LINES
+            )
+        );
+    }
+
+    #[test]
+    fn so_does_one_of_long_lines_or_of_blank_ones() {
+        for line in ["x".repeat(8000), String::new()] {
+            let mut console = console();
+            console.splice(2..2, vec![line.clone(); MAX_BYTES / (line.len() + 1) + 2]);
+            assert_eq!(
+                traces(console)[1].ending,
+                Ending::Lost("the guest flooded its console".into())
+            );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_lost_doubled_or_cut_record_never_ends_in_order(at in 0..6_usize, damage in 0..3, cut: prop::sample::Index) {
+            let mut console = console();
+            let line = console.remove(at);
+            match damage {
+                0 => {}
+                1 if at < 5 => console.splice(at..at, [line.clone(), line]).for_each(drop),
+                _ => console.insert(at, line[..cut.index(line.len())].into()),
+            }
+            prop_assert_ne!(&traces(console).pop().unwrap().ending, &Ending::InOrder);
+        }
+    }
+}

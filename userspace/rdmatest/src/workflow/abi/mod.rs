@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `abi-diff`: what two kernels do differently, for each target and process width.
+
+pub mod diff;
+
+use super::Finished;
+use crate::host::cache::Cache;
+use crate::host::{files, interrupt};
+use crate::kernel::source::Origin;
+use crate::kernel::{self, Request};
+use crate::model::catalogue::{Manifests, Selection};
+use crate::model::results::Results;
+use crate::protocol::Side;
+use crate::runner::plan::{self, Case};
+use crate::runner::{self, Logs, Runner};
+use anyhow::{Context, Result, ensure};
+use diff::Diff;
+use std::path::Path;
+
+/// One of the two kernels. A snapshot is the results of the probes.
+enum Operand {
+    Snapshot(Box<Results>),
+    Source(Origin),
+}
+
+impl Operand {
+    fn find(name: &str, request: &Request, plans: &[Vec<Case<'_>>]) -> Result<Self> {
+        let path = Path::new(name);
+        if path.exists() && !path.is_dir() {
+            let snapshot = Results::load(path)?;
+            for Case {
+                target, flavour, ..
+            } in plans.iter().map(|cases| cases[0])
+            {
+                ensure!(
+                    snapshot.covers(target.name, flavour),
+                    "{name} has no {} {flavour}; name what it has with --target",
+                    target.name
+                );
+            }
+            return Ok(Self::Snapshot(snapshot.into()));
+        }
+        // A branch may have the name of a folder, such as `net`.
+        let tree = path.exists().then(|| Origin::tree(path));
+        let commit = || {
+            request
+                .origin
+                .repository()
+                .and_then(|repository| Ok(request.commit(&repository, &repository.resolve(name)?)))
+        };
+        Ok(Self::Source(match tree {
+            Some(tree) => tree.or_else(|error| commit().map_err(|_| error))?,
+            None => commit()
+                .or_else(|error| name.parse().map(Origin::Package).map_err(|_| error))
+                .with_context(|| format!("{name:?} is no file, folder or packaged version"))?,
+        }))
+    }
+}
+
+/// Compares two `operands`, each a tree, a revision, a snapshot or a packaged version. Also returns
+/// the snapshot of the second.
+pub fn compare(
+    operands: [&str; 2],
+    kernel: &kernel::Options,
+    options: &runner::Options,
+) -> Result<(Finished<Diff>, Results)> {
+    let request = Request::check_with_own_commits(kernel)?;
+    let suites = Manifests::get()?.suites.values();
+    let selection = Selection {
+        globs: suites.flat_map(|suite| suite.abi_probes.clone()).collect(),
+        excludes: Vec::new(),
+    };
+    let mut probes = selection.matching()?;
+    probes
+        .iter_mut()
+        .for_each(|probe| probe.sides.retain(|&side| side != Side::Kernel));
+    let plans = plan::for_kernels(&probes, &request.kernels(), 1)?;
+    let base = Operand::find(operands[0], &request, &plans).context("BASE")?;
+    let new = Operand::find(operands[1], &request, &plans).context("NEW")?;
+
+    let cache = Cache::open()?;
+    let logs = Logs::create(&cache, options.output.as_deref())?;
+    let runner = Runner::new(&cache, &request, options);
+    let snapshot = |operand, name: &str| -> Result<Results> {
+        let origin = match operand {
+            Operand::Snapshot(snapshot) => return Ok(*snapshot),
+            Operand::Source(origin) => origin,
+        };
+        let file = logs.0.join(format!("{name}.json"));
+        operands
+            .iter()
+            .try_for_each(|input| files::spare(&file, input.as_ref()))?;
+        let results = runner
+            .test_tree(&origin, &plans, &logs.below(name), &|_| {})
+            .results;
+        interrupt::check()?;
+        files::replace(&file, |file| files::json(file, &results))?;
+        Ok(results)
+    };
+    let base = snapshot(base, "base")?;
+    let new = snapshot(new, "new")?;
+
+    let bits = |case: &Case<'_>| {
+        if case.side == Side::Compat {
+            32
+        } else {
+            case.target.bits
+        }
+    };
+    let diff = Diff::of(
+        &base,
+        &new,
+        &plans
+            .iter()
+            .flatten()
+            .map(|case| (case.id(), bits(case)))
+            .collect::<Vec<_>>(),
+    );
+    Ok((Finished::save(diff, logs), new))
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! A guest that is ready to run one of the host's programs.
+
+use super::Fabric;
+use super::streams::{self, Ended, Ends, Streams};
+use crate::host::progress;
+use crate::kernel::builder::{Builder, Products};
+use crate::kernel::tools::programs;
+use crate::kernel::{self, Request};
+use crate::model::catalogue::{Manifests, Needs};
+use crate::model::obstacle::Obstacle;
+use crate::model::target::{Flavour, Target};
+use crate::protocol::session::{self, Manager, Session};
+use crate::protocol::{Job, Side, paths};
+use crate::runner::judge::{self, NoVerdict};
+use crate::runner::vm::{Launcher, Trace};
+use anyhow::{Result, bail, ensure};
+use std::ffi::OsString;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::time::Duration;
+
+const MODULES: [&str; 5] = ["ib_umad", "ib_uverbs", "rdma_ucm", "ib_ipoib", "rdma_rxe"];
+
+/// The one kernel of a request, if the host's programs can run on it.
+pub fn only_kernel(request: &Request) -> Result<(&Target, Flavour)> {
+    let [(target, flavour)] = request.kernels()[..] else {
+        bail!("a command needs one target and one flavour")
+    };
+    ensure!(
+        target.runs_host_programs(),
+        "the host's programs cannot run on {}",
+        target.name
+    );
+    Ok((target, flavour))
+}
+
+pub struct Program<'a> {
+    pub arguments: &'a [OsString],
+    pub fabric: Fabric,
+    pub kernel: &'a kernel::Options,
+    /// Multiplies the time limits of the set-up.
+    pub scale: f64,
+    pub limit: Duration,
+}
+
+impl Program<'_> {
+    /// Boots a guest, whose console goes to `log`, and runs the program to its end.
+    pub fn run(
+        &self,
+        builder: &Builder<'_>,
+        ends: Ends,
+        log: &Path,
+    ) -> Result<(Trace, Ended), NoVerdict> {
+        let session = Session {
+            adapters: self.fabric.adapters,
+            manager: self.fabric.manager,
+            terminal: matches!(ends, Ends::Terminal).then(streams::terminal_size),
+            directory: std::env::current_dir()?.into(),
+            environment: std::env::vars_os().collect(),
+            arguments: self.arguments.into(),
+        };
+        let cache = builder.cache;
+        let kernel = builder.kernel()?;
+        let scale = self.scale * builder.flavour.slowdown();
+        let simulated = session.adapters > 0 || kernel.config.has("RUST");
+        if simulated && !kernel.config.has("RUST") {
+            return Err(NoVerdict::new(
+                Obstacle::SetUp,
+                "this kernel has no CONFIG_RUST, and so no fabric; --adapters 0 leaves rxe",
+            ));
+        }
+        let ours = simulated
+            .then(|| builder.our_modules(&kernel))
+            .transpose()?
+            .unwrap_or_default();
+        let mut launcher = Launcher::new(
+            cache,
+            builder,
+            (builder.target, builder.flavour),
+            kernel,
+            ours,
+            scale,
+        )?;
+        launcher.choose_accelerator(self.kernel.accel, &log.with_file_name("kvm.log"))?;
+        let manifests = Manifests::get().map_err(|error| NoVerdict::new(Obstacle::SetUp, error))?;
+        launcher.boot.programs = Some(
+            match programs::set_up(cache, manifests.suites.values(), self.kernel.offline) {
+                Err(error @ crate::kernel::tools::Error::Missing { .. })
+                    if session.manager != Manager::OpenSm =>
+                {
+                    progress::note(format_args!("warning: {error}"));
+                    programs::none(cache)?
+                }
+                result => result.map_err(|error| NoVerdict::new(Obstacle::SetUp, error))?,
+            },
+        );
+        // Not in the cache: a socket's path has room for only 107 bytes.
+        let socket_dir = tempfile::Builder::new().prefix("rdmatest").tempdir()?;
+        let socket = socket_dir.path().join("streams");
+        let listener = UnixListener::bind(&socket).map_err(crate::host::files::at(&socket))?;
+        launcher.boot.streams = Some(socket);
+        launcher
+            .payload
+            .files
+            .push((paths::SESSION, session.encode()));
+
+        let job = Job {
+            test: session::JOB.into(),
+            device: None,
+            side: Side::Native,
+            seed: 0,
+            duration_s: 0,
+            patience_percent: (100.0 * scale).ceil() as u32,
+        };
+        let modules = MODULES.into_iter().chain(simulated.then_some("ibdevsim"));
+        let needs = Needs {
+            modules: modules.map(String::from).collect(),
+            ..Needs::default()
+        };
+        let mut guest = launcher.start(&launcher.boot, &needs, vec![job], log)?;
+        judge::boot(&guest.watch_boot(launcher.boot_limit))?;
+
+        let streams = Streams::start(listener.accept()?.0, ends, guest.stopper())?;
+        let trace = guest.watch_job(self.limit);
+        Ok((trace, streams.finish(guest)?))
+    }
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `mutate`: puts regressions into the kernel one at a time, and reports which the suite catches.
+
+mod edit;
+mod journal;
+mod mutant;
+mod needs;
+mod outcome;
+mod trial;
+
+pub use mutant::{Mutant, load};
+pub use outcome::{Catch, Fate, Outcome, Outcomes};
+
+use super::Finished;
+use crate::host::cache::Cache;
+use crate::host::{files, interrupt, progress};
+use crate::kernel::source::{Origin, Source};
+use crate::kernel::{self, Request};
+use crate::model::catalogue::Selection;
+use crate::model::patterns;
+use crate::runner::{self, Logs, Runner};
+use anyhow::{Context, Result, ensure};
+use journal::Journal;
+use std::path::{Path, PathBuf};
+use trial::Trial;
+
+pub struct Options {
+    /// The mutants.
+    pub file: PathBuf,
+    /// Globs over their ids. With none, all are taken.
+    pub only: Vec<String>,
+    /// Runs every test, and not only until one catches the mutant.
+    pub keep_going: bool,
+    pub selection: Selection,
+    pub kernel: kernel::Options,
+    pub runner: runner::Options,
+}
+
+pub fn run(options: &Options) -> Result<Finished<Outcomes>> {
+    let mutants = select(load(&options.file)?, &options.only)?;
+    let tests = options.selection.to_run()?;
+    let mut request = Request::check(&options.kernel)?;
+    let chosen: Vec<&str> = mutants
+        .iter()
+        .filter_map(|mutant| Some(mutant.choose(&request.kernels(), &tests)?.0.name))
+        .collect();
+    request
+        .targets
+        .retain(|target| chosen.contains(&target.name));
+
+    // Every entry is tried on its file before anything is installed or built.
+    let cache = Cache::open()?;
+    let tree = match &request.origin {
+        Origin::Tree(tree) => tree.clone(),
+        origin => Source::open(&cache, origin, options.kernel.offline)?.top,
+    };
+    mutants
+        .iter()
+        .try_for_each(|mutant| mutated(mutant, &tree).map(drop))
+        .with_context(|| format!("mutants in {}", options.file.display()))?;
+
+    let logs = Logs::create(&cache, options.runner.output.as_deref())?;
+    let workbench = request.set_up(&cache)?;
+    let runner = Runner {
+        stop_at_failure: !options.keep_going,
+        ..Runner::new(&cache, &request, &options.runner)
+    };
+    let journal = Journal::open(&runner, &workbench, &tests);
+    let mut outcomes = Outcomes {
+        schema: 1,
+        tree: workbench.source.description.clone(),
+        compilers: workbench.tools.versions.clone(),
+        planned: mutants.len(),
+        mutants: Vec::new(),
+    };
+    for (number, mutant) in (1..).zip(&mutants).take_while(|_| !interrupt::requested()) {
+        let (outcome, when) = match journal.recall(mutant) {
+            Some(outcome) => (outcome, " earlier"),
+            None => (
+                Trial {
+                    runner,
+                    workbench: &workbench,
+                    logs: &logs,
+                    mutant,
+                    number,
+                }
+                .run(&tests),
+                "",
+            ),
+        };
+        progress::note(format_args!(
+            "{number}/{} {}: {}{when}",
+            mutants.len(),
+            mutant.id,
+            outcome.status.name()
+        ));
+        if outcome.status != Fate::Error {
+            journal.record(mutant, &outcome)?;
+        }
+        outcomes.mutants.push(outcome);
+        logs.save(&outcomes)?;
+    }
+    if interrupt::requested() {
+        progress::note("interrupted; the same command goes on from here");
+    } else {
+        journal.close(&mutants)?;
+    }
+    Ok(Finished::save(outcomes, logs))
+}
+
+fn select(mut mutants: Vec<Mutant>, only: &[String]) -> Result<Vec<Mutant>> {
+    for pattern in only {
+        let glob = patterns::globs(&[pattern])?;
+        ensure!(
+            mutants.iter().any(|mutant| glob.is_match(&mutant.id)),
+            "no mutant's id matches {pattern:?}"
+        );
+    }
+    let globs = patterns::globs(only)?;
+    mutants.retain(|mutant| only.is_empty() || globs.is_match(&mutant.id));
+    Ok(mutants)
+}
+
+/// The contents of a mutant's file with its change.
+fn mutated(mutant: &Mutant, tree: &Path) -> Result<Vec<u8>> {
+    let apply = || mutant.apply(&std::fs::read(tree.join(&mutant.file)).map_err(files::at(tree))?);
+    apply().with_context(|| format!("{}: {}", mutant.title(), mutant.file))
+}

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! One mutant, from its build to its fate.
+
+use super::{Catch, Fate, Mutant, Outcome};
+use crate::kernel::Workbench;
+use crate::kernel::builder::Products;
+use crate::model::catalogue::Test;
+use crate::model::results::{Status, TestResult};
+use crate::model::target::{Flavour, Target};
+use crate::runner::plan::{self, Case};
+use crate::runner::{Logs, Runner};
+use anyhow::{Context, Result, bail};
+use std::cell::Cell;
+
+pub(super) struct Trial<'a> {
+    pub runner: Runner<'a>,
+    pub workbench: &'a Workbench<'a>,
+    pub logs: &'a Logs,
+    pub mutant: &'a Mutant,
+    /// Names its logs, since an id can be any text.
+    pub number: usize,
+}
+
+fn is_of(result: &TestResult, case: &Case<'_>) -> bool {
+    result.name == case.test.name && result.side == case.side
+}
+
+impl Trial<'_> {
+    pub fn run(&self, tests: &[Test]) -> Outcome {
+        let kernel = self.mutant.choose(&self.runner.request.kernels(), tests);
+        let mut caught_by = Vec::new();
+        let decided = match kernel {
+            Some((target, flavour)) => self.decide(target, flavour, tests, &mut caught_by),
+            None => Ok((
+                Fate::NotApplicable,
+                "none of the chosen targets and flavours can show it".into(),
+            )),
+        };
+        let (status, message) = decided.unwrap_or_else(|error| (Fate::Error, format!("{error:#}")));
+        let kernel = kernel.map(|(target, flavour)| format!("{} {flavour}", target.name));
+        Outcome {
+            id: self.mutant.id.clone(),
+            status,
+            kernel,
+            seed: self.runner.seed,
+            message,
+            caught_by,
+        }
+    }
+
+    fn decide(
+        &self,
+        target: &Target,
+        flavour: Flavour,
+        tests: &[Test],
+        caught_by: &mut Vec<Catch>,
+    ) -> Result<(Fate, String)> {
+        let source = &self.workbench.source;
+        let changed = self.workbench.with_source(
+            source.edited(&self.mutant.file, super::mutated(self.mutant, &source.top)?)?,
+        );
+        let passes = Cell::new(0);
+        let logs = |what| {
+            self.logs
+                .below(format_args!(
+                    "mutant-{}/{}-{what}",
+                    self.number,
+                    passes.replace(passes.get() + 1)
+                ))
+                .fresh()
+        };
+
+        let dir = logs("build")?;
+        let before = self
+            .workbench
+            .builder(target, flavour, &dir)
+            .kernel()
+            .context("without the change")?;
+        if changed
+            .builder(target, flavour, &dir)
+            .kernel()?
+            .is_same_as(&before)?
+        {
+            return Ok((
+                Fate::NotApplicable,
+                "this configuration builds the same kernel with the change".into(),
+            ));
+        }
+
+        let in_order = self.mutant.order(tests).into_iter();
+        let mut waiting: Vec<Case<'_>> = in_order
+            .flat_map(|index| plan::cases(&tests[index..=index], target, flavour, 1))
+            .collect();
+        let mut results = Vec::new();
+        let baseline = Runner {
+            stop_at_failure: false,
+            ..self.runner
+        };
+        // A test that fails without the change too stops a pass, but says nothing.
+        while caught_by.is_empty() && !waiting.is_empty() {
+            let with = self
+                .runner
+                .test_kernel(&changed, &waiting, logs("with"))
+                .results;
+            let failure = |case: &Case<'_>| {
+                with.iter()
+                    .find(|result| is_of(result, case) && result.status == Status::Fail)
+            };
+            let failed: Vec<Case<'_>> = waiting
+                .iter()
+                .copied()
+                .filter(|case| failure(case).is_some())
+                .collect();
+            let without = if failed.is_empty() {
+                Vec::new()
+            } else {
+                baseline
+                    .test_kernel(self.workbench, &failed, logs("without"))
+                    .results
+            };
+            let passed = |case: &&Case<'_>| {
+                without.iter().any(|result| {
+                    is_of(result, case) && matches!(result.status, Status::Pass | Status::Xpass)
+                })
+            };
+            caught_by.extend(
+                failed
+                    .iter()
+                    .filter(passed)
+                    .filter_map(failure)
+                    .map(|result| Catch {
+                        name: result.name.clone(),
+                        side: result.side.to_string(),
+                        signature: result.signature.clone(),
+                        log: result.log.clone(),
+                    }),
+            );
+            waiting.retain(|case| !with.iter().any(|result| is_of(result, case)));
+            results.extend(with.into_iter().chain(without));
+        }
+
+        if !caught_by.is_empty() {
+            return Ok((Fate::Caught, String::new()));
+        }
+        if let Some(error) = results.iter().find(|result| result.status == Status::Error) {
+            bail!("{}: {}", error.name, error.message);
+        }
+        if results.iter().all(|result| result.status == Status::Skip) {
+            return Ok((
+                Fate::NotApplicable,
+                "none of the selected tests can run on this kernel".into(),
+            ));
+        }
+        Ok((Fate::Survived, self.mutant.symptom.clone()))
+    }
+}

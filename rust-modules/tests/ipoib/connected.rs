@@ -17,8 +17,8 @@ crate::tests! {
     request {}
     reply {}
     no_request_without_flag {}
-    receive_mtu { logs: ["*too long to send, dropping"] }
-    useless_mtu { logs: ["*Rejecting connection: mtu 4 <= 4"] }
+    receive_mtu { logs: ["ib0: packet len * (> *) too long to send, dropping"] }
+    useless_mtu { logs: ["ib0: Rejecting connection: mtu 4 <= 4"] }
     rejected {}
     bad_requests {}
     short_messages {}

@@ -9,12 +9,12 @@ use crate::wire::Methods;
 use kernel::prelude::*;
 
 crate::tests! {
-    "umad.agent" { devices: ["rxe", "sim"], logs: ["*Method * already in use"] }
-    one_owner_per_method {}
-    refusal_claims_nothing {}
-    release {}
-    separate_tables { logs: [] }
-    class_zero { logs: [] }
+    "umad.agent" { devices: ["rxe", "sim"] }
+    one_owner_per_method { logs: ["ib_core: Method * already in use"] }
+    refusal_claims_nothing { logs: ["ib_core: Method * already in use"] }
+    release { logs: ["ib_core: Method * already in use"] }
+    separate_tables {}
+    class_zero {}
 }
 
 /// Each method has one owner, who keeps nobody from the other 127.

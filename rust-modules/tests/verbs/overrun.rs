@@ -12,10 +12,10 @@ use crate::wire::verbs::{QpState, SendRequest};
 crate::tests! {
     "verbs.overrun" { devices: ["rxe", "sim"] }
     fits {}
-    fails {}
-    statuses {}
-    past_receives {}
-    past_receives_status {}
+    fails { log_sets: ["rxe_failed_send", "rxe_failed_receive"] }
+    statuses { log_sets: ["rxe_failed_send", "rxe_failed_receive"] }
+    past_receives { log_sets: ["rxe_failed_send"] }
+    past_receives_status { log_sets: ["rxe_failed_send"] }
     late_receive {}
 }
 

@@ -14,10 +14,19 @@ crate::tests! {
     unsignalled {}
     scatter_gather {}
     path_mtus {}
-    full {}
-    lists { guards: "RDMA/rxe: Allow good work requests to be executed" }
+    full {
+        log_sets: ["rxe_too_many_sges"],
+        logs: ["rxe0: qp#* post_one_send: send queue full", "post_one_send: * callbacks suppressed"],
+    }
+    lists { guards: "RDMA/rxe: Allow good work requests to be executed", log_sets: ["rxe_too_many_sges"] }
     solicited {}
-    cq_overrun { logs: ["*a CQ has overrun"] }
+    cq_overrun {
+        logs: [
+            "ibdevsim: ibdevsim0: a CQ has overrun",
+            "rxe0: cq#* rxe_cq_post: queue full",
+            "rxe_cq_post: * callbacks suppressed",
+        ],
+    }
 }
 
 /// Unsignalled sends arrive, complete unseen, and give their room back when a later one completes.

@@ -21,10 +21,10 @@ crate::tests! {
     many_reads {}
     unaligned_region {}
     atomics {}
-    forbidden {}
-    forbidden_statuses {}
-    invalidation {}
-    new_key { guards: "RDMA/rxe: Separate HW and SW l/rkeys" }
+    forbidden { log_sets: ["rxe_failed_send"] }
+    forbidden_statuses { log_sets: ["rxe_failed_send"] }
+    invalidation { log_sets: ["rxe_failed_send"] }
+    new_key { guards: "RDMA/rxe: Separate HW and SW l/rkeys", log_sets: ["rxe_failed_send"] }
 }
 
 /// The length of the region, which starts where `b`'s memory does.

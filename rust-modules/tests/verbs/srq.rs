@@ -16,8 +16,21 @@ crate::tests! {
     datagrams {}
     limit_event {}
     last_wqe { guards: "RDMA/rxe: Send last wqe reached event on qp cleanup" }
-    resize { devices: ["rxe"], guards: "RDMA/rxe: Fix resize_finish() in rxe_queue.c", seconds: 15 }
-    size_limits { devices: ["rxe"] }
+    resize {
+        devices: ["rxe"], guards: "RDMA/rxe: Fix resize_finish() in rxe_queue.c", seconds: 15,
+        logs: ["rxe0: srq#* rxe_modify_srq: returned err = -22", "rxe_modify_srq: * callbacks suppressed"],
+    }
+    size_limits {
+        devices: ["rxe"],
+        logs: [
+            "rxe0: rxe_create_qp: returned err = -22",
+            "rxe_create_qp: * callbacks suppressed",
+            "rxe0: rxe_create_srq: returned err = -22",
+            "rxe_create_srq: * callbacks suppressed",
+            "rxe0: rxe_create_cq: returned err = -22",
+            "rxe_create_cq: * callbacks suppressed",
+        ],
+    }
     count_limits { devices: ["sim"] }
 }
 

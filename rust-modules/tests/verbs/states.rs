@@ -12,14 +12,16 @@ use kernel::prelude::*;
 
 crate::tests! {
     "verbs.states" { devices: ["rxe", "sim"] }
-    transitions {}
-    required_attributes {}
-    early_posts {}
+    transitions { log_sets: ["rxe_refused_modify_qp"] }
+    required_attributes { log_sets: ["rxe_refused_modify_qp"] }
+    early_posts {
+        logs: ["rxe0: qp#* rxe_post_send: qp not ready to send", "rxe_post_send: * callbacks suppressed"],
+    }
     flush {}
     posts_in_error {}
     reuse {}
-    dead_peer {}
-    dead_peer_status {}
+    dead_peer { log_sets: ["rxe_failed_send"] }
+    dead_peer_status { log_sets: ["rxe_failed_send"] }
 }
 
 /// Takes `qp` from any state to `state`.

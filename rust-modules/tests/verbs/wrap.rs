@@ -17,8 +17,8 @@ crate::tests! {
     psn {}
     psn_with_retries {}
     psn_with_rdma { devices: ["rxe"] }
-    malformed_request {}
-    malformed_request_status {}
+    malformed_request { log_sets: ["rxe_failed_send"] }
+    malformed_request_status { log_sets: ["rxe_failed_send"] }
 }
 
 /// Takes every ring round at least 20 times, in batches of random size with random payloads.

@@ -15,10 +15,11 @@ use std::path::{Path, PathBuf};
 
 tests! {
     "interop.selftests" {
-        devices: ["rxe"], sides: ["native"], seconds: 600, modules: ["ib_uverbs", "rdma_ucm"], manual_modules: ["tun"],
-        files: ["tools/testing/selftests/rdma"],
-        // `verbs.device.new_namespace` is the test of the first three. The last comes as an interface goes.
-        logs: ["*rxe_create_qp: returned err = -22", "*Couldn't create ib_mad QP1", "*Couldn't open port 1", "*ib_query_port failed (-19)", "*callbacks suppressed"],
+        devices: ["rxe"], sides: ["native"], seconds: 600, modules: ["ib_uverbs", "rdma_ucm"],
+        manual_modules: ["tun"], files: ["tools/testing/selftests/rdma"],
+        log_sets: ["rxe_no_qp1"],
+        // This comes as the interface under a device goes.
+        logs: ["infiniband rxe*: ib_query_port failed (-19)"],
     }
     rdma {}
 }

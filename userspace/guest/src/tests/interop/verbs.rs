@@ -10,17 +10,14 @@ use crate::tests::prelude::*;
 use std::net::Ipv4Addr;
 
 tests! {
-    "interop.verbs" {
-        devices: ["rxe"], sides: ["native"], seconds: 180, modules: ["ib_uverbs", "rdma_ucm"],
-        logs: ["*rxe0: *", "*callbacks suppressed"],
-    }
+    "interop.verbs" { devices: ["rxe"], sides: ["native"], seconds: 180, modules: ["ib_uverbs", "rdma_ucm"] }
     rc_pingpong {}
     ud_pingpong {}
     ud_pingpong_past_mtu {}
     srq_pingpong {}
     rping {}
-    perftest {}
-    qperf {}
+    perftest { log_sets: ["rxe_failed_send"] }
+    qperf { log_sets: ["rxe_failed_send"] }
     absent_device {}
 }
 

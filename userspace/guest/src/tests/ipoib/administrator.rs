@@ -13,12 +13,15 @@ tests! {
     doubled_path {}
     refused_path {}
     refused_path_for_arp {}
-    unsendable_path_query { guards: "IPoIB: Fix hang in ipoib_flush_paths()", logs: ["*ib_sa_path_rec_get failed*"], seconds: 15 }
+    unsendable_path_query {
+        guards: "IPoIB: Fix hang in ipoib_flush_paths()", seconds: 15,
+        logs: ["ib0: ib_sa_path_rec_get failed: -12"],
+    }
     down_during_path_query {}
     lost_join {}
-    refused_broadcast_join { logs: ["*multicast join failed*"] }
-    refused_group_join { logs: ["*multicast join failed*"] }
-    refused_send_only_join { logs: ["*multicast join failed*"] }
+    refused_broadcast_join { logs: ["ib0: multicast join failed for *, status -22"] }
+    refused_group_join { logs: ["ib0: multicast join failed for *, status -22"] }
+    refused_send_only_join {}
 }
 
 const PATH_ANSWER: &str = "from=switch to=0/1 class=3 attribute=0x35";

@@ -14,14 +14,17 @@ tests! {
     by_sysfs {}
     by_netlink {}
     connected { config: ["INFINIBAND_IPOIB_CM"] }
-    refusals { guards: "IPoIB: Make sure child devices use valid/proper pkeys", logs: ["*child creation disallowed for child devices"] }
+    refusals {
+        guards: "IPoIB: Make sure child devices use valid/proper pkeys",
+        logs: ["*: child creation disallowed for child devices"],
+    }
     isolation {}
     follow_parent {}
     one_queue { guards: "IB/IPoIB: Fix legacy IPoIB due to wrong number of queues" }
     one_queue_after_mode_change { config: ["INFINIBAND_IPOIB_CM"], sides: ["native"] }
     no_pkey_in_namespace {}
     siblings {}
-    late_pkey { logs: ["*P_Key 0x8001 is not found"] }
+    late_pkey { logs: ["*: P_Key 0x8001 is not found"] }
     parent_returns { guards: "RDMA/ipoib: Fix warning caused by destroying non-initial netns" }
 }
 

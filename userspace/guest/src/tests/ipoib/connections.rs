@@ -8,18 +8,23 @@ use crate::tests::prelude::*;
 
 tests! {
     "ipoib.connections" { devices: ["sim"], sides: ["native"], config: ["INFINIBAND_IPOIB_CM"] }
-    send_error { logs: ["*failed cm send event*"] }
-    receive_error { logs: ["*failed cm send event*"] }
-    receive_error_without_srq { logs: ["*failed cm send event*"] }
-    refused_send { logs: ["*post_send failed*"] }
-    refused_receive { logs: ["*post srq failed*", "*post recv failed*", "*ipoib_cm_post_receive_*"] }
+    send_error { logs: ["ib0: ipoib_cm_handle_tx_wc: failed cm send event (status=4, wrid=* vend_err 0x0)"] }
+    receive_error { logs: ["ib0: ipoib_cm_handle_tx_wc: failed cm send event (status=9, wrid=* vend_err 0x0)"] }
+    receive_error_without_srq {
+        logs: ["ib0: ipoib_cm_handle_tx_wc: failed cm send event (status=9, wrid=* vend_err 0x0)"],
+    }
+    refused_send { logs: ["ib0: IPoIB/CM:post_send failed, error -12"] }
+    refused_receive { log_sets: ["ipoib_cm_refused_receive"] }
     full_ring {}
     late_handshake {}
-    failed_set_up { logs: ["*failed to *"] }
-    no_srq_to_be_had { logs: ["*failed to allocate SRQ*", "*post srq failed*", "*ipoib_cm_post_receive_srq failed*", "*failed to *", "*ipoib_transport_dev_init failed"] }
-    too_many { }
+    failed_set_up { log_sets: ["ipoib_cm_failed_set_up"] }
+    no_srq_to_be_had { log_sets: ["ipoib_no_srq", "ipoib_failed_interface"] }
+    too_many {}
     peer_restart { guards: "IPoIB/cm: Drain cq in ipoib_cm_dev_stop()" }
-    link_flap { logs: ["*ib_sa_path_rec_get failed*", "*multicast join failed*", "*failed to re-queue packet*"] }
+    link_flap {
+        log_sets: ["ipoib_port_event"],
+        logs: ["ib0: ipoib_cm_rep_handler:dev_queue_xmit failed to re-queue packet, ret:*"],
+    }
 }
 
 /// Checks that the next large packets take a new connection, and that the old one goes.

@@ -9,17 +9,29 @@ use crate::tests::prelude::*;
 
 tests! {
     "ipoib.errors" { devices: ["sim"], sides: ["native"] }
-    send_error { logs: ["*failed send event*"] }
-    refused_send { logs: ["*post_send failed*"] }
-    receive_error { logs: ["*failed recv event*"] }
-    refused_receive { logs: ["*receive failed for buf*", "*ipoib_ib_post_receive failed*"] }
+    send_error { logs: ["ib0: failed send event (status=4, wrid=* vend_err 0x0)"] }
+    refused_send { logs: ["ib0: post_send failed, error -12"] }
+    receive_error { logs: ["ib0: failed recv event (status=4, wrid=* vend_err 0x0)"] }
+    refused_receive { log_sets: ["ipoib_refused_receive"] }
     full_ring {}
     no_handle_for_path {}
-    no_handle_for_group { logs: ["*ib_address_create failed*", "*multicast join failed*", "*already attached"] }
-    no_attachment { logs: ["*failed to attach to multicast group*", "*couldn't attach QP*", "*multicast join failed*"] }
-    failed_open { logs: ["*failed to modify QP to*", "*ipoib_init_qp returned*", "*Failed to open dev"] }
-    failed_first_receives { logs: ["*receive failed for buf*", "*ipoib_ib_post_receive*", "*failed to modify QP to*", "*ipoib_init_qp returned*", "*Failed to open dev"] }
-    failed_creation { logs: ["*failed to *", "*ipoib_transport_dev_init failed", "*couldn't register ipoib port*"] }
+    no_handle_for_group { log_sets: ["ipoib_no_ah_for_group"] }
+    no_attachment { log_sets: ["ipoib_no_attachment"] }
+    failed_open { log_sets: ["ipoib_failed_open"] }
+    failed_first_receives {
+        log_sets: ["ipoib_refused_receive"],
+        // The last two come from the second open, whose failure is a known issue.
+        logs: [
+            "ib0: ipoib_ib_post_receives returned -5",
+            "ib0: Failed to open dev",
+            "ib0: failed to modify QP to init, ret = -22",
+            "ib0: ipoib_init_qp returned -22",
+        ],
+    }
+    failed_creation {
+        log_sets: ["ipoib_no_verbs_object", "ipoib_failed_interface"],
+        logs: ["ibdevsim2: couldn't register ipoib port 1; error -12"],
+    }
 }
 
 /// A send that completes with an error stops the QP, and the driver starts it again.

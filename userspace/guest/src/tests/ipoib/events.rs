@@ -7,12 +7,12 @@ use crate::tests::prelude::*;
 use ib_wire::sa::join;
 
 tests! {
-    "ipoib.events" { devices: ["sim"], sides: ["native"], logs: ["*ib_sa_path_rec_get failed*", "*multicast join failed*", "*failed to re-queue packet*"] }
+    "ipoib.events" { devices: ["sim"], sides: ["native"], log_sets: ["ipoib_port_event"] }
     link_flap {}
     own_lid_change {}
     peer_lid_change { guards: "RDMA/ipoib: Update paths on CLIENT_REREG/SM_CHANGE events" }
     reregistration { guards: "IPoIB: Handle client reregister events" }
-    failed_path_refresh { logs: [] }
+    failed_path_refresh { log_sets: [] }
     manager_restart {}
     pkey_change { guards: "IPoIB: Fix pkey change flow for virtualization environments" }
     pkey_change_while_down {}

@@ -13,7 +13,7 @@ tests! {
     attributes {}
     second_port {}
     ioctls {}
-    umcast { logs: ["*ignoring multicast groups joined directly by userspace"] }
+    umcast { logs: ["ib0: ignoring multicast groups joined directly by userspace"] }
     new_address {}
     unsupported_frames {}
 }

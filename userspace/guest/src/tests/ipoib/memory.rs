@@ -11,11 +11,35 @@ tests! {
     "ipoib.memory" {
         devices: ["sim"], sides: ["native"], seconds: 240,
         config: ["FAILSLAB", "FAULT_INJECTION_DEBUG_FS", "DEBUG_KMEMLEAK"],
-        logs: ["*fail*", "*Failed to open dev", "workqueue: Failed to *", "* callbacks suppressed"],
+        log_sets: ["ipoib_no_memory", "ipoib_no_verbs_object", "ipoib_failed_interface"],
     }
-    failed_allocations {}
+    failed_allocations { logs: ["ib0: ib_sa_path_rec_get failed: -12"] }
     failed_allocations_after_qp {}
-    faults_leak_nothing { config: ["DEBUG_KMEMLEAK", "INFINIBAND_IPOIB_CM"], logs: ["*fail*", "*Failed to open dev", "*ipoib_init_qp returned*", "*couldn't *", "*already attached"] }
+    faults_leak_nothing {
+        config: ["DEBUG_KMEMLEAK", "INFINIBAND_IPOIB_CM"],
+        log_sets: [
+            "ipoib_port_event",
+            "ipoib_refused_receive",
+            "ipoib_cm_refused_receive",
+            "ipoib_no_ah_for_group",
+            "ipoib_no_attachment",
+            "ipoib_failed_open",
+            "ipoib_cm_failed_set_up",
+            "ipoib_failed_interface",
+            "ipoib_no_verbs_object",
+            "ipoib_no_srq",
+        ],
+        logs: [
+            "ib0: failed send event (status=4, wrid=* vend_err 0x0)",
+            "ib0: failed recv event (status=4, wrid=* vend_err 0x0)",
+            "ib0: post_send failed, error -12",
+            "ibdevsim2: couldn't register ipoib port 1; error -12",
+            "ib0: ipoib_cm_handle_tx_wc: failed cm send event (status=4, wrid=* vend_err 0x0)",
+            "ib0: ipoib_cm_handle_tx_wc: failed cm send event (status=9, wrid=* vend_err 0x0)",
+            "ib0: IPoIB/CM:post_send failed, error -12",
+            "ib0: ipoib_cm_rep_handler:dev_queue_xmit failed to re-queue packet, ret:*",
+        ],
+    }
 }
 
 /// Makes a child of `a` once for each allocation, with that one failing. Returns how many failed.

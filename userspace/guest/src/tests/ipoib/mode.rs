@@ -11,7 +11,14 @@ tests! {
     large_mtu { config: [], guards: "IB/ipoib: Set MTU to max allowed by mode when mode changes" }
     datagram_limits { config: [], guards: "IB/ipoib: Ensure that MTU isn't less than minimum permitted" }
     refusals {}
-    under_traffic { logs: ["*too long to send, dropping", "*failed to re-queue packet*"], seconds: 90 }
+    under_traffic {
+        seconds: 90,
+        logs: [
+            "ib0: packet len * (> *) too long to send, dropping",
+            "ib0: path_rec_completion: dev_queue_xmit failed to re-queue packet, ret:*",
+            "ib0: ipoib_cm_rep_handler:dev_queue_xmit failed to re-queue packet, ret:*",
+        ],
+    }
     contended { sides: ["native"] }
 }
 

@@ -10,11 +10,11 @@ use crate::tests::prelude::*;
 
 tests! {
     "ipoib.removal" { devices: ["sim"], sides: ["native"] }
-    under_traffic { logs: ["*ib_sa_path_rec_get failed*", "*multicast join failed*", "*failed to re-queue packet*"] }
+    under_traffic { log_sets: ["ipoib_port_event"] }
     with_children {}
     during_requests {}
-    unacknowledged_send { config: ["INFINIBAND_IPOIB_CM"], logs: ["*timing out; 1 sends not completed"] }
-    send_in_flight { logs: ["sysrq: Show State", "", "Showing all locks held in the system:", "=====*"] }
+    unacknowledged_send { config: ["INFINIBAND_IPOIB_CM"], logs: ["ib*: timing out; 1 sends not completed"] }
+    send_in_flight { log_sets: ["task_dump"] }
 }
 
 /// Checks that `a`'s interfaces have gone with its adapter, and that a new adapter works.

@@ -18,7 +18,7 @@ tests! {
     connected_with_few_sges {}
     mixed_peers {}
     from_interrupts {}
-    peer_without_connections { logs: ["*too long to send, dropping"] }
+    peer_without_connections { logs: ["ib0: packet len * (> *) too long to send, dropping"] }
 }
 
 /// Checks ICMP and UDP at each length, then TCP both ways.

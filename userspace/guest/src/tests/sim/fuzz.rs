@@ -6,19 +6,17 @@ use crate::tests::prelude::*;
 use ib_wire::smp::{self, DirectedRoute, NodeInfo, PERMISSIVE_LID, attribute};
 
 tests! {
-    "sim.fuzz" {
-        devices: ["sim"],
-        seconds: 60,
-        // What the core says about ports that have been set up badly.
+    "sim.fuzz" { devices: ["sim"], seconds: 60 }
+    mads {
+        // The core prints these for a port that has been set up badly.
         logs: [
-            "*Couldn't create new AH",
-            "*Couldn't find index for default PKey",
-            "*Invalid directed route",
-            "*ib_create_ah_from_wc error*",
+            "Couldn't create new SM AH",
+            "Couldn't find index for default PKey",
+            "infiniband ibdevsim0: Invalid directed route",
+            "infiniband ibdevsim*: ib_create_ah_from_wc error -*",
         ],
     }
-    mads {}
-    controls {}
+    controls { logs: ["Couldn't find index for default PKey"] }
 }
 
 /// After random MADs to every agent, the fabric can be set up again and answers.

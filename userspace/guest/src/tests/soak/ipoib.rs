@@ -17,11 +17,13 @@ tests! {
     "soak.ipoib" { devices: ["sim"], sides: ["native"], manual_modules: ["ib_ipoib"], config: ["INFINIBAND_IPOIB_CM"] }
     streams {
         duration: 60, seconds: 240, cpus: 2, modules: ["rdmatest_sim"],
+        log_sets: ["ipoib_port_event", "task_dump"],
         logs: [
-            "*too long to send, dropping",
-            "*failed send event*", "*failed cm send event*", "*ib_sa_path_rec_get failed*",
-            "*multicast join failed*", "*failed to re-queue packet*", "*queue length limit*",
-            "sysrq: Show State", "", "Showing all locks held in the system:", "=====*",
+            "ib0: packet len * (> *) too long to send, dropping",
+            "ib0: failed send event (status=21, wrid=* vend_err 0x0)",
+            "ib0: ipoib_cm_handle_tx_wc: failed cm send event (status=*, wrid=* vend_err 0x0)",
+            "ib0: ipoib_cm_rep_handler:dev_queue_xmit failed to re-queue packet, ret:*",
+            "ib0: queue length limit 3. Packet drop.",
         ],
     }
     throughput { duration: 12 }

@@ -12,7 +12,7 @@ tests! {
     lid_and_service_level {}
     global_route {}
     pkey_index {}
-    old_header_has_no_pkey_index { logs: ["*did not enable P_Key index support.", "*user_mad.rst has info on the new ABI."] }
+    old_header_has_no_pkey_index { log_sets: ["umad_old_header"] }
     second_port {}
 }
 

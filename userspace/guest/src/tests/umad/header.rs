@@ -7,15 +7,12 @@ use crate::tests::prelude::*;
 use crate::umad::{Agent, Route};
 
 tests! {
-    "umad.header" {
-        devices: ["rxe", "sim"],
-        logs: ["*did not enable P_Key index support.", "*user_mad.rst has info on the new ABI."],
-    }
+    "umad.header" { devices: ["rxe", "sim"], log_sets: ["umad_old_header"] }
     old_by_default {}
-    enable_pkey { logs: [] }
+    enable_pkey { log_sets: [] }
     enable_pkey_too_late {}
-    enable_pkey_after_refusal { logs: [] }
-    agent2_first { logs: [] }
+    enable_pkey_after_refusal { log_sets: [] }
+    agent2_first { log_sets: [] }
     agent2_second {}
     per_descriptor {}
     sender_address {}

@@ -14,7 +14,7 @@ tests! {
     "umad.mask" {
         devices: ["rxe", "sim"],
         guards: "IB/umad: Fix bit ordering and 32-on-64 problems on big endian systems",
-        logs: ["*Method * already in use"],
+        logs: ["ib_core: Method * already in use"],
     }
     register_agent {}
     register_agent2 {}

@@ -17,7 +17,10 @@ tests! {
     ioctls { guards: "" }
     blocked_poll { guards: "IB/umad: Return EPOLLERR in case of when device disassociated" }
     blocked_read {}
-    during_answer { devices: ["sim"], guards: "", logs: ["*ib_create_ah_from_wc error*"] }
+    during_answer {
+        devices: ["sim"], guards: "",
+        logs: ["infiniband ibdevsim1: ib_create_ah_from_wc error -*"],
+    }
 }
 
 /// Read and write give EIO, even with a MAD queued and a request in flight.

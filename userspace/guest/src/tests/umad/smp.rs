@@ -12,7 +12,7 @@ tests! {
     directed {}
     lid_routed {}
     to_a_manager {}
-    bad_routes { logs: ["*Invalid directed route"] }
+    bad_routes { logs: ["infiniband ibdevsim0: Invalid directed route"] }
 }
 
 /// QP0 takes the two subnet management classes, and no other.

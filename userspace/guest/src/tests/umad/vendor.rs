@@ -8,10 +8,10 @@ use crate::tests::prelude::*;
 tests! {
     "umad.vendor" { devices: ["rxe", "sim"] }
     routing {}
-    conflict { logs: ["*Method * already in use"] }
+    conflict { logs: ["ib_core: Method * already in use"] }
     bad_ouis {}
-    oui_ignored { logs: ["*Method * already in use"] }
-    oui_slots { logs: ["*: All OUI slots in use"] }
+    oui_ignored { logs: ["ib_core: Method * already in use"] }
+    oui_slots { logs: ["infiniband *: All OUI slots in use"] }
 }
 
 /// A MAD goes to the agent with its class and OUI, and one with another OUI to nobody.

@@ -8,8 +8,16 @@ use crate::tests::prelude::*;
 
 tests! {
     "verbs.device" { devices: ["rxe"], sides: ["native"], modules: ["ib_umad"] }
-    follows_interface { guards: "RDMA/rxe: Fix the parent sysfs read when the interface has 15 chars", logs: ["*already configured on *"] }
-    new_namespace { features: ["rxe_disassociate"], logs: ["*Couldn't create ib_mad QP1", "*Couldn't open port 1"] }
+    follows_interface {
+        guards: "RDMA/rxe: Fix the parent sysfs read when the interface has 15 chars",
+        // The last is the wording of Linux 6.1.
+        logs: [
+            "second: rxe_newlink: already configured on *",
+            "rxe_newlink: * callbacks suppressed",
+            "rdma_rxe: already configured on *",
+        ],
+    }
+    new_namespace { features: ["rxe_disassociate"], log_sets: ["rxe_no_qp1"] }
 }
 
 /// It names its interface, however long that name is, shares its state, and goes with it.

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Codecs for InfiniBand management datagrams, and the plain data of the verbs.
+//! Codecs for InfiniBand management datagrams, the plain data of the verbs, and ibdevsim's controls.
 //!
 //! This code runs in 32-bit kernels too, so it uses no `u128` and no 64-bit division. Printing a
 //! large `u64` in decimal is such a division.
 
 pub mod cm;
+pub mod control;
 pub mod grh;
 pub mod ipoib;
 pub mod layout;

@@ -27,7 +27,12 @@ macro_rules! named {
                 Self::ALL.iter().copied().find(|&value| value as u32 == number)
             }
 
-            /// Its name in controls and records.
+            /// The value with this name.
+            pub fn from_name(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|value| value.name() == name)
+            }
+
+            /// The value's name in controls and records.
             pub const fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $text,)*
@@ -36,6 +41,7 @@ macro_rules! named {
         }
     };
 }
+pub(super) use named;
 
 named! {
     /// `enum ib_qp_type`.

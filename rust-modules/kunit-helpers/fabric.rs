@@ -4,8 +4,9 @@
 
 use super::{Outcome, Test};
 use crate::rdma::bindings;
+use crate::wire::control::{Control, Rule, View};
 use crate::wire::Mad;
-use core::fmt::{Arguments, Write};
+use core::fmt::{Display, Write};
 use kernel::error::to_result;
 use kernel::ffi::c_int;
 use kernel::prelude::*;
@@ -23,7 +24,7 @@ impl Write for Line {
 
 /// Returns how much of `reply` was filled.
 #[allow(unsafe_code)]
-fn control(text: Arguments<'_>, reply: &mut [u8]) -> Result<usize> {
+fn control(text: &dyn Display, reply: &mut [u8]) -> Result<usize> {
     let mut line = Line(KVec::new());
     write!(line, "{text}\0").map_err(|_| ENOMEM)?;
     // SAFETY: `line` ends in a NUL, and `reply` has the room that we say.
@@ -34,20 +35,34 @@ fn control(text: Arguments<'_>, reply: &mut [u8]) -> Result<usize> {
 }
 
 impl Test<'_> {
-    /// Runs one control.
-    pub fn control(&self, text: Arguments<'_>) -> Result {
-        control(text, &mut []).map(drop)
+    /// Runs one control, which is a [`Control`] or its text.
+    pub fn control(&self, text: impl Display) -> Result {
+        control(&text, &mut []).map(drop)
+    }
+
+    /// Sets a fault, which stays until the test ends.
+    pub fn fault(&self, name: &str, rule: Rule) -> Result {
+        self.control(Control::Fault(name, rule))
+    }
+
+    /// Sleeps until a fault has `hits`, or fails with `ETIMEDOUT`.
+    pub fn wait_for_hits(&self, fault: &str, hits: u32) -> Result {
+        self.control(Control::Wait {
+            fault,
+            hits,
+            ms: self.timeout_ms,
+        })
     }
 
     /// The number after `key=` on the line of `view` that starts with `start`.
-    pub fn number(&self, view: &str, start: &str, key: &str) -> Result<u32> {
+    pub fn number(&self, view: View, start: &str, key: &str) -> Result<u32> {
         find(view, |line| line.starts_with(start), key, number)
     }
 
     /// How often a fault has hit.
     pub fn hits(&self, fault: &str) -> Result<u32> {
         find(
-            "faults",
+            View::Faults,
             |line| value(line, "name") == Some(fault),
             "hits",
             number,
@@ -56,10 +71,7 @@ impl Test<'_> {
 
     /// Waits until a fault has `hits`, and returns the latest MAD that it hit.
     pub fn expect_mad(&self, fault: &str, hits: u32) -> Outcome<Mad> {
-        let waited = self.control(format_args!(
-            "wait {fault} hits={hits} ms={}",
-            self.timeout_ms
-        ));
+        let waited = self.wait_for_hits(fault, hits);
         self.check(
             waited != Err(crate::rdma::sync::timed_out()),
             format_args!("timed out waiting for a {fault}"),
@@ -70,7 +82,7 @@ impl Test<'_> {
         )?;
         waited?;
         Ok(find(
-            "faults",
+            View::Faults,
             |line| value(line, "name") == Some(fault),
             "latest",
             mad,
@@ -83,7 +95,7 @@ impl Test<'_> {
         write!(text, "{mgid:?}").map_err(|_| ENOMEM)?;
         let is_it =
             |line: &str| value(line, "mgid").is_some_and(|own| own.as_bytes() == &text.0[..]);
-        Ok(find("state", is_it, "mlid", number)? as u16)
+        Ok(find(View::State, is_it, "mlid", number)? as u16)
     }
 }
 
@@ -107,13 +119,13 @@ fn mad(hex: &str) -> Option<Mad> {
 }
 
 fn find<T>(
-    view: &str,
+    view: View,
     wanted: impl Fn(&str) -> bool,
     key: &str,
     parse: fn(&str) -> Option<T>,
 ) -> Result<T> {
     let mut reply = KVec::from_elem(0, 8192, GFP_KERNEL)?;
-    let len = control(format_args!("show {view}"), &mut reply)?;
+    let len = control(&Control::Show(view), &mut reply)?;
     let mut lines = core::str::from_utf8(&reply[..len])
         .map_err(|_| EINVAL)?
         .lines();

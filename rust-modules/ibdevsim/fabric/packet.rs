@@ -2,6 +2,8 @@
 
 //! What travels through the fabric: a whole message, with the headers of its first packet.
 
+pub(super) use crate::wire::control::Kind;
+
 use super::subnet::Node;
 use crate::wire::grh::Grh;
 use crate::wire::smp::{MULTICAST_LID, PERMISSIVE_LID};
@@ -27,24 +29,6 @@ pub(super) struct Packet {
 pub(super) enum Transport {
     Datagram { qkey: u32 },
     Connected { psn: u32, mtu: usize },
-}
-
-/// The kinds of traffic that a fault can choose among.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    Smp,
-    Gmp,
-    Ud,
-    Multicast,
-    Rc,
-}
-
-impl Kind {
-    pub(super) const ALL: [Self; 5] = [Self::Smp, Self::Gmp, Self::Ud, Self::Multicast, Self::Rc];
-
-    pub(super) fn name(self) -> &'static str {
-        ["smp", "gmp", "ud", "multicast", "rc"][self as usize]
-    }
 }
 
 impl Packet {

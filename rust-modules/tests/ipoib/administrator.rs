@@ -5,6 +5,7 @@
 use crate::frames::{self, icmp, ipv6, solicited_node};
 use crate::kunit_helpers::{Outcome, Test};
 use crate::peer::{peer_gid, subject_gid, Peer, BROADCAST};
+use crate::wire::control::{Control, Packets, PORT_A};
 use crate::wire::ipoib::multicast_gid;
 use crate::wire::mad::method;
 use crate::wire::sa::{
@@ -26,18 +27,11 @@ crate::tests! {
 const MEMBERSHIP: [&str; 3] = ["mgid", "port_gid", "join_state"];
 
 fn watch_membership(t: &Test<'_>, method: u8, mgid: Gid) -> Result {
-    let half = |at: usize| {
-        mgid.0[at..at + 8]
-            .iter()
-            .fold(0, |all, &byte| all << 8 | u64::from(byte))
-    };
-    t.control(format_args!(
-        "fault request watch from=0/1 attribute={} method={method} bytes={}:{:016x}{:016x}",
-        attribute::MEMBER,
-        sa::DATA,
-        half(0),
-        half(8)
-    ))
+    let requests = Packets::ALL
+        .from(PORT_A)
+        .attribute(attribute::MEMBER)
+        .method(method);
+    t.fault("request", requests.bytes(sa::DATA as u16, mgid.0).watch())
 }
 
 /// The record of a request, which must give all of `fields`.
@@ -89,7 +83,7 @@ fn expect_creation(t: &Test<'_>, join_state: u8) -> Outcome {
 /// Asked to register again, the subject joins the broadcast group as a full member, and takes its Q_Key and MTU as they come.
 fn broadcast_join(t: &Test<'_>) -> Outcome {
     watch_membership(t, method::SET, BROADCAST)?;
-    t.control(format_args!("reregister 0/1"))?;
+    t.control(Control::Reregister(PORT_A))?;
     let request = expect_membership(t, join::FULL)?;
     t.expect_eq(
         "P_Key of a join",
@@ -108,7 +102,7 @@ fn group_join(t: &Test<'_>) -> Outcome {
         method::SET,
         multicast_gid(PKEY, solicited_node(subject::IPV6).into()),
     )?;
-    t.control(format_args!("reregister 0/1"))?;
+    t.control(Control::Reregister(PORT_A))?;
     expect_creation(t, join::FULL)
 }
 
@@ -127,17 +121,14 @@ fn send_only_join(t: &Test<'_>) -> Outcome {
 /// An interface that goes away leaves its broadcast group.
 fn leave(t: &Test<'_>) -> Outcome {
     watch_membership(t, method::DELETE, BROADCAST)?;
-    t.control(format_args!("remove 0"))?;
+    t.control(Control::Remove(0))?;
     expect_membership(t, join::FULL).map(drop)
 }
 
 /// The path to a peer is asked for once, by both GIDs and the partition.
 fn path(t: &Test<'_>) -> Outcome {
-    t.control(format_args!(
-        "fault request watch from=0/1 attribute={} method={}",
-        attribute::PATH,
-        method::GET
-    ))?;
+    let queries = Packets::ALL.from(PORT_A).attribute(attribute::PATH);
+    t.fault("request", queries.method(method::GET).watch())?;
     let peer = Peer::new(t, 0)?;
     let got: PathRecord = expect_record(
         t,

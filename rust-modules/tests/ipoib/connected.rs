@@ -8,6 +8,7 @@ use crate::kunit_helpers::{Outcome, Test};
 use crate::peer::{peer_gid, subject_gid, Peer, MTU, PEER_LID, SUBJECT_LID};
 use crate::queue::BUFFER_LEN;
 use crate::wire::cm::{reason, Disconnect, Disconnected, Message, Ready, Reject, Reply, Request};
+use crate::wire::control::Control;
 use crate::wire::ipoib::{service_id, LinkAddress, PrivateData};
 use crate::wire::subject::PKEY;
 use crate::wire::Mad;
@@ -140,8 +141,13 @@ fn rejected(t: &Test<'_>) -> Outcome {
     // Packets that come before the REJ is handled are lost with the connection.
     for _ in 0..200 {
         peer.send(&peer.echo_request(ECHO4_LEN)?)?;
-        if t.control(format_args!("wait REQ hits=2 ms={}", t.timeout_ms / 200))
-            .is_ok()
+        let ms = t.timeout_ms / 200;
+        if t.control(Control::Wait {
+            fault: "REQ",
+            hits: 2,
+            ms,
+        })
+        .is_ok()
         {
             break;
         }

@@ -8,7 +8,9 @@ use crate::peer::{path_to_subject, peer_gid, subject_gid, Peer, PEER_LID, SUBJEC
 use crate::queue::{Queue, BUFFER_LEN};
 use crate::rdma::client::Address;
 use crate::wire::cm::{Disconnect, Disconnected, Message, Ready, Reject, Reply, Request};
+use crate::wire::control::{Packets, PORT_B};
 use crate::wire::ipoib::{service_id, PrivateData};
+use crate::wire::mad::class;
 use crate::wire::subject::{PEER_PKEY_INDEX, PKEY};
 use crate::wire::verbs::{QpChanges, QpKind, QpState};
 use crate::wire::Mad;
@@ -27,11 +29,10 @@ pub(crate) fn intercept(t: &Test<'_>) -> Result {
         ("DREQ", Disconnect::ATTRIBUTE),
         ("DREP", Disconnected::ATTRIBUTE),
     ];
-    kinds.into_iter().try_for_each(|(name, attribute)| {
-        t.control(format_args!(
-            "fault {name} drop to=1/1 class=7 attribute={attribute}"
-        ))
-    })
+    let messages = Packets::mads(class::COMMUNICATION).to(PORT_B);
+    kinds
+        .into_iter()
+        .try_for_each(|(name, attribute)| t.fault(name, messages.attribute(attribute).drop()))
 }
 
 pub(crate) struct Connection<'a> {

@@ -6,13 +6,14 @@ use crate::kunit_helpers::pair::{Pair, Tuning};
 use crate::kunit_helpers::Test;
 use crate::rdma::client::{Device, Port};
 use crate::rdma::verbs::Shape;
+use crate::wire::control::{Control, Limits};
 use kernel::prelude::*;
 
 /// Plugs adapter 1 in, with `limits`.
-pub(crate) fn second_port(t: &Test<'_>, limits: &str) -> Result<Port> {
-    match t.control(format_args!("add 1 {limits}")) {
+pub(crate) fn second_port(t: &Test<'_>, limits: Limits) -> Result<Port> {
+    match t.control(Control::Add(1, limits)) {
         // The soak runs these tests on the adapters that carry its streams.
-        Err(EEXIST) if limits.is_empty() => {}
+        Err(EEXIST) if limits == Limits::DEFAULT => {}
         result => result?,
     }
     Device::open("ibdevsim1")?.port(1)
@@ -30,7 +31,7 @@ pub(crate) fn with_rnr_retries<'a>(
 ) -> Result<Pair<'a>> {
     Pair::towards(
         t,
-        &second_port(t, "")?,
+        &second_port(t, Limits::DEFAULT)?,
         shape,
         Tuning {
             timeout: 10,

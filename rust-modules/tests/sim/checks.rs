@@ -6,6 +6,7 @@ use crate::adapters::{across, second_port};
 use crate::kunit_helpers::pair::{start_ud, to_state, RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
 use crate::rdma::verbs::{Endpoint, Shape};
+use crate::wire::control::{Control, Limits, Packets, View};
 use crate::wire::verbs::Status::{Flushed, LocalProtection, RemoteOperation, Success};
 use crate::wire::verbs::{Event, QpChanges, QpState, QueueSize, SendRequest};
 use kernel::prelude::*;
@@ -91,14 +92,14 @@ fn full_queues(t: &Test<'_>) -> Outcome {
         pair.b.receive(0, &[0..1, 1..2, 2..3, 3..4]),
         EINVAL,
     )?;
-    t.control(format_args!("fault stop stall kind=ud"))?;
+    t.fault("stop", Packets::UD.stall())?;
     for id in 0..8 {
         pair.receive(id, 0..100)?;
         pair.post(pair.request(id)?, 8)?;
     }
     t.expect_error("a ninth receive", pair.receive(8, 0..100), ENOMEM)?;
     t.expect_error("a ninth send", pair.post(pair.request(8)?, 8), ENOMEM)?;
-    t.control(format_args!("clear stop"))?;
+    t.control(Control::Clear("stop"))?;
     (0..8).try_for_each(|id| pair.expect_next(&pair.a, id, Success).map(drop))
 }
 
@@ -115,7 +116,11 @@ fn cq_overrun(t: &Test<'_>) -> Outcome {
     (0..3).try_for_each(|id| qp.receive(id, &[]))?;
     qp.modify(to_state(QpState::Error))?;
     t.expect_eq("CQ error event", qp.saw(Event::CqError, t.timeout_ms), true)?;
-    t.expect_eq("violations", t.number("state", "fabric", "violations")?, 1)
+    t.expect_eq(
+        "violations",
+        t.number(View::State, "fabric", "violations")?,
+        1,
+    )
 }
 
 /// A CQ calls back once for each arming, and for solicited messages alone if asked so.
@@ -147,7 +152,15 @@ fn arming(t: &Test<'_>) -> Outcome {
 /// An adapter has the limits that it was given, and a freed object makes room.
 fn limits(t: &Test<'_>) -> Outcome {
     // ib_mad has two of the QPs.
-    let port = second_port(t, "max_qp=4 max_sge=3 max_qp_wr=512 max_cqe=2000 max_srq=0")?;
+    let limits = Limits {
+        max_qp: 4,
+        max_sge: 3,
+        max_qp_wr: 512,
+        max_cqe: 2000,
+        max_srq: 0,
+        ..Limits::DEFAULT
+    };
+    let port = second_port(t, limits)?;
     let new = |shape| Endpoint::new(&port, shape);
     let queue = |requests, sges| Shape {
         queue: QueueSize { requests, sges },
@@ -178,5 +191,5 @@ fn limits(t: &Test<'_>) -> Outcome {
     t.expect_error("a fifth QP", new(UD), ENOMEM)?;
     drop(first);
     new(UD)?;
-    t.expect_eq("PDs left", t.number("state", "adapter id=1", "pds")?, 2)
+    t.expect_eq("PDs left", t.number(View::State, "adapter id=1", "pds")?, 2)
 }

@@ -6,6 +6,7 @@ use crate::adapters::across;
 use crate::kunit_helpers::pair::{RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
 use crate::rdma::verbs::{Endpoint, Shape};
+use crate::wire::control::{Control, Packets, Verb, PORT_A, PORT_B};
 use crate::wire::sa::broadcast_gid;
 use crate::wire::verbs::Status::{Flushed, General, LocalAccess, RemoteOperation, Success};
 use crate::wire::verbs::{QpChanges, QpState};
@@ -26,33 +27,32 @@ fn verbs(t: &Test<'_>) -> Outcome {
     let shared = Endpoint::new(&t.port, Shape { shared: true, ..RC })?;
     let create = || Endpoint::new(&t.port, Shape { shared: true, ..RC }).map(drop);
     let send = || pair.post(pair.request(1)?, 8);
-    let calls: [(&str, &dyn Fn() -> Result); 10] = [
-        ("alloc_pd", &create),
-        ("create_cq", &create),
-        ("create_srq", &create),
-        ("create_qp", &create),
-        ("create_ah", &send),
-        ("post_send", &send),
-        ("post_recv", &|| pair.a.receive(1, &[])),
-        ("post_srq_recv", &|| shared.receive(1, &[])),
-        ("modify_qp", &|| {
+    let calls: [(Verb, &dyn Fn() -> Result); 10] = [
+        (Verb::AllocPd, &create),
+        (Verb::CreateCq, &create),
+        (Verb::CreateSrq, &create),
+        (Verb::CreateQp, &create),
+        (Verb::CreateAh, &send),
+        (Verb::PostSend, &send),
+        (Verb::PostRecv, &|| pair.a.receive(1, &[])),
+        (Verb::PostSrqRecv, &|| shared.receive(1, &[])),
+        (Verb::ModifyQp, &|| {
             pair.a.modify(QpChanges {
                 qkey: Some(1),
                 ..Default::default()
             })
         }),
-        ("attach_mcast", &|| {
+        (Verb::AttachMcast, &|| {
             pair.a.attach(Some((broadcast_gid(0xffff), 0xc000)))
         }),
     ];
     for (verb, call) in calls {
-        t.control(format_args!("fault elsewhere_{verb} fail={verb} adapter=7"))?;
-        t.control(format_args!(
-            "fault {verb} fail={verb} adapter=0 errno=16 count=1"
-        ))?;
-        t.expect_error(verb, call(), EBUSY)?;
+        t.fault("elsewhere", verb.on(7).fail())?;
+        t.fault("here", verb.on(0).fail_with(-EBUSY.to_errno()).once())?;
+        t.expect_error(verb.name(), call(), EBUSY)?;
         call()?;
-        t.expect_eq("hits", t.hits(verb)?, 1)?;
+        t.expect_eq("hits", t.hits("here")?, 1)?;
+        t.control(Control::ClearAll)?;
     }
     Ok(())
 }
@@ -60,9 +60,8 @@ fn verbs(t: &Test<'_>) -> Outcome {
 /// The chosen send fails with the chosen status, and its queue stops as after a real error.
 fn send_error(t: &Test<'_>) -> Outcome {
     let pair = across(t, UD)?;
-    t.control(format_args!(
-        "fault second send_error=general kind=ud from=0/1 skip=1 count=1"
-    ))?;
+    let error = Packets::UD.from(PORT_A).send_error(General);
+    t.fault("second", error.skip(1).once())?;
     for (id, status) in [(1, Success), (2, General), (3, Flushed)] {
         pair.send(pair.request(id)?, 8, status)?;
     }
@@ -72,10 +71,8 @@ fn send_error(t: &Test<'_>) -> Outcome {
 /// The chosen receive fails with the chosen status, and the sender of a connection hears of it.
 fn receive_error(t: &Test<'_>) -> Outcome {
     let pair = across(t, RC)?;
-    t.control(format_args!(
-        "fault bad recv_error=loc_access to=1/1 qp={}",
-        pair.b.number()
-    ))?;
+    let arrivals = Packets::ALL.to(PORT_B).qp(pair.b.number());
+    t.fault("bad", arrivals.receive_error(LocalAccess))?;
     pair.receive(1, 0..8)?;
     pair.send(pair.request(1)?, 8, RemoteOperation)?;
     pair.expect_next(&pair.b, 1, LocalAccess).map(drop)
@@ -84,7 +81,7 @@ fn receive_error(t: &Test<'_>) -> Outcome {
 /// A connection sends a dropped message again, and it arrives once.
 fn connected_drop(t: &Test<'_>) -> Outcome {
     let pair = across(t, RC)?;
-    t.control(format_args!("fault lossy drop kind=rc count=2"))?;
+    t.fault("lossy", Packets::RC.drop().count(2))?;
     (1..=2).try_for_each(|id| pair.receive(id, 0..8))?;
     pair.send(pair.request(1)?, 8, Success)?;
     t.expect_eq("hits", t.hits("lossy")?, 2)?;
@@ -95,14 +92,14 @@ fn connected_drop(t: &Test<'_>) -> Outcome {
 /// A held message keeps those behind it waiting, and all arrive in order when it is released.
 fn connected_hold(t: &Test<'_>) -> Outcome {
     let pair = across(t, RC)?;
-    t.control(format_args!("fault gate hold kind=rc count=1"))?;
+    t.fault("gate", Packets::RC.hold().once())?;
     for id in [1, 2] {
         pair.receive(id, 0..8)?;
         pair.post(pair.request(id)?, id as usize)?;
     }
-    t.control(format_args!("wait gate ms={}", t.timeout_ms))?;
+    t.wait_for_hits("gate", 1)?;
     pair.expect_nothing_arrived()?;
-    t.control(format_args!("release gate"))?;
+    t.control(Control::Release("gate"))?;
     [1, 2].into_iter().try_for_each(|id| {
         t.expect_eq(
             "length",

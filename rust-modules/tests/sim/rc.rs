@@ -6,6 +6,7 @@ use crate::adapters::{across, with_rnr_retries};
 use crate::kunit_helpers::pair::{to_state, RC};
 use crate::kunit_helpers::{Outcome, Test};
 use crate::rdma::verbs::Shape;
+use crate::wire::control::{Control, Packets, PORT_B};
 use crate::wire::verbs::Status::{
     Flushed, LocalLength, RemoteInvalidRequest, RetryExceeded, RnrRetryExceeded, Success,
 };
@@ -83,9 +84,9 @@ fn overrun(t: &Test<'_>) -> Outcome {
 /// A message with retries left waits for a receiver that has no buffer yet.
 fn late_buffer(t: &Test<'_>) -> Outcome {
     let pair = with_rnr_retries(t, RC, 7)?;
-    t.control(format_args!("fault first watch kind=rc"))?;
+    t.fault("first", Packets::RC.watch())?;
     pair.post(pair.request(1)?, 8)?;
-    t.control(format_args!("wait first ms={}", t.timeout_ms))?;
+    t.wait_for_hits("first", 1)?;
     pair.receive(1, 0..8)?;
     pair.expect_next(&pair.b, 1, Success)?;
     pair.expect_next(&pair.a, 1, Success).map(drop)
@@ -106,8 +107,8 @@ fn no_buffer(t: &Test<'_>) -> Outcome {
 fn unreachable(t: &Test<'_>) -> Outcome {
     let pair = across(t, RC)?;
     pair.receive(1, 0..8)?;
-    t.control(format_args!("fault tries watch kind=rc"))?;
-    t.control(format_args!("link 1/1 down"))?;
+    t.fault("tries", Packets::RC.watch())?;
+    t.control(Control::LinkDown(PORT_B))?;
     pair.send(pair.request(1)?, 8, RetryExceeded)?;
     t.expect_eq("attempts", t.hits("tries")?, 3)?;
     pair.expect_nothing_arrived()

@@ -5,6 +5,7 @@
 use crate::adapters::across;
 use crate::kunit_helpers::pair::{address, start_ud, to_state, UD};
 use crate::kunit_helpers::{Outcome, Test};
+use crate::wire::control::{Control, PORT_A, PORT_B};
 use crate::wire::grh::Grh;
 use crate::wire::sa::broadcast_gid;
 use crate::wire::verbs::Status::{Flushed, LocalLength, Success};
@@ -109,8 +110,8 @@ fn pkey(t: &Test<'_>) -> Outcome {
         (0x8001, 0x8002, false),
         (0x8000, 0x8000, false),
     ] {
-        t.control(format_args!("pkeys 0/1 0xffff,{own}"))?;
-        t.control(format_args!("pkeys 1/1 0xffff,0,{peer}"))?;
+        t.control(Control::Pkeys(PORT_A, &[0xffff, own]))?;
+        t.control(Control::Pkeys(PORT_B, &[0xffff, 0, peer]))?;
         for (endpoint, index) in [(&pair.a, 1), (&pair.b, 2)] {
             endpoint.modify(to_state(QpState::Reset))?;
             start_ud(endpoint, index)?;
@@ -135,7 +136,7 @@ fn pkey(t: &Test<'_>) -> Outcome {
 /// receiver's link is lost.
 fn mtu(t: &Test<'_>) -> Outcome {
     let pair = across(t, UD)?;
-    t.control(format_args!("mtu 0/1 1024"))?;
+    t.control(Control::Mtu(PORT_A, 1024))?;
     pair.receive(1, 0..4096)?;
     pair.send(pair.request(1)?, 1025, LocalLength)?;
     t.expect_eq("state", pair.a.state()?, QpState::SendQueueError)?;
@@ -144,7 +145,7 @@ fn mtu(t: &Test<'_>) -> Outcome {
 
     for peer_mtu in [512, 1024] {
         pair.expect_nothing_arrived()?;
-        t.control(format_args!("mtu 1/1 {peer_mtu}"))?;
+        t.control(Control::Mtu(PORT_B, peer_mtu))?;
         pair.send(pair.request(3)?, 1024, Success)?;
     }
     pair.expect_next(&pair.b, 1, Success)?;

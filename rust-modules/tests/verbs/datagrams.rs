@@ -5,6 +5,7 @@
 use crate::kunit_helpers::pair::{to_state, Pair, Tuning, UD};
 use crate::kunit_helpers::{Outcome, Test};
 use crate::rdma::client::Address;
+use crate::wire::control::{Control, PORT_A};
 use crate::wire::verbs::Status::Success;
 use crate::wire::verbs::{QpState, SendRequest};
 use kernel::prelude::*;
@@ -28,7 +29,7 @@ fn pair_at<'a>(t: &'a Test<'a>, mtu: u16) -> Result<Pair<'a>> {
     // The most that RoCE puts around a payload.
     const HEADERS: u16 = 80;
     match t.port.address_in(true)? {
-        Address::Lid(_) => t.control(format_args!("mtu 0/1 {mtu}"))?,
+        Address::Lid(_) => t.control(Control::Mtu(PORT_A, mtu))?,
         Address::Gid(..) => t.port.set_netdev_mtu(mtu + HEADERS)?,
     }
     Pair::tuned(

@@ -6,6 +6,7 @@ use crate::kunit_helpers::pair::{connect, to_state, Pair, Tuning, RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
 use crate::rdma::client::Device;
 use crate::rdma::verbs::{Endpoint, Shape};
+use crate::wire::control::{Control, Limits, View};
 use crate::wire::verbs::Status::Success;
 use crate::wire::verbs::{Event, QpKind, QpState, QueueSize, SendRequest};
 use kernel::prelude::*;
@@ -223,15 +224,15 @@ fn size_limits(t: &Test<'_>) -> Outcome {
 /// As many objects of each kind as the device allows can be made. One more is refused, and leaves nothing behind.
 fn count_limits(t: &Test<'_>) -> Outcome {
     // The MAD layer has one PD, one CQ and two QPs of each adapter.
-    for (limit, kind, room) in [
-        ("max_pd=4", "pds", 3),
-        ("max_cq=4", "cqs", 3),
-        ("max_qp=5", "qps", 3),
-        ("max_srq=3", "srqs", 3),
+    for (limits, kind, room) in [
+        (Limits::DEFAULT.max_pd(4), "pds", 3),
+        (Limits::DEFAULT.max_cq(4), "cqs", 3),
+        (Limits::DEFAULT.max_qp(5), "qps", 3),
+        (Limits::DEFAULT.max_srq(3), "srqs", 3),
     ] {
-        t.control(format_args!("add 1 {limit}"))?;
+        t.control(Control::Add(1, limits))?;
         let (port, mut made) = (Device::open("ibdevsim1")?.port(1)?, KVec::new());
-        let before = t.number("state", "adapter id=1", kind)?;
+        let before = t.number(View::State, "adapter id=1", kind)?;
         for _ in 1..room {
             made.push(Endpoint::new(&port, SHARED)?, GFP_KERNEL)?;
         }
@@ -245,11 +246,11 @@ fn count_limits(t: &Test<'_>) -> Outcome {
         drop((Endpoint::new(&port, SHARED)?, made));
         t.expect_eq(
             "objects that are left",
-            t.number("state", "adapter id=1", kind)?,
+            t.number(View::State, "adapter id=1", kind)?,
             before,
         )?;
         drop(port);
-        t.control(format_args!("remove 1"))?;
+        t.control(Control::Remove(1))?;
     }
     Ok(())
 }

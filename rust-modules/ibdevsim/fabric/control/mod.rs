@@ -6,6 +6,8 @@
 
 pub(super) mod words;
 
+pub use crate::wire::control::View;
+
 use super::faults::{Fault, Name};
 use super::subnet::{Limits, PortId, ADAPTERS, PKEYS};
 use super::{require, Error, Fabric, Result};
@@ -71,15 +73,6 @@ pub enum Change {
     Interrupts(bool),
 }
 
-/// What can be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum View {
-    State,
-    Faults,
-    Traffic,
-}
-
 impl Command {
     /// Reads one line.
     pub fn parse(text: &str) -> Result<Self> {
@@ -90,8 +83,9 @@ impl Command {
         let words = &mut Words::new(text);
         let command = match words.next()? {
             "add" => {
-                let (adapter, mut limits) = (words::adapter(words.next()?)?, Limits::DEFAULT);
-                words.options(|key, value| limits.set(key, words::number(value)?))?;
+                let adapter = words::adapter(words.next()?)?;
+                let mut limits = Limits::DEFAULT;
+                words.options(|key, value| set_limit(&mut limits, key, words::number(value)?))?;
                 Self::Add(adapter, limits)
             }
             "remove" => Self::Remove(words::adapter(words.next()?)?),
@@ -105,16 +99,25 @@ impl Command {
                 })?;
                 Self::Wait(name, hits, ms)
             }
-            "show" => Self::Show(match words.next()? {
-                "state" => View::State,
-                "faults" => View::Faults,
-                "traffic" => View::Traffic,
-                _ => return Err(Error::Invalid("no such view")),
-            }),
+            "show" => {
+                Self::Show(View::from_name(words.next()?).ok_or(Error::Invalid("no such view"))?)
+            }
             other => Self::Change(Change::parse(other, words)?),
         };
         require(words.optional().is_none(), Error::Invalid("too many words")).map(|()| command)
     }
+}
+
+fn set_limit(limits: &mut Limits, name: &str, value: u32) -> Result {
+    let (limit, range) = limits
+        .by_name(name)
+        .ok_or(Error::Invalid("no such limit"))?;
+    require(
+        range.contains(&value),
+        Error::Invalid("a limit is out of range"),
+    )?;
+    *limit = value;
+    Ok(())
 }
 
 impl Change {

@@ -4,12 +4,15 @@
 
 mod parse;
 
+pub use crate::wire::control::Gate;
+pub(super) use crate::wire::control::{Action, Verb};
+
 use super::collections::Slab;
-use super::packet::{Kind, Packet};
+use super::packet::Packet;
 use super::subnet::Node;
 use super::{Error, Result};
 use crate::platform::{self, Storage};
-use crate::wire::verbs::Status;
+use crate::wire::control::{Effect, Packets, Rule};
 use crate::wire::{Mad, MadHeader};
 use core::fmt;
 
@@ -20,79 +23,6 @@ const KEPT: usize = Mad::LEN;
 /// A fault's place in the table.
 pub(super) type FaultId = usize;
 
-/// What a fault does to a packet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Action {
-    /// Only counts.
-    Watch,
-    Drop,
-    Duplicate,
-    /// Milliseconds.
-    Delay(u32),
-    /// Keeps the packet until it is released. A datagram's send completes meanwhile.
-    Hold,
-    /// Stops the sender's queue at the packet until it is released.
-    Stall,
-    /// Answers a MAD with this status.
-    Refuse(u16),
-    SendError(Status),
-    ReceiveError(Status),
-}
-
-impl Action {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Watch => "watch",
-            Self::Drop => "drop",
-            Self::Duplicate => "duplicate",
-            Self::Delay(_) => "delay",
-            Self::Hold => "hold",
-            Self::Stall => "stall",
-            Self::Refuse(_) => "refuse",
-            Self::SendError(_) => "send_error",
-            Self::ReceiveError(_) => "recv_error",
-        }
-    }
-}
-
-/// The verbs that can be made to fail. Those that destroy cannot: the kernel takes that for a bug.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Verb {
-    AllocPd,
-    CreateAh,
-    CreateCq,
-    CreateSrq,
-    CreateQp,
-    ModifyQp,
-    AttachMcast,
-    PostSend,
-    PostRecv,
-    PostSrqRecv,
-}
-
-impl Verb {
-    const NAMES: [(Self, &'static str); 10] = [
-        (Self::AllocPd, "alloc_pd"),
-        (Self::CreateAh, "create_ah"),
-        (Self::CreateCq, "create_cq"),
-        (Self::CreateSrq, "create_srq"),
-        (Self::CreateQp, "create_qp"),
-        (Self::ModifyQp, "modify_qp"),
-        (Self::AttachMcast, "attach_mcast"),
-        (Self::PostSend, "post_send"),
-        (Self::PostRecv, "post_recv"),
-        (Self::PostSrqRecv, "post_srq_recv"),
-    ];
-}
-
-/// The verbs that a fault can put to sleep.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Gate {
-    CreateAh,
-    DestroyQp,
-}
-
 /// A call that a fault has blocked.
 #[derive(Clone, Copy, Debug)]
 pub struct Blocked {
@@ -100,71 +30,26 @@ pub struct Blocked {
     releases: u32,
 }
 
-/// Which packets a fault chooses. `None` takes any.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Filter {
-    kind: Option<Kind>,
-    from: Option<Node>,
+/// Whether `packet`, which is on its way to `to`, is among the `chosen` ones.
+fn is_chosen(
+    chosen: &Packets,
+    packet: &Packet,
+    payload: &[u8],
+    mad: Option<MadHeader>,
     to: Option<Node>,
-    dlid: Option<u16>,
-    qpn: Option<u32>,
-    class: Option<u8>,
-    method: Option<u8>,
-    attribute: Option<u16>,
-    bytes: Option<Pattern>,
-}
-
-/// The first `len` of `bytes`, at `offset` in a payload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Pattern {
-    offset: u16,
-    len: u8,
-    bytes: [u8; 16],
-}
-
-impl Pattern {
-    fn is_in(&self, payload: &[u8]) -> bool {
-        payload
-            .get(self.offset.into()..)
-            .is_some_and(|rest| rest.starts_with(&self.bytes[..self.len.into()]))
+) -> bool {
+    fn fits<T: PartialEq>(wanted: Option<T>, got: Option<T>) -> bool {
+        wanted.is_none() || wanted == got
     }
-}
-
-impl Filter {
-    fn takes(
-        &self,
-        packet: &Packet,
-        payload: &[u8],
-        mad: Option<MadHeader>,
-        to: Option<Node>,
-    ) -> bool {
-        fn fits<T: PartialEq>(wanted: Option<T>, got: Option<T>) -> bool {
-            wanted.is_none() || wanted == got
-        }
-        fits(self.kind, Some(packet.kind()))
-            && fits(self.from, Some(packet.from))
-            && fits(self.to, to)
-            && fits(self.dlid, Some(packet.dlid))
-            && fits(self.qpn, Some(packet.qpn))
-            && fits(self.class, mad.map(|mad| mad.class))
-            && fits(self.method, mad.map(|mad| mad.method))
-            && fits(self.attribute, mad.map(|mad| mad.attribute))
-            && self.bytes.is_none_or(|pattern| pattern.is_in(payload))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Rule {
-    Packet(Action, Filter),
-    Verb {
-        verb: Verb,
-        adapter: Option<u8>,
-        errno: u8,
-    },
-    Block {
-        gate: Gate,
-        adapter: Option<u8>,
-    },
+    fits(chosen.kind, Some(packet.kind()))
+        && fits(chosen.from, Some(packet.from))
+        && fits(chosen.to, to)
+        && fits(chosen.dlid, Some(packet.dlid))
+        && fits(chosen.qpn, Some(packet.qpn))
+        && fits(chosen.class, mad.map(|mad| mad.class))
+        && fits(chosen.method, mad.map(|mad| mad.method))
+        && fits(chosen.attribute, mad.map(|mad| mad.attribute))
+        && chosen.bytes.is_none_or(|pattern| pattern.is_in(payload))
 }
 
 /// Up to 31 letters, digits, `_` and `-`.
@@ -184,24 +69,31 @@ impl fmt::Display for Name {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fault {
     name: Name,
+    /// Its `skip` counts down.
     rule: Rule,
-    /// Matches that are still to be let through before the first hit.
-    skip: u32,
-    /// The most hits that it makes.
-    count: Option<u32>,
     hits: u32,
     /// How many bytes it keeps of its latest packet.
     kept: usize,
 }
 
 impl Fault {
+    /// A fault that has not hit yet.
+    pub fn new(name: Name, rule: Rule) -> Self {
+        Self {
+            name,
+            rule,
+            hits: 0,
+            kept: 0,
+        }
+    }
+
     /// Counts a match, and returns whether it is a hit.
     fn strike(&mut self) -> bool {
-        if self.skip > 0 {
-            self.skip -= 1;
+        if self.rule.skip > 0 {
+            self.rule.skip -= 1;
             return false;
         }
-        let hit = self.count.is_none_or(|count| self.hits < count);
+        let hit = self.rule.count.is_none_or(|count| self.hits < count);
         self.hits = self.hits.saturating_add(hit.into());
         hit
     }
@@ -280,7 +172,7 @@ impl Faults {
         let mad = packet.mad(payload).map(|mad| mad.header());
         let mut acting = None;
         for (id, fault) in self.table.iter_mut() {
-            let Rule::Packet(action, filter) = fault.rule else {
+            let Effect::Packet(action, chosen) = fault.rule.effect else {
                 continue;
             };
             let applies = match action {
@@ -290,7 +182,7 @@ impl Faults {
                 }
                 _ => acting.is_none(),
             };
-            if applies && filter.takes(packet, payload, mad, to) && fault.strike() {
+            if applies && is_chosen(&chosen, packet, payload, mad, to) && fault.strike() {
                 fault.kept = payload.len().min(KEPT);
                 self.packets[id * KEPT..][..fault.kept].copy_from_slice(&payload[..fault.kept]);
                 self.news = true;
@@ -303,17 +195,12 @@ impl Faults {
     /// Fails if a fault chooses this call.
     pub(super) fn hit_verb(&mut self, on: u8, called: Verb) -> Result {
         for (_, fault) in self.table.iter_mut() {
-            let Rule::Verb {
-                verb,
-                adapter,
-                errno,
-            } = fault.rule
-            else {
+            let Effect::Fail(calls, errno) = fault.rule.effect else {
                 continue;
             };
-            if verb == called && adapter.is_none_or(|adapter| adapter == on) && fault.strike() {
+            if calls.include(called, on) && fault.strike() {
                 self.news = true;
-                return Err(Error::Injected(errno));
+                return Err(Error::Injected(errno as u8));
             }
         }
         Ok(())
@@ -322,8 +209,8 @@ impl Faults {
     /// If a fault chooses this call, the caller must sleep until [`Faults::is_released`].
     pub fn hit_gate(&mut self, on: u8, called: Gate) -> Option<Blocked> {
         let fault = self.table.iter_mut().find_map(|(id, fault)| {
-            let chosen = matches!(fault.rule, Rule::Block { gate, adapter }
-                if gate == called && adapter.is_none_or(|adapter| adapter == on));
+            let chosen =
+                matches!(fault.rule.effect, Effect::Block(calls) if calls.include(called, on));
             (chosen && fault.strike()).then_some(id)
         })?;
         self.news = true;
@@ -346,11 +233,7 @@ impl Faults {
 impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.table.iter().try_for_each(|(id, fault)| {
-            let action = match fault.rule {
-                Rule::Packet(action, _) => action.name(),
-                Rule::Verb { .. } => "fail",
-                Rule::Block { .. } => "block",
-            };
+            let action = fault.rule.effect.name();
             write!(
                 f,
                 "fault name={} action={action} hits={}",

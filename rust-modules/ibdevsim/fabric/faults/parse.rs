@@ -3,18 +3,18 @@
 //! The text of a fault: `NAME ACTION [KEY=VALUE...]`.
 
 use super::super::control::words::{self, Words};
-use super::super::packet::Kind;
 use super::super::subnet::Node;
 use super::super::{require, Error, Result};
-use super::{Action, Fault, Filter, Gate, Name, Pattern, Rule, Verb};
+use super::{Fault, Name};
+use crate::wire::control::{Action, Calls, Effect, Gate, Kind, Packets, Pattern, Rule, Verb};
 use crate::wire::verbs::Status;
 
-const ENOMEM: u8 = 12;
 /// An hour.
 const MAX_DELAY_MS: u32 = 3_600_000;
 
 impl Name {
-    pub(in super::super) fn parse(text: &str) -> Result<Self> {
+    /// Checks the length and the characters of `text`.
+    pub fn parse(text: &str) -> Result<Self> {
         let mut name = [0; 31];
         let plain = text
             .bytes()
@@ -30,54 +30,36 @@ impl Name {
 
 impl Fault {
     pub(in super::super) fn parse(words: &mut Words<'_>) -> Result<Self> {
-        let mut fault = Self {
-            name: Name::parse(words.next()?)?,
-            rule: rule(words.next()?)?,
-            skip: 0,
-            count: None,
-            hits: 0,
-            kept: 0,
-        };
+        let name = Name::parse(words.next()?)?;
+        let mut rule = rule(words.next()?)?;
         words.options(|key, value| {
-            match (key, &mut fault.rule) {
-                ("skip", _) => fault.skip = words::number(value)?,
-                ("count", _) => fault.count = Some(words::number(value)?),
-                ("adapter", Rule::Verb { adapter, .. } | Rule::Block { adapter, .. }) => {
-                    *adapter = Some(words::adapter(value)?)
-                }
-                ("errno", Rule::Verb { errno, .. }) => *errno = words::in_range(value, 1..=133)?,
-                (_, Rule::Verb { .. } | Rule::Block { .. }) => return Err(words::UNKNOWN_KEY),
-                (_, Rule::Packet(_, filter)) => narrow(filter, key, value)?,
+            match (key, &mut rule.effect) {
+                ("skip", _) => rule.skip = words::number(value)?,
+                ("count", _) => rule.count = Some(words::number(value)?),
+                (
+                    "adapter",
+                    Effect::Fail(Calls { adapter, .. }, _) | Effect::Block(Calls { adapter, .. }),
+                ) => *adapter = Some(words::adapter(value)?),
+                ("errno", Effect::Fail(_, errno)) => *errno = words::in_range(value, 1..=133)?,
+                (_, Effect::Fail(..) | Effect::Block(_)) => return Err(words::UNKNOWN_KEY),
+                (_, Effect::Packet(_, filter)) => narrow(filter, key, value)?,
             }
             Ok(())
         })?;
-        Ok(fault)
+        Ok(Self::new(name, rule))
     }
 }
 
 fn rule(text: &str) -> Result<Rule> {
     let action = match text.split_once('=') {
         Some(("fail", name)) => {
-            let (verb, _) = Verb::NAMES
-                .into_iter()
-                .find(|(_, own)| *own == name)
-                .ok_or(Error::Invalid("no such verb"))?;
-            return Ok(Rule::Verb {
-                verb,
-                adapter: None,
-                errno: ENOMEM,
-            });
+            let verb = Verb::from_name(name).ok_or(Error::Invalid("no such verb"))?;
+            return Ok(verb.anywhere().fail());
         }
         Some(("block", name)) => {
-            let gate = match name {
-                "create_ah" => Gate::CreateAh,
-                "destroy_qp" => Gate::DestroyQp,
-                _ => return Err(Error::Invalid("only create_ah and destroy_qp can block")),
-            };
-            return Ok(Rule::Block {
-                gate,
-                adapter: None,
-            });
+            let gate = Gate::from_name(name)
+                .ok_or(Error::Invalid("only create_ah and destroy_qp can block"))?;
+            return Ok(gate.anywhere().block());
         }
         Some(("delay", ms)) => Action::Delay(words::in_range(ms, 1..=MAX_DELAY_MS)?),
         Some(("refuse", status)) => Action::Refuse(words::in_range(status, 1..=0x7fff)?),
@@ -97,15 +79,11 @@ fn rule(text: &str) -> Result<Rule> {
                 .ok_or(Error::Invalid("no such action"))?
         }
     };
-    Ok(Rule::Packet(action, Filter::default()))
+    Ok(Packets::ALL.apply(action))
 }
 
 fn status(name: &str) -> Result<Status> {
-    let status = Status::ALL
-        .iter()
-        .copied()
-        .find(|status| status.name() == name)
-        .ok_or(Error::Invalid("no such completion status"))?;
+    let status = Status::from_name(name).ok_or(Error::Invalid("no such completion status"))?;
     require(
         status != Status::Success,
         Error::Invalid("success is no error"),
@@ -113,7 +91,7 @@ fn status(name: &str) -> Result<Status> {
     .map(|()| status)
 }
 
-fn narrow(filter: &mut Filter, key: &str, value: &str) -> Result {
+fn narrow(filter: &mut Packets, key: &str, value: &str) -> Result {
     let node = || {
         if value == "switch" {
             Ok(Node::Switch)
@@ -122,14 +100,7 @@ fn narrow(filter: &mut Filter, key: &str, value: &str) -> Result {
         }
     };
     match key {
-        "kind" => {
-            filter.kind = Some(
-                Kind::ALL
-                    .into_iter()
-                    .find(|kind| kind.name() == value)
-                    .ok_or(Error::Invalid("no such kind"))?,
-            )
-        }
+        "kind" => filter.kind = Some(Kind::from_name(value).ok_or(Error::Invalid("no such kind"))?),
         "from" => filter.from = Some(node()?),
         "to" => filter.to = Some(node()?),
         "dlid" => filter.dlid = Some(words::number(value)?),
@@ -149,17 +120,13 @@ fn narrow(filter: &mut Filter, key: &str, value: &str) -> Result {
 
 fn pattern(text: &str) -> Option<Pattern> {
     let (offset, hex) = text.split_once(':')?;
-    let mut bytes = [0; 16];
-    if hex.is_empty() || hex.len() & 1 != 0 {
+    let mut bytes = [0; Pattern::MAX_LEN];
+    if hex.len() & 1 != 0 {
         return None;
     }
     for (index, digit) in hex.chars().enumerate() {
         let byte = bytes.get_mut(index / 2)?;
         *byte = *byte << 4 | digit.to_digit(16)? as u8;
     }
-    Some(Pattern {
-        offset: words::number(offset).ok()?,
-        len: (hex.len() / 2) as u8,
-        bytes,
-    })
+    Pattern::new(words::number(offset).ok()?, &bytes[..hex.len() / 2])
 }

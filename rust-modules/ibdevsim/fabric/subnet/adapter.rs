@@ -3,55 +3,7 @@
 //! Plugging adapters in and out.
 
 use super::super::{require, Error, Owner, Result};
-use super::{Port, PortId, Subnet, ADAPTERS};
-
-/// The most SGEs that a work request can have on any adapter.
-pub const MAX_SGE: u32 = 32;
-
-/// Declares [`Limits`] from each one's name, default and range.
-macro_rules! limits {
-    ($($name:ident = $default:expr, $range:expr;)*) => {
-        /// An adapter's limits and features. `docs/ibdevsim.md` explains each.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[allow(missing_docs)]
-        pub struct Limits {
-            $(pub $name: u32,)*
-        }
-
-        impl Limits {
-            /// What an adapter has unless told otherwise.
-            pub const DEFAULT: Self = Self { $($name: $default,)* };
-
-            /// Sets one by its name.
-            pub fn set(&mut self, name: &str, value: u32) -> Result {
-                let (field, range) = match name {
-                    $(stringify!($name) => (&mut self.$name, $range),)*
-                    _ => return Err(Error::Invalid("no such limit")),
-                };
-                require(range.contains(&value), Error::Invalid("a limit is out of range"))?;
-                *field = value;
-                Ok(())
-            }
-        }
-    };
-}
-
-// The lowest values are what ib_mad needs for two ports.
-limits! {
-    ports = 1, 1..=2;
-    grh_required = 0, 0..=1;
-    max_pd = 256, 2..=256;
-    max_ah = 65536, 0..=1 << 24;
-    max_cq = 1024, 2..=1024;
-    max_cqe = 65536, 1280..=65536;
-    max_qp = 1024, 4..=1024;
-    max_qp_wr = 16384, 512..=16384;
-    max_sge = MAX_SGE, 2..=MAX_SGE;
-    max_srq = 64, 0..=64;
-    max_srq_wr = 16384, 1..=16384;
-    max_srq_sge = MAX_SGE, 1..=MAX_SGE;
-    max_mcast_attach = 512, 0..=512;
-}
+use super::{Limits, Port, PortId, Subnet, ADAPTERS};
 
 /// An adapter that is plugged in.
 #[derive(Clone)]

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 //! The physical subnet, and everything that manages it.
-//!
-//! Port `p` of adapter `a` is cabled to port `2a + p` of the one switch.
 
 mod adapter;
 mod administrator;
@@ -13,13 +11,16 @@ mod port;
 mod routing;
 mod sma;
 
-pub use adapter::{Adapter, Limits, MAX_SGE};
+pub use crate::wire::control::topology::{node_guid, Node, PortId, ADAPTERS, VENDOR_ID};
+pub use crate::wire::control::{Limits, MAX_SGE};
+pub use adapter::Adapter;
 pub use port::{Port, PKEYS};
 
 use super::collections::{table, Slab};
 use super::packet::Packet;
 use super::{Error, Owner, Result};
 use crate::platform::Storage;
+use crate::wire::control::topology::{SWITCH_GUID, SWITCH_PORTS};
 use crate::wire::mad::class;
 use crate::wire::smp::SwitchInfo;
 use crate::wire::verbs::Event;
@@ -27,92 +28,15 @@ use crate::wire::Mad;
 use core::fmt;
 use groups::Group;
 
-/// Adapters on the switch.
-pub const ADAPTERS: u8 = 8;
-/// The OUI in every GUID. It is a locally administered one, so no vendor's quirks apply.
-pub const VENDOR_ID: u32 = 0x02_1b51;
 /// The device id of an adapter.
 pub const DEVICE_ID: u16 = 1;
 
-const SWITCH_PORTS: u8 = 2 * ADAPTERS;
-const SWITCH_GUID: u64 = (VENDOR_ID as u64) << 40;
 /// Unicast LIDs that the switch can forward.
 const LIDS: usize = 1024;
 /// Multicast LIDs that the switch can forward.
 const MLIDS: usize = 256;
 /// In the linear table: no route.
 const NO_PORT: u8 = 0xff;
-
-/// A port of an adapter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PortId {
-    /// Below [`ADAPTERS`].
-    pub adapter: u8,
-    /// 1 or 2.
-    pub number: u8,
-}
-
-impl PortId {
-    /// Every place for a port, filled or not.
-    pub fn all() -> impl Iterator<Item = Self> {
-        (1..=SWITCH_PORTS).filter_map(Self::behind)
-    }
-
-    /// The port at the other end of a switch port's cable.
-    fn behind(switch_port: u8) -> Option<Self> {
-        (1..=SWITCH_PORTS).contains(&switch_port).then(|| Self {
-            adapter: (switch_port - 1) / 2,
-            number: (switch_port - 1) % 2 + 1,
-        })
-    }
-
-    fn switch_port(self) -> u8 {
-        2 * self.adapter + self.number
-    }
-
-    fn index(self) -> usize {
-        usize::from(self.switch_port() - 1)
-    }
-
-    /// Its place in a mask of switch ports.
-    pub(super) fn bit(self) -> u32 {
-        1 << self.switch_port()
-    }
-
-    /// The port's GUID.
-    pub fn guid(self) -> u64 {
-        node_guid(self.adapter) + u64::from(self.number)
-    }
-}
-
-impl fmt::Display for PortId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.adapter, self.number)
-    }
-}
-
-/// The GUID of an adapter.
-pub fn node_guid(adapter: u8) -> u64 {
-    SWITCH_GUID + ((u64::from(adapter) + 1) << 8)
-}
-
-/// Something that has a LID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Node {
-    /// Port 0 of the switch, where the built-in subnet manager lives.
-    Switch,
-    /// A port of an adapter.
-    Port(PortId),
-}
-
-impl fmt::Display for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Switch => f.write_str("switch"),
-            Self::Port(port) => fmt::Display::fmt(port, f),
-        }
-    }
-}
 
 /// Adapters, switch and cables.
 pub struct Subnet {

@@ -7,6 +7,7 @@ use crate::harness::fixture::Fixture;
 use crate::harness::wait;
 use crate::sys::module::Loaded;
 use anyhow::Result;
+use ib_wire::control::{Control, Limits};
 use rdmatest_protocol::Job;
 
 /// An active port of a fresh device, which [`ib_wire::subject::IPV4`] leads to where a test needs that.
@@ -25,7 +26,7 @@ impl Fixture for AddressedPort {
                 ipoib: None,
             });
         }
-        fabric::control("add 0")?;
+        fabric::control(Control::Add(0, Limits::DEFAULT))?;
         let ipoib = job.test.starts_with("verbs.cm.").then(|| {
             let driver = ipoib::load("")?;
             ["lo", "ib0"]

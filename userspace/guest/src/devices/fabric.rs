@@ -8,17 +8,18 @@ use crate::harness::fixture::Fixture;
 use crate::harness::wait;
 use crate::sys::{self, Errno};
 use anyhow::{Context, Result};
+use ib_wire::control::{Control, Limits};
 use rdmatest_protocol::Job;
 use std::fmt::Display;
 
 const DIR: &str = "/sys/kernel/debug/ibdevsim";
 
-/// Runs one control.
+/// Runs one control, which is a [`Control`] or its text.
 pub fn try_control(control: impl Display) -> Result<(), Errno> {
     sys::try_write_text(format!("{DIR}/control"), control)
 }
 
-/// A control that should work.
+/// Runs a control that should work.
 pub fn control(control: impl Display) -> Result<()> {
     let text = control.to_string();
     let verb = text.split(' ').next().unwrap_or_default();
@@ -29,7 +30,7 @@ pub fn control(control: impl Display) -> Result<()> {
 
 /// Removes every adapter and fault.
 pub fn reset() -> Result<()> {
-    control("reset")
+    control(Control::Reset)
 }
 
 /// One line of a view.
@@ -57,15 +58,18 @@ pub fn view(name: &str, words: &str) -> Result<Vec<Entry>> {
     Ok(lines.map(|line| Entry(line.into())).collect())
 }
 
+/// Waits until a fault has `hits` or more.
+pub(super) fn wait_for_hits(fault: &str, hits: u32) -> Result<()> {
+    let ms = wait::timeout().as_millis().try_into()?;
+    match try_control(Control::Wait { fault, hits, ms }) {
+        Err(Errno::ETIMEDOUT) => Err(wait::timed_out("a fault to hit")),
+        result => result.context("control wait"),
+    }
+}
+
 /// Waits until a fault has `hits`, and checks that it has no more.
 pub fn expect_hits(fault: &str, hits: u32) -> Result<()> {
-    match try_control(format_args!(
-        "wait {fault} hits={hits} ms={}",
-        wait::timeout().as_millis()
-    )) {
-        Err(Errno::ETIMEDOUT) => return Err(wait::timed_out("a fault to hit")),
-        result => result.context("control wait")?,
-    }
+    wait_for_hits(fault, hits)?;
     let entries = view("faults", &format!("name={fault}"))?;
     expect_eq(
         "hits of a fault",
@@ -117,8 +121,8 @@ impl Fabric {
 
 impl Fixture for Fabric {
     fn set_up(_: &Job) -> Result<Self> {
-        control("add 0 ports=2")?;
-        control("add 1")?;
+        control(Control::Add(0, Limits::DEFAULT.ports(2)))?;
+        control(Control::Add(1, Limits::DEFAULT))?;
         Self::find()
     }
 

@@ -8,6 +8,7 @@ use crate::harness::wait;
 use crate::sys;
 use crate::umad::{Address, Route, Umad};
 use anyhow::{Context, Result, bail};
+use ib_wire::control::{Control, Limits};
 use rdmatest_protocol::Job;
 use std::cell::Cell;
 
@@ -42,9 +43,8 @@ impl Fixture for Port {
                 };
                 Self::new(rxe::NAME, 1, address, Some(rxe::remove))
             }
-            Some("sim") => {
-                fabric::control("add 0").and_then(|()| Self::simulated(0, 1, Some(fabric::reset)))
-            }
+            Some("sim") => fabric::control(Control::Add(0, Limits::DEFAULT))
+                .and_then(|()| Self::simulated(0, 1, Some(fabric::reset))),
             other => bail!("no port can be made of {other:?}"),
         }
     }

@@ -7,6 +7,7 @@ use crate::devices::fabric;
 use crate::harness::wait;
 use crate::sys;
 use anyhow::Result;
+use ib_wire::control::Control;
 
 const DIR: &str = "/run/opensm";
 
@@ -16,7 +17,7 @@ pub struct OpenSm(Daemon);
 impl OpenSm {
     /// Turns the built-in manager off, and returns when OpenSM has the subnet up.
     pub fn take_over() -> Result<Self> {
-        fabric::control("sm off")?;
+        fabric::control(Control::SmOff)?;
         let _ = std::fs::remove_dir_all(DIR);
         std::fs::create_dir_all(DIR)?;
         // The host's own configuration is for the host's fabric. `-d 2` flushes the log, and the

@@ -7,6 +7,7 @@ use crate::devices::{fabric, ipoib, link, rxe};
 use crate::harness::wait;
 use crate::sys::{self, process};
 use anyhow::{Context, Result};
+use ib_wire::control::{Control, Limits};
 use rdmatest_protocol::paths;
 use rdmatest_protocol::session::{Frame, Manager, Session};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -40,12 +41,13 @@ pub fn run() -> Result<()> {
     let port = open_port()?;
 
     rxe::add()?;
-    (0..session.adapters).try_for_each(|adapter| fabric::control(format_args!("add {adapter}")))?;
+    (0..session.adapters)
+        .try_for_each(|adapter| fabric::control(Control::Add(adapter, Limits::DEFAULT)))?;
     enter_host_root()?;
     let _opensm = match session.manager {
         Manager::BuiltIn => None,
         Manager::None if session.adapters == 0 => None,
-        Manager::None => fabric::control("sm off").map(|()| None)?,
+        Manager::None => fabric::control(Control::SmOff).map(|()| None)?,
         Manager::OpenSm => Some(OpenSm::take_over()?),
     };
     for name in (0..session.adapters).map(|adapter| format!("ib{adapter}")) {

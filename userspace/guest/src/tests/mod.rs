@@ -23,7 +23,11 @@ mod prelude {
     pub(crate) use crate::sys::{self, Errno};
     pub use crate::umad::{Address, Header, Ioctl, Packet, Registration, Requester, Umad, abi};
     pub use anyhow::{Context, Result};
+    pub use ib_wire::control::{
+        Action, Control, Gate, Limits, PORT_A, PORT_A2, PORT_B, Packets, Rule, Verb,
+    };
     pub use ib_wire::mad::{class, method, status};
+    pub use ib_wire::verbs::Status;
     pub use ib_wire::{Layout, Mad, MadHeader, Methods};
 }
 

@@ -9,6 +9,7 @@ use crate::sys::netlink::Body;
 use crate::sys::{self, Errno};
 use anyhow::{Context, Result};
 use ib_wire::Gid;
+use ib_wire::control::PortId;
 use std::fmt::Display;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
@@ -104,8 +105,8 @@ impl Host {
     }
 
     /// Its port, as the controls name it.
-    pub fn port(&self) -> String {
-        format!("{}/1", self.adapter)
+    pub fn port(&self) -> PortId {
+        PortId::new(self.adapter, 1)
     }
 
     pub fn ip(&self, family: Family) -> IpAddr {

@@ -11,6 +11,7 @@ use crate::harness::wait;
 use crate::sys::module::Loaded;
 use crate::sys::{self, Errno};
 use anyhow::{Context, Result};
+use ib_wire::control::{Control, Limits};
 use rdmatest_protocol::Job;
 use std::net::{Ipv6Addr, SocketAddrV6, UdpSocket};
 
@@ -45,12 +46,12 @@ impl Fixture for Interfaces {
 
 impl Interfaces {
     /// Adds two adapters with `limits`.
-    pub fn add_adapters(&self, limits: &str) -> Result<()> {
-        (0..2).try_for_each(|adapter| fabric::control(format_args!("add {adapter} {limits}")))
+    pub fn add_adapters(&self, limits: Limits) -> Result<()> {
+        (0..2).try_for_each(|adapter| fabric::control(Control::Add(adapter, limits)))
     }
 
     /// Adds two adapters with `limits`, and opens [`Sockets`] on their interfaces.
-    pub fn plug_in(&self, limits: &str, mode: &str) -> Result<Sockets> {
+    pub fn plug_in(&self, limits: Limits, mode: &str) -> Result<Sockets> {
         self.add_adapters(limits).and_then(|()| Sockets::open(mode))
     }
 }

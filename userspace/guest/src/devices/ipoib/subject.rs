@@ -9,6 +9,7 @@ use crate::harness::fixture::Fixture;
 use crate::harness::wait;
 use crate::sys::module::Loaded;
 use anyhow::Result;
+use ib_wire::control::{Control, Limits, PORT_A, PORT_B};
 use ib_wire::subject::{IPV4, IPV6, PKEY, QKEY};
 use rdmatest_protocol::Job;
 
@@ -25,11 +26,15 @@ impl Subject {
 
 impl Fixture for Subject {
     fn set_up(job: &Job) -> Result<Self> {
-        control("add 0")?;
-        control("add 1")?;
-        control(format_args!("pkeys 0/1 {PKEY},0xffff"))?;
-        control(format_args!("pkeys 1/1 0xffff,{PKEY}"))?;
-        control(format_args!("partition {PKEY} qkey={QKEY}"))?;
+        control(Control::Add(0, Limits::DEFAULT))?;
+        control(Control::Add(1, Limits::DEFAULT))?;
+        control(Control::Pkeys(PORT_A, &[PKEY, 0xffff]))?;
+        control(Control::Pkeys(PORT_B, &[0xffff, PKEY]))?;
+        control(Control::Partition {
+            pkey: PKEY,
+            mtu: None,
+            qkey: Some(QKEY),
+        })?;
         wait::until_idle()?;
         let driver = super::load("")?;
         let host = Host {
@@ -59,7 +64,7 @@ impl Fixture for Subject {
 
     fn tear_down(self) -> Result<()> {
         let stop = || {
-            control("clear")?;
+            control(Control::ClearAll)?;
             wait::until_idle()?;
             if self.host.exists()? {
                 self.host.set_up(false)?;

@@ -9,6 +9,7 @@ use crate::harness::fixture::Fixture;
 use crate::harness::wait;
 use crate::sys::module::Loaded;
 use anyhow::Result;
+use ib_wire::control::{Control, Limits};
 use rdmatest_protocol::Job;
 
 /// Two namespaces, each with an `ib0` on its own adapter: up, in datagram mode, and with IPv4 only.
@@ -52,7 +53,7 @@ impl TwoHosts {
             driver: super::load(parameters)?,
         };
 
-        net.plug_in_both("").map(|()| net)
+        net.plug_in_both(Limits::DEFAULT).map(|()| net)
     }
 
     pub fn hosts(&self) -> [&Host; 2] {
@@ -60,13 +61,13 @@ impl TwoHosts {
     }
 
     /// Adds the adapter of `host`, with `limits`, and brings its interface up.
-    pub fn plug_in(&self, host: &Host, limits: &str) -> Result<()> {
-        control(format_args!("add {} {limits}", host.adapter))?;
+    pub fn plug_in(&self, host: &Host, limits: Limits) -> Result<()> {
+        control(Control::Add(host.adapter, limits))?;
         link::move_to(&host.name, &host.space)?;
         host.bring_up()
     }
 
-    fn plug_in_both(&self, limits: &str) -> Result<()> {
+    fn plug_in_both(&self, limits: Limits) -> Result<()> {
         self.hosts()
             .into_iter()
             .try_for_each(|host| self.plug_in(host, limits))?;
@@ -74,11 +75,11 @@ impl TwoHosts {
     }
 
     /// Starts again, on new adapters with `limits`.
-    pub fn replace_adapters(&self, limits: &str) -> Result<()> {
+    pub fn replace_adapters(&self, limits: Limits) -> Result<()> {
         self.stop()?;
         self.hosts()
             .into_iter()
-            .try_for_each(|host| control(format_args!("remove {}", host.adapter)))?;
+            .try_for_each(|host| control(Control::Remove(host.adapter)))?;
         self.plug_in_both(limits)
     }
 
@@ -127,7 +128,7 @@ impl TwoHosts {
 
     /// Takes every interface down.
     pub fn stop(&self) -> Result<()> {
-        control("clear")?;
+        control(Control::ClearAll)?;
         wait::until_idle()?;
         for Host { space, .. } in self.hosts() {
             for name in space.interfaces()? {

@@ -35,8 +35,8 @@ fn activates(WithPrograms(net, _): &WithPrograms) -> Result<()> {
 /// With its periodic sweep off, the switch's trap makes OpenSM bring a returning link back up.
 fn notices_links(WithPrograms(net, _): &WithPrograms) -> Result<()> {
     let opensm = OpenSm::take_over()?;
-    control("link 1/1 down")?;
-    control("link 1/1 up")?;
+    control(Control::LinkDown(PORT_B))?;
+    control(Control::LinkUp(PORT_B))?;
     wait::until("the port to be active again", || {
         Ok((net.b.number_of("state")? == 4).then_some(()))
     })?;
@@ -62,7 +62,7 @@ fn ping_without_it(net: &Interfaces) -> Result<()> {
 }
 
 fn ping_across(net: &Interfaces, with_opensm: bool) -> Result<()> {
-    net.add_adapters("")?;
+    net.add_adapters(Limits::DEFAULT)?;
     programs::enter_host_root().map_err(|error| HarnessError(format!("{error:#}")))?;
     let opensm = with_opensm.then(OpenSm::take_over).transpose()?;
     for command in [

@@ -4,7 +4,7 @@
 
 use super::support::*;
 use crate::tests::prelude::*;
-use ib_wire::sa::join;
+use ib_wire::sa::{attribute, join};
 
 tests! {
     "ipoib.administrator" { devices: ["sim"], sides: ["native"] }
@@ -24,10 +24,13 @@ tests! {
     refused_send_only_join {}
 }
 
-const PATH_ANSWER: &str = "from=switch to=0/1 class=3 attribute=0x35";
+const PATH_ANSWER: Packets = Packets::mads(class::SUBNET_ADMINISTRATION)
+    .sent_by_switch()
+    .to(PORT_A)
+    .attribute(attribute::PATH);
 
 /// Sends a first packet to `b`, and checks that `rule` hits and that traffic recovers.
-fn first_contact(net: &TwoHosts, rule: impl std::fmt::Display) -> Result<()> {
+fn first_contact(net: &TwoHosts, rule: Rule) -> Result<()> {
     net.a.pin(&net.b)?;
     let fault = Fault::set(rule)?;
     Flow::new(&net.a, &net.b)?.send(100)?;
@@ -37,23 +40,23 @@ fn first_contact(net: &TwoHosts, rule: impl std::fmt::Display) -> Result<()> {
 
 /// A path query whose answer is lost is made again.
 fn lost_path(net: &TwoHosts) -> Result<()> {
-    first_contact(net, format_args!("drop {PATH_ANSWER} count=1"))
+    first_contact(net, PATH_ANSWER.drop().once())
 }
 
 /// An answer that comes after its query has been given up does no harm.
 fn late_path(net: &TwoHosts) -> Result<()> {
-    first_contact(net, format_args!("hold {PATH_ANSWER} count=1"))?;
+    first_contact(net, PATH_ANSWER.hold().once())?;
     expect_recovery(net)
 }
 
 /// An answer that comes twice does no harm.
 fn doubled_path(net: &TwoHosts) -> Result<()> {
-    first_contact(net, format_args!("duplicate {PATH_ANSWER}"))
+    first_contact(net, PATH_ANSWER.duplicate())
 }
 
 /// The packet that waited for a refused path is dropped, and the next asks again.
 fn refused_path(net: &TwoHosts) -> Result<()> {
-    first_contact(net, format_args!("{REFUSE} {PATH_QUERY} count=1"))?;
+    first_contact(net, PATH_QUERY.refuse(NO_RESOURCES).once())?;
     wait::until_eq(
         "whether a packet counts as dropped",
         || Ok(net.a.counter("tx_dropped")? > 0),
@@ -63,7 +66,7 @@ fn refused_path(net: &TwoHosts) -> Result<()> {
 
 /// An ARP reply whose path is refused goes out once a later query works.
 fn refused_path_for_arp(net: &TwoHosts) -> Result<()> {
-    let refusal = Fault::set(format_args!("{REFUSE} {PATH_QUERY} count=1"))?;
+    let refusal = Fault::set(PATH_QUERY.refuse(NO_RESOURCES).once())?;
     net.b.reach(&net.a)?;
     refusal.wait(1)
 }
@@ -71,7 +74,7 @@ fn refused_path_for_arp(net: &TwoHosts) -> Result<()> {
 /// After a path query that the adapter would not even take, the interface can go down.
 fn unsendable_path_query(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let failure = Fault::set("fail=post_send adapter=0")?;
+    let failure = Fault::set(Verb::PostSend.on(0).fail())?;
     Flow::new(&net.a, &net.b)?.send(100)?;
     failure.clear_after(1)?;
     net.a.set_up(false).and_then(|()| net.a.set_up(true))?;
@@ -81,7 +84,7 @@ fn unsendable_path_query(net: &TwoHosts) -> Result<()> {
 /// Going down cancels a path query, and its late answer does no harm.
 fn down_during_path_query(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let answer = Fault::set(format_args!("hold {PATH_ANSWER}"))?;
+    let answer = Fault::set(PATH_ANSWER.hold())?;
     Flow::new(&net.a, &net.b)?.send(100)?;
     answer.wait(1)?;
     net.a.set_up(false)?;
@@ -90,12 +93,12 @@ fn down_during_path_query(net: &TwoHosts) -> Result<()> {
     expect_recovery(net)
 }
 
-/// Brings `a` up under `rule`, and checks that it gets its carrier only from a later join.
-fn join_again(net: &TwoHosts, action: &str) -> Result<()> {
+/// Brings `a` up while its joins meet `action`, and checks that it gets its carrier only from a later join.
+fn join_again(net: &TwoHosts, action: Action) -> Result<()> {
     net.a.set_up(false)?;
     // A worker sends the leave. Until it has, a new join finds the group still held, and asks nobody.
     wait::until_idle()?;
-    let fault = Fault::set(format_args!("{action} {JOIN}"))?;
+    let fault = Fault::set(JOIN.apply(action))?;
     net.a.set_up(true)?;
     fault.wait(1)?;
     wait::until_idle()?;
@@ -106,17 +109,17 @@ fn join_again(net: &TwoHosts, action: &str) -> Result<()> {
 
 /// A lost join of the broadcast group is made again.
 fn lost_join(net: &TwoHosts) -> Result<()> {
-    join_again(net, "drop")
+    join_again(net, Action::Drop)
 }
 
 /// A refused join of the broadcast group is made again.
 fn refused_broadcast_join(net: &TwoHosts) -> Result<()> {
-    join_again(net, REFUSE)
+    join_again(net, Action::Refuse(NO_RESOURCES))
 }
 
 /// A refused join of another group is made again, and holds no traffic up meanwhile.
 fn refused_group_join(net: &TwoHosts) -> Result<()> {
-    let refusal = Fault::set(format_args!("{REFUSE} {JOIN} count=1"))?;
+    let refusal = Fault::set(JOIN.refuse(NO_RESOURCES).once())?;
     let flow = Flow::joining(&net.b, &net.a, GROUP)?;
     refusal.wait(1)?;
     net.a.ping(&net.b)?;
@@ -127,7 +130,7 @@ fn refused_group_join(net: &TwoHosts) -> Result<()> {
 /// After a second refusal a sender drops what it has queued, and the next packet brings a new join.
 fn refused_send_only_join(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.a, &net.b, GROUP)?;
-    let refusal = Fault::set(format_args!("{REFUSE} {JOIN}"))?;
+    let refusal = Fault::set(JOIN.refuse(NO_RESOURCES))?;
     flow.send(100)?;
     wait::until_eq("tx_dropped", || net.a.counter("tx_dropped"), 1)?;
     refusal.clear_after(2)?;

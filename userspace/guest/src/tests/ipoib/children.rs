@@ -329,18 +329,19 @@ fn late_pkey(net: &TwoHosts) -> Result<()> {
     );
     a.bring_up()?;
     for (table, present) in [
-        ("0xffff", false),
-        ("0xffff,0x8001", true),
-        ("0xffff,0x8002,0x8001", true),
-        ("0xffff", false),
-        ("0xffff,0x8001", true),
+        (&[0xffff][..], false),
+        (&[0xffff, 0x8001], true),
+        (&[0xffff, 0x8002, 0x8001], true),
+        (&[0xffff], false),
+        (&[0xffff, 0x8001], true),
     ] {
-        control(format_args!("pkeys 0/1 {table}"))?;
+        let change = Control::Pkeys(PORT_A, table);
+        control(change)?;
         wait::until_idle()?;
-        wait::until_eq("carrier", || a.has_carrier(), present).context(table)?;
+        wait::until_eq("carrier", || a.has_carrier(), present).context(change)?;
         if present {
             TwoHosts::wait_for(&[&a])?;
-            a.reach(&b).context(table)?;
+            a.reach(&b).context(change)?;
             wait::until_idle()?;
         }
     }

@@ -5,6 +5,7 @@
 use super::support::*;
 use crate::devices::ipoib::SEND_RING;
 use crate::tests::prelude::*;
+use ib_wire::cm::{self, Message};
 
 tests! {
     "ipoib.connections" { devices: ["sim"], sides: ["native"], config: ["INFINIBAND_IPOIB_CM"] }
@@ -35,51 +36,48 @@ fn expect_new_connection(net: &TwoHosts, requests: &Fault) -> Result<()> {
     wait::until_eq("QPs of two connections", || fabric::objects("rc_qps"), 4)
 }
 
-fn break_connection(net: &TwoHosts, action: &str) -> Result<()> {
+fn break_connection(net: &TwoHosts, action: Action) -> Result<()> {
     let (requests, error) = (
-        Fault::set(format_args!("watch {REQUEST}"))?,
-        Fault::set(format_args!("{action} kind=rc from=0/1 count=1"))?,
+        Fault::set(REQUEST.watch())?,
+        Fault::set(Packets::RC.from(PORT_A).apply(action).once())?,
     );
     let flow = Flow::new(&net.a, &net.b)?;
     flow.send(100)?;
     error.wait(1)?;
     flow.expect_no_more()?;
-    expect_new_connection(net, &requests).context(action.to_owned())
+    expect_new_connection(net, &requests).context(action)
 }
 
 /// A connection whose send fails is replaced.
 fn send_error(net: &TwoHosts) -> Result<()> {
     net.connect()?;
     [
-        "send_error=retry_exc",
-        "send_error=rnr_retry_exc",
-        "send_error=loc_prot",
+        Status::RetryExceeded,
+        Status::RnrRetryExceeded,
+        Status::LocalProtection,
     ]
     .into_iter()
-    .try_for_each(|action| break_connection(net, action))
+    .try_for_each(|status| break_connection(net, Action::SendError(status)))
 }
 
 /// A connection whose receive fails is replaced, and the packet counts as dropped.
 fn receive_error(net: &TwoHosts) -> Result<()> {
     net.connect()?;
-    break_connection(net, "recv_error=loc_len")?;
+    break_connection(net, Action::ReceiveError(Status::LocalLength))?;
     expect_that("a dropped packet", net.b.counter("rx_dropped")? > 0, 0)
 }
 
 /// The same where the connection has its own receive queue.
 fn receive_error_without_srq(net: &TwoHosts) -> Result<()> {
-    net.replace_adapters("max_srq=0")?;
+    net.replace_adapters(Limits::DEFAULT.max_srq(0))?;
     receive_error(net)
 }
 
 /// A send that the adapter will not take counts as an error, and the connection lives on.
 fn refused_send(net: &TwoHosts) -> Result<()> {
     net.connect()?;
-    let (flow, requests) = (
-        Flow::new(&net.a, &net.b)?,
-        Fault::set(format_args!("watch {REQUEST}"))?,
-    );
-    let failure = Fault::set("fail=post_send adapter=0 count=1")?;
+    let (flow, requests) = (Flow::new(&net.a, &net.b)?, Fault::set(REQUEST.watch())?);
+    let failure = Fault::set(Verb::PostSend.on(0).fail().once())?;
     flow.send(100)?;
     failure.clear_after(1)?;
     flow.carry(CONNECTED_MTU)?;
@@ -89,12 +87,15 @@ fn refused_send(net: &TwoHosts) -> Result<()> {
 
 /// A buffer that cannot be posted again costs no packet, with or without an SRQ.
 fn refused_receive(net: &TwoHosts) -> Result<()> {
-    for (limits, verb) in [("", "post_srq_recv"), ("max_srq=0", "post_recv")] {
+    for (limits, verb) in [
+        (Limits::DEFAULT, Verb::PostSrqRecv),
+        (Limits::DEFAULT.max_srq(0), Verb::PostRecv),
+    ] {
         net.replace_adapters(limits)?;
         net.connect()?;
         let (flow, failure) = (
             Flow::new(&net.a, &net.b)?,
-            Fault::set(format_args!("fail={verb} adapter=1 count=1"))?,
+            Fault::set(verb.on(1).fail().once())?,
         );
         (0..20).try_for_each(|_| flow.carry(5000))?;
         failure.clear_after(1)?;
@@ -107,7 +108,7 @@ fn full_ring(net: &TwoHosts) -> Result<()> {
     net.connect()?;
     let (flow, stall) = (
         Flow::new(&net.a, &net.b)?,
-        Fault::set("stall kind=rc from=0/1 count=1")?,
+        Fault::set(Packets::RC.from(PORT_A).stall().once())?,
     );
     let sent = flow.burst(2 * SEND_RING)?;
     stall.clear_after(1)?;
@@ -124,9 +125,9 @@ fn late_handshake(net: &TwoHosts) -> Result<()> {
     net.set_mode(Mode::Connected)?;
     net.a.pin(&net.b)?;
     let (twice, reply, ready) = (
-        Fault::set(format_args!("duplicate {REQUEST}"))?,
-        Fault::set("hold to=0/1 class=7 attribute=0x13")?,
-        Fault::set("drop from=0/1 class=7 attribute=0x14")?,
+        Fault::set(REQUEST.duplicate())?,
+        Fault::set(CM.to(PORT_A).attribute(cm::Reply::ATTRIBUTE).hold())?,
+        Fault::set(CM.from(PORT_A).attribute(cm::Ready::ATTRIBUTE).drop())?,
     );
     let flow = Flow::new(&net.a, &net.b)?;
     let sent = flow.burst(PATH_QUEUE)?;
@@ -141,17 +142,17 @@ fn late_handshake(net: &TwoHosts) -> Result<()> {
 /// A connection that either end fails to set up is made again, and the failed one leaves no QP.
 fn failed_set_up(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let rules = [
-        "create_qp adapter=0",
-        "modify_qp adapter=0",
-        "create_qp adapter=1",
-        "modify_qp adapter=1",
-        "modify_qp adapter=1 skip=1",
-    ];
-    for rule in rules {
+    for (calls, skip) in [
+        (Verb::CreateQp.on(0), 0),
+        (Verb::ModifyQp.on(0), 0),
+        (Verb::CreateQp.on(1), 0),
+        (Verb::ModifyQp.on(1), 0),
+        (Verb::ModifyQp.on(1), 1),
+    ] {
         net.a.set_mode(Mode::Connected)?;
         // For ENOMEM the peer would send no REJ, and wait for the REQ to be sent again.
-        let failure = Fault::set(format_args!("fail={rule} errno={} count=1", libc::EINVAL))?;
+        let rule = calls.fail_with(libc::EINVAL).skip(skip).once();
+        let failure = Fault::set(rule)?;
         net.a.reach(&net.b).context(rule)?;
         failure.clear_after(1)?;
         wait::until_eq("QPs of one connection", || fabric::objects("rc_qps"), 2).context(rule)?;
@@ -165,14 +166,14 @@ fn failed_set_up(net: &TwoHosts) -> Result<()> {
 /// An interface that gets no SRQ does without, and one whose SRQ takes no buffers is refused.
 fn no_srq_to_be_had(net: &TwoHosts) -> Result<()> {
     let options = Options::mode(Mode::Connected);
-    let failure = Fault::set("fail=post_srq_recv skip=3 count=1")?;
+    let failure = Fault::set(Verb::PostSrqRecv.anywhere().fail().skip(3).once())?;
     expect_errno(
         "creation of a child",
         net.a.add_child("blue", options.body()),
         Errno::ENOMEM,
     )?;
     failure.clear_after(1)?;
-    let failure = Fault::set("fail=create_srq")?;
+    let failure = Fault::set(Verb::CreateSrq.anywhere().fail())?;
     let (a, b) = (
         running_child(&net.a, "blue", options)?,
         running_child(&net.b, "blue", options)?,
@@ -184,7 +185,7 @@ fn no_srq_to_be_had(net: &TwoHosts) -> Result<()> {
 
 /// Without an SRQ, a connection past `max_nonsrq_conn_qp` is rejected until another has gone.
 fn too_many(OneConnection(net): &OneConnection) -> Result<()> {
-    net.replace_adapters("max_srq=0")?;
+    net.replace_adapters(Limits::DEFAULT.max_srq(0))?;
     let second = net
         .a
         .add_child("blue", Options::mode(Mode::Connected).body())?
@@ -201,7 +202,7 @@ fn too_many(OneConnection(net): &OneConnection) -> Result<()> {
 
     let (flow, rejection) = (
         Flow::new(&second, &net.b)?,
-        Fault::set("watch from=1/1 class=7 attribute=0x12")?,
+        Fault::set(CM.from(PORT_B).attribute(cm::Reject::ATTRIBUTE).watch())?,
     );
     flow.send(100)?;
     rejection.wait(1)?;
@@ -230,7 +231,7 @@ impl crate::harness::fixture::Fixture for OneConnection {
 /// An interface with open connections goes down at once, and its peer connects again when it is back.
 fn peer_restart(net: &TwoHosts) -> Result<()> {
     net.connect()?;
-    let requests = Fault::set(format_args!("watch {REQUEST}"))?;
+    let requests = Fault::set(REQUEST.watch())?;
     net.b.set_up(false).and_then(|()| net.b.set_up(true))?;
     net.wait_until_ready()?;
     expect_new_connection(net, &requests)
@@ -239,10 +240,10 @@ fn peer_restart(net: &TwoHosts) -> Result<()> {
 /// Connections are made again after the cable was out.
 fn link_flap(net: &TwoHosts) -> Result<()> {
     net.connect()?;
-    let requests = Fault::set(format_args!("watch {REQUEST}"))?;
-    control("link 0/1 down")?;
+    let requests = Fault::set(REQUEST.watch())?;
+    control(Control::LinkDown(PORT_A))?;
     wait::until_eq("carrier", || net.a.has_carrier(), false)?;
-    control("link 0/1 up")?;
+    control(Control::LinkUp(PORT_A))?;
     expect_recovery(net)?;
     requests.wait(1)
 }

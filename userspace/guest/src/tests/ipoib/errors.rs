@@ -39,7 +39,12 @@ fn send_error(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let (flow, error) = (
         Flow::new(&net.a, &net.b)?,
-        Fault::set("send_error=loc_prot kind=ud from=0/1 count=1")?,
+        Fault::set(
+            Packets::UD
+                .from(PORT_A)
+                .send_error(Status::LocalProtection)
+                .once(),
+        )?,
     );
     flow.send(100)?;
     error.wait(1)?;
@@ -52,7 +57,7 @@ fn refused_send(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let (flow, failure) = (
         Flow::new(&net.a, &net.b)?,
-        Fault::set("fail=post_send adapter=0")?,
+        Fault::set(Verb::PostSend.on(0).fail())?,
     );
     flow.burst(3)?;
     failure.clear_after(3)?;
@@ -65,7 +70,12 @@ fn receive_error(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let (flow, error) = (
         Flow::new(&net.a, &net.b)?,
-        Fault::set("recv_error=loc_prot kind=ud to=1/1 count=1")?,
+        Fault::set(
+            Packets::UD
+                .to(PORT_B)
+                .receive_error(Status::LocalProtection)
+                .once(),
+        )?,
     );
     flow.send(100)?;
     error.wait(1)?;
@@ -79,7 +89,7 @@ fn refused_receive(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let (flow, failure) = (
         Flow::new(&net.a, &net.b)?,
-        Fault::set("fail=post_recv adapter=1 count=2")?,
+        Fault::set(Verb::PostRecv.on(1).fail().count(2))?,
     );
     (0..40).try_for_each(|_| flow.carry(100))?;
     failure.wait(2)
@@ -90,10 +100,10 @@ fn full_ring(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let (flow, stall) = (
         Flow::new(&net.a, &net.b)?,
-        Fault::set("stall kind=ud from=0/1 count=1")?,
+        Fault::set(Packets::UD.from(PORT_A).stall().once())?,
     );
     let (frames, sent) = (
-        Fault::set("watch kind=ud from=0/1 bytes=0:0800")?,
+        Fault::set(Packets::UD.from(PORT_A).bytes(0, [8, 0]).watch())?,
         flow.burst(2 * SEND_RING)?,
     );
     stall.clear_after(1)?;
@@ -112,7 +122,7 @@ fn full_ring(net: &TwoHosts) -> Result<()> {
 /// A path for which there is no address handle is asked for again.
 fn no_handle_for_path(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let failure = Fault::set("fail=create_ah adapter=0 count=1")?;
+    let failure = Fault::set(Verb::CreateAh.on(0).fail().once())?;
     Flow::new(&net.a, &net.b)?.send(100)?;
     failure.wait(1)?;
     expect_recovery(net)
@@ -121,19 +131,22 @@ fn no_handle_for_path(net: &TwoHosts) -> Result<()> {
 /// A group for which there is no address handle is joined again, and can then be sent to.
 fn no_handle_for_group(net: &TwoHosts) -> Result<()> {
     let out = Flow::to(&net.a, &net.b, GROUP)?;
-    let failure = Fault::set("fail=create_ah adapter=0 count=1")?;
+    let failure = Fault::set(Verb::CreateAh.on(0).fail().once())?;
     let _member = Flow::joining(&net.b, &net.a, GROUP)?;
     failure.wait(1)?;
     wait::until_idle()?;
     net.a.wait_until_member(GROUP)?;
-    let (frames, sent) = (Fault::set("watch kind=multicast from=0/1")?, out.burst(1)?);
+    let (frames, sent) = (
+        Fault::set(Packets::MULTICAST.from(PORT_A).watch())?,
+        out.burst(1)?,
+    );
     frames.expect_hits("frames to the group", 1)?;
     out.expect(&sent)
 }
 
 /// A group that the QP could not be attached to is joined again.
 fn no_attachment(net: &TwoHosts) -> Result<()> {
-    let failure = Fault::set("fail=attach_mcast adapter=0 count=1")?;
+    let failure = Fault::set(Verb::AttachMcast.on(0).fail().once())?;
     let flow = Flow::joining(&net.b, &net.a, GROUP)?;
     failure.wait(1)?;
     wait::until_idle()?;
@@ -142,14 +155,14 @@ fn no_attachment(net: &TwoHosts) -> Result<()> {
 }
 
 /// Checks that `a` stays down when a `verb` fails after `skip` calls, and comes up at the next try.
-fn open_twice(net: &TwoHosts, verb: &str, skip: u32) -> Result<()> {
+fn open_twice(net: &TwoHosts, verb: Verb, skip: u32) -> Result<()> {
     let open = || {
         net.a
             .with_link(|name| crate::devices::link::try_set_up(name, true))
     };
     net.a.set_up(false)?;
     wait::until_idle()?;
-    let failure = Fault::set(format_args!("fail={verb} adapter=0 skip={skip} count=1"))?;
+    let failure = Fault::set(verb.on(0).fail().skip(skip).once())?;
     expect_errno("an open that the adapter fails", open(), Errno::EINVAL)?;
     failure.clear_after(1)?;
     expect_ok("the next open", open())?;
@@ -158,13 +171,13 @@ fn open_twice(net: &TwoHosts, verb: &str, skip: u32) -> Result<()> {
 
 /// An open that fails at any change of the QP's state leaves the interface fit for the next.
 fn failed_open(net: &TwoHosts) -> Result<()> {
-    (0..3).try_for_each(|skip| open_twice(net, "modify_qp", skip))
+    (0..3).try_for_each(|skip| open_twice(net, Verb::ModifyQp, skip))
 }
 
 /// So does one that fails while it fills the receive ring, and it frees the buffers that it has posted.
 fn failed_first_receives(net: &TwoHosts) -> Result<()> {
     leaks::forget()?;
-    open_twice(net, "post_recv", 3)?;
+    open_twice(net, Verb::PostRecv, 3)?;
     leaks::expect_none()
 }
 
@@ -172,8 +185,14 @@ fn failed_first_receives(net: &TwoHosts) -> Result<()> {
 fn failed_creation(net: &TwoHosts) -> Result<()> {
     let objects = || fabric::view("state", "adapter id=0");
     let before = objects()?;
-    for rule in ["alloc_pd", "create_cq", "create_cq skip=1", "create_qp"] {
-        let failure = Fault::set(format_args!("fail={rule} count=1"))?;
+    for (verb, skip) in [
+        (Verb::AllocPd, 0),
+        (Verb::CreateCq, 0),
+        (Verb::CreateCq, 1),
+        (Verb::CreateQp, 0),
+    ] {
+        let rule = verb.anywhere().fail().skip(skip).once();
+        let failure = Fault::set(rule)?;
         expect_errno(
             "creation of a child",
             net.a.add_child("blue", Options::default().body()),
@@ -184,8 +203,8 @@ fn failed_creation(net: &TwoHosts) -> Result<()> {
         expect_eq("objects of the adapter", &objects()?, &before).context(rule)?;
     }
     // The MAD layer makes its CQ first.
-    let failure = Fault::set("fail=create_cq adapter=2 skip=1")?;
-    control("add 2")?;
+    let failure = Fault::set(Verb::CreateCq.on(2).fail().skip(1))?;
+    control(Control::Add(2, Limits::DEFAULT))?;
     failure.clear_after(1)?;
     expect_eq(
         "whether a port that failed has an interface",

@@ -51,7 +51,7 @@ fn link(net: &TwoHosts) -> Result<()> {
         ))
     };
     expect_eq("link, speed and duplex", state()?, (1, 40_000, 1))?;
-    control("link 0/1 down")?;
+    control(Control::LinkDown(PORT_A))?;
     wait::until_eq("link, speed and duplex", state, (0, 0xffff, 0xff))
 }
 

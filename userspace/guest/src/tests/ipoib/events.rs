@@ -27,9 +27,9 @@ fn link_flap(net: &TwoHosts) -> Result<()> {
     let flow = Flow::new(&net.a, &net.b)?;
     for host in net.hosts() {
         flow.keep_sending(|| {
-            control(format_args!("link {} down", host.port()))?;
+            control(Control::LinkDown(host.port()))?;
             wait::until_eq("carrier", || host.has_carrier(), false)?;
-            control(format_args!("link {} up", host.port()))
+            control(Control::LinkUp(host.port()))
         })?;
         expect_recovery(net)?;
     }
@@ -39,11 +39,8 @@ fn link_flap(net: &TwoHosts) -> Result<()> {
 /// A host whose own LID changes joins again, asks for its paths again, and still ignores its own broadcasts.
 fn own_lid_change(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (joins, queries) = (
-        Fault::set(format_args!("watch {JOIN}"))?,
-        Fault::set(format_args!("watch {PATH_QUERY}"))?,
-    );
-    control("lid 0/1 20")?;
+    let (joins, queries) = (Fault::set(JOIN.watch())?, Fault::set(PATH_QUERY.watch())?);
+    control(Control::Lid(PORT_A, 20))?;
     joins.wait(1)?;
     net.wait_until_ready()?;
     let heard = net.a.counter("rx_packets")?;
@@ -57,10 +54,10 @@ fn own_lid_change(net: &TwoHosts) -> Result<()> {
 /// A peer that gets a new LID under traffic is reached again after the manager asks for re-registration.
 fn peer_lid_change(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let query = Fault::set(format_args!("watch {PATH_QUERY}"))?;
+    let query = Fault::set(PATH_QUERY.watch())?;
     Flow::new(&net.a, &net.b)?.keep_sending(|| {
-        control("lid 1/1 20")?;
-        control("reregister")?;
+        control(Control::Lid(PORT_B, 20))?;
+        control(Control::ReregisterAll)?;
         query.wait(1)
     })?;
     expect_recovery(net)
@@ -69,7 +66,7 @@ fn peer_lid_change(net: &TwoHosts) -> Result<()> {
 /// Asked to register again, a host joins every group that its sockets are in.
 fn reregistration(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.b, &net.a, GROUP)?;
-    control("reregister 0/1")?;
+    control(Control::Reregister(PORT_A))?;
     wait::until_eq(
         "join state after re-registration",
         || net.a.join_state(GROUP),
@@ -82,11 +79,11 @@ fn reregistration(net: &TwoHosts) -> Result<()> {
 /// After an event, a refresh of a path that fails and then one that works, traffic resumes with no warning.
 fn failed_path_refresh(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    control("reregister 0/1")?;
+    control(Control::Reregister(PORT_A))?;
     net.wait_until_ready()?;
     let (queries, refusal) = (
-        Fault::set(format_args!("watch {PATH_QUERY}"))?,
-        Fault::set(format_args!("{REFUSE} {PATH_QUERY} count=1"))?,
+        Fault::set(PATH_QUERY.watch())?,
+        Fault::set(PATH_QUERY.refuse(NO_RESOURCES).once())?,
     );
     expect_recovery(net)?;
     refusal.wait(1)?;
@@ -96,9 +93,9 @@ fn failed_path_refresh(net: &TwoHosts) -> Result<()> {
 /// Hosts lose their carrier with the manager, and find each other under the next one.
 fn manager_restart(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    control("sm off")?;
+    control(Control::SmOff)?;
     wait::until_eq("carrier", || net.a.has_carrier(), false)?;
-    control("sm on")?;
+    control(Control::SmOn)?;
     expect_recovery(net)
 }
 
@@ -115,12 +112,15 @@ fn expect_partition(net: &TwoHosts) -> Result<()> {
 /// A parent follows the first entry of its port's P_Key table, and pays no heed to the others.
 fn pkey_change(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let joins = Fault::set(format_args!("watch {JOIN}"))?;
+    let joins = Fault::set(JOIN.watch())?;
     add_partition(&net.hosts(), 0x8002)?;
     joins.expect_hits("joins after a change of another entry", 0)?;
-    ["pkeys 0/1 0x8001,0xffff", "pkeys 1/1 0x8001,0xffff"]
-        .into_iter()
-        .try_for_each(control)?;
+    [
+        Control::Pkeys(PORT_A, &[0x8001, 0xffff]),
+        Control::Pkeys(PORT_B, &[0x8001, 0xffff]),
+    ]
+    .into_iter()
+    .try_for_each(control)?;
     expect_partition(net)
 }
 
@@ -128,10 +128,10 @@ fn pkey_change(net: &TwoHosts) -> Result<()> {
 fn pkey_change_while_down(net: &TwoHosts) -> Result<()> {
     net.stop()?;
     [
-        "pkeys 0/1 0x8001,0xffff",
-        "pkeys 1/1 0x8001,0xffff",
-        "reregister",
-        "lid 0/1 20",
+        Control::Pkeys(PORT_A, &[0x8001, 0xffff]),
+        Control::Pkeys(PORT_B, &[0x8001, 0xffff]),
+        Control::ReregisterAll,
+        Control::Lid(PORT_A, 20),
     ]
     .into_iter()
     .try_for_each(control)?;
@@ -143,8 +143,12 @@ fn pkey_change_while_down(net: &TwoHosts) -> Result<()> {
 /// A manager that restarts with another Q_Key and MTU for the partition is followed in both.
 fn new_qkey_and_mtu(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    control("partition 0xffff mtu=1024 qkey=0x1234")?;
-    control("reregister")?;
+    control(Control::Partition {
+        pkey: 0xffff,
+        mtu: Some(1024),
+        qkey: Some(0x1234),
+    })?;
+    control(Control::ReregisterAll)?;
     wait::until_eq("MTUs", || Ok((net.a.mtu()?, net.b.mtu()?)), (1020, 1020))?;
     expect_recovery(net)
 }
@@ -152,10 +156,10 @@ fn new_qkey_and_mtu(net: &TwoHosts) -> Result<()> {
 /// An interface can go down and be deleted while a re-registration waits for one of its joins.
 fn down_during_reregistration(net: &TwoHosts) -> Result<()> {
     let child = running_child(&net.a, "blue", Options::default())?;
-    let join = Fault::set(format_args!("stall {JOIN}"))?;
+    let join = Fault::set(JOIN.stall())?;
     let _member = Flow::joining(&net.b, &child, GROUP)?;
     join.wait(1)?;
-    control("reregister 0/1")?;
+    control(Control::Reregister(PORT_A))?;
     // The flush is now stuck behind the join.
     wait::until("a flush to wait for a join", || {
         Ok(sys::scheduler::is_blocked("ipoib_flush")?.then_some(()))

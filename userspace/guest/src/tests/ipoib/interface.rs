@@ -63,7 +63,7 @@ fn sysfs(net: &TwoHosts) -> Result<()> {
 /// An interface has the attributes that `ipoib.rst` and `if_link.h` give it, and only root may change them.
 fn attributes(net: &TwoHosts) -> Result<()> {
     // The first port's interface has moved to its host, and the second's is still in our sysfs.
-    net.replace_adapters("ports=2")?;
+    net.replace_adapters(Limits::DEFAULT.ports(2))?;
     let (mut modes, of_any) = (
         surface::sysfs_modes("/sys/class/net/ib1")?,
         surface::sysfs_modes("/sys/class/net/lo")?,
@@ -99,7 +99,7 @@ fn attributes(net: &TwoHosts) -> Result<()> {
 
 /// Each port has its own interface, which the other port's events leave alone.
 fn second_port(net: &TwoHosts) -> Result<()> {
-    net.replace_adapters("ports=2")?;
+    net.replace_adapters(Limits::DEFAULT.ports(2))?;
     // The first port's interface has moved to its host.
     expect_eq(
         "dev_port and dev_id",
@@ -108,12 +108,12 @@ fn second_port(net: &TwoHosts) -> Result<()> {
         [Some("1".into()), Some("0x1".into())],
     )?;
     net.pin_neighbours()?;
-    let requests = Fault::set("watch from=0/1 class=3")?;
+    let requests = Fault::set(SA_REQUESTS.watch())?;
     [
-        "link 0/2 down",
-        "link 0/2 up",
-        "reregister 0/2",
-        "pkeys 0/2 0x8001,0xffff",
+        Control::LinkDown(PORT_A2),
+        Control::LinkUp(PORT_A2),
+        Control::Reregister(PORT_A2),
+        Control::Pkeys(PORT_A2, &[0x8001, 0xffff]),
     ]
     .into_iter()
     .try_for_each(control)?;
@@ -239,7 +239,7 @@ fn new_address(net: &TwoHosts) -> Result<()> {
 /// A packet socket's frame of a protocol that IPoIB does not carry is dropped, and counted.
 fn unsupported_frames(net: &TwoHosts) -> Result<()> {
     const EXPERIMENTAL: [u8; 4] = [0x88, 0xb5, 0, 0];
-    let frames = Fault::set("watch from=0/1")?;
+    let frames = Fault::set(Packets::ALL.from(PORT_A).watch())?;
     let broadcast = net
         .a
         .with_link(|name| crate::devices::link::attribute(name, &[libc::IFLA_BROADCAST]))?

@@ -52,7 +52,7 @@ fn make_children(net: &TwoHosts, allocations: &Allocations) -> Result<u32> {
 
 /// The same on an adapter that refuses the child's QP, which ends each attempt.
 fn make_children_up_to_qp(net: &TwoHosts, allocations: &Allocations) -> Result<u32> {
-    let no_qp = Fault::set("fail=create_qp adapter=0")?;
+    let no_qp = Fault::set(Verb::CreateQp.on(0).fail())?;
     let failed = make_children(net, allocations)?;
     no_qp.clear_after(1).map(|()| failed)
 }

@@ -108,7 +108,7 @@ fn datagram_limits(net: &TwoHosts) -> Result<()> {
 /// An unknown mode is refused, and the one in force is taken again without a new path query.
 fn refusals(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let queries = Fault::set(format_args!("watch {PATH_QUERY}"))?;
+    let queries = Fault::set(PATH_QUERY.watch())?;
     for word in ["", "connect", "Connected", "connected datagram"] {
         expect_errno(
             &format!("mode {word:?}"),
@@ -136,14 +136,14 @@ fn refusals(net: &TwoHosts) -> Result<()> {
 fn under_traffic(net: &TwoHosts) -> Result<()> {
     let streams = [Stream::connect(&net.a, &net.b, Family::V4)?];
     Stream::during(&streams, || {
-        for (host, mode, kind) in [
-            (&net.a, Mode::Connected, "rc"),
-            (&net.b, Mode::Connected, "rc"),
-            (&net.a, Mode::Datagram, "ud"),
-            (&net.b, Mode::Datagram, "ud"),
+        for (host, mode, packets) in [
+            (&net.a, Mode::Connected, Packets::RC),
+            (&net.b, Mode::Connected, Packets::RC),
+            (&net.a, Mode::Datagram, Packets::UD),
+            (&net.b, Mode::Datagram, Packets::UD),
         ] {
             host.set_mode(mode)?;
-            Fault::set(format_args!("watch kind={kind} from={}", host.port()))?.clear_after(3)?;
+            Fault::set(packets.from(host.port()).watch())?.clear_after(3)?;
             streams[0].advance(50_000)?;
         }
         Ok(())
@@ -154,10 +154,10 @@ fn under_traffic(net: &TwoHosts) -> Result<()> {
 fn contended(net: &TwoHosts) -> Result<()> {
     // The change drops the lock, and sleeps until this query has been sent.
     net.a.pin(&net.b)?;
-    let query = Fault::set(format_args!("stall {PATH_QUERY}"))?;
+    let query = Fault::set(PATH_QUERY.stall())?;
     Flow::new(&net.a, &net.b)?.send(100)?;
     // A flush of `b` keeps the lock until this join is answered.
-    let join = Fault::set("stall from=1/1 class=3 method=2")?;
+    let join = Fault::set(SA_REQUESTS.from(PORT_B).method(method::SET).stall())?;
     let _member = Flow::joining(&net.a, &net.b, GROUP)?;
     query.wait(1).and(join.wait(1))?;
     wait::until_idle()?;
@@ -168,7 +168,7 @@ fn contended(net: &TwoHosts) -> Result<()> {
             wait::until_eq("mode", || net.a.read("mode"), "connected".into())?;
             // This gets the lock once the change has dropped it.
             net.a.options()?;
-            control("pkeys 1/1 0x8001,0xffff")?;
+            control(Control::Pkeys(PORT_B, &[0x8001, 0xffff]))?;
             wait::until("a flush to wait for a join", || {
                 Ok(scheduler::is_blocked("ipoib_flush")?.then_some(()))
             })?;

@@ -94,10 +94,7 @@ fn many_groups(net: &TwoHosts) -> Result<()> {
 
 /// Of the link addresses that a socket subscribes to, only those of IPoIB's own form and partition are joined.
 fn link_addresses(net: &TwoHosts) -> Result<()> {
-    let (joins, socket) = (
-        Fault::set(format_args!("watch {JOIN}"))?,
-        net.a.packet_socket()?,
-    );
+    let (joins, socket) = (Fault::set(JOIN.watch())?, net.a.packet_socket()?);
     let good = [
         &[0, 0xff, 0xff, 0xff][..],
         &ib_wire::ipoib::multicast_gid(0xffff, GROUP).0,
@@ -148,9 +145,9 @@ fn send_only(net: &TwoHosts) -> Result<()> {
 fn send_only_expiry(net: &TwoHosts) -> Result<()> {
     // An interface reads the period when it is made.
     let _period = Setting::change("/proc/sys/net/ipv4/neigh/default/gc_interval", 1)?;
-    net.replace_adapters("")?;
+    net.replace_adapters(Limits::DEFAULT)?;
     let flow = Flow::to(&net.a, &net.b, GROUP)?;
-    let joins = Fault::set(format_args!("watch {JOIN}"))?;
+    let joins = Fault::set(JOIN.watch())?;
     flow.carry(100)?;
     wait::until_eq(
         "join state of an idle sender",
@@ -169,7 +166,7 @@ fn send_only_expiry(net: &TwoHosts) -> Result<()> {
 /// Of a burst to a group whose join is late, the queue's worth arrives in order, and the rest counts as dropped.
 fn burst_during_join(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.a, &net.b, GROUP)?;
-    let join = Fault::set(format_args!("stall {JOIN}"))?;
+    let join = Fault::set(JOIN.stall())?;
     let sent = flow.burst(JOIN_QUEUE + 10)?;
     join.clear_after(1)?;
     flow.expect(&sent[..JOIN_QUEUE])?;

@@ -24,7 +24,7 @@ fn replace_adapter(net: &TwoHosts) -> Result<()> {
         net.a.space.interfaces()?,
         vec![],
     )?;
-    net.plug_in(&net.a, "")?;
+    net.plug_in(&net.a, Limits::DEFAULT)?;
     net.wait_until_ready()?;
     // The new interface has another QPN.
     net.pin_neighbours()
@@ -35,7 +35,9 @@ fn under_traffic(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let (out, back) = (Flow::new(&net.a, &net.b)?, Flow::new(&net.b, &net.a)?);
     // At this rank each send has completed before the removal goes on. `send_in_flight` has the other case.
-    out.keep_sending(|| back.keep_sending(|| scheduler::at(Rank::Below, || control("remove 0"))))?;
+    out.keep_sending(|| {
+        back.keep_sending(|| scheduler::at(Rank::Below, || control(Control::Remove(0))))
+    })?;
     replace_adapter(net)
 }
 
@@ -51,7 +53,7 @@ fn with_children(net: &TwoHosts) -> Result<()> {
     ];
     children.iter().try_for_each(Host::bring_up)?;
     TwoHosts::wait_for(&children.each_ref())?;
-    control("remove 0")?;
+    control(Control::Remove(0))?;
     expect_eq("whether the far child exists", children[1].exists()?, false)?;
     replace_adapter(net)
 }
@@ -59,10 +61,10 @@ fn with_children(net: &TwoHosts) -> Result<()> {
 /// It can be removed while a path query waits for its answer, with packets queued behind it.
 fn during_requests(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let query = Fault::set(format_args!("hold {PATH_QUERY}"))?;
+    let query = Fault::set(PATH_QUERY.hold())?;
     Flow::new(&net.a, &net.b)?.burst(PATH_QUEUE)?;
     query.wait(1)?;
-    control("remove 0")?;
+    control(Control::Remove(0))?;
     drop(query);
     replace_adapter(net)
 }
@@ -71,8 +73,8 @@ fn during_requests(net: &TwoHosts) -> Result<()> {
 /// uses the interface after a removal has freed it, or runs in a module that is gone.
 fn send_in_flight(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    control("interrupts on")?;
-    let stall = Fault::set("stall kind=ud from=0/1")?;
+    control(Control::Interrupts(true))?;
+    let stall = Fault::set(Packets::UD.from(PORT_A).stall())?;
     Flow::new(&net.a, &net.b)?.send(100)?;
     stall.wait(1)?;
     let dump = scheduler::at(Rank::Above, || {
@@ -92,12 +94,12 @@ fn send_in_flight(net: &TwoHosts) -> Result<()> {
 
 /// An interface whose connected peer has stopped answering can be removed, and leaves nothing.
 fn unacknowledged_send(net: &Interfaces) -> Result<()> {
-    let sockets = net.plug_in("", "connected")?;
-    control("fault silence hold kind=rc from=0/1")?;
+    let sockets = net.plug_in(Limits::DEFAULT, "connected")?;
+    control(Control::Fault("silence", Packets::RC.from(PORT_A).hold()))?;
     let Sockets([socket, _]) = &sockets;
     socket.send(&[0; 100])?;
     fabric::expect_hits("silence", 1)?;
-    control("remove 0")?;
+    control(Control::Remove(0))?;
     expect_eq(
         "faults of the adapter's users",
         fabric::view("state", "violations=0")?.len(),

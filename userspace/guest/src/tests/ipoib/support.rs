@@ -1,20 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! What several groups need: the keys that choose packets for a fault, and a group to send to.
+//! What several groups need: the usual choices of packets for a fault, and a group to send to.
 
 use crate::tests::prelude::*;
+use ib_wire::cm::{self, Message};
+use ib_wire::sa;
+pub use ib_wire::sa::status::NO_RESOURCES;
 use std::net::{IpAddr, Ipv4Addr};
 
 // To keep a request waiting, `stall` it. With `hold`, its timeout would be running.
 
+/// The requests of host `a` to the subnet administrator (SA).
+pub const SA_REQUESTS: Packets = Packets::mads(class::SUBNET_ADMINISTRATION).from(PORT_A);
 /// The path queries of host `a`.
-pub const PATH_QUERY: &str = "from=0/1 class=3 method=1 attribute=0x35";
+pub const PATH_QUERY: Packets = SA_REQUESTS
+    .method(method::GET)
+    .attribute(sa::attribute::PATH);
 /// The multicast joins of host `a`.
-pub const JOIN: &str = "from=0/1 class=3 method=2 attribute=0x38";
+pub const JOIN: Packets = SA_REQUESTS
+    .method(method::SET)
+    .attribute(sa::attribute::MEMBER);
+/// The messages of the connection manager (CM).
+pub const CM: Packets = Packets::mads(class::COMMUNICATION);
 /// The connection requests of host `a`.
-pub const REQUEST: &str = "from=0/1 class=7 attribute=0x10";
-/// The administrator's status for "no resources".
-pub const REFUSE: &str = "refuse=0x100";
+pub const REQUEST: Packets = CM.from(PORT_A).attribute(cm::Request::ATTRIBUTE);
 
 /// A group that IGMP says nothing about.
 pub const GROUP: IpAddr = IpAddr::V4(Ipv4Addr::new(224, 0, 0, 99));
@@ -31,7 +40,7 @@ pub const CONNECTED_MTU: usize = 65520;
 pub fn add_partition(hosts: &[&Host], pkey: u16) -> Result<()> {
     hosts
         .iter()
-        .try_for_each(|host| control(format_args!("pkeys {} 0xffff,{pkey}", host.port())))?;
+        .try_for_each(|host| control(Control::Pkeys(host.port(), &[0xffff, pkey])))?;
     wait::until_idle()
 }
 

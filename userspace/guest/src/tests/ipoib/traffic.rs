@@ -35,15 +35,12 @@ fn carry_all(net: &TwoHosts, family: Family, lengths: &[usize]) -> Result<()> {
 }
 
 /// Checks that a packet of the full MTU is one frame of `kind`, and that one byte more takes two.
-fn expect_frames(from: &Host, to: &Host, kind: &str) -> Result<()> {
+fn expect_frames(from: &Host, to: &Host, kind: Packets) -> Result<()> {
     let (flow, mtu) = (Flow::new(from, to)?, from.mtu()?);
     flow.carry(100)?;
     for (len, frames) in [(mtu - 1, 1), (mtu, 1), (mtu + 1, 2)] {
         // The encapsulation header of IPv4.
-        let seen = Fault::set(format_args!(
-            "watch kind={kind} from={} bytes=0:08000000",
-            from.port()
-        ))?;
+        let seen = Fault::set(kind.from(from.port()).bytes(0, [8, 0, 0, 0]).watch())?;
         flow.carry(len)?;
         seen.expect_hits("frames of a packet", frames)
             .with_context(|| format!("{len} bytes"))?;
@@ -58,7 +55,7 @@ fn around(mtu: usize, family: Family) -> [usize; 5] {
 /// In datagram mode, packets of every size around the MTU arrive whole.
 fn datagram(net: &TwoHosts) -> Result<()> {
     expect_eq("MTU", net.a.mtu()?, DATAGRAM_MTU)?;
-    expect_frames(&net.a, &net.b, "ud")?;
+    expect_frames(&net.a, &net.b, Packets::UD)?;
     net.enable_ipv6()?;
     Family::BOTH
         .into_iter()
@@ -69,11 +66,15 @@ fn datagram(net: &TwoHosts) -> Result<()> {
 fn group_mtus(net: &TwoHosts) -> Result<()> {
     for group_mtu in [256, 512, 1024, 4096] {
         net.stop()?;
-        control(format_args!("partition 0xffff mtu={group_mtu}"))?;
+        control(Control::Partition {
+            pkey: 0xffff,
+            mtu: Some(group_mtu),
+            qkey: None,
+        })?;
         net.hosts().into_iter().try_for_each(Host::bring_up)?;
         net.wait_until_ready()?;
-        expect_eq("MTU", net.a.mtu()?, group_mtu - 4)?;
-        expect_frames(&net.a, &net.b, "ud")?;
+        expect_eq("MTU", net.a.mtu()?, usize::from(group_mtu) - 4)?;
+        expect_frames(&net.a, &net.b, Packets::UD)?;
     }
     net.enable_ipv6()?;
     carry_all(net, Family::V6, &around(4092, Family::V6))
@@ -88,23 +89,20 @@ fn small_mtus(net: &TwoHosts) -> Result<()> {
     carry_all(net, Family::V6, &around(1280, Family::V6))?;
     [576, 72].into_iter().try_for_each(|mtu| {
         net.a.set_mtu(mtu)?;
-        expect_frames(&net.a, &net.b, "ud")
+        expect_frames(&net.a, &net.b, Packets::UD)
     })
 }
 
 /// An adapter that gathers only two pieces carries packets that have more.
 fn few_sges(net: &TwoHosts) -> Result<()> {
-    net.replace_adapters("max_sge=2")?;
+    net.replace_adapters(Limits::DEFAULT.max_sge(2))?;
     Stream::carry(&net.a, &net.b, Family::V4, 300_000)
 }
 
 /// The first packets to a peer wait for its path, and arrive in order. Those past the queue count as dropped.
 fn first_packets(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let (flow, query) = (
-        Flow::new(&net.a, &net.b)?,
-        Fault::set(format_args!("stall {PATH_QUERY}"))?,
-    );
+    let (flow, query) = (Flow::new(&net.a, &net.b)?, Fault::set(PATH_QUERY.stall())?);
     let sent = flow.burst(PATH_QUEUE + 2)?;
     query.clear_after(1)?;
     flow.expect(&sent[..PATH_QUEUE])?;
@@ -115,7 +113,7 @@ fn first_packets(net: &TwoHosts) -> Result<()> {
 fn carry_connected(net: &TwoHosts) -> Result<()> {
     net.set_mode(Mode::Connected)?;
     expect_eq("MTU", net.a.mtu()?, CONNECTED_MTU)?;
-    expect_frames(&net.a, &net.b, "rc")?;
+    expect_frames(&net.a, &net.b, Packets::RC)?;
     net.enable_ipv6()?;
     // The receiver copies frames of under 256 bytes. Longer ones fill 4084 bytes, then whole pages.
     let lengths = [
@@ -143,13 +141,13 @@ fn connected(net: &TwoHosts) -> Result<()> {
 
 /// The same where each connection has its own receive queue.
 fn connected_without_srq(net: &TwoHosts) -> Result<()> {
-    net.replace_adapters("max_srq=0")?;
+    net.replace_adapters(Limits::DEFAULT.max_srq(0))?;
     carry_connected(net)
 }
 
 /// An adapter that scatters into only four pages lowers the MTU of connected mode to match.
 fn connected_with_few_sges(net: &TwoHosts) -> Result<()> {
-    net.replace_adapters("max_sge=2 max_srq_sge=4")?;
+    net.replace_adapters(Limits::DEFAULT.max_sge(2).max_srq_sge(4))?;
     net.set_mode(Mode::Connected)?;
     let mtu = 4 * rustix::param::page_size() - 16;
     expect_eq("MTU", net.a.mtu()?, mtu)?;
@@ -164,8 +162,8 @@ fn connected_with_few_sges(net: &TwoHosts) -> Result<()> {
 /// A host in connected mode sends by a connection, and its peer in datagram mode answers by datagrams.
 fn mixed_peers(net: &TwoHosts) -> Result<()> {
     net.a.set_mode(Mode::Connected)?;
-    expect_frames(&net.a, &net.b, "rc")?;
-    expect_frames(&net.b, &net.a, "ud")?;
+    expect_frames(&net.a, &net.b, Packets::RC)?;
+    expect_frames(&net.b, &net.a, Packets::UD)?;
     net.enable_ipv6()?;
     Family::BOTH
         .into_iter()
@@ -174,7 +172,7 @@ fn mixed_peers(net: &TwoHosts) -> Result<()> {
 
 /// Both modes work when completions come from a hard interrupt, as they do from an adapter.
 fn from_interrupts(net: &TwoHosts) -> Result<()> {
-    control("interrupts on")?;
+    control(Control::Interrupts(true))?;
     net.a.set_mode(Mode::Connected)?;
     carry_all(net, Family::V4, &[100, DATAGRAM_MTU])
 }

@@ -51,7 +51,7 @@ fn topology(net: &Fabric) -> Result<()> {
 
 /// A port goes from Init to Active only by way of Armed, and a refused Set changes nothing.
 fn port_states(net: &Fabric) -> Result<()> {
-    control("sm off")?;
+    control(Control::SmOff)?;
     let client = Requester::open(&net.a)?;
     let info = PortInfo {
         physical_state: 0,
@@ -135,7 +135,7 @@ fn forwarding_table(net: &Fabric) -> Result<()> {
 
 /// The switch tells an outside manager of a link that goes down, by a trap and by a flag.
 fn link_trap(net: &Fabric) -> Result<()> {
-    control("sm off")?;
+    control(Control::SmOff)?;
     let (client, umad) = (Requester::open(&net.a)?, net.a.open()?);
     umad.agent(Registration {
         qpn: 0,
@@ -177,7 +177,7 @@ fn link_trap(net: &Fabric) -> Result<()> {
     )?;
     expect_eq("flag after clearing it", changed()?, false)?;
 
-    control("link 1/1 down")?;
+    control(Control::LinkDown(PORT_B))?;
     let notice: Notice = umad.receive()?.get(smp::DATA);
     expect_eq(
         "number and LID of the trap",

@@ -19,7 +19,8 @@ tests! {
 
 /// Every adapter can be added, gets its umad and issm devices, and takes them along when it goes.
 fn adapters(net: &Fabric) -> Result<()> {
-    (2..8).try_for_each(|adapter| control(format_args!("add {adapter} ports=2 grh_required=1")))?;
+    let limits = Limits::DEFAULT.ports(2).grh_required(1);
+    (2..8).try_for_each(|adapter| control(Control::Add(adapter, limits)))?;
     let last = Port::simulated(7, 2, None)?;
     expect_eq(
         "state and LID of the last port",
@@ -27,7 +28,7 @@ fn adapters(net: &Fabric) -> Result<()> {
         (4, 17),
     )?;
     expect_that("an issm device", last.issm()?.is_some(), "none")?;
-    control("remove 1")?;
+    control(Control::Remove(1))?;
     expect_errno(
         "open of a removed port",
         Umad::open(&net.b.path()),
@@ -37,8 +38,11 @@ fn adapters(net: &Fabric) -> Result<()> {
 
 /// A link that goes down and comes back is Active again with its LID, and each step is an event.
 fn link(net: &Fabric) -> Result<()> {
-    for (change, state, event) in [("down", 1, "port_err"), ("up", 4, "port_active")] {
-        control(format_args!("link 0/2 {change}"))?;
+    for (change, state, event) in [
+        (Control::LinkDown(PORT_A2), 1, "port_err"),
+        (Control::LinkUp(PORT_A2), 4, "port_active"),
+    ] {
+        control(change)?;
         expect_eq(
             "states of both ports",
             [net.a.number_of("state")?, net.a2.number_of("state")?],
@@ -51,7 +55,7 @@ fn link(net: &Fabric) -> Result<()> {
 
 /// A port answers to its new LID.
 fn lid(net: &Fabric) -> Result<()> {
-    control("lid 1/1 1023")?;
+    control(Control::Lid(PORT_B, 1023))?;
     wait_for_event("1/1", "lid_change")?;
     let response = Requester::open(&net.a)?.ask(
         Address::gsi(1023),
@@ -62,8 +66,8 @@ fn lid(net: &Fabric) -> Result<()> {
 
 /// A new P_Key table replaces the whole of the old one.
 fn pkeys(net: &Fabric) -> Result<()> {
-    control("pkeys 1/1 0xffff,0x8001,0x8002")?;
-    control("pkeys 1/1 0x7fff,3")?;
+    control(Control::Pkeys(PORT_B, &[0xffff, 0x8001, 0x8002]))?;
+    control(Control::Pkeys(PORT_B, &[0x7fff, 3]))?;
     wait_for_event("1/1", "pkey_change")?;
     let table = (0..3)
         .map(|index| net.b.number_of(&format!("pkeys/{index}")))
@@ -73,7 +77,7 @@ fn pkeys(net: &Fabric) -> Result<()> {
 
 /// With no port named, every port is asked to register again.
 fn reregister(_: &Fabric) -> Result<()> {
-    control("reregister")?;
+    control(Control::ReregisterAll)?;
     ["0/1", "0/2", "1/1"]
         .into_iter()
         .try_for_each(|port| wait_for_event(port, "client_reregister"))?;
@@ -82,8 +86,8 @@ fn reregister(_: &Fabric) -> Result<()> {
 
 /// With the manager off, ports wait in Init with no LID.
 fn manager(net: &Fabric) -> Result<()> {
-    for (setting, expected) in [("off", [2, 0, 0]), ("on", [4, 4, 1])] {
-        control(format_args!("sm {setting}"))?;
+    for (setting, expected) in [(Control::SmOff, [2, 0, 0]), (Control::SmOn, [4, 4, 1])] {
+        control(setting)?;
         expect_eq(
             "state, LID and SM's LID",
             [
@@ -101,8 +105,8 @@ fn manager(net: &Fabric) -> Result<()> {
 fn dispatch(net: &Fabric) -> Result<()> {
     let client = Requester::open(&net.a)?;
     for (workers, interrupts) in [(4, "off"), (4, "on"), (1, "on")] {
-        control(format_args!("workers {workers}"))?;
-        control(format_args!("interrupts {interrupts}"))?;
+        control(Control::Workers(workers))?;
+        control(Control::Interrupts(interrupts == "on"))?;
         expect_eq(
             "such lines of state",
             fabric::view(
@@ -127,7 +131,10 @@ fn dispatch(net: &Fabric) -> Result<()> {
 /// A fault can choose packets by their bytes, and shows the latest MAD that it hit.
 fn bytes(net: &Fabric) -> Result<()> {
     let client = Requester::open(&net.a)?;
-    control("fault chosen watch from=0/1 bytes=16:1234")?;
+    control(Control::Fault(
+        "chosen",
+        Packets::ALL.from(PORT_A).bytes(16, [0x12, 0x34]).watch(),
+    ))?;
     for attribute in [0x3412, 0x1234, 0x1235] {
         client.ask(
             net.b.address,

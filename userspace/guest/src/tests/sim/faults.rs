@@ -4,6 +4,8 @@
 
 use crate::tests::prelude::*;
 use crate::umad::Agent;
+use ib_wire::control::Kind;
+use ib_wire::sa;
 use std::time::{Duration, Instant};
 
 tests! {
@@ -16,10 +18,13 @@ tests! {
     filters {}
 }
 
+/// The MADs of a [`Line`].
+const LINE: Packets = Packets::mads(class::VENDOR);
+
 /// Only the packets after the skipped ones, and only so many, are lost. The record says which.
 fn drop_chosen(net: &Fabric) -> Result<()> {
     let line = Line::open(net)?;
-    control("fault lossy drop class=9 skip=1 count=2")?;
+    control(Control::Fault("lossy", LINE.drop().skip(1).count(2)))?;
     line.send(1..=4)?;
     line.expect(&[1, 4])?;
     fabric::expect_hits("lossy", 2)?;
@@ -37,7 +42,7 @@ fn drop_chosen(net: &Fabric) -> Result<()> {
 /// A duplicated packet arrives twice.
 fn duplicate(net: &Fabric) -> Result<()> {
     let line = Line::open(net)?;
-    control("fault twice duplicate class=9 count=1")?;
+    control(Control::Fault("twice", LINE.duplicate().once()))?;
     line.send(1..=2)?;
     line.expect(&[1, 1, 2])
 }
@@ -45,18 +50,18 @@ fn duplicate(net: &Fabric) -> Result<()> {
 /// Held packets are overtaken, and arrive in their order once they are released.
 fn hold(net: &Fabric) -> Result<()> {
     let line = Line::open(net)?;
-    control("fault gate hold class=9 count=2")?;
+    control(Control::Fault("gate", LINE.hold().count(2)))?;
     line.send(1..=3)?;
     line.expect(&[3])?;
     fabric::expect_hits("gate", 2)?;
-    control("release gate")?;
+    control(Control::Release("gate"))?;
     line.expect(&[1, 2])
 }
 
 /// A delayed packet arrives with no further control, and not early.
 fn delay(net: &Fabric) -> Result<()> {
     let line = Line::open(net)?;
-    control("fault slow delay=50 class=9")?;
+    control(Control::Fault("slow", LINE.delay_ms(50)))?;
     let start = Instant::now();
     line.send(1..=1)?;
     line.expect(&[1])?;
@@ -69,7 +74,8 @@ fn delay(net: &Fabric) -> Result<()> {
 
 /// A refused request is answered with the chosen status, in the name of its destination.
 fn refuse(net: &Fabric) -> Result<()> {
-    control("fault busy refuse=0x100 to=switch attribute=0x35 count=1")?;
+    let queries = Packets::ALL.to_switch().attribute(sa::attribute::PATH);
+    control(Control::Fault("busy", queries.refuse(0x100).once()))?;
     let client = Requester::open(&net.a)?;
     let status = || {
         Ok::<_, anyhow::Error>(
@@ -88,20 +94,22 @@ fn refuse(net: &Fabric) -> Result<()> {
 /// Each key of a filter takes the packets that it names, and no others.
 fn filters(net: &Fabric) -> Result<()> {
     let keys = [
-        ("kind", "gmp", "smp"),
-        ("from", "0/1", "0/2"),
-        ("to", "1/1", "switch"),
-        ("dlid", "4", "2"),
-        ("qp", "1", "2"),
-        ("method", "3", "1"),
-        ("attribute", "0", "1"),
+        ("kind", LINE.kind(Kind::Gmp), LINE.kind(Kind::Smp)),
+        ("from", LINE.from(PORT_A), LINE.from(PORT_A2)),
+        ("to", LINE.to(PORT_B), LINE.to_switch()),
+        ("dlid", LINE.dlid(4), LINE.dlid(2)),
+        ("qp", LINE.qp(1), LINE.qp(2)),
+        (
+            "method",
+            LINE.method(method::SEND),
+            LINE.method(method::GET),
+        ),
+        ("attribute", LINE.attribute(0), LINE.attribute(1)),
     ];
     let line = Line::open(net)?;
     for (key, right, wrong) in keys {
-        control(format_args!(
-            "fault right_{key} watch class=9 {key}={right}"
-        ))?;
-        control(format_args!("fault wrong_{key} drop class=9 {key}={wrong}"))?;
+        control(Control::Fault(&format!("right_{key}"), right.watch()))?;
+        control(Control::Fault(&format!("wrong_{key}"), wrong.drop()))?;
     }
     line.send(1..=1)?;
     line.expect(&[1])?;

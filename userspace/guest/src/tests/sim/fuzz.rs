@@ -34,7 +34,10 @@ fn mads(net: &Fabric) -> Result<()> {
     }
     expect_that("most MADs to be accepted", accepted > 300, accepted)?;
     // This one is last in QP0's queue, whatever becomes of it.
-    control("fault last watch kind=smp attribute=0xffff")?;
+    control(Control::Fault(
+        "last",
+        Packets::SMP.attribute(0xffff).watch(),
+    ))?;
     let last = DirectedRoute::request(method::SEND, 0xffff, 0, &[1]);
     let header = MadHeader {
         tid: COUNT,
@@ -113,7 +116,7 @@ fn controls(_: &Fabric) -> Result<()> {
         }
         // An adapter that cannot make its QPs is a fault at work, and is not what this looks for.
         if text.starts_with("add") {
-            control("clear")?;
+            control(Control::ClearAll)?;
         }
         let before = fabric::settings()?;
         if fabric::try_control(&text).is_err() {
@@ -131,11 +134,11 @@ fn controls(_: &Fabric) -> Result<()> {
 
 fn repair() -> Result<()> {
     [
-        "sm off",
-        "sm on",
-        "pkeys 0/1 0xffff",
-        "pkeys 0/2 0xffff",
-        "pkeys 1/1 0xffff",
+        Control::SmOff,
+        Control::SmOn,
+        Control::Pkeys(PORT_A, &[0xffff]),
+        Control::Pkeys(PORT_A2, &[0xffff]),
+        Control::Pkeys(PORT_B, &[0xffff]),
     ]
     .into_iter()
     .try_for_each(control)

@@ -15,20 +15,32 @@ tests! {
 
 /// A packet of the full MTU crosses as one datagram.
 fn datagram(net: &Interfaces) -> Result<()> {
-    carry(net, "", "datagram", 1996, "kind=ud len=2048")
+    carry(net, Limits::DEFAULT, "datagram", 1996, "kind=ud len=2048")
 }
 
 /// A packet of 60000 bytes crosses as one message of a connection.
 fn connected(net: &Interfaces) -> Result<()> {
-    carry(net, "", "connected", 60_000, "kind=rc len=60052")
+    carry(
+        net,
+        Limits::DEFAULT,
+        "connected",
+        60_000,
+        "kind=rc len=60052",
+    )
 }
 
 /// The same where the adapters have no SRQ.
 fn connected_without_srq(net: &Interfaces) -> Result<()> {
-    carry(net, "max_srq=0", "connected", 60_000, "kind=rc len=60052")
+    carry(
+        net,
+        Limits::DEFAULT.max_srq(0),
+        "connected",
+        60_000,
+        "kind=rc len=60052",
+    )
 }
 
-fn carry(net: &Interfaces, limits: &str, mode: &str, len: usize, record: &str) -> Result<()> {
+fn carry(net: &Interfaces, limits: Limits, mode: &str, len: usize, record: &str) -> Result<()> {
     net.plug_in(limits, mode)?.exchange(len)?;
     expect_eq(
         "such packets in the record",

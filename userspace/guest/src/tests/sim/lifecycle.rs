@@ -85,8 +85,8 @@ fn one_round(
 ) -> Result<()> {
     let add_adapters = || {
         module::load("ibdevsim", "")
-            .and_then(|()| control("add 0"))
-            .and_then(|()| control("add 1"))
+            .and_then(|()| control(Control::Add(0, Limits::DEFAULT)))
+            .and_then(|()| control(Control::Add(1, Limits::DEFAULT)))
     };
     // Full rings would only make each round slower.
     let add_clients = || {

@@ -17,7 +17,7 @@ tests! {
 fn paths(net: &Fabric) -> Result<()> {
     let client = Requester::open(&net.a)?;
     let path = |pkey| client.ask(Address::gsi(1), queries::path(&net.a, &net.b, pkey)?);
-    control("mtu 1/1 1024")?;
+    control(Control::Mtu(PORT_B, 1024))?;
     let found: PathRecord = path(0xffff)?.get(sa::DATA);
     expect_eq(
         "LIDs and MTU",
@@ -30,15 +30,15 @@ fn paths(net: &Fabric) -> Result<()> {
         (1, 1, status::NO_RECORDS),
         (0x8001, 0x8002, status::NO_RECORDS),
     ] {
-        control(format_args!("pkeys 0/1 0xffff,{own}"))?;
-        control(format_args!("pkeys 1/1 0xffff,{peer}"))?;
+        control(Control::Pkeys(PORT_A, &[0xffff, own]))?;
+        control(Control::Pkeys(PORT_B, &[0xffff, peer]))?;
         expect_eq(
             "keys and status",
             (own, peer, path(0x8001)?.mad().status),
             (own, peer, expected),
         )?;
     }
-    control("link 1/1 down")?;
+    control(Control::LinkDown(PORT_B))?;
     expect_eq(
         "status for a dead port",
         path(0xffff)?.mad().status,
@@ -55,20 +55,24 @@ fn broadcast_groups(net: &Fabric) -> Result<()> {
             queries::membership(method::SET, &net.a, broadcast_gid(0x8001), join::FULL)?,
         )
     };
-    control("partition 1 mtu=4096 qkey=77")?;
+    control(Control::Partition {
+        pkey: 1,
+        mtu: Some(4096),
+        qkey: Some(77),
+    })?;
     expect_eq(
         "status for a stranger",
         join()?.mad().status,
         status::INVALID_REQUEST,
     )?;
-    control("pkeys 0/1 0xffff,0x8001")?;
+    control(Control::Pkeys(PORT_A, &[0xffff, 0x8001]))?;
     let group: MemberRecord = join()?.get(sa::DATA);
     expect_eq(
         "P_Key, Q_Key and MTU",
         (group.pkey, group.qkey, group.mtu),
         (0x8001, 77, 5),
     )?;
-    control("mtu 0/1 2048")?;
+    control(Control::Mtu(PORT_A, 2048))?;
     expect_eq(
         "status for a small link",
         join()?.mad().status,
@@ -114,6 +118,6 @@ fn group_life(net: &Fabric) -> Result<()> {
         members()?.as_deref(),
         Some("1/1:8"),
     )?;
-    control("reregister 1/1")?;
+    control(Control::Reregister(PORT_B))?;
     expect_eq("members after re-registration", members()?, None)
 }

@@ -60,7 +60,7 @@ impl Fixture for Soak {
 /// 1, 2 and 4 TCP streams run beside RC traffic while the fabric is upset again and again. No byte
 /// is lost, the kernel reports nothing, and memory does not grow.
 fn streams(soak: &Soak) -> Result<()> {
-    ["workers 4", "interrupts on"]
+    [Control::Workers(4), Control::Interrupts(true)]
         .into_iter()
         .try_for_each(control)?;
     // On a panic the simulator prints the packets that led to it.

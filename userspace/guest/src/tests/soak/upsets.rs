@@ -3,6 +3,7 @@
 //! What the soak does to the fabric.
 
 use crate::tests::prelude::*;
+use ib_wire::sa;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Upset {
@@ -46,30 +47,23 @@ impl Upset {
             host.port(),
             host.options()?.mode == Some(Mode::Connected as u16),
         );
-        let kind = if connected { "rc" } else { "ud" };
-        let hit_traffic = |action: &str, count| {
-            Fault::set(format_args!(
-                "{action} kind={kind} from={port} count={count}"
-            ))?
-            .clear_after(1)
-        };
+        let traffic = if connected { Packets::RC } else { Packets::UD }.from(port);
+        let hit = |rule: Rule| Fault::set(rule)?.clear_after(1);
         match self {
             Self::LinkFlap => {
-                control(format_args!("link {port} down"))?;
+                control(Control::LinkDown(port))?;
                 wait::until_eq("carrier", || host.has_carrier(), false)?;
-                control(format_args!("link {port} up"))
+                control(Control::LinkUp(port))
             }
             Self::NewLid => {
-                control(format_args!(
-                    "lid {port} {}",
-                    100 * u16::from(host.number) + fastrand::u16(..100)
-                ))?;
-                control("reregister")
+                let lid = 100 * u16::from(host.number) + fastrand::u16(..100);
+                control(Control::Lid(port, lid))?;
+                control(Control::ReregisterAll)
             }
-            Self::Reregistration => control(format_args!("reregister {port}")),
-            Self::PkeyTable => control(format_args!(
-                "pkeys {port} 0xffff,{}",
-                fastrand::u16(0x8001..0x8005)
+            Self::Reregistration => control(Control::Reregister(port)),
+            Self::PkeyTable => control(Control::Pkeys(
+                port,
+                &[0xffff, fastrand::u16(0x8001..0x8005)],
             )),
             Self::ModeChange => host.set_mode(if connected {
                 Mode::Datagram
@@ -89,15 +83,16 @@ impl Upset {
                 child.set_up(true)?;
                 Ok(child.delete()?)
             }
-            Self::Loss => hit_traffic("drop", fastrand::u32(1..4)),
-            Self::Delay => hit_traffic("delay=20", fastrand::u32(1..9)),
-            Self::Stall => hit_traffic("stall", 1),
-            Self::SendError => hit_traffic("send_error=general", 1),
+            Self::Loss => hit(traffic.drop().count(fastrand::u32(1..4))),
+            Self::Delay => hit(traffic.delay_ms(20).count(fastrand::u32(1..9))),
+            Self::Stall => hit(traffic.stall().once()),
+            Self::SendError => hit(traffic.send_error(Status::General).once()),
             Self::RefusedPath => {
-                let refusal = Fault::set(format_args!(
-                    "refuse=0x100 from={port} class=3 attribute=0x35 count=1"
-                ))?;
-                control(format_args!("reregister {port}"))?;
+                let queries = Packets::mads(class::SUBNET_ADMINISTRATION)
+                    .from(port)
+                    .attribute(sa::attribute::PATH);
+                let refusal = Fault::set(queries.refuse(sa::status::NO_RESOURCES).once())?;
+                control(Control::Reregister(port))?;
                 // An open connection asks for no path.
                 if connected {
                     return Ok(());

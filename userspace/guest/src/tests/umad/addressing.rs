@@ -18,8 +18,8 @@ tests! {
 
 /// The receiver reads the sender's LID, both bytes of it, and the service level.
 fn lid_and_service_level(net: &Fabric) -> Result<()> {
-    control("lid 0/1 0x123")?;
-    control("lid 1/1 0x321")?;
+    control(Control::Lid(PORT_A, 0x123))?;
+    control(Control::Lid(PORT_B, 0x321))?;
     let got = send_across(
         net,
         &net.a.open()?,
@@ -107,8 +107,8 @@ fn send_across(net: &Fabric, umad: &Umad, to: Address) -> Result<Address> {
 
 /// Sends with index 2.
 fn send_in_partition(net: &Fabric, umad: &Umad) -> Result<Address> {
-    control("pkeys 0/1 0xffff,0,0x8042")?;
-    control("pkeys 1/1 0x8001,0xffff,0,0x8042")?;
+    control(Control::Pkeys(PORT_A, &[0xffff, 0, 0x8042]))?;
+    control(Control::Pkeys(PORT_B, &[0x8001, 0xffff, 0, 0x8042]))?;
     send_across(
         net,
         umad,

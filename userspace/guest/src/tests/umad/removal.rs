@@ -97,8 +97,8 @@ fn blocked_read(port: &Port) -> Result<()> {
 fn during_answer(net: &Fabric) -> Result<()> {
     let client = Requester::open(&net.a)?;
     wait::until_idle()?;
-    let destruction = Fault::set("block=destroy_qp adapter=1")?;
-    let answer = Fault::set("block=create_ah adapter=1 count=1")?;
+    let destruction = Fault::set(Gate::DestroyQp.on(1).block())?;
+    let answer = Fault::set(Gate::CreateAh.on(1).block().once())?;
     client
         .agent(net.b.address)
         .send(net.b.address, request(method::GET, 1))?;
@@ -107,7 +107,7 @@ fn during_answer(net: &Fabric) -> Result<()> {
     let (send_id, id) = mpsc::channel();
     let removal = std::thread::spawn(move || {
         let _ = send_id.send(rustix::thread::gettid());
-        control("remove 1")
+        control(Control::Remove(1))
     });
     let thread = id.recv()?;
     wait::until("the removal to go as far as it can", || {
@@ -117,7 +117,7 @@ fn during_answer(net: &Fabric) -> Result<()> {
     let early = destruction.hits()?;
 
     // The answer ends here, and before the QP does, so that a kernel with the bug survives.
-    let failure = Fault::set("fail=create_ah adapter=1")?;
+    let failure = Fault::set(Verb::CreateAh.on(1).fail())?;
     drop(answer);
     failure.wait(1)?;
     wait::until("the answer to end", || {

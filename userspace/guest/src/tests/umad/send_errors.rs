@@ -50,10 +50,10 @@ fn short_of_class_header(port: &Port) -> Result<()> {
 fn refused_by_adapter(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
-    for verb in ["create_ah", "post_send"] {
-        let failure = Fault::set(format_args!("fail={verb} errno={} count=1", libc::EBUSY))?;
+    for verb in [Verb::CreateAh, Verb::PostSend] {
+        let failure = Fault::set(verb.anywhere().fail_with(libc::EBUSY).once())?;
         expect_errno(
-            &format!("a write whose {verb} fails"),
+            &format!("a write whose {} fails", verb.name()),
             umad.write(agent.request_header(port.address), request(method::GET, 1)),
             Errno::EBUSY,
         )?;
@@ -68,11 +68,16 @@ fn failed_completion(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let (agent, stall) = (
         umad.agent(Registration::SERVER)?,
-        Fault::set("stall kind=gmp count=1")?,
+        Fault::set(Packets::GMP.stall().once())?,
     );
     (1..=4).try_for_each(|tid| agent.send(port.address, request(method::SEND, tid)))?;
     stall.wait(1)?;
-    let error = Fault::set("send_error=loc_prot kind=gmp bytes=15:02 count=1")?;
+    let error = Fault::set(
+        Packets::GMP
+            .bytes(15, [2])
+            .send_error(Status::LocalProtection)
+            .once(),
+    )?;
     drop(stall);
     [1, 3, 4]
         .into_iter()
@@ -86,7 +91,7 @@ fn full_send_queue(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let (agent, stall) = (
         umad.agent(Registration::SERVER)?,
-        Fault::set("stall kind=gmp count=1")?,
+        Fault::set(Packets::GMP.stall().once())?,
     );
     (0..COUNT).try_for_each(|tid| agent.send(port.address, request(method::SEND, tid)))?;
     stall.clear_after(1)?;
@@ -96,7 +101,7 @@ fn full_send_queue(port: &Port) -> Result<()> {
 /// Each of more requests than the port takes answers for ends once: by its timeout, or with its descriptor.
 fn many_requests(port: &Port) -> Result<()> {
     const COUNT: u32 = 300;
-    let (umad, _loss) = (port.open()?, Fault::set("drop kind=gmp")?);
+    let (umad, _loss) = (port.open()?, Fault::set(Packets::GMP.drop())?);
     let agent = umad.agent(Registration::CLIENT)?;
     let send_all = |timeout_ms| {
         (0..COUNT).try_for_each(|tid| {
@@ -125,7 +130,7 @@ fn duplicate_responses(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let (agent, _stall) = (
         umad.agent(Registration::SERVER)?,
-        Fault::set("stall kind=gmp")?,
+        Fault::set(Packets::GMP.stall())?,
     );
     let response = Mad::new(MadHeader::request(class::VENDOR, method::GET, 1).response(0));
     let global = |guid| Address {

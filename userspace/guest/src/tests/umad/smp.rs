@@ -48,7 +48,7 @@ fn classes(port: &Port) -> Result<()> {
 
 /// A route of no hops is answered by the port itself, even with its link down.
 fn local(net: &Fabric) -> Result<()> {
-    control("link 0/2 down")?;
+    control(Control::LinkDown(PORT_A2))?;
     let info: NodeInfo = Requester::open(&net.a2)?.get(&[], attribute::NODE_INFO, 0)?;
     expect_eq(
         "port that answered",

@@ -118,7 +118,8 @@ layout! {
 
 /// The component mask that names these fields of `T`. An unknown name is a bug.
 pub const fn components<T: Layout>(names: &[&str]) -> u64 {
-    let (mut mask, mut name) = (0, 0);
+    let mut mask = 0;
+    let mut name = 0;
     while name < names.len() {
         let mut field = 0;
         while !same(T::WIDTHS[field].0, names[name]) {
@@ -131,7 +132,8 @@ pub const fn components<T: Layout>(names: &[&str]) -> u64 {
 }
 
 const fn same(a: &str, b: &str) -> bool {
-    let (mut a, mut b) = (a.as_bytes(), b.as_bytes());
+    let mut a = a.as_bytes();
+    let mut b = b.as_bytes();
     while let ([first_a, rest_a @ ..], [first_b, rest_b @ ..]) = (a, b) {
         if *first_a != *first_b {
             return false;

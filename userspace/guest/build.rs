@@ -11,12 +11,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     let tests = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("src/tests");
     println!("cargo::rerun-if-changed={}", tests.display());
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let (mut suites, mut groups) = (String::new(), String::new());
+    let mut suites = String::new();
+    let mut groups = String::new();
     for suite in children(&tests)?.iter().filter(|path| path.is_dir()) {
         let name = suite.strip_prefix(&tests)?.display();
         suites += &format!("#[path = {:?}] mod {name};\n", suite.join("mod.rs"));
         groups += &format!("{name}::GROUPS, ");
-        let (mut modules, mut tables) = (String::new(), String::new());
+        let mut modules = String::new();
+        let mut tables = String::new();
         for file in children(suite)? {
             if let Some(name) = module_name(&file)
                 && has_table(&file)?

@@ -36,10 +36,8 @@ fn watch_membership(t: &Test<'_>, method: u8, mgid: Gid) -> Result {
 
 /// The record of a request, which must give all of `fields`.
 fn expect_record<T: Layout>(t: &Test<'_>, request: &Mad, fields: &[&str]) -> Outcome<T> {
-    let (given, needed) = (
-        request.get::<SaHeader>(SaHeader::OFFSET).components,
-        components::<T>(fields),
-    );
+    let given = request.get::<SaHeader>(SaHeader::OFFSET).components;
+    let needed = components::<T>(fields);
     t.expect_eq("class version", request.header().class_version, sa::VERSION)?;
     t.check(
         given & needed == needed,

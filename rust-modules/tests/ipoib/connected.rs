@@ -129,10 +129,8 @@ fn useless_mtu(t: &Test<'_>) -> Outcome {
 /// After a REJ, a later packet brings a new REQ.
 fn rejected(t: &Test<'_>) -> Outcome {
     let peer = new_peer(t, LinkAddress::RC)?;
-    let (connection, first) = (
-        Connection::new(&peer)?,
-        Request::of(&provoke_request(&peer)?),
-    );
+    let connection = Connection::new(&peer)?;
+    let first = Request::of(&provoke_request(&peer)?);
     connection.send(&Reject {
         remote_id: first.local_id,
         reason: reason::CONSUMER,
@@ -198,7 +196,8 @@ fn bad_requests(t: &Test<'_>) -> Outcome {
 /// A message that is cut off anywhere is dropped, and the connection lives on.
 fn short_messages(t: &Test<'_>) -> Outcome {
     let peer = new_peer(t, 0)?;
-    let (connection, frame) = (Connection::new(&peer)?, peer.echo_request(ECHO4_LEN)?);
+    let connection = Connection::new(&peer)?;
+    let frame = peer.echo_request(ECHO4_LEN)?;
     connection.connect()?;
     (0..frame.len()).try_for_each(|len| connection.send_frame(&frame[..len]))?;
     connection.send_frame(&peer.echo_request(ECHO4_LEN)?)?;

@@ -121,7 +121,8 @@ impl<'a> Connection<'a> {
 
     /// Connects to the subject, and returns its REP.
     pub(crate) fn connect(&self) -> Outcome<Mad> {
-        let (t, request) = (self.peer.t, self.request());
+        let t = self.peer.t;
+        let request = self.request();
         let earlier = t.hits("REP")?;
         self.offer(&request, BUFFER_LEN as u32)?;
         let mad = t.expect_mad("REP", earlier + 1)?;

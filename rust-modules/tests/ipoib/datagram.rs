@@ -160,7 +160,8 @@ fn neighbour_advertisement(t: &Test<'_>) -> Outcome {
 
 /// A solicitation goes to the GID of the solicited-node group, and the advertised address is used.
 fn neighbour_solicitation(t: &Test<'_>) -> Outcome {
-    let (peer, group) = (Peer::new(t, 0)?, group_of(solicited_node(ipv6(2))));
+    let peer = Peer::new(t, 0)?;
+    let group = group_of(solicited_node(ipv6(2)));
     peer.listen_to(group)?;
     peer.send(&frames::echo6(
         icmp::REQUEST6,

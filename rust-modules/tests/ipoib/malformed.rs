@@ -25,10 +25,8 @@ crate::tests! {
 /// A frame that is cut off anywhere is dropped, whatever the buffer held before.
 fn short_frames(t: &Test<'_>) -> Outcome {
     let peer = Peer::new(t, 0)?;
-    let (echo, arp) = (
-        peer.echo_request(ECHO4_LEN)?,
-        frames::arp(&peer.arp_request())?,
-    );
+    let echo = peer.echo_request(ECHO4_LEN)?;
+    let arp = frames::arp(&peer.arp_request())?;
     for frame in [echo, arp] {
         (0..frame.len()).try_for_each(|len| peer.send(&frame[..len]))?;
         peer.ping()?;

@@ -181,13 +181,11 @@ fn limits(t: &Test<'_>) -> Outcome {
         new(Shape { shared: true, ..RC }).is_err(),
         true,
     )?;
-    let (first, _second) = (
-        new(queue(512, 3))?,
-        new(Shape {
-            completions: 2000,
-            ..UD
-        })?,
-    );
+    let first = new(queue(512, 3))?;
+    let _second = new(Shape {
+        completions: 2000,
+        ..UD
+    })?;
     t.expect_error("a fifth QP", new(UD), ENOMEM)?;
     drop(first);
     new(UD)?;

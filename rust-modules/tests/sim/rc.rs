@@ -28,7 +28,8 @@ crate::tests! {
 fn lengths(t: &Test<'_>) -> Outcome {
     let pair = across(t, RC)?;
     for (id, len) in (0..).zip([0, 1, 1024, 1025, 5000]) {
-        let (signalled, immediate) = (len == 5000, (id & 1 != 0).then(|| t.random()));
+        let signalled = len == 5000;
+        let immediate = (id & 1 != 0).then(|| t.random());
         pair.receive(id, 0..8192)?;
         pair.post(
             SendRequest {

@@ -55,7 +55,8 @@ fn scatter_gather(t: &Test<'_>) -> Outcome {
 fn global_route(t: &Test<'_>) -> Outcome {
     let pair = across(t, UD)?;
     let gid = |guid| Gid::new(Gid::DEFAULT_PREFIX, guid);
-    let (sgid, dgid) = (gid(0x021b_5100_0000_0101), gid(0x021b_5100_0000_0201));
+    let sgid = gid(0x021b_5100_0000_0101);
+    let dgid = gid(0x021b_5100_0000_0201);
     pair.receive(1, 0..100)?;
     let mut request = pair.request(1)?;
     for dgid in [sgid, dgid] {
@@ -167,7 +168,8 @@ fn small_buffer(t: &Test<'_>) -> Outcome {
 /// attached but not joined.
 fn multicast_loopback(t: &Test<'_>) -> Outcome {
     let pair = across(t, UD)?;
-    let (dgid, mlid) = (broadcast_gid(0xffff), 0xc000);
+    let dgid = broadcast_gid(0xffff);
+    let mlid = 0xc000;
     let mut request = pair.request(1)?;
     (request.to.qpn, request.to.address.dlid) = (MULTICAST_QPN, mlid);
     request.to.address.route = Some(GlobalRoute {

@@ -46,7 +46,8 @@ fn release(t: &Test<'_>) -> Outcome {
         .iter()
         .filter(|_| t.random() & 1 != 0)
         .collect();
-    let (leaver, _stayer) = (claim(t, share)?, claim(t, !share)?);
+    let leaver = claim(t, share)?;
+    let _stayer = claim(t, !share)?;
     drop(leaver);
     let free: Methods = Methods::ALL
         .iter()

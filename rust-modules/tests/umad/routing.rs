@@ -66,7 +66,8 @@ fn expect_routing(t: &Test<'_>, masks: impl Iterator<Item = Methods>) -> Outcome
     for mask in masks {
         servers.push((mask, server(t, class::VENDOR, mask)?), GFP_KERNEL)?;
     }
-    let (client, address) = (Agent::register(&t.port, None)?, t.port.address()?);
+    let client = Agent::register(&t.port, None)?;
+    let address = t.port.address()?;
     let send = |class, method| {
         client.send(
             address,

@@ -52,7 +52,8 @@ fn request(t: &Test<'_>) -> Outcome<Id> {
 /// Each end gets the other's private data and messages. When either disconnects, both hear of it and are flushed.
 fn connection(t: &Test<'_>) -> Outcome {
     for client_ends in [true, false] {
-        let (listener, client) = (listen()?, request(t)?);
+        let listener = listen()?;
+        let client = request(t)?;
         t.expect_bytes(
             "the request's private data",
             &expect(t, &listener, kind::REQUEST)?.greeting,
@@ -115,7 +116,8 @@ fn connection(t: &Test<'_>) -> Outcome {
 
 /// A rejected client gets the server's private data, and its QP stops.
 fn rejection(t: &Test<'_>) -> Outcome {
-    let (listener, client) = (listen()?, request(t)?);
+    let listener = listen()?;
+    let client = request(t)?;
     expect(t, &listener, kind::REQUEST)?;
     listener.answer(false, &ANSWER)?;
     let event = expect(t, &client, kind::REJECTED)?;

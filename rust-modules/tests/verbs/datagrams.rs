@@ -100,7 +100,8 @@ fn small_receive(t: &Test<'_>) -> Outcome {
 
 /// A datagram that finds no receive is lost, and the QP works on.
 fn no_receive(t: &Test<'_>) -> Outcome {
-    let (pair, witness) = (Pair::new(t, UD)?, Pair::new(t, UD)?);
+    let pair = Pair::new(t, UD)?;
+    let witness = Pair::new(t, UD)?;
     pair.send(pair.request(1)?, 100, Success)?;
     // Traffic that started later has arrived, so the first datagram has been dealt with.
     (0..4).try_for_each(|id| witness.carry(id, 8).map(drop))?;
@@ -112,7 +113,8 @@ fn no_receive(t: &Test<'_>) -> Outcome {
 fn wrong_qkey(t: &Test<'_>) -> Outcome {
     let pair = Pair::new(t, UD)?;
     pair.receive(1, 0..200)?;
-    let (mut other_key, mut other_qp) = (pair.request(1)?, pair.request(1)?);
+    let mut other_key = pair.request(1)?;
+    let mut other_qp = pair.request(1)?;
     other_key.to.qkey = other_key.to.qkey.swap_bytes();
     other_qp.to.qpn ^= 0x8_0000;
     [other_key, other_qp]
@@ -145,10 +147,8 @@ fn network_header(t: &Test<'_>) -> Outcome {
             },
         )?;
         t.expect_eq("whether there is a GRH", pair.carry(1, 100)?.has_grh, true)?;
-        let (header, gid) = (
-            pair.b.read(0..GRH)?,
-            pair.request(1)?.to.address.route.ok_or(EINVAL)?.dgid,
-        );
+        let header = pair.b.read(0..GRH)?;
+        let gid = pair.request(1)?.to.address.route.ok_or(EINVAL)?.dgid;
         t.expect_eq("IP version", header[start] >> 4, version)?;
         header[GRH - 2 * address_len..]
             .chunks(address_len)

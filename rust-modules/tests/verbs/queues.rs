@@ -77,17 +77,15 @@ fn scatter_gather(t: &Test<'_>) -> Outcome {
 /// At each path MTU, messages around one and two packets arrive whole, with each length of padding.
 fn path_mtus(t: &Test<'_>) -> Outcome {
     for path_mtu in 1..=3 {
-        let (pair, mtu) = (
-            Pair::tuned(
-                t,
-                RC,
-                Tuning {
-                    path_mtu,
-                    ..Tuning::DEFAULT
-                },
-            )?,
-            128 << path_mtu,
-        );
+        let pair = Pair::tuned(
+            t,
+            RC,
+            Tuning {
+                path_mtu,
+                ..Tuning::DEFAULT
+            },
+        )?;
+        let mtu = 128 << path_mtu;
         [
             0,
             1,
@@ -188,7 +186,8 @@ fn lists(t: &Test<'_>) -> Outcome {
 
 /// A CQ calls back once for each arming, and if asked so, only for a solicited message.
 fn solicited(t: &Test<'_>) -> Outcome {
-    let (pair, witness) = (Pair::new(t, RC)?, Pair::new(t, RC)?);
+    let pair = Pair::new(t, RC)?;
+    let witness = Pair::new(t, RC)?;
     let callbacks_after = |solicited| -> Outcome<u32> {
         pair.receive(1, 0..2500)?;
         pair.send(

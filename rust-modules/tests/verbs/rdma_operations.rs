@@ -309,7 +309,8 @@ fn forbidden_statuses(t: &Test<'_>) -> Outcome {
 fn invalidation(t: &Test<'_>) -> Outcome {
     for by_peer in [false, true] {
         let ends = Exposed::new(t)?;
-        let (pair, key) = (&ends.pair, ends.remote.key);
+        let pair = &ends.pair;
+        let key = ends.remote.key;
         ends.perform(Write(ends.remote), 0..8)?;
         if by_peer {
             pair.receive(2, LANDING..LANDING + 8)?;
@@ -326,7 +327,8 @@ fn invalidation(t: &Test<'_>) -> Outcome {
 /// A region that is registered again answers to its new key, and no longer to its old one.
 fn new_key(t: &Test<'_>) -> Outcome {
     let ends = Exposed::new(t)?;
-    let (pair, old) = (&ends.pair, ends.remote);
+    let pair = &ends.pair;
+    let old = ends.remote;
     pair.b.perform(Invalidate(old.key), pair.request(2)?, &[])?;
     let new = pair.b.register_again(pair.request(3)?, access::ALL)?;
     (2..4).try_for_each(|id| pair.expect_next(&pair.b, id, Success).map(drop))?;

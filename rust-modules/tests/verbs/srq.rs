@@ -43,7 +43,8 @@ const SMALLEST: QueueSize = QueueSize {
 
 /// 512 QPs share one SRQ of eight entries, and each gets the message that was sent to it.
 fn many_qps(t: &Test<'_>) -> Outcome {
-    let (first, mut qps) = (Endpoint::new(&t.port, SHARED)?, KVec::new());
+    let first = Endpoint::new(&t.port, SHARED)?;
+    let mut qps = KVec::new();
     for _ in 0..512 {
         qps.push(first.sibling(QpKind::Rc, SMALLEST, SMALLEST)?, GFP_KERNEL)?;
     }
@@ -134,7 +135,8 @@ fn last_wqe(t: &Test<'_>) -> Outcome {
 
 /// An SRQ keeps its receives, in order, when it grows or shrinks, wherever they lie in its ring.
 fn resize(t: &Test<'_>) -> Outcome {
-    let (pair, mut next) = (Pair::new(t, SHARED)?, 0);
+    let pair = Pair::new(t, SHARED)?;
+    let mut next = 0;
     for (used, size) in [(0, 60), (62, 7), (6, 20)] {
         (0..used).try_for_each(|id| pair.carry(id, 8).map(drop))?;
         (next..next + 5).try_for_each(|id| pair.receive(id, 0..8))?;
@@ -154,14 +156,13 @@ fn resize(t: &Test<'_>) -> Outcome {
 ///
 /// Queues of the most requests would not fit into a guest, so only their refusal is checked.
 fn size_limits(t: &Test<'_>) -> Outcome {
-    let (most, plain) = (t.port.limits(), Endpoint::new(&t.port, RC)?);
-    let (sges, requests) = (
-        |sges| QueueSize { sges, ..SMALLEST },
-        |requests| QueueSize {
-            requests,
-            ..SMALLEST
-        },
-    );
+    let most = t.port.limits();
+    let plain = Endpoint::new(&t.port, RC)?;
+    let sges = |sges| QueueSize { sges, ..SMALLEST };
+    let requests = |requests| QueueSize {
+        requests,
+        ..SMALLEST
+    };
     let qp = |sends, receives| plain.sibling(QpKind::Rc, sends, receives).map(drop);
     let new = |shape| Endpoint::new(&t.port, shape).map(drop);
     for (past, expected) in [(0, Ok(())), (1, Err(EINVAL))] {
@@ -231,7 +232,8 @@ fn count_limits(t: &Test<'_>) -> Outcome {
         (Limits::DEFAULT.max_srq(3), "srqs", 3),
     ] {
         t.control(Control::Add(1, limits))?;
-        let (port, mut made) = (Device::open("ibdevsim1")?.port(1)?, KVec::new());
+        let port = Device::open("ibdevsim1")?.port(1)?;
+        let mut made = KVec::new();
         let before = t.number(View::State, "adapter id=1", kind)?;
         for _ in 1..room {
             made.push(Endpoint::new(&port, SHARED)?, GFP_KERNEL)?;

@@ -163,7 +163,8 @@ fn flush(t: &Test<'_>) -> Outcome {
 /// A request that is posted long after a QP has entered Error is flushed too. Draining a QP relies on it.
 fn posts_in_error(t: &Test<'_>) -> Outcome {
     for shape in [RC, UD] {
-        let (pair, witness) = (Pair::new(t, shape)?, Pair::new(t, shape)?);
+        let pair = Pair::new(t, shape)?;
+        let witness = Pair::new(t, shape)?;
         pair.a.modify(to_state(Error))?;
         for id in 0..3 {
             // Meanwhile the QP comes to rest.

@@ -35,7 +35,8 @@ fn spin(t: &Test<'_>, shape: Shape) -> Outcome {
             ..shape
         },
     )?;
-    let (start, mut next) = (if shape.kind == QpKind::Ud { 40 } else { 0 }, 0);
+    let start = if shape.kind == QpKind::Ud { 40 } else { 0 };
+    let mut next = 0;
     while next < 170 {
         let mut batch = [(0, 0); 7];
         let batch = &mut batch[..=t.random() as usize % 7];

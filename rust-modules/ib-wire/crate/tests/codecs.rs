@@ -120,7 +120,8 @@ proptest! {
     fn a_field_is_its_bits_and_no_others(before: u128, value: u64, offset in 0..64_usize, width in 1..=57_usize) {
         let mut bytes = before.to_be_bytes();
         value.write(&mut bytes, offset, width);
-        let (shift, mask) = (128 - offset - width, (1_u128 << width) - 1);
+        let shift = 128 - offset - width;
+let mask = (1_u128 << width) - 1;
         prop_assert_eq!(u128::from_be_bytes(bytes), before & !(mask << shift) | (u128::from(value) & mask) << shift);
         prop_assert_eq!(u64::read(&bytes, offset, width), value & mask as u64);
     }

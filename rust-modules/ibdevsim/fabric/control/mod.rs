@@ -91,7 +91,9 @@ impl Command {
             "remove" => Self::Remove(words::adapter(words.next()?)?),
             "reset" => Self::Reset,
             "wait" => {
-                let (name, mut hits, mut ms) = (Name::parse(words.next()?)?, 1, 10_000);
+                let name = Name::parse(words.next()?)?;
+                let mut hits = 1;
+                let mut ms = 10_000;
                 words.options(|key, value| match key {
                     "hits" => words::number(value).map(|value| hits = value),
                     "ms" => words::in_range(value, 0..=i32::MAX as u32).map(|value| ms = value),
@@ -131,7 +133,8 @@ impl Change {
             "lid" => Self::Lid(words::port(words.next()?)?, words::number(words.next()?)?),
             "mtu" => Self::Mtu(words::port(words.next()?)?, words::mtu(words.next()?)?),
             "pkeys" => {
-                let (port, mut pkeys) = (words::port(words.next()?)?, [0; PKEYS]);
+                let port = words::port(words.next()?)?;
+                let mut pkeys = [0; PKEYS];
                 for (index, pkey) in words.next()?.split(',').enumerate() {
                     *pkeys
                         .get_mut(index)
@@ -140,7 +143,9 @@ impl Change {
                 Self::Pkeys(port, pkeys)
             }
             "partition" => {
-                let (pkey, mut mtu, mut qkey) = (words::number(words.next()?)?, None, None);
+                let pkey = words::number(words.next()?)?;
+                let mut mtu = None;
+                let mut qkey = None;
                 words.options(|key, value| match key {
                     "mtu" => words::mtu(value).map(|value| mtu = Some(value)),
                     "qkey" => words::number(value).map(|value| qkey = Some(value)),

@@ -140,7 +140,8 @@ impl Subnet {
             query.given("dgid", asked.dgid),
             query.given("dlid", asked.dlid),
         )?;
-        let (source, destination) = (self.node(from), self.node(to));
+        let source = self.node(from);
+        let destination = self.node(to);
 
         let wanted = query.given("pkey", asked.pkey);
         let shared = |&own: &u16| {

@@ -172,10 +172,8 @@ impl Subnet {
     }
 
     pub(super) fn find_group(&self, query: &Query<MemberRecord>) -> Answer<MemberRecord> {
-        let (mgid, mlid) = (
-            query.given("mgid", query.record.mgid),
-            query.given("mlid", query.record.mlid),
-        );
+        let mgid = query.given("mgid", query.record.mgid);
+        let mlid = query.given("mlid", query.record.mlid);
         let records = self.groups.iter().map(|(_, group)| group.record);
         let mut found = records.filter(|record| {
             mgid.is_none_or(|mgid| mgid == record.mgid)
@@ -276,10 +274,8 @@ impl Subnet {
         self.check_member(from, query)?;
         let asked = &query.record;
         let id = self.group_id(asked.mgid).ok_or(status::INVALID_REQUEST)?;
-        let (record, held) = (
-            self.groups[id].record,
-            self.groups[id].members[from.index()],
-        );
+        let record = self.groups[id].record;
+        let held = self.groups[id].members[from.index()];
         if asked.join_state & !held != 0 {
             return Err(status::INVALID_REQUEST);
         }

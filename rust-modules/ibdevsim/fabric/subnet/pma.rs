@@ -48,7 +48,8 @@ pub(super) struct Counters {
 impl Counters {
     /// In the order of the extended attribute's select bits.
     fn flows(&mut self) -> [&mut u64; 8] {
-        let (sent, received) = (&mut self.sent, &mut self.received);
+        let sent = &mut self.sent;
+        let received = &mut self.received;
         [
             &mut sent.words,
             &mut received.words,

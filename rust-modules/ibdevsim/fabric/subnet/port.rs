@@ -249,10 +249,8 @@ impl Subnet {
             &mut self.switch_ports[usize::from(id.switch_port())],
         ];
         let disabled = |port: &Port| port.info.physical_state == physical_state::DISABLED;
-        let (was_up, up) = (
-            ends[0].info.state != DOWN,
-            ends[0].cabled && !ends.iter().any(|port| disabled(port)),
-        );
+        let was_up = ends[0].info.state != DOWN;
+        let up = ends[0].cabled && !ends.iter().any(|port| disabled(port));
         let mtu = ends[0].info.mtu_cap.min(ends[1].info.mtu_cap);
         for port in ends {
             port.counters.link_downed = port.counters.link_downed.saturating_add(was_up.into());

@@ -97,7 +97,8 @@ impl Subnet {
     /// Does the switch's part of a directed route. The kernel does the steps at both adapters.
     pub(in super::super) fn directed(&mut self, packet: &Packet, mad: &mut Mad) -> Routed<Node> {
         let mut route: DirectedRoute = mad.get(DirectedRoute::OFFSET);
-        let (pointer, count) = (usize::from(route.hop_pointer), usize::from(route.hop_count));
+        let pointer = usize::from(route.hop_pointer);
+        let count = usize::from(route.hop_count);
         // Routes with a LID-routed part need more than one switch to be of use.
         if (route.slid, route.dlid) != (PERMISSIVE_LID, PERMISSIVE_LID) || count >= 64 {
             return Err("bad_route");

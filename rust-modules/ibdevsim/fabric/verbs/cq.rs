@@ -99,7 +99,8 @@ impl Fabric {
 
     pub(super) fn complete(&mut self, id: Id, qp: Owner, completion: Completion, solicited: bool) {
         let cq = &mut self.objects.cqs[id];
-        let (adapter, owner) = (cq.adapter, cq.owner);
+        let adapter = cq.adapter;
+        let owner = cq.owner;
         if cq.overrun {
             return;
         }

@@ -91,7 +91,8 @@ impl Fabric {
     /// The index of the key by which a QP accepts a packet. QP1 may use any of its port's.
     fn check_pkey(&mut self, id: Id, packet: &Packet) -> Result<u16, &'static str> {
         let qp = &self.objects.qps[id];
-        let (own, port) = (qp.attributes.pkey_index, self.subnet.port_mut(qp.port()));
+        let own = qp.attributes.pkey_index;
+        let port = self.subnet.port_mut(qp.port());
         let index = match qp.init.kind {
             QpKind::Smi => Some(0),
             QpKind::Gsi => port.find_pkey(packet.pkey).map(|index| index as u16),
@@ -220,7 +221,8 @@ impl Fabric {
             return;
         };
         let qp = &self.objects.qps[id];
-        let (owner, init) = (qp.owner, qp.init);
+        let owner = qp.owner;
+        let init = qp.init;
         let arrival = Arrival {
             len: len as u32,
             immediate: packet.immediate,

@@ -157,7 +157,8 @@ impl Objects {
         );
         qp.sends.clear();
         qp.receives.clear();
-        let (owner, init) = (qp.owner, qp.init);
+        let owner = qp.owner;
+        let init = qp.init;
         self.ready.retain(|ready| *ready != id);
         self.notices
             .retain(|due| !matches!(*due, Notice::Qp(own, _) if own == owner));
@@ -170,7 +171,8 @@ impl Fabric {
     /// Adds a QP, and returns its id and its number.
     pub fn create_qp(&mut self, new: &mut Option<QueuePair>) -> Result<(Id, u32)> {
         let qp = new.as_mut().ok_or(NO_MEMORY)?;
-        let (adapter, init) = (qp.adapter, qp.init);
+        let adapter = qp.adapter;
+        let init = qp.init;
         self.admit(adapter, Verb::CreateQp, |usage, limits| {
             usage.qps < limits.max_qp
         })?;
@@ -204,7 +206,8 @@ impl Fabric {
                 objects.generation * MAX_QPS as u32 + id as u32
             }
         };
-        let (number, connected) = (qp.number, qp.init.kind == QpKind::Rc);
+        let number = qp.number;
+        let connected = qp.init.kind == QpKind::Rc;
         objects.qps.fill(id, new.take().ok_or(NO_MEMORY)?);
         objects.usage_mut(adapter).qps += 1;
         objects.usage_mut(adapter).rc_qps += u32::from(connected);
@@ -250,7 +253,9 @@ impl Fabric {
         is_legal: impl FnOnce(QpState, QpState) -> bool,
     ) -> Result {
         let qp = &self.objects.qps[id];
-        let (adapter, old, state) = (qp.adapter, qp.state, changes.state.unwrap_or(qp.state));
+        let adapter = qp.adapter;
+        let old = qp.state;
+        let state = changes.state.unwrap_or(qp.state);
         self.faults.hit_verb(adapter, Verb::ModifyQp)?;
         require(
             is_legal(old, state) && state != QpState::SendQueueError,
@@ -290,11 +295,9 @@ impl Fabric {
     /// Flushes both queues. A QP on an SRQ leaves that alone, and says that it has taken its last.
     pub(super) fn enter_error(&mut self, id: Id) {
         let qp = &mut self.objects.qps[id];
-        let (old, owner, shares) = (
-            core::mem::replace(&mut qp.state, QpState::Error),
-            qp.owner,
-            qp.init.srq.is_some(),
-        );
+        let old = core::mem::replace(&mut qp.state, QpState::Error);
+        let owner = qp.owner;
+        let shares = qp.init.srq.is_some();
         self.flush(id);
         if shares && old != QpState::Error {
             self.objects.announce(Notice::Qp(owner, Event::LastWqe));
@@ -304,7 +307,9 @@ impl Fabric {
     /// Completes what a QP's state keeps from ever running, in order.
     pub(super) fn flush(&mut self, id: Id) {
         let qp = &mut self.objects.qps[id];
-        let (owner, init, state) = (qp.owner, qp.init, qp.state);
+        let owner = qp.owner;
+        let init = qp.init;
+        let state = qp.state;
         if !matches!(state, QpState::Error | QpState::SendQueueError) {
             return;
         }
@@ -354,11 +359,9 @@ impl Fabric {
 
     /// Has a UD QP receive a group's packets. Attaching twice is as good as once.
     pub fn attach(&mut self, qp: Id, mgid: Gid, mlid: u16) -> Result {
-        let (adapter, kind, attachment) = (
-            self.objects.qps[qp].adapter,
-            self.objects.qps[qp].init.kind,
-            Attachment { qp, mgid, mlid },
-        );
+        let adapter = self.objects.qps[qp].adapter;
+        let kind = self.objects.qps[qp].init.kind;
+        let attachment = Attachment { qp, mgid, mlid };
         require(
             kind == QpKind::Ud
                 && mgid.is_multicast()

@@ -140,7 +140,8 @@ impl Fabric {
         let Some(request) = qp.sends.head() else {
             return Ok(None);
         };
-        let (connected, len) = (qp.init.kind == QpKind::Rc, qp.sends.head_len()?);
+        let connected = qp.init.kind == QpKind::Rc;
+        let len = qp.sends.head_len()?;
         if len
             > if connected {
                 MAX_MESSAGE
@@ -188,7 +189,8 @@ impl Fabric {
 
     fn packet_for(&self, id: Id, request: &SendRequest, len: usize) -> Packet {
         let qp = &self.objects.qps[id];
-        let (own, port) = (&qp.attributes, self.subnet.port(qp.port()));
+        let own = &qp.attributes;
+        let port = self.subnet.port(qp.port());
         let (address, qpn, transport) = match qp.init.kind {
             QpKind::Rc => (
                 own.address,
@@ -312,7 +314,8 @@ impl Fabric {
         let Some(request) = qp.sends.pop() else {
             return;
         };
-        let (owner, init) = (qp.owner, qp.init);
+        let owner = qp.owner;
+        let init = qp.init;
         qp.progress = Progress::default();
         if request.signalled || init.signal_all || status != Status::Success {
             self.complete(

@@ -121,10 +121,8 @@ fn family_and_octets(address: IpAddr) -> (i32, Vec<u8>) {
 
 /// Makes a permanent neighbour entry, so that nothing is asked on the wire.
 pub fn pin_neighbour(name: &str, address: IpAddr, link_address: &[u8]) -> Result<()> {
-    let ((family, octets), [state0, state1]) = (
-        family_and_octets(address),
-        libc::NUD_PERMANENT.to_ne_bytes(),
-    );
+    let (family, octets) = family_and_octets(address);
+    let [state0, state1] = libc::NUD_PERMANENT.to_ne_bytes();
     let fixed = [
         [family as u8, 0, 0, 0],
         index(name)?.to_ne_bytes(),

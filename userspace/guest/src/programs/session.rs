@@ -90,8 +90,9 @@ impl Link {
                 (master.try_clone()?, vec![(master, Frame::Stdout)])
             }
             None => {
-                let ((stdin, input), (output, stdout), (errors, stderr)) =
-                    (io::pipe()?, io::pipe()?, io::pipe()?);
+                let (stdin, input) = io::pipe()?;
+                let (output, stdout) = io::pipe()?;
+                let (errors, stderr) = io::pipe()?;
                 command
                     .stdin(Stdio::from(stdin))
                     .stdout(stdout)

@@ -23,7 +23,8 @@ impl KernelLog {
 
     /// The messages that have not been read yet.
     pub fn read(&mut self) -> Result<Vec<String>> {
-        let (mut messages, mut buffer) = (Vec::new(), [0; 8192]);
+        let mut messages = Vec::new();
+        let mut buffer = [0; 8192];
         loop {
             match self.0.read(&mut buffer) {
                 Ok(len) => messages.extend(

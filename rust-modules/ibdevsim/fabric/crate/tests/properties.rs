@@ -126,7 +126,8 @@ proptest! {
     ) {
         let mut world = World::new();
         let (a, b, to) = world.pair(kind);
-        let (from, into) = (sges(0, &gather), sges(10_000, &scatter));
+        let from = sges(0, &gather);
+let into = sges(10_000, &scatter);
         let places = |sges: &[Sge]| -> Vec<usize> { sges.iter().flat_map(|sge| sge.address as usize..sge.address as usize + sge.len as usize).collect() };
         let skipped = if kind == QpKind::Ud { 40 } else { 0 };
         let fits = skipped + places(&from).len() <= places(&into).len();
@@ -149,7 +150,8 @@ proptest! {
     ) {
         let mut world = World::new();
         let (a, b, to) = world.pair(kind);
-        let (mut sends, mut receives) = (0, 0);
+        let mut sends = 0;
+let mut receives = 0;
         for (text, len, (receive, run)) in steps {
             if !text.starts_with("remove") {
                 let _ = world.control(&text);
@@ -178,7 +180,9 @@ proptest! {
         sets in vec((0..4_u32, 0..5_u8, 0..4_u8, 0..6_u8, 0..6_u16, vec(any::<u8>(), PortInfo::LEN)), 0..8),
     ) {
         world::withstand(sets.into_iter().map(|(port, state, physical_state, neighbor_mtu, lid, bytes)| {
-            let (sm_lid, lmc, operational_vls) = (lid, 0, 1);
+            let sm_lid = lid;
+let lmc = 0;
+let operational_vls = 1;
             let info = PortInfo { state, physical_state, neighbor_mtu, lid, sm_lid, lmc, operational_vls, ..PortInfo::decode(&bytes) };
             set_port_info(port, &info)
         }));
@@ -198,7 +202,8 @@ proptest! {
             let header = MadHeader { class_version, attribute, modifier, ..MadHeader::request(class, method, 0) };
             let mut mad = Mad(bytes.try_into().unwrap()).with(0, &header);
             if class == 0x81 {
-                let (hop_pointer, hop_count) = (mad.0[smp::DATA - 1].max(1), 1 + mad.0[smp::DATA - 3] % 70);
+                let hop_pointer = mad.0[smp::DATA - 1].max(1);
+let hop_count = 1 + mad.0[smp::DATA - 3] % 70;
                 let route = DirectedRoute { hop_pointer, hop_count, slid: PERMISSIVE_LID, dlid: PERMISSIVE_LID, ..mad.get(4) };
                 mad.put(DirectedRoute::OFFSET, &route);
             }

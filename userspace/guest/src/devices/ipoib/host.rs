@@ -248,10 +248,8 @@ impl Host {
     }
 
     fn join_state_in(&self, mgid: Gid) -> Result<u8> {
-        let (group, prefix) = (
-            fabric::view("state", &format!("mgid={mgid:?}"))?.pop(),
-            format!("{}:", self.port()),
-        );
+        let group = fabric::view("state", &format!("mgid={mgid:?}"))?.pop();
+        let prefix = format!("{}:", self.port());
         Ok(group
             .and_then(|group| {
                 group

@@ -105,7 +105,8 @@ impl Sockets {
     pub fn exchange(&self, len: usize) -> Result<()> {
         let [a, b] = &self.0;
         for (from, to) in [(a, b), (b, a)] {
-            let (mut sent, mut got) = (vec![0; len], vec![0; len + 1]);
+            let mut sent = vec![0; len];
+            let mut got = vec![0; len + 1];
             fastrand::fill(&mut sent);
             from.send(&sent).map_err(Errno::from).context("send")?;
             let len = match to.recv(&mut got).map_err(Errno::from) {

@@ -152,10 +152,8 @@ impl Flow {
             sockopt::set_socket_send_buffer_size_force(&socket, SOCKET_BUFFER)?;
             Ok::<_, anyhow::Error>(socket)
         };
-        let (sender, receiver) = (
-            open(from, (from.ip(family), 0).into())?,
-            open(to, scoped(to, 0)?)?,
-        );
+        let sender = open(from, (from.ip(family), 0).into())?;
+        let receiver = open(to, scoped(to, 0)?)?;
         match (address, to.ip(family)) {
             (IpAddr::V4(group), IpAddr::V4(own)) if group.is_multicast() => {
                 call("join", receiver.join_multicast_v4(&group, &own))?
@@ -225,7 +223,8 @@ impl Flow {
 
     /// Runs `body` while datagrams are being sent, whatever becomes of them.
     pub fn keep_sending<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (stop, sent) = (AtomicBool::new(false), AtomicUsize::new(0));
+        let stop = AtomicBool::new(false);
+        let sent = AtomicUsize::new(0);
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 scheduler::at(Rank::Below, || {
@@ -312,7 +311,8 @@ impl Stream {
     }
 
     fn check(&self) -> Result<()> {
-        let (mut buffer, mut at) = (vec![0; self.pattern.len()], 0);
+        let mut buffer = vec![0; self.pattern.len()];
+        let mut at = 0;
         loop {
             let len = match (&self.receiver)
                 .read(&mut buffer[at..])

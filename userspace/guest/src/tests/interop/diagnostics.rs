@@ -48,15 +48,14 @@ fn ibnetdiscover(Managed { net, .. }: &Managed) -> Result<()> {
         (1, 2),
     )?;
     for (way, port) in (1..).zip(net.ports()) {
-        let (guid, lid) = (port.guid()?, port.address.lid);
-        let (start, end) = (
-            format!(
-                "[{way}]\t\"H-{:016x}\"[{}]({guid:x})",
-                guid & !0xff,
-                port.number
-            ),
-            format!("\"{}\" lid {lid} 4xQDR", port.device),
+        let guid = port.guid()?;
+        let lid = port.address.lid;
+        let start = format!(
+            "[{way}]\t\"H-{:016x}\"[{}]({guid:x})",
+            guid & !0xff,
+            port.number
         );
+        let end = format!("\"{}\" lid {lid} 4xQDR", port.device);
         expect_that(
             "a line for each cable",
             said.lines()
@@ -105,7 +104,9 @@ fn perfquery(Managed { net, .. }: &Managed) -> Result<()> {
     };
     let received = || net.a2.number_of("counters/port_rcv_packets");
     for options in ["", "-x"] {
-        let (before, said, after) = (received()?, query(options)?, received()?);
+        let before = received()?;
+        let said = query(options)?;
+        let after = received()?;
         let lines: Vec<String> = said.lines().map(tidy).collect();
         expect_that(
             "the packets that sysfs counts",
@@ -131,7 +132,8 @@ fn saquery(Managed { net, .. }: &Managed) -> Result<()> {
             .map(|port| Ok(format!("port_guid {:#018x}", port.guid()?)))
             .collect::<Result<Vec<_>>>()?,
     )?;
-    let (from, to) = (net.b.address.lid, net.a2.address.lid);
+    let from = net.b.address.lid;
+    let to = net.a2.address.lid;
     let path = programs::run("saquery", &format!("-C ibdevsim1 --src-to-dst {from}:{to}"))?;
     expect_lines(
         &path,
@@ -146,7 +148,8 @@ fn saquery(Managed { net, .. }: &Managed) -> Result<()> {
 /// ibping is answered by its server on the other adapter.
 fn ibping(Managed { net, .. }: &Managed) -> Result<()> {
     let server = Daemon::start("ibping", "-S -C ibdevsim1")?;
-    let (probe, class) = (net.b.address, class::VENDOR_OUI + 2);
+    let probe = net.b.address;
+    let class = class::VENDOR_OUI + 2;
     let client = Requester::open(&net.a)?;
     // Until the server has registered, the kernel answers for it with an error.
     wait::until("ibping's server", || {

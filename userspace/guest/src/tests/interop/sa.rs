@@ -21,7 +21,8 @@ type Questions = Vec<(&'static str, Mad)>;
 /// Both give the same paths, and the same errors.
 fn paths(_: &WithPrograms) -> Result<()> {
     compare::<PathRecord>(|net| {
-        let (sgid, dgid) = (queries::gid(&net.b)?, queries::gid(&net.a2)?);
+        let sgid = queries::gid(&net.b)?;
+        let dgid = queries::gid(&net.a2)?;
         let base = PathRecord {
             sgid,
             dgid,
@@ -200,10 +201,8 @@ fn answers<T: Layout>(
     questions: fn(&Fabric) -> Result<Questions>,
 ) -> Result<Vec<(&'static str, Fields)>> {
     let net = Fabric::find()?;
-    let (client, to) = (
-        Requester::open(&net.b)?,
-        Address::gsi(net.b.number_of("sm_lid")? as u16),
-    );
+    let client = Requester::open(&net.b)?;
+    let to = Address::gsi(net.b.number_of("sm_lid")? as u16);
     let answer = |(question, request)| {
         let response = client.ask(to, request).context(question)?;
         let MadHeader { method, status, .. } = response.mad();

@@ -61,10 +61,8 @@ fn by_sysfs(net: &TwoHosts) -> Result<()> {
         net.a.write("create_child", "0xffff"),
         Errno::ENOTUNIQ,
     )?;
-    let (a, b) = (
-        sysfs_child(&net.a, "ib0.8001")?,
-        sysfs_child(&net.b, "ib0.0001")?,
-    );
+    let a = sysfs_child(&net.a, "ib0.8001")?;
+    let b = sysfs_child(&net.b, "ib0.0001")?;
     expect_eq(
         "key, parent and link",
         [b.read("pkey")?, b.read("parent")?, b.read("iflink")?],
@@ -99,10 +97,8 @@ fn by_netlink(net: &TwoHosts) -> Result<()> {
             .collect::<Vec<_>>())
     };
     let before = objects()?;
-    let (a, b) = (
-        running_child(&net.a, "blue", Options::pkey(PKEY))?,
-        running_child(&net.b, "blue", Options::pkey(1))?,
-    );
+    let a = running_child(&net.a, "blue", Options::pkey(PKEY))?;
+    let b = running_child(&net.b, "blue", Options::pkey(1))?;
     expect_eq(
         "options",
         b.options()?,
@@ -112,7 +108,8 @@ fn by_netlink(net: &TwoHosts) -> Result<()> {
             umcast: Some(0),
         },
     )?;
-    let (own, parents) = (a.link_address()?, net.a.link_address()?);
+    let own = a.link_address()?;
+    let parents = net.a.link_address()?;
     expect_that(
         "the parent's GID and another QPN",
         own[4..] == parents[4..] && own[..4] != parents[..4],
@@ -143,10 +140,8 @@ fn connected(net: &TwoHosts) -> Result<()> {
         pkey: Some(PKEY),
         ..Options::mode(Mode::Connected)
     };
-    let (a, b) = (
-        running_child(&net.a, "blue", options)?,
-        running_child(&net.b, "blue", options)?,
-    );
+    let a = running_child(&net.a, "blue", options)?;
+    let b = running_child(&net.b, "blue", options)?;
     a.ping_with(&b, Family::V4, CONNECTED_MTU)?;
     expect_eq(
         "messages in the partition",
@@ -218,10 +213,8 @@ fn refusals(net: &TwoHosts) -> Result<()> {
 fn isolation(net: &TwoHosts) -> Result<()> {
     add_partition(&[&net.a], PKEY)?;
     add_partition(&[&net.b], PKEY + 1)?;
-    let (a, b) = (
-        running_child(&net.a, "blue", Options::pkey(PKEY))?,
-        running_child(&net.b, "red", Options::pkey(PKEY + 1))?,
-    );
+    let a = running_child(&net.a, "blue", Options::pkey(PKEY))?;
+    let b = running_child(&net.b, "red", Options::pkey(PKEY + 1))?;
     a.pin(&b)?;
     for address in [b.ip(Family::V4), std::net::Ipv4Addr::BROADCAST.into()] {
         let flow = Flow::to(&a, &b, address)?;
@@ -238,10 +231,8 @@ fn isolation(net: &TwoHosts) -> Result<()> {
 
 /// A child goes down and comes up with its parent.
 fn follow_parent(net: &TwoHosts) -> Result<()> {
-    let (a, b) = (
-        running_child(&net.a, "blue", Options::default())?,
-        running_child(&net.b, "blue", Options::default())?,
-    );
+    let a = running_child(&net.a, "blue", Options::default())?;
+    let b = running_child(&net.b, "blue", Options::default())?;
     for up in [false, true] {
         net.a.set_up(up)?;
         wait::until_eq(
@@ -313,7 +304,8 @@ fn no_pkey_in_namespace(net: &TwoHosts) -> Result<()> {
 
 /// Two children of one port reach each other from two namespaces.
 fn siblings(net: &TwoHosts) -> Result<()> {
-    let (first, second) = (container(net, 3)?, container(net, 4)?);
+    let first = container(net, 3)?;
+    let second = container(net, 4)?;
     first.ping_with(&second, Family::V4, DATAGRAM_MTU)?;
     Stream::carry(&second, &first, Family::V4, 1)?;
     wait::until_idle()?;
@@ -323,10 +315,8 @@ fn siblings(net: &TwoHosts) -> Result<()> {
 /// A child has a carrier just while its P_Key is in the port's table, wherever it is there.
 fn late_pkey(net: &TwoHosts) -> Result<()> {
     add_partition(&[&net.b], PKEY)?;
-    let (a, b) = (
-        net.a.add_child("blue", Options::pkey(PKEY).body())?,
-        running_child(&net.b, "blue", Options::pkey(PKEY))?,
-    );
+    let a = net.a.add_child("blue", Options::pkey(PKEY).body())?;
+    let b = running_child(&net.b, "blue", Options::pkey(PKEY))?;
     a.bring_up()?;
     for (table, present) in [
         (&[0xffff][..], false),

@@ -37,10 +37,8 @@ fn expect_new_connection(net: &TwoHosts, requests: &Fault) -> Result<()> {
 }
 
 fn break_connection(net: &TwoHosts, action: Action) -> Result<()> {
-    let (requests, error) = (
-        Fault::set(REQUEST.watch())?,
-        Fault::set(Packets::RC.from(PORT_A).apply(action).once())?,
-    );
+    let requests = Fault::set(REQUEST.watch())?;
+    let error = Fault::set(Packets::RC.from(PORT_A).apply(action).once())?;
     let flow = Flow::new(&net.a, &net.b)?;
     flow.send(100)?;
     error.wait(1)?;
@@ -76,7 +74,8 @@ fn receive_error_without_srq(net: &TwoHosts) -> Result<()> {
 /// A send that the adapter will not take counts as an error, and the connection lives on.
 fn refused_send(net: &TwoHosts) -> Result<()> {
     net.connect()?;
-    let (flow, requests) = (Flow::new(&net.a, &net.b)?, Fault::set(REQUEST.watch())?);
+    let flow = Flow::new(&net.a, &net.b)?;
+    let requests = Fault::set(REQUEST.watch())?;
     let failure = Fault::set(Verb::PostSend.on(0).fail().once())?;
     flow.send(100)?;
     failure.clear_after(1)?;
@@ -93,10 +92,8 @@ fn refused_receive(net: &TwoHosts) -> Result<()> {
     ] {
         net.replace_adapters(limits)?;
         net.connect()?;
-        let (flow, failure) = (
-            Flow::new(&net.a, &net.b)?,
-            Fault::set(verb.on(1).fail().once())?,
-        );
+        let flow = Flow::new(&net.a, &net.b)?;
+        let failure = Fault::set(verb.on(1).fail().once())?;
         (0..20).try_for_each(|_| flow.carry(5000))?;
         failure.clear_after(1)?;
     }
@@ -106,10 +103,8 @@ fn refused_receive(net: &TwoHosts) -> Result<()> {
 /// The queue stops when the send ring is full, and wakes as the ring drains. No packet is lost.
 fn full_ring(net: &TwoHosts) -> Result<()> {
     net.connect()?;
-    let (flow, stall) = (
-        Flow::new(&net.a, &net.b)?,
-        Fault::set(Packets::RC.from(PORT_A).stall().once())?,
-    );
+    let flow = Flow::new(&net.a, &net.b)?;
+    let stall = Fault::set(Packets::RC.from(PORT_A).stall().once())?;
     let sent = flow.burst(2 * SEND_RING)?;
     stall.clear_after(1)?;
     flow.expect(&sent)?;
@@ -124,11 +119,9 @@ fn full_ring(net: &TwoHosts) -> Result<()> {
 fn late_handshake(net: &TwoHosts) -> Result<()> {
     net.set_mode(Mode::Connected)?;
     net.a.pin(&net.b)?;
-    let (twice, reply, ready) = (
-        Fault::set(REQUEST.duplicate())?,
-        Fault::set(CM.to(PORT_A).attribute(cm::Reply::ATTRIBUTE).hold())?,
-        Fault::set(CM.from(PORT_A).attribute(cm::Ready::ATTRIBUTE).drop())?,
-    );
+    let twice = Fault::set(REQUEST.duplicate())?;
+    let reply = Fault::set(CM.to(PORT_A).attribute(cm::Reply::ATTRIBUTE).hold())?;
+    let ready = Fault::set(CM.from(PORT_A).attribute(cm::Ready::ATTRIBUTE).drop())?;
     let flow = Flow::new(&net.a, &net.b)?;
     let sent = flow.burst(PATH_QUEUE)?;
     twice.wait(1)?;
@@ -174,10 +167,8 @@ fn no_srq_to_be_had(net: &TwoHosts) -> Result<()> {
     )?;
     failure.clear_after(1)?;
     let failure = Fault::set(Verb::CreateSrq.anywhere().fail())?;
-    let (a, b) = (
-        running_child(&net.a, "blue", options)?,
-        running_child(&net.b, "blue", options)?,
-    );
+    let a = running_child(&net.a, "blue", options)?;
+    let b = running_child(&net.b, "blue", options)?;
     failure.clear_after(2)?;
     expect_eq("SRQs", fabric::objects("srqs")?, 2)?;
     a.ping_with(&b, Family::V4, CONNECTED_MTU)
@@ -200,10 +191,8 @@ fn too_many(OneConnection(net): &OneConnection) -> Result<()> {
     net.a.set_mode(Mode::Connected)?;
     net.a.ping(&net.b)?;
 
-    let (flow, rejection) = (
-        Flow::new(&second, &net.b)?,
-        Fault::set(CM.from(PORT_B).attribute(cm::Reject::ATTRIBUTE).watch())?,
-    );
+    let flow = Flow::new(&second, &net.b)?;
+    let rejection = Fault::set(CM.from(PORT_B).attribute(cm::Reject::ATTRIBUTE).watch())?;
     flow.send(100)?;
     rejection.wait(1)?;
     flow.expect_no_more()?;

@@ -37,15 +37,13 @@ tests! {
 /// A send that completes with an error stops the QP, and the driver starts it again.
 fn send_error(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (flow, error) = (
-        Flow::new(&net.a, &net.b)?,
-        Fault::set(
-            Packets::UD
-                .from(PORT_A)
-                .send_error(Status::LocalProtection)
-                .once(),
-        )?,
-    );
+    let flow = Flow::new(&net.a, &net.b)?;
+    let error = Fault::set(
+        Packets::UD
+            .from(PORT_A)
+            .send_error(Status::LocalProtection)
+            .once(),
+    )?;
     flow.send(100)?;
     error.wait(1)?;
     flow.expect_no_more()?;
@@ -55,10 +53,8 @@ fn send_error(net: &TwoHosts) -> Result<()> {
 /// A send that the adapter will not take counts as an error, and takes no room in the ring.
 fn refused_send(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (flow, failure) = (
-        Flow::new(&net.a, &net.b)?,
-        Fault::set(Verb::PostSend.on(0).fail())?,
-    );
+    let flow = Flow::new(&net.a, &net.b)?;
+    let failure = Fault::set(Verb::PostSend.on(0).fail())?;
     flow.burst(3)?;
     failure.clear_after(3)?;
     expect_eq("tx_errors", net.a.counter("tx_errors")?, 3)?;
@@ -68,15 +64,13 @@ fn refused_send(net: &TwoHosts) -> Result<()> {
 /// A receive that completes with an error passes nothing up, and the interface works after a restart.
 fn receive_error(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (flow, error) = (
-        Flow::new(&net.a, &net.b)?,
-        Fault::set(
-            Packets::UD
-                .to(PORT_B)
-                .receive_error(Status::LocalProtection)
-                .once(),
-        )?,
-    );
+    let flow = Flow::new(&net.a, &net.b)?;
+    let error = Fault::set(
+        Packets::UD
+            .to(PORT_B)
+            .receive_error(Status::LocalProtection)
+            .once(),
+    )?;
     flow.send(100)?;
     error.wait(1)?;
     flow.expect_no_more()?;
@@ -87,10 +81,8 @@ fn receive_error(net: &TwoHosts) -> Result<()> {
 /// A buffer that cannot be posted again costs no packet, and does not hold up a later stop.
 fn refused_receive(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (flow, failure) = (
-        Flow::new(&net.a, &net.b)?,
-        Fault::set(Verb::PostRecv.on(1).fail().count(2))?,
-    );
+    let flow = Flow::new(&net.a, &net.b)?;
+    let failure = Fault::set(Verb::PostRecv.on(1).fail().count(2))?;
     (0..40).try_for_each(|_| flow.carry(100))?;
     failure.wait(2)
 }
@@ -98,14 +90,10 @@ fn refused_receive(net: &TwoHosts) -> Result<()> {
 /// The queue stops when the send ring is full, and wakes as the ring drains. No packet is lost.
 fn full_ring(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (flow, stall) = (
-        Flow::new(&net.a, &net.b)?,
-        Fault::set(Packets::UD.from(PORT_A).stall().once())?,
-    );
-    let (frames, sent) = (
-        Fault::set(Packets::UD.from(PORT_A).bytes(0, [8, 0]).watch())?,
-        flow.burst(2 * SEND_RING)?,
-    );
+    let flow = Flow::new(&net.a, &net.b)?;
+    let stall = Fault::set(Packets::UD.from(PORT_A).stall().once())?;
+    let frames = Fault::set(Packets::UD.from(PORT_A).bytes(0, [8, 0]).watch())?;
+    let sent = flow.burst(2 * SEND_RING)?;
     stall.clear_after(1)?;
     // The watchdog would start the queue too, but only after ten seconds.
     wait::until_idle()?;
@@ -136,10 +124,8 @@ fn no_handle_for_group(net: &TwoHosts) -> Result<()> {
     failure.wait(1)?;
     wait::until_idle()?;
     net.a.wait_until_member(GROUP)?;
-    let (frames, sent) = (
-        Fault::set(Packets::MULTICAST.from(PORT_A).watch())?,
-        out.burst(1)?,
-    );
+    let frames = Fault::set(Packets::MULTICAST.from(PORT_A).watch())?;
+    let sent = out.burst(1)?;
     frames.expect_hits("frames to the group", 1)?;
     out.expect(&sent)
 }

@@ -101,10 +101,8 @@ fn statistics(net: &TwoHosts) -> Result<()> {
         (3, 600),
     )?;
     for host in net.hosts() {
-        let (names, values) = (
-            expect_ok("GSTRINGS", host.ethtool(&[GSTRINGS, SET_OF_STATISTICS]))?,
-            expect_ok("GSTATS", host.ethtool(&[GSTATS]))?,
-        );
+        let names = expect_ok("GSTRINGS", host.ethtool(&[GSTRINGS, SET_OF_STATISTICS]))?;
+        let values = expect_ok("GSTATS", host.ethtool(&[GSTATS]))?;
         expect_that("some statistics", word(&values, 1) > 0, "none")?;
         for (name, value) in names[12..]
             .chunks(STRING_LEN)

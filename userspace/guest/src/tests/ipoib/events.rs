@@ -39,7 +39,8 @@ fn link_flap(net: &TwoHosts) -> Result<()> {
 /// A host whose own LID changes joins again, asks for its paths again, and still ignores its own broadcasts.
 fn own_lid_change(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (joins, queries) = (Fault::set(JOIN.watch())?, Fault::set(PATH_QUERY.watch())?);
+    let joins = Fault::set(JOIN.watch())?;
+    let queries = Fault::set(PATH_QUERY.watch())?;
     control(Control::Lid(PORT_A, 20))?;
     joins.wait(1)?;
     net.wait_until_ready()?;
@@ -81,10 +82,8 @@ fn failed_path_refresh(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     control(Control::Reregister(PORT_A))?;
     net.wait_until_ready()?;
-    let (queries, refusal) = (
-        Fault::set(PATH_QUERY.watch())?,
-        Fault::set(PATH_QUERY.refuse(NO_RESOURCES).once())?,
-    );
+    let queries = Fault::set(PATH_QUERY.watch())?;
+    let refusal = Fault::set(PATH_QUERY.refuse(NO_RESOURCES).once())?;
     expect_recovery(net)?;
     refusal.wait(1)?;
     queries.wait(2)

@@ -64,10 +64,8 @@ fn sysfs(net: &TwoHosts) -> Result<()> {
 fn attributes(net: &TwoHosts) -> Result<()> {
     // The first port's interface has moved to its host, and the second's is still in our sysfs.
     net.replace_adapters(Limits::DEFAULT.ports(2))?;
-    let (mut modes, of_any) = (
-        surface::sysfs_modes("/sys/class/net/ib1")?,
-        surface::sysfs_modes("/sys/class/net/lo")?,
-    );
+    let mut modes = surface::sysfs_modes("/sys/class/net/ib1")?;
+    let of_any = surface::sysfs_modes("/sys/class/net/lo")?;
     modes.retain(|name, _| !of_any.contains_key(name));
     surface::observe_modes("sysfs", &modes);
     let options =
@@ -197,10 +195,8 @@ fn umcast(net: &TwoHosts) -> Result<()> {
 /// Only the GUID of an address can change, and only while the interface is down. With a GUID that
 /// the port does not have, there is no carrier.
 fn new_address(net: &TwoHosts) -> Result<()> {
-    let (own, child) = (
-        net.a.link_address()?,
-        net.a.add_child("blue", Options::default().body())?,
-    );
+    let own = net.a.link_address()?;
+    let child = net.a.add_child("blue", Options::default().body())?;
     let set = |address: &[u8]| {
         net.a
             .change(Body::default().bytes(libc::IFLA_ADDRESS, address))

@@ -93,7 +93,8 @@ fn failed_allocations(net: &TwoHosts) -> Result<()> {
 fn failed_allocations_after_qp(net: &TwoHosts) -> Result<()> {
     leaks::forget()?;
     let objects = || fabric::view("state", "adapter id=0");
-    let (allocations, before) = (Allocations::of("ib_ipoib")?, objects()?);
+    let allocations = Allocations::of("ib_ipoib")?;
+    let before = objects()?;
     let up_to_qp = make_children_up_to_qp(net, &allocations)?;
     let all = make_children(net, &allocations)?;
     expect_that(

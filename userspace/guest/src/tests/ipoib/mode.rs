@@ -94,7 +94,9 @@ fn datagram_limits(net: &TwoHosts) -> Result<()> {
         (4093, None),
         (4092, Some(DATAGRAM_MTU)),
     ] {
-        let (call, before, result) = (format!("MTU {asked}"), net.a.mtu()?, net.a.set_mtu(asked));
+        let call = format!("MTU {asked}");
+        let before = net.a.mtu()?;
+        let result = net.a.set_mtu(asked);
         if expected.is_some() {
             expect_ok(&call, result)
         } else {

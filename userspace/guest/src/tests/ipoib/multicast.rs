@@ -44,7 +44,8 @@ fn join_and_leave(net: &TwoHosts) -> Result<()> {
         GROUP,
         Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0x1234, 0x5678).into(),
     ] {
-        let (attached, heard) = (fabric::objects("attachments")?, net.b.counter("multicast")?);
+        let attached = fabric::objects("attachments")?;
+        let heard = net.b.counter("multicast")?;
         let flow = Flow::to(&net.a, &net.b, group)?;
         [100, DATAGRAM_MTU, 100]
             .into_iter()
@@ -94,7 +95,8 @@ fn many_groups(net: &TwoHosts) -> Result<()> {
 
 /// Of the link addresses that a socket subscribes to, only those of IPoIB's own form and partition are joined.
 fn link_addresses(net: &TwoHosts) -> Result<()> {
-    let (joins, socket) = (Fault::set(JOIN.watch())?, net.a.packet_socket()?);
+    let joins = Fault::set(JOIN.watch())?;
+    let socket = net.a.packet_socket()?;
     let good = [
         &[0, 0xff, 0xff, 0xff][..],
         &ib_wire::ipoib::multicast_gid(0xffff, GROUP).0,

@@ -33,7 +33,8 @@ fn replace_adapter(net: &TwoHosts) -> Result<()> {
 /// An adapter can be removed while it sends and receives.
 fn under_traffic(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
-    let (out, back) = (Flow::new(&net.a, &net.b)?, Flow::new(&net.b, &net.a)?);
+    let out = Flow::new(&net.a, &net.b)?;
+    let back = Flow::new(&net.b, &net.a)?;
     // At this rank each send has completed before the removal goes on. `send_in_flight` has the other case.
     out.keep_sending(|| {
         back.keep_sending(|| scheduler::at(Rank::Below, || control(Control::Remove(0))))

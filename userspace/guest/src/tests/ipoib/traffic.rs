@@ -36,7 +36,8 @@ fn carry_all(net: &TwoHosts, family: Family, lengths: &[usize]) -> Result<()> {
 
 /// Checks that a packet of the full MTU is one frame of `kind`, and that one byte more takes two.
 fn expect_frames(from: &Host, to: &Host, kind: Packets) -> Result<()> {
-    let (flow, mtu) = (Flow::new(from, to)?, from.mtu()?);
+    let flow = Flow::new(from, to)?;
+    let mtu = from.mtu()?;
     flow.carry(100)?;
     for (len, frames) in [(mtu - 1, 1), (mtu, 1), (mtu + 1, 2)] {
         // The encapsulation header of IPv4.
@@ -102,7 +103,8 @@ fn few_sges(net: &TwoHosts) -> Result<()> {
 /// The first packets to a peer wait for its path, and arrive in order. Those past the queue count as dropped.
 fn first_packets(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
-    let (flow, query) = (Flow::new(&net.a, &net.b)?, Fault::set(PATH_QUERY.stall())?);
+    let flow = Flow::new(&net.a, &net.b)?;
+    let query = Fault::set(PATH_QUERY.stall())?;
     let sent = flow.burst(PATH_QUEUE + 2)?;
     query.clear_after(1)?;
     flow.expect(&sent[..PATH_QUEUE])?;

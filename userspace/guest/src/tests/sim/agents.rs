@@ -104,7 +104,8 @@ fn port_states(net: &Fabric) -> Result<()> {
 
 /// LID-routed packets go where the switch's table says, even where that is wrong.
 fn forwarding_table(net: &Fabric) -> Result<()> {
-    let (client, directed) = (Requester::open(&net.a)?, Address::smi(PERMISSIVE_LID));
+    let client = Requester::open(&net.a)?;
+    let directed = Address::smi(PERMISSIVE_LID);
     let request = |method| DirectedRoute::request(method, attribute::LINEAR_FORWARDING, 0, &[1]);
     let table = client.ask(directed, request(method::GET))?.data[smp::DATA..][..64].to_vec();
     expect_eq(
@@ -136,7 +137,8 @@ fn forwarding_table(net: &Fabric) -> Result<()> {
 /// The switch tells an outside manager of a link that goes down, by a trap and by a flag.
 fn link_trap(net: &Fabric) -> Result<()> {
     control(Control::SmOff)?;
-    let (client, umad) = (Requester::open(&net.a)?, net.a.open()?);
+    let client = Requester::open(&net.a)?;
+    let umad = net.a.open()?;
     umad.agent(Registration {
         qpn: 0,
         class: class::SUBNET_LID_ROUTED,

@@ -67,8 +67,11 @@ fn streams(soak: &Soak) -> Result<()> {
     let _stop_at_once = sys::Setting::change("/proc/sys/kernel/panic_on_warn", 1)?;
     soak.net.enable_ipv6()?;
     leaks::forget()?;
-    let (start, mut stack) = (Instant::now(), DeepestStack::watch()?);
-    let (mut history, mut memory, mut bytes) = (Vec::new(), Trend::default(), 0);
+    let start = Instant::now();
+    let mut stack = DeepestStack::watch()?;
+    let mut history = Vec::new();
+    let mut memory = Trend::default();
+    let mut bytes = 0;
     for count in [1, 2, 4]
         .into_iter()
         .cycle()
@@ -113,7 +116,8 @@ fn round(Soak { net, job }: &Soak, count: usize, history: &mut Vec<(Upset, u8)>)
         .collect::<Result<Vec<_>>>()?;
     Stream::during(&streams, || {
         for _ in 0..4 {
-            let (upset, (host, peer)) = (Upset::draw(), ends(fastrand::usize(..2)));
+            let upset = Upset::draw();
+            let (host, peer) = ends(fastrand::usize(..2));
             history.push((upset, host.adapter));
             upset.inflict(host, peer)?;
             // More than the sockets hold, so these bytes have crossed after the upset.
@@ -163,7 +167,8 @@ fn throughput(soak: &Soak) -> Result<()> {
                 / f64::from(TURNS << 20))
         })
     };
-    let (mut over_ipoib, mut over_veth) = (0.0, 0.0);
+    let mut over_ipoib = 0.0;
+    let mut over_veth = 0.0;
     for _ in 0..TURNS {
         over_ipoib += rate(&net.a, &net.b)?;
         over_veth += rate(&veth[0], &veth[1])?;

@@ -126,7 +126,8 @@ fn slab_caches() -> BTreeMap<String, u64> {
     let cache = |line: &str| {
         let words: Vec<&str> = line.split_whitespace().collect();
         let number = |column: usize| words.get(column)?.parse::<u64>().ok();
-        let (pages_per_slab, slabs) = (number(5)?, number(14)?);
+        let pages_per_slab = number(5)?;
+        let slabs = number(14)?;
         Some((words[0].into(), size_of_pages(pages_per_slab * slabs)))
     };
     let text = sys::read_text("/proc/slabinfo").unwrap_or_default();

@@ -43,10 +43,8 @@ impl Upset {
 
     /// Does it to `host`, whose streams must be flowing. What it draws does not depend on timing.
     pub fn inflict(self, host: &Host, peer: &Host) -> Result<()> {
-        let (port, connected) = (
-            host.port(),
-            host.options()?.mode == Some(Mode::Connected as u16),
-        );
+        let port = host.port();
+        let connected = host.options()?.mode == Some(Mode::Connected as u16);
         let traffic = if connected { Packets::RC } else { Packets::UD }.from(port);
         let hit = |rule: Rule| Fault::set(rule)?.clear_after(1);
         match self {

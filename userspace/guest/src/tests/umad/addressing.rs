@@ -81,7 +81,8 @@ fn old_header_has_no_pkey_index(net: &Fabric) -> Result<()> {
 
 /// Each port has a umad device and agents of its own.
 fn second_port(net: &Fabric) -> Result<()> {
-    let (first, second) = (net.a.open()?, net.a2.open()?);
+    let first = net.a.open()?;
+    let second = net.a2.open()?;
     let sender = first.agent(Registration::SERVER)?;
     expect_ok(
         "the same methods on port 2",

@@ -87,11 +87,10 @@ fn agent2_second(port: &Port) -> Result<()> {
 
 /// Descriptors with different header sizes talk to each other.
 fn per_descriptor(port: &Port) -> Result<()> {
-    let (old, new) = (port.open_plain()?, port.open()?);
-    let (client, server) = (
-        old.agent(Registration::CLIENT)?,
-        new.agent(Registration::SERVER)?,
-    );
+    let old = port.open_plain()?;
+    let new = port.open()?;
+    let client = old.agent(Registration::CLIENT)?;
+    let server = new.agent(Registration::SERVER)?;
     let sent = random_request(method::GET, 1);
     client.request(port.address, &sent)?;
     let received = new.receive()?;
@@ -128,11 +127,13 @@ fn sender_address(port: &Port) -> Result<()> {
 /// A header of either size holds nothing but its fields: whatever a received MAD has no use for is zero.
 fn bytes(port: &Port) -> Result<()> {
     for open in [Port::open_plain, Port::open] {
-        let (umad, mut read) = (open(port)?, [0xa5; 2 * Mad::LEN]);
+        let umad = open(port)?;
+        let mut read = [0xa5; 2 * Mad::LEN];
         umad.agent(Registration::SERVER)?
             .send(port.address, request(method::SEND, 1))?;
         umad.wait_readable()?;
-        let (len, header_len) = (expect_ok("read", umad.read(&mut read))?, umad.header_len());
+        let len = expect_ok("read", umad.read(&mut read))?;
+        let header_len = umad.header_len();
         let header = &read[..header_len];
         observe(
             format_args!("header of {header_len} bytes"),

@@ -166,10 +166,8 @@ fn read_blocks(port: &Port) -> Result<()> {
 
 /// A descriptor is always writable, and readable while a MAD is queued.
 fn poll_states(port: &Port) -> Result<()> {
-    let (writable, readable) = (
-        PollFlags::OUT | PollFlags::WRNORM,
-        PollFlags::IN | PollFlags::RDNORM,
-    );
+    let writable = PollFlags::OUT | PollFlags::WRNORM;
+    let readable = PollFlags::IN | PollFlags::RDNORM;
     let umad = port.open()?;
     let state = || umad.poll(writable | readable, Duration::ZERO);
     expect_eq("events of an empty queue", state()?, writable)?;

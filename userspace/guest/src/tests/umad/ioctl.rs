@@ -155,7 +155,8 @@ fn bad_qp_numbers(port: &Port) -> Result<()> {
 
 /// UNREGISTER_AGENT refuses an id that is out of range, free, or another descriptor's.
 fn bad_ids(port: &Port) -> Result<()> {
-    let (umad, other) = (port.open()?, port.open()?);
+    let umad = port.open()?;
+    let other = port.open()?;
     let agent = umad.agent(Registration::CLIENT)?;
     for id in [1, 31, 32, 0x100, 0x100_0000, 0x8000_0000, u32::MAX] {
         expect_errno(

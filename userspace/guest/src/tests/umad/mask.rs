@@ -80,11 +80,9 @@ fn random(port: &Port) -> Result<()> {
 fn release(port: &Port) -> Result<()> {
     Ioctl::BOTH.into_iter().try_for_each(|ioctl| {
         let shares = random_shares();
-        let (mut holder, mut bystander, mut prober) = (
-            local(port, ioctl)?,
-            local(port, ioctl)?,
-            local(port, ioctl)?,
-        );
+        let mut holder = local(port, ioctl)?;
+        let mut bystander = local(port, ioctl)?;
+        let mut prober = local(port, ioctl)?;
         holder.claim(shares[0])?.context(ioctl)?;
         bystander.claim(!shares[0])?.context(ioctl)?;
         expect_errno(

@@ -25,7 +25,8 @@ tests! {
 
 /// Read and write give EIO, even with a MAD queued and a request in flight.
 fn read_and_write(port: &Port) -> Result<()> {
-    let (idle, umad) = (port.open()?, port.open()?);
+    let idle = port.open()?;
+    let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
     agent.request(port.address, request(method::GET, 1))?;
     drain_port(port)?;

@@ -21,7 +21,8 @@ tests! {
 
 /// The kernel owns the upper half of a transaction id, so agents may use the same lower half.
 fn responses_find_their_agent(port: &Port) -> Result<()> {
-    let (clients, umad) = (port.open()?, port.open()?);
+    let clients = port.open()?;
+    let umad = port.open()?;
     let server = umad.agent(Registration::SERVER)?;
     let agents = [
         clients.agent(Registration::CLIENT)?,
@@ -55,7 +56,8 @@ fn responses_find_their_agent(port: &Port) -> Result<()> {
 
 /// A response with another id or class is dropped, and so is a second copy of the right one.
 fn stray_responses(port: &Port) -> Result<()> {
-    let (client, umad) = (port.open()?, port.open()?);
+    let client = port.open()?;
+    let umad = port.open()?;
     let server = umad.agent(Registration::SERVER)?;
     client
         .agent(Registration::CLIENT)?
@@ -160,13 +162,13 @@ fn timeout(port: &Port) -> Result<()> {
 /// An unanswered request goes out once more for each retry and then times out, while another
 /// completes (infiniband-exporter issue 12).
 fn retries(port: &Port) -> Result<()> {
-    let (client, umad) = (port.open()?, port.open()?);
-    let (agent, server) = (
-        client.agent(Registration::CLIENT)?,
-        umad.agent(Registration::SERVER)?,
-    );
+    let client = port.open()?;
+    let umad = port.open()?;
+    let agent = client.agent(Registration::CLIENT)?;
+    let server = umad.agent(Registration::SERVER)?;
     for retries in [0, 1, 3] {
-        let (answered, ignored) = (100 + retries, retries);
+        let answered = 100 + retries;
+        let ignored = retries;
         agent.request(port.address, request(method::GET, answered))?;
         let waiting = umad.receive()?;
         let header = Header {
@@ -197,18 +199,18 @@ fn retries(port: &Port) -> Result<()> {
 
 /// A retry is the same MAD, and an answer to it completes the request.
 fn answered_retry(port: &Port) -> Result<()> {
-    let (client, umad) = (port.open()?, port.open()?);
-    let (agent, server) = (
-        client.agent(Registration::CLIENT)?,
-        umad.agent(Registration::SERVER)?,
-    );
+    let client = port.open()?;
+    let umad = port.open()?;
+    let agent = client.agent(Registration::CLIENT)?;
+    let server = umad.agent(Registration::SERVER)?;
     let header = Header {
         timeout_ms: 20,
         retries: 100_000,
         ..agent.header(port.address)
     };
     agent.send_with(header, request(method::GET, 1))?;
-    let (first, retry) = (umad.receive()?, umad.receive()?);
+    let first = umad.receive()?;
+    let retry = umad.receive()?;
     expect_bytes("the retry", &retry.data, &first.data)?;
     server.answer(&retry)?;
     let response = client.receive()?;
@@ -221,11 +223,10 @@ fn answered_retry(port: &Port) -> Result<()> {
 
 /// Unregistering cancels an agent's requests: the next owner of its id hears nothing of them.
 fn unregister_cancels(port: &Port) -> Result<()> {
-    let (client, umad) = (port.open()?, port.open()?);
-    let (agent, server) = (
-        client.agent(Registration::CLIENT)?,
-        umad.agent(Registration::SERVER)?,
-    );
+    let client = port.open()?;
+    let umad = port.open()?;
+    let agent = client.agent(Registration::CLIENT)?;
+    let server = umad.agent(Registration::SERVER)?;
     // A day: an unregistration that waits for the request is a hang.
     agent.send_with(
         Header {

@@ -66,7 +66,8 @@ fn lengths(port: &Port) -> Result<()> {
 /// A single GetTable is answered by a long table, whose segments each repeat the SA header.
 fn table_response(port: &Port) -> Result<()> {
     const SA_DATA: usize = 56;
-    let (client, umad) = (port.open()?, port.open()?);
+    let client = port.open()?;
+    let umad = port.open()?;
     let server = umad.agent(Registration {
         class: class::SUBNET_ADMINISTRATION,
         oui: 0,
@@ -117,7 +118,8 @@ fn read_too_small(port: &Port) -> Result<()> {
 /// A write that faults in any segment gives EFAULT and sends nothing. Such a read leaves the message queued.
 fn bad_pointers(port: &Port) -> Result<()> {
     let umad = port.open()?;
-    let (agent, sent) = (umad.agent(KERNEL_RMPP)?, message(1, 2 * SEGMENT + 7));
+    let agent = umad.agent(KERNEL_RMPP)?;
+    let sent = message(1, 2 * SEGMENT + 7);
     let bytes = agent.header(port.address).encode(abi::hdr::LEN, &sent);
     let cuts = [
         VendorHeader::DATA - 1,
@@ -150,7 +152,8 @@ fn bad_pointers(port: &Port) -> Result<()> {
 /// A process with USER_RMPP sees the segments that the kernel sends, within the window it grants.
 fn segments(port: &Port) -> Result<()> {
     const TAIL: usize = 10;
-    let (client, umad) = (port.open()?, port.open()?);
+    let client = port.open()?;
+    let umad = port.open()?;
     let receiver = umad.register(Ioctl::Agent2, USER_RMPP)?;
     let sent = message(1, 2 * SEGMENT + TAIL);
     send(port, client.agent(KERNEL_RMPP_CLIENT)?, &sent)?;
@@ -192,7 +195,8 @@ fn segments(port: &Port) -> Result<()> {
 
 /// The kernel joins segments that a process sends itself, out of order and with a duplicate.
 fn reassembly(port: &Port) -> Result<()> {
-    let (client, umad) = (port.open()?, port.open()?);
+    let client = port.open()?;
+    let umad = port.open()?;
     umad.agent(KERNEL_RMPP)?;
     let sender = client.register(
         Ioctl::Agent2,
@@ -326,7 +330,8 @@ fn segment_header(segment: u32, count: u32, length: usize) -> RmppHeader {
 pub(super) fn segment_of(message: &[u8], segment: u32) -> Vec<u8> {
     let (head, data) = message.split_at(VendorHeader::DATA);
     let chunks: Vec<&[u8]> = data.chunks(SEGMENT).collect();
-    let (count, chunk) = (chunks.len() as u32, chunks[segment as usize - 1]);
+    let count = chunks.len() as u32;
+    let chunk = chunks[segment as usize - 1];
     // The payload counts the vendor header of each segment.
     let length = match segment {
         1 => data.len() + chunks.len() * VendorHeader::LEN,

@@ -72,16 +72,15 @@ fn reply(agent: Agent<'_>, packet: &Packet, header: RmppHeader) -> Result<()> {
 
 /// A packet that breaks the protocol is answered by an ABORT that says why, and is not passed on.
 fn bad_segments(port: &Port) -> Result<()> {
-    let (client, umad) = (port.open()?, port.open()?);
+    let client = port.open()?;
+    let umad = port.open()?;
     umad.agent(KERNEL_RMPP)?;
-    let (sender, first) = (
-        client.register(Ioctl::Agent2, USER_CLIENT)?,
-        RmppHeader {
-            segment: 1,
-            first: true,
-            ..DATA
-        },
-    );
+    let sender = client.register(Ioctl::Agent2, USER_CLIENT)?;
+    let first = RmppHeader {
+        segment: 1,
+        first: true,
+        ..DATA
+    };
     for (tid, (header, expected)) in (1..).zip([
         (
             RmppHeader {
@@ -225,12 +224,11 @@ fn stop_and_abort(port: &Port) -> Result<()> {
 /// A segment that was acknowledged already is acknowledged again, and one past the window or of no
 /// message is dropped. The message arrives once.
 fn repeated_segments(port: &Port) -> Result<()> {
-    let (client, umad) = (port.open()?, port.open()?);
+    let client = port.open()?;
+    let umad = port.open()?;
     umad.agent(KERNEL_RMPP)?;
-    let (sender, whole) = (
-        client.register(Ioctl::Agent2, USER_CLIENT)?,
-        message(1, 2 * SEGMENT),
-    );
+    let sender = client.register(Ioctl::Agent2, USER_CLIENT)?;
+    let whole = message(1, 2 * SEGMENT);
     sender.send(port.address, segment_of(&whole, 2))?;
     for (segment, acknowledged) in [(1, 1), (1, 1), (2, 2), (2, 2), (1, 2)] {
         sender.send(port.address, segment_of(&whole, segment))?;
@@ -261,11 +259,10 @@ fn get(tid: u32, len: usize) -> Vec<u8> {
 
 /// The sender of a long request answers the last ACK with one of its own, and then takes a long response.
 fn direction_switch(port: &Port) -> Result<()> {
-    let (client, umad) = (port.open()?, port.open()?);
-    let (asker, server) = (
-        client.agent(KERNEL_RMPP_CLIENT)?,
-        umad.register(Ioctl::Agent2, USER_RMPP)?,
-    );
+    let client = port.open()?;
+    let umad = port.open()?;
+    let asker = client.agent(KERNEL_RMPP_CLIENT)?;
+    let server = umad.register(Ioctl::Agent2, USER_RMPP)?;
     asker.send_with(
         Header {
             retries: 100,
@@ -302,11 +299,10 @@ fn direction_switch(port: &Port) -> Result<()> {
 
 /// The response to a long request starts with the window that the switch of direction has granted.
 fn response_window(port: &Port) -> Result<()> {
-    let (client, umad) = (port.open()?, port.open()?);
-    let (asker, server) = (
-        client.register(Ioctl::Agent2, USER_CLIENT)?,
-        umad.agent(KERNEL_RMPP)?,
-    );
+    let client = port.open()?;
+    let umad = port.open()?;
+    let asker = client.register(Ioctl::Agent2, USER_CLIENT)?;
+    let server = umad.agent(KERNEL_RMPP)?;
     asker.send(port.address, segment_of(&get(1, SEGMENT), 1))?;
     reply(
         asker,
@@ -335,7 +331,8 @@ fn response_window(port: &Port) -> Result<()> {
 
 /// A long response that no request waits for is not even acknowledged.
 fn unasked_response(port: &Port) -> Result<()> {
-    let (client, umad) = (port.open()?, port.open()?);
+    let client = port.open()?;
+    let umad = port.open()?;
     let server = umad.register(Ioctl::Agent2, USER_RMPP)?;
     // A request with no timeout waits for nothing, but tells the server which id would be routed to its agent.
     client

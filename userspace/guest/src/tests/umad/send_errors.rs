@@ -66,10 +66,8 @@ fn refused_by_adapter(port: &Port) -> Result<()> {
 /// A send that fails stops the port's QP. The MADs behind it are sent all the same, in order.
 fn failed_completion(port: &Port) -> Result<()> {
     let umad = port.open()?;
-    let (agent, stall) = (
-        umad.agent(Registration::SERVER)?,
-        Fault::set(Packets::GMP.stall().once())?,
-    );
+    let agent = umad.agent(Registration::SERVER)?;
+    let stall = Fault::set(Packets::GMP.stall().once())?;
     (1..=4).try_for_each(|tid| agent.send(port.address, request(method::SEND, tid)))?;
     stall.wait(1)?;
     let error = Fault::set(
@@ -89,10 +87,8 @@ fn failed_completion(port: &Port) -> Result<()> {
 fn full_send_queue(port: &Port) -> Result<()> {
     const COUNT: u32 = 200;
     let umad = port.open()?;
-    let (agent, stall) = (
-        umad.agent(Registration::SERVER)?,
-        Fault::set(Packets::GMP.stall().once())?,
-    );
+    let agent = umad.agent(Registration::SERVER)?;
+    let stall = Fault::set(Packets::GMP.stall().once())?;
     (0..COUNT).try_for_each(|tid| agent.send(port.address, request(method::SEND, tid)))?;
     stall.clear_after(1)?;
     (0..COUNT).try_for_each(|tid| expect_eq("id of a MAD", umad.receive()?.tid(), tid))
@@ -101,7 +97,8 @@ fn full_send_queue(port: &Port) -> Result<()> {
 /// Each of more requests than the port takes answers for ends once: by its timeout, or with its descriptor.
 fn many_requests(port: &Port) -> Result<()> {
     const COUNT: u32 = 300;
-    let (umad, _loss) = (port.open()?, Fault::set(Packets::GMP.drop())?);
+    let umad = port.open()?;
+    let _loss = Fault::set(Packets::GMP.drop())?;
     let agent = umad.agent(Registration::CLIENT)?;
     let send_all = |timeout_ms| {
         (0..COUNT).try_for_each(|tid| {
@@ -128,10 +125,8 @@ fn many_requests(port: &Port) -> Result<()> {
 /// While a response is under way, another with its id is refused for the same destination and taken for any other.
 fn duplicate_responses(port: &Port) -> Result<()> {
     let umad = port.open()?;
-    let (agent, _stall) = (
-        umad.agent(Registration::SERVER)?,
-        Fault::set(Packets::GMP.stall())?,
-    );
+    let agent = umad.agent(Registration::SERVER)?;
+    let _stall = Fault::set(Packets::GMP.stall())?;
     let response = Mad::new(MadHeader::request(class::VENDOR, method::GET, 1).response(0));
     let global = |guid| Address {
         route: Some(crate::umad::Route {

@@ -99,7 +99,8 @@ fn lid_routed(net: &Fabric) -> Result<()> {
 
 /// An SMP that the adapter leaves alone reaches a process, whose answer finds the way back.
 fn to_a_manager(net: &Fabric) -> Result<()> {
-    let (client, umad) = (Requester::open(&net.a)?, net.b.open()?);
+    let client = Requester::open(&net.a)?;
+    let umad = net.b.open()?;
     let manager = umad.agent(Registration {
         qpn: 0,
         class: class::SUBNET_DIRECTED,
@@ -131,7 +132,8 @@ fn to_a_manager(net: &Fabric) -> Result<()> {
 
 /// A route that leaves by another port, is too long, or starts halfway gives EINVAL.
 fn bad_routes(port: &Port) -> Result<()> {
-    let (client, to) = (Requester::open(port)?, Address::smi(PERMISSIVE_LID));
+    let client = Requester::open(port)?;
+    let to = Address::smi(PERMISSIVE_LID);
     for (what, first, hop_pointer, hop_count) in [
         ("another port", 2, 0, 1),
         ("64 hops", 1, 0, 64),

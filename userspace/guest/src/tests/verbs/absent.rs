@@ -85,7 +85,8 @@ fn in_use(port: &Port) -> Result<(File, File)> {
 
 /// A removed device has no file, and one that was kept for it cannot be opened.
 fn open(port: &Port) -> Result<()> {
-    let (path, kept) = (path(port)?, format!("/dev/kept-{}", std::process::id()));
+    let path = path(port)?;
+    let kept = format!("/dev/kept-{}", std::process::id());
     mknodat(
         CWD,
         &kept,

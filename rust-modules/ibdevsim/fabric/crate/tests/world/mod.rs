@@ -88,13 +88,11 @@ impl World {
     }
 
     pub fn qp(&mut self, adapter: u8, kind: QpKind) -> Qp {
-        let (limits, size) = (
-            &Limits::DEFAULT,
-            QueueSize {
-                requests: 64,
-                sges: 4,
-            },
-        );
+        let limits = &Limits::DEFAULT;
+        let size = QueueSize {
+            requests: 64,
+            sges: 4,
+        };
         let owner = usize::from(adapter) * 8 + kind as usize;
         let cq = self
             .fabric
@@ -145,7 +143,8 @@ impl World {
 
     /// A QP on each adapter, and the way from the first to the second.
     pub fn pair(&mut self, kind: QpKind) -> (Qp, Qp, Destination) {
-        let (a, b) = (self.qp(0, kind), self.qp(1, kind));
+        let a = self.qp(0, kind);
+        let b = self.qp(1, kind);
         self.start(b, a, 2);
         (a, b, self.start(a, b, 4))
     }

@@ -7,7 +7,7 @@ use super::mad::{class, method, Mad, MadHeader};
 
 /// A kind of message.
 pub trait Message: Layout {
-    /// Its attribute id.
+    /// The message's attribute id.
     const ATTRIBUTE: u16;
     /// Where its private data starts in a MAD.
     const PRIVATE_DATA: usize = MadHeader::LEN + Self::LEN;

@@ -7,17 +7,17 @@ use core::fmt;
 /// Where a field lies in its record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {
-    /// Its name in the Rust struct.
+    /// The field's name in the Rust struct.
     pub name: &'static str,
     /// Bits from the start of the record.
     pub offset: usize,
-    /// Its size in bits.
+    /// The field's size in bits.
     pub width: usize,
 }
 
 /// A record of a fixed size.
 pub trait Layout: Sized {
-    /// Its size in bytes.
+    /// The size on the wire, in bytes.
     const LEN: usize;
     /// The name and width in bits of each field, reserved ones included.
     const WIDTHS: &'static [(&'static str, usize)];

@@ -122,7 +122,7 @@ layout! {
 }
 
 impl ClassPortInfo {
-    /// Its id in every class.
+    /// The attribute's id in every class.
     pub const ATTRIBUTE: u16 = 0x01;
 
     /// That of an agent that answers within a second.

@@ -45,7 +45,8 @@ impl Methods {
         }
         text.split(',').try_fold(Self::NONE, |set, range| {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
-            let (first, last): (u8, u8) = (first.parse().ok()?, last.parse().ok()?);
+            let first: u8 = first.parse().ok()?;
+            let last: u8 = last.parse().ok()?;
             (first <= last && last < Self::COUNT).then(|| (first..=last).fold(set, Self::with))
         })
     }

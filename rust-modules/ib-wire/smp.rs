@@ -111,7 +111,7 @@ impl DirectedRoute {
 }
 
 layout! {
-    /// A node's identity. `node_type` is 1 for an adapter and 2 for a switch.
+    /// A node's identity. `node_type` is 1 for an HCA and 2 for a switch.
     pub struct NodeInfo: 40 {
         base_version: u8 = 8,
         class_version: u8 = 8,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The model: adapters on one switch, with their queues, agents and faults.
+//! The model: HCAs on one switch, with their queues, agents and faults.
 //!
 //! It knows nothing of the kernel. The caller holds one lock around it, gives it the time and the
 //! memory that work requests name, and passes its [`Notice`]s on. Only constructors allocate, so
@@ -29,7 +29,7 @@ use verbs::Objects;
 #[allow(missing_docs)]
 pub enum Error {
     Invalid(&'static str),
-    /// A limit of the adapter, or a full queue.
+    /// A limit of the HCA, or a full queue.
     Exhausted(&'static str),
     Absent(&'static str),
     Exists(&'static str),
@@ -60,7 +60,7 @@ pub enum Notice {
     Qp(Owner, Event),
     /// An event of an SRQ.
     Srq(Owner, Event),
-    /// An event of an adapter's port.
+    /// An event of an HCA's port.
     Port(Owner, u8, Event),
 }
 
@@ -108,7 +108,7 @@ pub struct Fabric {
 }
 
 impl Fabric {
-    /// A switch with no adapters, and the subnet manager on. `None` if memory is short.
+    /// A switch with no HCAs, and the subnet manager on. `None` if memory is short.
     pub fn new() -> Option<Self> {
         Some(Self {
             subnet: Subnet::new()?,

@@ -82,7 +82,7 @@ impl Packet {
                 dgid: grh.sgid,
                 ..grh
             }),
-            // Managers are full members, so that limited ones can hear them.
+            // The SM and SA are full members, so that limited ones can hear them.
             pkey: self.pkey | 0x8000,
             source_qpn: self.qpn,
             qpn: self.source_qpn,

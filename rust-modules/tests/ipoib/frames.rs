@@ -10,7 +10,7 @@ pub(crate) type Frame = KVec<u8>;
 
 /// Where the ICMP message starts in a frame of IPv4.
 pub(crate) const ICMP4: usize = 4 + 20;
-/// The same for IPv6.
+/// Where the ICMPv6 message starts in a frame of IPv6.
 pub(crate) const ICMP6: usize = 4 + 40;
 /// The bytes of an echo over IPv4 that are no payload, without the encapsulation header.
 pub(crate) const ECHO4_LEN: usize = 28;

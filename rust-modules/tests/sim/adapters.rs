@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Endpoints on two adapters: `a` on port 0/1, and `b` on port 1/1.
+//! Endpoints on two HCAs: `a` on port 0/1, and `b` on port 1/1.
 
 use crate::kunit_helpers::pair::{Pair, Tuning};
 use crate::kunit_helpers::Test;
@@ -9,10 +9,10 @@ use crate::rdma::verbs::Shape;
 use crate::wire::control::{Control, Limits};
 use kernel::prelude::*;
 
-/// Plugs adapter 1 in, with `limits`.
+/// Plugs HCA 1 in, with `limits`.
 pub(crate) fn second_port(t: &Test<'_>, limits: Limits) -> Result<Port> {
     match t.control(Control::Add(1, limits)) {
-        // The soak runs these tests on the adapters that carry its streams.
+        // The soak runs these tests on the HCAs that carry its streams.
         Err(EEXIST) if limits == Limits::DEFAULT => {}
         result => result?,
     }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! What the adapter holds its users to.
+//! What the HCA holds its users to.
 
 use crate::adapters::{across, second_port};
 use crate::kunit_helpers::pair::{start_ud, to_state, RC, UD};
@@ -149,7 +149,7 @@ fn arming(t: &Test<'_>) -> Outcome {
     t.expect_eq("callbacks when armed for any", callbacks_after(false)?, 2)
 }
 
-/// An adapter has the limits that it was given, and a freed object makes room.
+/// An HCA has the limits that it was given, and a freed object makes room.
 fn limits(t: &Test<'_>) -> Outcome {
     // ib_mad has two of the QPs.
     let limits = Limits {

@@ -89,7 +89,7 @@ fn fails(t: &Test<'_>) -> Outcome {
     })
 }
 
-/// The sender hears of an invalid request, and the receiver of a local length error.
+/// After an overrun the sender hears of an invalid request, and the receiver of a local length error.
 fn statuses(t: &Test<'_>) -> Outcome {
     IMMEDIATES.into_iter().try_for_each(|immediate| {
         t.expect_exactly(
@@ -132,7 +132,7 @@ fn past_receives(t: &Test<'_>) -> Outcome {
     outrun(t).map(drop)
 }
 
-/// That send has run out of RNR retries.
+/// The first send past the peer's receives completes as out of RNR retries.
 fn past_receives_status(t: &Test<'_>) -> Outcome {
     t.expect_exactly(
         "status of a send with no receive",

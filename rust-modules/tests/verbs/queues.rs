@@ -153,7 +153,8 @@ fn full(t: &Test<'_>) -> Outcome {
 
 /// A list of sends is posted up to its first bad request. Those before it are sent, and those after it are not.
 fn lists(t: &Test<'_>) -> Outcome {
-    let (good, bad): (&[_], &[_]) = (&[0..4, 4..8], &[0..1, 1..2, 2..3, 3..4]);
+    let good: &[_] = &[0..4, 4..8];
+    let bad: &[_] = &[0..1, 1..2, 2..3, 3..4];
     for before in 0..=3 {
         // On a QP that has just sent, the sender may still be running, and take the list unasked.
         let pair = Pair::new(t, RC)?;

@@ -24,7 +24,7 @@ crate::tests! {
     forbidden { log_sets: ["rxe_failed_send"] }
     forbidden_statuses { log_sets: ["rxe_failed_send"] }
     invalidation { log_sets: ["rxe_failed_send"] }
-    new_key { guards: "RDMA/rxe: Separate HW and SW l/rkeys", log_sets: ["rxe_failed_send"] }
+    new_key { guards: "001345339f4c (\"RDMA/rxe: Separate HW and SW l/rkeys\")", log_sets: ["rxe_failed_send"] }
 }
 
 /// The length of the region, which starts where `b`'s memory does.
@@ -152,7 +152,7 @@ fn write(t: &Test<'_>) -> Outcome {
     ends.pair.expect_nothing_arrived()
 }
 
-/// With immediate data it uses a receive up, which reports the write's length and is not written to.
+/// A write with immediate data uses a receive up, which reports the write's length and is not written to.
 fn write_with_immediate(t: &Test<'_>) -> Outcome {
     let Exposed { pair, remote, .. } = Exposed::new(t)?;
     for len in LENGTHS {

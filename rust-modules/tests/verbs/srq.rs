@@ -224,7 +224,7 @@ fn size_limits(t: &Test<'_>) -> Outcome {
 
 /// As many objects of each kind as the device allows can be made. One more is refused, and leaves nothing behind.
 fn count_limits(t: &Test<'_>) -> Outcome {
-    // The MAD layer has one PD, one CQ and two QPs of each adapter.
+    // The MAD layer has one PD, one CQ and two QPs of each HCA.
     for (limits, kind, room) in [
         (Limits::DEFAULT.max_pd(4), "pds", 3),
         (Limits::DEFAULT.max_cq(4), "cqs", 3),

@@ -51,7 +51,7 @@ fn transitions(t: &Test<'_>) -> Outcome {
             (Error, to_state(Error)),
         ] {
             let (change, allowed) = match (from, to) {
-                // Adapters differ.
+                // HCAs differ.
                 (Reset, Error) => continue,
                 (ReadyToSend, ReadyToSend) => (to_state(to), true),
                 _ => (
@@ -224,7 +224,7 @@ fn dead_peer(t: &Test<'_>) -> Outcome {
     send_to_dead_peer(t).map(drop)
 }
 
-/// That send has run out of retries.
+/// A send that is never acknowledged completes as out of retries.
 fn dead_peer_status(t: &Test<'_>) -> Outcome {
     t.expect_exactly(
         "status of a send to a dead peer",

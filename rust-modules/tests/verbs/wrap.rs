@@ -69,12 +69,12 @@ fn connected_rings(t: &Test<'_>) -> Outcome {
     spin(t, RC)
 }
 
-/// So do those of datagram QPs.
+/// The rings of UD QPs wrap without losing or reordering a message.
 fn datagram_rings(t: &Test<'_>) -> Outcome {
     spin(t, UD)
 }
 
-/// So does an SRQ's.
+/// An SRQ's ring wraps without losing or reordering a message.
 fn shared_ring(t: &Test<'_>) -> Outcome {
     spin(t, Shape { shared: true, ..RC })
 }
@@ -100,7 +100,7 @@ fn psn(t: &Test<'_>) -> Outcome {
     Ok(())
 }
 
-/// They do when they are sent again across the wrap, each once and in order.
+/// Messages that are sent again across the PSN's wrap arrive whole, each once and in order.
 fn psn_with_retries(t: &Test<'_>) -> Outcome {
     for first_psn in FIRST_PSNS {
         let pair = Pair::tuned(
@@ -173,7 +173,7 @@ fn malformed_request(t: &Test<'_>) -> Outcome {
     send_malformed(t).map(drop)
 }
 
-/// It has its own error, so that its sender can tell it from those that were flushed.
+/// A malformed request has its own status, so that its sender can tell it from the flushed ones.
 fn malformed_request_status(t: &Test<'_>) -> Outcome {
     t.expect_exactly(
         "status of a send with a wrong key",

@@ -37,7 +37,7 @@ impl Dispatch {
 /// A control. Those that sleep or allocate are for the caller to carry out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
-    /// Plug an adapter in.
+    /// Plug an HCA in.
     Add(u8, Limits),
     /// Pull one out.
     Remove(u8),
@@ -55,7 +55,7 @@ pub enum Command {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Change {
-    Manager(bool),
+    Sm(bool),
     Link(PortId, bool),
     Lid(PortId, u16),
     Pkeys(PortId, [u16; PKEYS]),
@@ -125,7 +125,7 @@ fn set_limit(limits: &mut Limits, name: &str, value: u32) -> Result {
 impl Change {
     fn parse(verb: &str, words: &mut Words<'_>) -> Result<Self> {
         Ok(match verb {
-            "sm" => Self::Manager(words::either(words.next()?, "on", "off")?),
+            "sm" => Self::Sm(words::either(words.next()?, "on", "off")?),
             "link" => Self::Link(
                 words::port(words.next()?)?,
                 words::either(words.next()?, "up", "down")?,
@@ -179,8 +179,8 @@ impl Fabric {
                 .map_err(|_| Error::Absent("no such port"))?;
         }
         match change {
-            Manager(on) if on == self.subnet.is_managed() => {}
-            Manager(on) => self.subnet.restart(on),
+            Sm(on) if on == self.subnet.is_managed() => {}
+            Sm(on) => self.subnet.restart(on),
             Link(port, up) => self.subnet.set_cable(port, up),
             Lid(port, lid) => self.subnet.set_lid(port, lid)?,
             Pkeys(port, pkeys) => self.subnet.set_pkeys(port, pkeys),
@@ -210,7 +210,7 @@ impl Fabric {
         self.faults.remove(fault);
     }
 
-    /// Returns to the state after loading. The caller has removed every adapter.
+    /// Returns to the state after loading. The caller has removed every HCA.
     pub fn reset(&mut self) {
         self.faults.ids().for_each(|id| self.clear(id));
         self.parking.clear();

@@ -69,7 +69,7 @@ impl fmt::Display for Name {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fault {
     name: Name,
-    /// Its `skip` counts down.
+    /// The rule's `skip` counts down.
     rule: Rule,
     hits: u32,
     /// How many bytes it keeps of its latest packet.

@@ -1,23 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Plugging adapters in and out.
+//! Plugging HCAs in and out.
 
 use super::super::{require, Error, Owner, Result};
 use super::{Limits, Port, PortId, Subnet, ADAPTERS};
 
-/// An adapter that is plugged in.
+/// An HCA that is plugged in.
 #[derive(Clone)]
 pub struct Adapter {
     /// Fixed while it is there.
     pub limits: Limits,
     /// Who hears of its ports' events. Until there is one, they wait.
     pub owner: Option<Owner>,
-    /// Its NodeDescription.
+    /// The HCA's NodeDescription.
     pub description: [u8; 64],
 }
 
 impl Subnet {
-    /// Plugs an adapter in. If the subnet manager is on, its ports are active on return.
+    /// Plugs an HCA in. If the subnet manager is on, its ports are active on return.
     pub fn add_adapter(&mut self, adapter: u8, limits: Limits) -> Result {
         require(
             adapter < ADAPTERS,

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Multicast groups, as the built-in administrator keeps them.
+//! Multicast groups, as the built-in SA keeps them.
 
 use super::super::{require, Error, Result};
-use super::administrator::{choose, meets, Answer, Demand, Query, LINK_RATE, MTUS, RATES};
-use super::manager::SUBNET_TIMEOUT;
+use super::sa::{choose, meets, Answer, Demand, Query, LINK_RATE, MTUS, RATES};
+use super::sm::SUBNET_TIMEOUT;
 use super::{PortId, Subnet, SWITCH_PORTS};
 use crate::wire::sa::{broadcast_gid, join, selector, status, MemberRecord};
 use crate::wire::smp::{mtu_bytes, MULTICAST_LID};

@@ -3,12 +3,12 @@
 //! The physical subnet, and everything that manages it.
 
 mod adapter;
-mod administrator;
 mod groups;
-mod manager;
 mod pma;
 mod port;
 mod routing;
+mod sa;
+mod sm;
 mod sma;
 
 pub use crate::wire::control::topology::{node_guid, Node, PortId, ADAPTERS, VENDOR_ID};
@@ -28,7 +28,7 @@ use crate::wire::Mad;
 use core::fmt;
 use groups::Group;
 
-/// The device id of an adapter.
+/// The device id of an HCA.
 pub const DEVICE_ID: u16 = 1;
 
 /// Unicast LIDs that the switch can forward.
@@ -38,7 +38,7 @@ const MLIDS: usize = 256;
 /// In the linear table: no route.
 const NO_PORT: u8 = 0xff;
 
-/// Adapters, switch and cables.
+/// HCAs, switch and cables.
 pub struct Subnet {
     adapters: Storage<Option<Adapter>>,
     /// By [`PortId::index`].
@@ -75,7 +75,7 @@ impl Subnet {
         Some(subnet)
     }
 
-    /// An adapter that is there.
+    /// An HCA that is there.
     pub fn adapter(&self, adapter: u8) -> Result<&Adapter> {
         self.adapters
             .get(usize::from(adapter))
@@ -83,7 +83,7 @@ impl Subnet {
             .ok_or(Error::Absent("no such adapter"))
     }
 
-    /// An adapter that is there.
+    /// An HCA that is there.
     pub fn adapter_mut(&mut self, adapter: u8) -> Result<&mut Adapter> {
         self.adapters
             .get_mut(usize::from(adapter))
@@ -141,7 +141,7 @@ impl Subnet {
         self.ports.iter().any(Port::has_event)
     }
 
-    /// An event of a port whose adapter has an owner to tell, who is not `busy`.
+    /// An event of a port whose HCA has an owner to tell, who is not `busy`.
     pub(super) fn take_event(
         &mut self,
         busy: impl Fn(Owner) -> bool,
@@ -160,7 +160,7 @@ impl Subnet {
         ))
     }
 
-    /// What an adapter's own agents say to a MAD. `None` leaves it to the kernel's clients.
+    /// What an HCA's own agents say to a MAD. `None` leaves it to the kernel's clients.
     pub fn answer_at_port(&mut self, port: PortId, request: &Mad) -> Option<Mad> {
         match request.header().class {
             class::SUBNET_LID_ROUTED | class::SUBNET_DIRECTED => {

@@ -16,7 +16,7 @@ use core::fmt;
 /// Entries of a P_Key table.
 pub const PKEYS: usize = 32;
 
-/// A port of an adapter or of the switch.
+/// A port of an HCA or of the switch.
 #[derive(Clone)]
 pub struct Port {
     /// As the SMA reports it.
@@ -74,7 +74,7 @@ impl Port {
         mtu_bytes(self.info.neighbor_mtu)
     }
 
-    /// Its one GID.
+    /// The port's one GID.
     pub fn gid(&self, guid: u64) -> Gid {
         Gid::new(self.info.gid_prefix, guid)
     }

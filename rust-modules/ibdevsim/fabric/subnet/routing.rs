@@ -55,7 +55,7 @@ impl Subnet {
         .map(|()| id)
     }
 
-    /// Follows the linear forwarding table. A port's packets to itself stay in its adapter.
+    /// Follows the linear forwarding table. A port's packets to itself stay in its HCA.
     pub(in super::super) fn unicast(&mut self, packet: &Packet) -> Routed<Node> {
         let sender = &self.node(packet.from).info;
         if packet.dlid == sender.lid && packet.dlid != 0 {
@@ -78,7 +78,7 @@ impl Subnet {
     }
 
     /// Follows the multicast table, and returns a mask of [`PortId::bit`]s. The switch sends
-    /// nothing back the way it came, but the sender's adapter loops a copy back.
+    /// nothing back the way it came, but the sender's HCA loops a copy back.
     pub(in super::super) fn multicast(&mut self, packet: &Packet) -> Routed<u32> {
         self.enter(packet)?;
         let own = match packet.from {
@@ -94,7 +94,7 @@ impl Subnet {
         Ok(reached.fold(own, |mask, id| mask | id.bit()))
     }
 
-    /// Does the switch's part of a directed route. The kernel does the steps at both adapters.
+    /// Does the switch's part of a directed route. The kernel does the steps at both HCAs.
     pub(in super::super) fn directed(&mut self, packet: &Packet, mad: &mut Mad) -> Routed<Node> {
         let mut route: DirectedRoute = mad.get(DirectedRoute::OFFSET);
         let pointer = usize::from(route.hop_pointer);

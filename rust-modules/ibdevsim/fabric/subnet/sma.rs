@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The subnet management agent of the adapters and of the switch.
+//! The subnet management agent of the HCAs and of the switch.
 
 use super::{
     node_guid, Node, Port, PortId, Subnet, DEVICE_ID, LIDS, PKEYS, SWITCH_GUID, SWITCH_PORTS,
@@ -37,7 +37,7 @@ impl Query<'_> {
 }
 
 impl Subnet {
-    /// `None` for what is a subnet manager's business: responses, traps and an adapter's SMInfo.
+    /// `None` for what is a subnet manager's business: responses, traps and an HCA's SMInfo.
     pub(super) fn answer_smp(&mut self, node: Node, ingress: u8, request: &Mad) -> Option<Mad> {
         let header = request.header();
         if !matches!(header.method, method::GET | method::SET)
@@ -139,7 +139,7 @@ impl Subnet {
         }
     }
 
-    /// Port `number` of `node`, and the link that it is an end of. On an adapter, 0 is the port
+    /// Port `number` of `node`, and the link that it is an end of. On an HCA, 0 is the port
     /// that was asked.
     pub(super) fn select_port(
         &mut self,
@@ -281,7 +281,7 @@ impl Subnet {
         Ok(())
     }
 
-    /// Trap 128, with its source and destination LIDs, if an outside manager has yet to be told.
+    /// Trap 128, with its source and destination LIDs, if an outside SM has yet to be told.
     pub(in super::super) fn take_trap(&mut self) -> Option<(u16, u16, Mad)> {
         let PortInfo { lid, sm_lid, .. } = self.switch_ports[0].info;
         if !core::mem::take(&mut self.trap_due) || self.managed || sm_lid == 0 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The objects that an adapter's users make, and the rules that strict hardware holds them to.
+//! The objects that an HCA's users make, and the rules that strict hardware holds them to.
 //!
 //! Queues own memory, so the caller makes and drops them with the lock released: a `create_` verb
 //! takes its queue out of an `Option`, and a `destroy_` verb hands it back.
@@ -49,7 +49,7 @@ struct Attachment {
     mlid: u16,
 }
 
-/// How many objects of each kind an adapter has.
+/// How many objects of each kind an HCA has.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Usage {
     pds: u32,
@@ -86,7 +86,7 @@ pub(super) struct Objects {
     qps: Slab<QueuePair>,
     srqs: Slab<SharedQueue>,
     attachments: Slab<Attachment>,
-    /// QP0 and QP1 of each adapter's two ports.
+    /// QP0 and QP1 of each HCA's two ports.
     special: [[[Option<u16>; 2]; 2]; ADAPTERS as usize],
     /// The QPs that have something to send, each once.
     ready: Ring<Id>,
@@ -224,7 +224,7 @@ impl Fabric {
         }
     }
 
-    /// Pulls an adapter out, after its users have been told to go. Whatever they have left is
+    /// Pulls an HCA out, after its users have been told to go. Whatever they have left is
     /// reported, and its queues never run or call back again.
     pub fn remove_adapter(&mut self, adapter: u8) -> Result {
         self.subnet.remove_adapter(adapter)?;

@@ -107,7 +107,7 @@ impl QueuePair {
         })
     }
 
-    /// Its port, once it has left Reset.
+    /// The QP's port, once the QP has left Reset.
     pub(super) fn port(&self) -> PortId {
         let number = if self.number < 2 {
             self.init.port as u8

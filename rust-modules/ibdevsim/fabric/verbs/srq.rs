@@ -76,7 +76,7 @@ impl Fabric {
         Ok(())
     }
 
-    /// Its size and its limit.
+    /// An SRQ's size and limit.
     pub fn query_srq(&self, id: Id) -> (QueueSize, u32) {
         (
             self.objects.srqs[id].receives.size,

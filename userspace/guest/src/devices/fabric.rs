@@ -28,7 +28,7 @@ pub fn control(control: impl Display) -> Result<()> {
         .with_context(|| text.clone())
 }
 
-/// Removes every adapter and fault.
+/// Removes every HCA and fault.
 pub fn reset() -> Result<()> {
     control(Control::Reset)
 }
@@ -78,7 +78,7 @@ pub fn expect_hits(fault: &str, hits: u32) -> Result<()> {
     )
 }
 
-/// How many objects of a `kind`, such as `rc_qps`, the adapters have between them.
+/// How many objects of a `kind`, such as `rc_qps`, the HCAs have between them.
 pub fn objects(kind: &str) -> Result<u32> {
     view("state", "adapter")?
         .iter()
@@ -94,7 +94,7 @@ pub fn print_traffic() {
         .for_each(|entry| println!("{}", entry.0));
 }
 
-/// The fixture of two adapters, of which the first has two ports.
+/// The fixture of two HCAs, of which the first has two ports.
 pub struct Fabric {
     /// Port 0/1.
     pub a: Port,
@@ -132,7 +132,7 @@ impl Fixture for Fabric {
     }
 }
 
-/// What controls can change: the state without the adapters' objects, and the faults' names.
+/// What controls can change: the state without the HCAs' objects, and the faults' names.
 pub fn settings() -> Result<Vec<String>> {
     let state = view("state", "")?
         .into_iter()

@@ -20,7 +20,7 @@ pub struct Port {
     pub device: String,
     /// The port's number on it.
     pub number: u8,
-    /// Its umad device's name, such as `umad0`.
+    /// The name of the port's umad device, such as `umad0`.
     pub umad: String,
     /// Where a MAD must go to come back to this port's QP1.
     pub address: Address,
@@ -58,7 +58,7 @@ impl Fixture for Port {
 }
 
 impl Port {
-    /// A port of an adapter that is plugged in.
+    /// A port of an HCA that is plugged in.
     pub fn simulated(adapter: u8, number: u8, remove: Option<Remove>) -> Result<Self> {
         let mut port = Self::new(
             &format!("ibdevsim{adapter}"),

@@ -15,7 +15,7 @@ use rdmatest_protocol::{Event, Job, Outcome, Record, Side, Verdict};
 
 /// A test as the guest knows it. The host reads the rest of its entry from the source.
 pub struct Test {
-    /// Its name without the device.
+    /// The test's name without the device.
     pub name: &'static str,
     /// Sets its fixture up, runs its body and tears the fixture down.
     pub run: fn(&Job) -> Outcome,

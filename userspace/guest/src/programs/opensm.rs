@@ -15,7 +15,7 @@ const DIR: &str = "/run/opensm";
 pub struct OpenSm(Daemon);
 
 impl OpenSm {
-    /// Turns the built-in manager off, and returns when OpenSM has the subnet up.
+    /// Turns the built-in SM off, and returns when OpenSM has the subnet up.
     pub fn take_over() -> Result<Self> {
         fabric::control(Control::SmOff)?;
         let _ = std::fs::remove_dir_all(DIR);

@@ -66,7 +66,7 @@ impl Namespace {
         self.handle.as_raw_fd() as u32
     }
 
-    /// Its `/sys/class/net`.
+    /// The namespace's `/sys/class/net`.
     pub fn interfaces_dir(&self) -> String {
         format!("/proc/self/fd/{}/class/net", self.sysfs.as_raw_fd())
     }

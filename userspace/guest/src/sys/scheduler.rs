@@ -11,9 +11,9 @@ use std::io::Read;
 /// How a thread ranks against the kernel's workers.
 #[derive(Clone, Copy)]
 pub enum Rank {
-    /// They run only while it sleeps.
+    /// The kernel's workers run only while the thread sleeps.
     Above,
-    /// It gives way to them.
+    /// The thread gives way to the workers.
     Below,
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Asking an agent or an administrator, one question at a time.
+//! Asking an agent or an SA, one question at a time.
 
 use super::{Address, Agent, Packet, Registration, Umad};
 use crate::devices::Port;

@@ -31,7 +31,7 @@ fn control() -> impl Strategy<Value = String> {
 }
 
 #[test]
-fn the_last_words_keep_events_that_have_scrolled_away() {
+fn the_record_for_a_panic_keeps_events_that_have_scrolled_away() {
     let mut world = World::new();
     for adapter in [0, 1] {
         world.fabric.subnet.adapter_mut(adapter).unwrap().owner = Some(adapter.into());

@@ -112,8 +112,8 @@ proptest! {
         let table = std::array::from_fn(|index| pkeys.get(index).copied().unwrap_or(0));
         let (group_code, group_bytes) = group_mtu.unzip();
         for (control, change) in [
-            (Control::SmOn, Change::Manager(true)),
-            (Control::SmOff, Change::Manager(false)),
+            (Control::SmOn, Change::Sm(true)),
+            (Control::SmOff, Change::Sm(false)),
             (Control::LinkUp(port), Change::Link(port, true)),
             (Control::LinkDown(port), Change::Link(port, false)),
             (Control::Lid(port, number), Change::Lid(port, number)),

@@ -76,12 +76,12 @@ impl Options {
     }
 }
 
-/// Its addresses are `10.0.NETWORK.NUMBER/24` and `fd00:NETWORK::NUMBER/64`.
+/// A host's addresses are `10.0.NETWORK.NUMBER/24` and `fd00:NETWORK::NUMBER/64`.
 #[derive(Clone)]
 pub struct Host {
     pub space: Arc<Namespace>,
     pub name: String,
-    /// It is on this adapter's first port.
+    /// The HCA on whose first port the interface is.
     pub adapter: u8,
     pub network: u8,
     pub number: u8,
@@ -104,7 +104,7 @@ impl Host {
         Ok(Arc::new(space))
     }
 
-    /// Its port, as the controls name it.
+    /// The interface's port, as the controls name it.
     pub fn port(&self) -> PortId {
         PortId::new(self.adapter, 1)
     }
@@ -260,7 +260,7 @@ impl Host {
             .unwrap_or(0))
     }
 
-    /// The join state that the administrator has for its port in the group of an IP address.
+    /// The join state that the SA has for the host in the group of an IP address.
     pub fn join_state(&self, group: IpAddr) -> Result<u8> {
         self.join_state_in(ib_wire::ipoib::multicast_gid(self.pkey()?, group))
     }

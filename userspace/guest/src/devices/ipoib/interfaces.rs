@@ -22,7 +22,7 @@ pub fn wait_for_carrier(name: &str) -> Result<()> {
     })
 }
 
-/// The fixture of a guest with IPoIB loaded and no adapter yet.
+/// The fixture of a guest with IPoIB loaded and no HCA yet.
 pub struct Interfaces(Loaded);
 
 impl Fixture for Interfaces {
@@ -45,12 +45,12 @@ impl Fixture for Interfaces {
 }
 
 impl Interfaces {
-    /// Adds two adapters with `limits`.
+    /// Adds two HCAs with `limits`.
     pub fn add_adapters(&self, limits: Limits) -> Result<()> {
         (0..2).try_for_each(|adapter| fabric::control(Control::Add(adapter, limits)))
     }
 
-    /// Adds two adapters with `limits`, and opens [`Sockets`] on their interfaces.
+    /// Adds two HCAs with `limits`, and opens [`Sockets`] on their interfaces.
     pub fn plug_in(&self, limits: Limits, mode: &str) -> Result<Sockets> {
         self.add_adapters(limits).and_then(|()| Sockets::open(mode))
     }

@@ -30,7 +30,7 @@ pub fn load(parameters: &str) -> Result<Loaded> {
     )
 }
 
-/// Removes the adapters and the driver.
+/// Removes the HCAs and the driver.
 pub fn unload(driver: Loaded) -> Result<()> {
     fabric::reset()?;
     wait::until_idle()?;

@@ -20,7 +20,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// The adapter on which the test plays the peer.
+    /// The HCA on which the test plays the peer.
     pub const PEER: &str = "ibdevsim1";
 }
 

@@ -93,7 +93,7 @@ impl Host {
         self.ping_with(peer, Family::V4, 84)
     }
 
-    /// The same for an IP packet of `len` bytes.
+    /// Checks that `peer` answers one echo request, which is an IP packet of `len` bytes.
     pub fn ping_with(&self, peer: &Self, family: Family, len: usize) -> Result<()> {
         let answered = Echo::new(self, peer, family, len)?.try_once(wait::timeout())?;
         answered
@@ -131,7 +131,8 @@ impl Flow {
         Ok(flow)
     }
 
-    /// The same, but the join is only under way: the fabric drops what is sent before it ends.
+    /// A flow to a multicast group that `to` has only begun to join. The fabric drops what is sent
+    /// before the join ends.
     pub fn joining(from: &Host, to: &Host, address: IpAddr) -> Result<Self> {
         let family = if address.is_ipv4() {
             Family::V4

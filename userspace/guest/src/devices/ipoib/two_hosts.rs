@@ -12,7 +12,7 @@ use anyhow::Result;
 use ib_wire::control::{Control, Limits};
 use rdmatest_protocol::Job;
 
-/// Two namespaces, each with an `ib0` on its own adapter: up, in datagram mode, and with IPv4 only.
+/// Two namespaces, each with an `ib0` on its own HCA: up, in datagram mode, and with IPv4 only.
 pub struct TwoHosts {
     pub a: Host,
     pub b: Host,
@@ -60,7 +60,7 @@ impl TwoHosts {
         [&self.a, &self.b]
     }
 
-    /// Adds the adapter of `host`, with `limits`, and brings its interface up.
+    /// Adds the HCA of `host`, with `limits`, and brings its interface up.
     pub fn plug_in(&self, host: &Host, limits: Limits) -> Result<()> {
         control(Control::Add(host.adapter, limits))?;
         link::move_to(&host.name, &host.space)?;
@@ -74,7 +74,7 @@ impl TwoHosts {
         self.wait_until_ready()
     }
 
-    /// Starts again, on new adapters with `limits`.
+    /// Starts again, on new HCAs with `limits`.
     pub fn replace_adapters(&self, limits: Limits) -> Result<()> {
         self.stop()?;
         self.hosts()
@@ -88,7 +88,7 @@ impl TwoHosts {
         Self::wait_for(&self.hosts())
     }
 
-    /// The same for any hosts.
+    /// Waits until each of `hosts` has dealt with every event, and can send.
     pub fn wait_for(hosts: &[&Host]) -> Result<()> {
         wait::until("the carrier and the broadcast group", || {
             wait::until_idle()?;

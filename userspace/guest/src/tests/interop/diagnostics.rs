@@ -95,7 +95,7 @@ fn smpquery(Managed { net, .. }: &Managed) -> Result<()> {
 
 /// perfquery reads the counters that sysfs shows, and resets them.
 fn perfquery(Managed { net, .. }: &Managed) -> Result<()> {
-    // Asked through the adapter's other port, so that asking does not count.
+    // Asked through the HCA's other port, so that asking does not count.
     let query = |options: &str| {
         programs::run(
             "perfquery",
@@ -121,7 +121,7 @@ fn perfquery(Managed { net, .. }: &Managed) -> Result<()> {
     expect_that("fewer packets after a reset", after < before, after)
 }
 
-/// saquery gets OpenSM's table of nodes and a path, over RMPP from the other adapter.
+/// saquery gets OpenSM's table of nodes and a path, over RMPP from the other HCA.
 fn saquery(Managed { net, .. }: &Managed) -> Result<()> {
     let nodes = programs::run("saquery", "-C ibdevsim1 NodeRecord")?;
     expect_eq("node records", nodes.matches("NodeRecord dump").count(), 4)?;
@@ -145,7 +145,7 @@ fn saquery(Managed { net, .. }: &Managed) -> Result<()> {
     )
 }
 
-/// ibping is answered by its server on the other adapter.
+/// ibping is answered by its server on the other HCA.
 fn ibping(Managed { net, .. }: &Managed) -> Result<()> {
     let server = Daemon::start("ibping", "-S -C ibdevsim1")?;
     let probe = net.b.address;

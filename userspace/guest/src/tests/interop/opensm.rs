@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! OpenSM as the fabric's manager.
+//! OpenSM as the fabric's SM.
 
 use super::managed::WithPrograms;
 use crate::devices::ipoib::{self, Interfaces};
@@ -56,7 +56,7 @@ fn ping(net: &Interfaces) -> Result<()> {
     ping_across(net, true)
 }
 
-/// The same under the built-in manager.
+/// ping crosses IPoIB under the built-in SM.
 fn ping_without_it(net: &Interfaces) -> Result<()> {
     ping_across(net, false)
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The built-in administrator's answers against OpenSM's, field by field.
+//! The built-in SA's answers against OpenSM's, field by field.
 
 use super::managed::WithPrograms;
 use crate::programs::OpenSm;
@@ -220,7 +220,7 @@ fn answers<T: Layout>(
     questions(&net)?.into_iter().map(answer).collect()
 }
 
-/// Each manager picks LIDs as it likes, so those are compared by what they stand for.
+/// Each SM picks LIDs as it likes, so those are compared by what they stand for.
 fn value(net: &Fabric, record: &[u8], field: ib_wire::layout::Field) -> String {
     use ib_wire::layout::Bits;
     if field.width == 128 {

@@ -16,6 +16,7 @@ tests! {
     ud_pingpong_past_mtu {}
     srq_pingpong {}
     rping {}
+        // These two run for a time, and one end may go while the other has sends under way.
     perftest { log_sets: ["rxe_failed_send"] }
     qperf { log_sets: ["rxe_failed_send"] }
     absent_device {}
@@ -89,7 +90,7 @@ fn expect_complaint(program: &str, options: &str, words: &str) -> Result<()> {
     )
 }
 
-/// Past the port's MTU it says so, instead of failing with a bare status.
+/// Past the port's MTU ibv_ud_pingpong says so, instead of failing with a bare status.
 fn ud_pingpong_past_mtu(_: &Rxe) -> Result<()> {
     expect_complaint(
         "ibv_ud_pingpong",

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! An administrator whose answers are lost, late or refusals.
+//! An SA whose answers are lost, late or refusals.
 
 use super::support::*;
 use crate::tests::prelude::*;
@@ -71,7 +71,7 @@ fn refused_path_for_arp(net: &TwoHosts) -> Result<()> {
     refusal.wait(1)
 }
 
-/// After a path query that the adapter would not even take, the interface can go down.
+/// After a path query that the HCA would not even take, the interface can go down.
 fn unsendable_path_query(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
     let failure = Fault::set(Verb::PostSend.on(0).fail())?;

@@ -266,7 +266,7 @@ fn one_queue(net: &TwoHosts) -> Result<()> {
     expect_one_queue(&child_with_four_queues(&net.a)?)
 }
 
-/// It still has one after a spell in connected mode.
+/// A child still has one send queue after a spell in connected mode.
 fn one_queue_after_mode_change(net: &TwoHosts) -> Result<()> {
     let child = child_with_four_queues(&net.a)?;
     [Mode::Connected, Mode::Datagram]

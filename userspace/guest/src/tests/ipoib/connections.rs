@@ -65,13 +65,13 @@ fn receive_error(net: &TwoHosts) -> Result<()> {
     expect_that("a dropped packet", net.b.counter("rx_dropped")? > 0, 0)
 }
 
-/// The same where the connection has its own receive queue.
+/// Without an SRQ too, a connection whose receive fails is replaced and the packet counts as dropped.
 fn receive_error_without_srq(net: &TwoHosts) -> Result<()> {
     net.replace_adapters(Limits::DEFAULT.max_srq(0))?;
     receive_error(net)
 }
 
-/// A send that the adapter will not take counts as an error, and the connection lives on.
+/// A send that the HCA will not take counts as an error, and the connection lives on.
 fn refused_send(net: &TwoHosts) -> Result<()> {
     net.connect()?;
     let flow = Flow::new(&net.a, &net.b)?;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! An adapter that fails sends, receives and verbs, in datagram mode.
+//! An HCA that fails sends, receives and verbs, in datagram mode.
 
 use super::support::*;
 use crate::devices::ipoib::SEND_RING;
@@ -50,7 +50,7 @@ fn send_error(net: &TwoHosts) -> Result<()> {
     flow.carry(100)
 }
 
-/// A send that the adapter will not take counts as an error, and takes no room in the ring.
+/// A send that the HCA will not take counts as an error, and takes no room in the ring.
 fn refused_send(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let flow = Flow::new(&net.a, &net.b)?;
@@ -160,7 +160,8 @@ fn failed_open(net: &TwoHosts) -> Result<()> {
     (0..3).try_for_each(|skip| open_twice(net, Verb::ModifyQp, skip))
 }
 
-/// So does one that fails while it fills the receive ring, and it frees the buffers that it has posted.
+/// An open that fails while it fills the receive ring frees the buffers that it has posted, and
+/// leaves the interface fit for the next.
 fn failed_first_receives(net: &TwoHosts) -> Result<()> {
     leaks::forget()?;
     open_twice(net, Verb::PostRecv, 3)?;

@@ -28,7 +28,7 @@ fn string(bytes: &[u8]) -> String {
         .into()
 }
 
-/// It names the driver, and the adapter's parent device as its bus.
+/// ethtool names the driver, and the HCA's parent device as its bus.
 fn driver(net: &TwoHosts) -> Result<()> {
     let info = expect_ok("GDRVINFO", net.a.ethtool(&[GDRVINFO]))?;
     let parent = std::fs::read_link("/sys/class/infiniband/ibdevsim0/device")?;

@@ -14,7 +14,7 @@ tests! {
     reregistration { guards: "IPoIB: Handle client reregister events" }
     failed_path_refresh { log_sets: [] }
     manager_restart {}
-    pkey_change { guards: "IPoIB: Fix pkey change flow for virtualization environments" }
+    pkey_change { guards: "c2904141696e (\"IPoIB: Fix pkey change flow for virtualization environments\")" }
     pkey_change_while_down {}
     new_qkey_and_mtu {}
     down_during_reregistration {}
@@ -52,7 +52,7 @@ fn own_lid_change(net: &TwoHosts) -> Result<()> {
     expect_eq("packets at the sender", net.a.counter("rx_packets")?, heard)
 }
 
-/// A peer that gets a new LID under traffic is reached again after the manager asks for re-registration.
+/// A peer that gets a new LID under traffic is reached again after the SM asks for re-registration.
 fn peer_lid_change(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let query = Fault::set(PATH_QUERY.watch())?;
@@ -89,7 +89,7 @@ fn failed_path_refresh(net: &TwoHosts) -> Result<()> {
     queries.wait(2)
 }
 
-/// Hosts lose their carrier with the manager, and find each other under the next one.
+/// Hosts lose their carrier with the SM, and find each other under the next one.
 fn manager_restart(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     control(Control::SmOff)?;
@@ -123,7 +123,7 @@ fn pkey_change(net: &TwoHosts) -> Result<()> {
     expect_partition(net)
 }
 
-/// It does so while it is down too.
+/// A parent follows the first entry of its port's P_Key table while it is down too.
 fn pkey_change_while_down(net: &TwoHosts) -> Result<()> {
     net.stop()?;
     [
@@ -139,7 +139,7 @@ fn pkey_change_while_down(net: &TwoHosts) -> Result<()> {
     expect_partition(net)
 }
 
-/// A manager that restarts with another Q_Key and MTU for the partition is followed in both.
+/// An SM that restarts with another Q_Key and MTU for the partition is followed in both.
 fn new_qkey_and_mtu(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     control(Control::Partition {
@@ -185,16 +185,16 @@ fn new_subnet_prefix(net: &TwoHosts) -> Result<()> {
         .change(sys::netlink::Body::default().bytes(libc::IFLA_ADDRESS, &address))?;
     wait::until_idle()?;
 
-    let manager = Requester::open(&Port::simulated(0, 1, None)?)?;
+    let sm = Requester::open(&Port::simulated(0, 1, None)?)?;
     let info = PortInfo {
         gid_prefix: PREFIX,
         state: 0,
         physical_state: 0,
-        ..manager.get(&[], attribute::PORT_INFO, 0)?
+        ..sm.get(&[], attribute::PORT_INFO, 0)?
     };
     expect_eq(
         "status of the Set",
-        manager.set(&[], attribute::PORT_INFO, 0, &info)?,
+        sm.set(&[], attribute::PORT_INFO, 0, &info)?,
         0,
     )?;
     wait::until_idle()?;

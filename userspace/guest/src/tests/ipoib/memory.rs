@@ -50,7 +50,7 @@ fn make_children(net: &TwoHosts, allocations: &Allocations) -> Result<u32> {
     )
 }
 
-/// The same on an adapter that refuses the child's QP, which ends each attempt.
+/// Does [`make_children`] on an HCA that refuses the child's QP, which ends each attempt.
 fn make_children_up_to_qp(net: &TwoHosts, allocations: &Allocations) -> Result<u32> {
     let no_qp = Fault::set(Verb::CreateQp.on(0).fail())?;
     let failed = make_children(net, allocations)?;
@@ -89,7 +89,7 @@ fn failed_allocations(net: &TwoHosts) -> Result<()> {
     leaks::expect_none()
 }
 
-/// Whichever fails once a new child has its QP, the adapter gets its objects back and nothing leaks.
+/// Whichever allocation fails once a new child has its QP, the HCA gets its objects back and nothing leaks.
 fn failed_allocations_after_qp(net: &TwoHosts) -> Result<()> {
     leaks::forget()?;
     let objects = || fabric::view("state", "adapter id=0");
@@ -107,7 +107,7 @@ fn failed_allocations_after_qp(net: &TwoHosts) -> Result<()> {
     leaks::expect_none()
 }
 
-/// No test of events, of the administrator, of errors or of connections loses memory.
+/// No test of events, of the SA, of errors or of connections loses memory.
 fn faults_leak_nothing(job: &Job) -> Result<()> {
     const SCANS_FOR_ITSELF: &str = "ipoib.errors.failed_first_receives";
     leaks::forget()?;

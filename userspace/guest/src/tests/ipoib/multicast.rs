@@ -37,7 +37,7 @@ fn broadcast(net: &TwoHosts) -> Result<()> {
     expect_eq("packets at the sender", net.a.counter("rx_packets")?, 0)
 }
 
-/// A socket's membership is a full join at the administrator, and ends with the socket.
+/// A socket's membership is a full join at the SA, and ends with the socket.
 fn join_and_leave(net: &TwoHosts) -> Result<()> {
     net.enable_ipv6()?;
     for group in [

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! An adapter that is removed under IPoIB.
+//! An HCA that is removed under IPoIB.
 
 use super::support::*;
 use crate::devices::ipoib::{Interfaces, Sockets};
@@ -17,7 +17,7 @@ tests! {
     send_in_flight { log_sets: ["task_dump"] }
 }
 
-/// Checks that `a`'s interfaces have gone with its adapter, and that a new adapter works.
+/// Checks that `a`'s interfaces have gone with its HCA, and that a new HCA works.
 fn replace_adapter(net: &TwoHosts) -> Result<()> {
     expect_eq(
         "interfaces after removal",
@@ -30,7 +30,7 @@ fn replace_adapter(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()
 }
 
-/// An adapter can be removed while it sends and receives.
+/// An HCA can be removed while it sends and receives.
 fn under_traffic(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let out = Flow::new(&net.a, &net.b)?;
@@ -42,7 +42,7 @@ fn under_traffic(net: &TwoHosts) -> Result<()> {
     replace_adapter(net)
 }
 
-/// It takes its running children along, of both kinds and in any namespace.
+/// Removing an HCA removes the running children of its interface, of both kinds and in any namespace.
 fn with_children(net: &TwoHosts) -> Result<()> {
     add_partition(&net.hosts(), 0x8001)?;
     net.a.write("create_child", "0x8001")?;
@@ -59,7 +59,7 @@ fn with_children(net: &TwoHosts) -> Result<()> {
     replace_adapter(net)
 }
 
-/// It can be removed while a path query waits for its answer, with packets queued behind it.
+/// An HCA can be removed while a path query waits for its answer, with packets queued behind it.
 fn during_requests(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
     let query = Fault::set(PATH_QUERY.hold())?;

@@ -81,7 +81,7 @@ fn group_mtus(net: &TwoHosts) -> Result<()> {
     carry_all(net, Family::V6, &around(4092, Family::V6))
 }
 
-/// An MTU that the administrator lowers holds on the wire, down to the least that each IP version allows.
+/// An MTU that the user lowers holds on the wire, down to the least that each IP version allows.
 fn small_mtus(net: &TwoHosts) -> Result<()> {
     net.enable_ipv6()?;
     net.hosts()
@@ -94,7 +94,7 @@ fn small_mtus(net: &TwoHosts) -> Result<()> {
     })
 }
 
-/// An adapter that gathers only two pieces carries packets that have more.
+/// An HCA that gathers only two pieces carries packets that have more.
 fn few_sges(net: &TwoHosts) -> Result<()> {
     net.replace_adapters(Limits::DEFAULT.max_sge(2))?;
     Stream::carry(&net.a, &net.b, Family::V4, 300_000)
@@ -141,13 +141,13 @@ fn connected(net: &TwoHosts) -> Result<()> {
     carry_connected(net)
 }
 
-/// The same where each connection has its own receive queue.
+/// Connected mode carries packets of every size where each connection has its own receive queue.
 fn connected_without_srq(net: &TwoHosts) -> Result<()> {
     net.replace_adapters(Limits::DEFAULT.max_srq(0))?;
     carry_connected(net)
 }
 
-/// An adapter that scatters into only four pages lowers the MTU of connected mode to match.
+/// An HCA that scatters into only four pages lowers the MTU of connected mode to match.
 fn connected_with_few_sges(net: &TwoHosts) -> Result<()> {
     net.replace_adapters(Limits::DEFAULT.max_sge(2).max_srq_sge(4))?;
     net.set_mode(Mode::Connected)?;
@@ -172,7 +172,7 @@ fn mixed_peers(net: &TwoHosts) -> Result<()> {
         .try_for_each(|family| carry_all(net, family, &[100, 30_000]))
 }
 
-/// Both modes work when completions come from a hard interrupt, as they do from an adapter.
+/// Both modes work when completions come from a hard interrupt, as they do from an HCA.
 fn from_interrupts(net: &TwoHosts) -> Result<()> {
     control(Control::Interrupts(true))?;
     net.a.set_mode(Mode::Connected)?;

@@ -134,7 +134,7 @@ fn forwarding_table(net: &Fabric) -> Result<()> {
     Ok(())
 }
 
-/// The switch tells an outside manager of a link that goes down, by a trap and by a flag.
+/// The switch tells an outside SM of a link that goes down, by a trap and by a flag.
 fn link_trap(net: &Fabric) -> Result<()> {
     control(Control::SmOff)?;
     let client = Requester::open(&net.a)?;

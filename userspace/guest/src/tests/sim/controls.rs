@@ -17,7 +17,7 @@ tests! {
     refusals {}
 }
 
-/// Every adapter can be added, gets its umad and issm devices, and takes them along when it goes.
+/// Every HCA can be added, gets its umad and issm devices, and takes them along when it goes.
 fn adapters(net: &Fabric) -> Result<()> {
     let limits = Limits::DEFAULT.ports(2).grh_required(1);
     (2..8).try_for_each(|adapter| control(Control::Add(adapter, limits)))?;
@@ -84,7 +84,7 @@ fn reregister(_: &Fabric) -> Result<()> {
     expect_eq("events", fabric::view("traffic", "event")?.len(), 3)
 }
 
-/// With the manager off, ports wait in Init with no LID.
+/// With the SM off, ports wait in Init with no LID.
 fn manager(net: &Fabric) -> Result<()> {
     for (setting, expected) in [(Control::SmOff, [2, 0, 0]), (Control::SmOn, [4, 4, 1])] {
         control(setting)?;
@@ -155,7 +155,10 @@ fn bytes(net: &Fabric) -> Result<()> {
 
 /// A bad control gets its errno and changes nothing.
 fn refusals(_: &Fabric) -> Result<()> {
-    control("fault taken watch class=9")?;
+    control(Control::Fault(
+        "taken",
+        Packets::mads(class::VENDOR).watch(),
+    ))?;
     let before = fabric::settings()?;
     for (text, errno) in [
         ("explode", Errno::EINVAL),

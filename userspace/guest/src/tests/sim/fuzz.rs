@@ -47,7 +47,7 @@ fn mads(net: &Fabric) -> Result<()> {
         .agent(Address::smi(0))
         .send(Address::smi(PERMISSIVE_LID), last.with(0, &header))?;
     fabric::expect_hits("last", 1)?;
-    // A Set that has arrived at another adapter takes effect only when its MAD layer gets to it.
+    // A Set that has arrived at another HCA takes effect only when its MAD layer gets to it.
     wait::until_idle()?;
     repair()?;
     let switch: NodeInfo = Requester::open(&net.b)?.get(&[1], attribute::NODE_INFO, 0)?;
@@ -114,7 +114,7 @@ fn controls(_: &Fabric) -> Result<()> {
         if fastrand::u8(..10) == 0 {
             text.extend(std::iter::repeat_with(|| fastrand::char(..)).take(fastrand::usize(..400)));
         }
-        // An adapter that cannot make its QPs is a fault at work, and is not what this looks for.
+        // An HCA that cannot make its QPs is a fault at work, and is not what this looks for.
         if text.starts_with("add") {
             control(Control::ClearAll)?;
         }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The simulator carries the kernel's own IPoIB, which takes nearly all of it: the administrator,
+//! The simulator carries the kernel's own IPoIB, which takes nearly all of it: the SA,
 //! multicast, UD, and the connection manager with RC.
 
 use crate::devices::ipoib::Interfaces;
@@ -29,7 +29,7 @@ fn connected(net: &Interfaces) -> Result<()> {
     )
 }
 
-/// The same where the adapters have no SRQ.
+/// A packet of 60000 bytes crosses as one message where the HCAs have no SRQ.
 fn connected_without_srq(net: &Interfaces) -> Result<()> {
     carry(
         net,

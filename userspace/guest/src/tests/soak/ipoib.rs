@@ -2,9 +2,9 @@
 
 //! IPoIB over time. Both tests print their figures.
 
+use super::faults::FaultKind;
 use super::gauges::{self, DeepestStack};
 use super::memory::Trend;
-use super::upsets::Upset;
 use crate::devices::link;
 use crate::harness::fixture::Fixture;
 use crate::harness::{kunit, leaks};
@@ -57,7 +57,7 @@ impl Fixture for Soak {
     }
 }
 
-/// 1, 2 and 4 TCP streams run beside RC traffic while the fabric is upset again and again. No byte
+/// 1, 2 and 4 TCP streams run beside RC traffic while one fault follows another. No byte
 /// is lost, the kernel reports nothing, and memory does not grow.
 fn streams(soak: &Soak) -> Result<()> {
     [Control::Workers(4), Control::Interrupts(true)]
@@ -79,7 +79,7 @@ fn streams(soak: &Soak) -> Result<()> {
     {
         bytes += round(soak, count, &mut history).inspect_err(|_| {
             println!(
-                "last upsets: {:?}",
+                "last faults: {:?}",
                 &history[history.len().saturating_sub(8)..]
             )
         })?;
@@ -91,7 +91,7 @@ fn streams(soak: &Soak) -> Result<()> {
     let mut kinds = BTreeMap::new();
     history
         .iter()
-        .for_each(|(upset, _)| *kinds.entry(upset).or_insert(0) += 1);
+        .for_each(|(fault, _)| *kinds.entry(fault).or_insert(0) += 1);
     println!(
         "{} rounds in {} s: {} packets, {} MiB of TCP",
         memory.rounds(),
@@ -109,18 +109,22 @@ fn streams(soak: &Soak) -> Result<()> {
 }
 
 /// Returns the bytes that `count` streams have carried.
-fn round(Soak { net, job }: &Soak, count: usize, history: &mut Vec<(Upset, u8)>) -> Result<u64> {
+fn round(
+    Soak { net, job }: &Soak,
+    count: usize,
+    history: &mut Vec<(FaultKind, u8)>,
+) -> Result<u64> {
     let ends = |index: usize| (net.hosts()[index % 2], net.hosts()[1 - index % 2]);
     let streams = (0..count)
         .map(|index| Stream::connect(ends(index).0, ends(index).1, Family::BOTH[index / 2]))
         .collect::<Result<Vec<_>>>()?;
     Stream::during(&streams, || {
         for _ in 0..4 {
-            let upset = Upset::draw();
+            let fault = FaultKind::random();
             let (host, peer) = ends(fastrand::usize(..2));
-            history.push((upset, host.adapter));
-            upset.inflict(host, peer)?;
-            // More than the sockets hold, so these bytes have crossed after the upset.
+            history.push((fault, host.adapter));
+            fault.inject(host, peer)?;
+            // More than the sockets hold, so these bytes have crossed after the fault.
             streams
                 .iter()
                 .try_for_each(|stream| stream.advance(512 << 10))?;

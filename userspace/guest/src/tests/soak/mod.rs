@@ -2,8 +2,8 @@
 
 //! `soak.*`: tests that take minutes, and run only when a glob names them.
 
+mod faults;
 mod gauges;
 mod memory;
-mod upsets;
 
 groups!("soak");

@@ -69,7 +69,7 @@ fn sysfs(port: &Port) -> Result<()> {
     )
 }
 
-/// Each umad and issm device names its adapter and port in sysfs, for anyone to read.
+/// Each umad and issm device names its HCA and port in sysfs, for anyone to read.
 fn attributes(port: &Port) -> Result<()> {
     for (kind, name) in [("umad", port.umad.clone())]
         .into_iter()

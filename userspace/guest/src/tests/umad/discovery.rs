@@ -39,7 +39,7 @@ fn by_netlink(port: &Port) -> Result<()> {
     expect_found(port, "umad", port.umad.clone())
 }
 
-/// The same for its issm device.
+/// RDMA netlink names a port's issm device, as it does the umad device.
 fn issm_by_netlink(port: &Port) -> Result<()> {
     expect_found(port, "issm", port.issm()?.context("no issm device")?)
 }

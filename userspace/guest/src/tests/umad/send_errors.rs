@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Sends that the MAD layer or the adapter cannot carry out at once, or at all.
+//! Sends that the MAD layer or the HCA cannot carry out at once, or at all.
 
 use super::support::{OUI, expect_timed_out, request, vendor_send};
 use crate::sys::raw_io::BadBuffer;
@@ -46,7 +46,7 @@ fn short_of_class_header(port: &Port) -> Result<()> {
     expect_eq("id of the first MAD to arrive", umad.receive()?.tid(), 2)
 }
 
-/// A write fails with the error of the adapter, and its transaction id is free for the next.
+/// A write fails with the error of the HCA, and its transaction id is free for the next.
 fn refused_by_adapter(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;

@@ -57,7 +57,7 @@ fn local(net: &Fabric) -> Result<()> {
     )
 }
 
-/// A directed SMP reaches the far adapter, and returns with each hop's port recorded.
+/// A directed SMP reaches the far HCA, and returns with each hop's port recorded.
 fn directed(net: &Fabric) -> Result<()> {
     let request = DirectedRoute::request(method::GET, attribute::NODE_INFO, 0, &[2, 3]);
     let response = Requester::open(&net.a2)?.ask(Address::smi(PERMISSIVE_LID), request)?;
@@ -97,11 +97,11 @@ fn lid_routed(net: &Fabric) -> Result<()> {
     )
 }
 
-/// An SMP that the adapter leaves alone reaches a process, whose answer finds the way back.
+/// An SMP that the HCA leaves alone reaches a process, whose answer finds the way back.
 fn to_a_manager(net: &Fabric) -> Result<()> {
     let client = Requester::open(&net.a)?;
     let umad = net.b.open()?;
-    let manager = umad.agent(Registration {
+    let sm = umad.agent(Registration {
         qpn: 0,
         class: class::SUBNET_DIRECTED,
         ..Registration::SERVER
@@ -122,7 +122,7 @@ fn to_a_manager(net: &Fabric) -> Result<()> {
     )?;
     let mut response = request.data.clone();
     request.mad().response(0x8000).encode(&mut response);
-    manager.send(request.header.address, response)?;
+    sm.send(request.header.address, response)?;
     expect_eq(
         "attribute of the response",
         client.umad.receive()?.mad().attribute,

@@ -20,7 +20,7 @@ tests! {
     new_namespace { features: ["rxe_disassociate"], log_sets: ["rxe_no_qp1"] }
 }
 
-/// It names its interface, however long that name is, shares its state, and goes with it.
+/// An rxe device names its interface, however long that name is, shares its state, and goes with it.
 fn follows_interface(_: &Port) -> Result<()> {
     const DIR: &str = "/sys/class/infiniband/second";
     for name in ["d", "fifteen-letters"] {

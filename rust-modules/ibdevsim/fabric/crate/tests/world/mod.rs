@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! A fabric with two adapters and the memory behind them, for the property tests and the fuzzer.
+//! A fabric with two HCAs and the memory behind them, for the property tests and the fuzzer.
 
 use ib_wire::smp::PERMISSIVE_LID;
 use ib_wire::verbs::*;
@@ -26,7 +26,7 @@ impl Memory for Arena {
     }
 }
 
-/// Adapters 0 and 1, with LIDs 2 and 4.
+/// HCAs 0 and 1, with LIDs 2 and 4.
 pub struct World {
     pub fabric: Fabric,
     pub arena: Arena,
@@ -141,7 +141,7 @@ impl World {
         }
     }
 
-    /// A QP on each adapter, and the way from the first to the second.
+    /// A QP on each HCA, and the way from the first to the second.
     pub fn pair(&mut self, kind: QpKind) -> (Qp, Qp, Destination) {
         let a = self.qp(0, kind);
         let b = self.qp(1, kind);

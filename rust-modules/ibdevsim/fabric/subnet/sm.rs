@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The built-in subnet manager. It sets ports up through the same code as an outside one's SMPs.
+//! The built-in subnet manager (SM). It sets ports up through the same code as an outside one's SMPs.
 
 use super::super::{require, Error, Result};
 use super::{Node, Port, PortId, Subnet, LIDS, MLIDS, NO_PORT, PKEYS};
@@ -13,7 +13,7 @@ const SM_LID: u16 = 1;
 pub(super) const SUBNET_TIMEOUT: u8 = 18;
 
 impl Subnet {
-    /// Forgets the LIDs, routes, groups and disabled ports of any manager, and turns the built-in
+    /// Forgets the LIDs, routes, groups and disabled ports of any SM, and turns the built-in
     /// one on or off.
     pub(in super::super) fn restart(&mut self, managed: bool) {
         self.managed = false;
@@ -52,7 +52,7 @@ impl Subnet {
         }
     }
 
-    /// Whether the built-in manager is on.
+    /// Whether the built-in SM is on.
     pub(in super::super) fn is_managed(&self) -> bool {
         self.managed
     }
@@ -160,7 +160,7 @@ impl Subnet {
         });
     }
 
-    /// Does what a restarted manager does: forgets a port's memberships, and asks for them again.
+    /// Does what a restarted SM does: forgets a port's memberships, and asks for them again.
     pub(in super::super) fn reregister(&mut self, id: PortId) {
         self.leave_all_groups(id);
         self.change(Node::Port(id), 0, |info| PortInfo {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The built-in subnet administrator: its dispatch, and path records.
+//! The built-in subnet administrator (SA): its dispatch, and path records.
 //!
 //! Where the specification leaves a choice, it answers as OpenSM does. `interop.sa.*` compares.
 
-use super::manager::SUBNET_TIMEOUT;
+use super::sm::SUBNET_TIMEOUT;
 use super::sma::guid;
 use super::{Node, PortId, Subnet};
 use crate::wire::mad::status::{BAD_VERSION, UNSUPPORTED_ATTRIBUTE, UNSUPPORTED_METHOD};

@@ -5,8 +5,9 @@
 use crate::tests::prelude::*;
 use ib_wire::sa;
 
+/// A change to the subnet, or a fault on its packets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Upset {
+pub enum FaultKind {
     LinkFlap,
     NewLid,
     Reregistration,
@@ -21,7 +22,7 @@ pub enum Upset {
     RefusedPath,
 }
 
-impl Upset {
+impl FaultKind {
     const ALL: [Self; 12] = [
         Self::LinkFlap,
         Self::NewLid,
@@ -37,12 +38,13 @@ impl Upset {
         Self::RefusedPath,
     ];
 
-    pub fn draw() -> Self {
+    pub fn random() -> Self {
         Self::ALL[fastrand::usize(..Self::ALL.len())]
     }
 
-    /// Does it to `host`, whose streams must be flowing. What it draws does not depend on timing.
-    pub fn inflict(self, host: &Host, peer: &Host) -> Result<()> {
+    /// Does the fault to `host`, whose streams must be flowing. The random numbers that this takes
+    /// do not depend on timing.
+    pub fn inject(self, host: &Host, peer: &Host) -> Result<()> {
         let port = host.port();
         let connected = host.options()?.mode == Some(Mode::Connected as u16);
         let traffic = if connected { Packets::RC } else { Packets::UD }.from(port);

@@ -3,7 +3,7 @@
 //! The model: HCAs on one switch, with their queues, agents and faults.
 //!
 //! It knows nothing of the kernel. The caller holds one lock around it, gives it the time and the
-//! memory that work requests name, and passes its [`Notice`]s on. Only constructors allocate, so
+//! memory that work requests name, and passes its [`Callback`]s on. Only constructors allocate, so
 //! every method may run in atomic context.
 
 mod collections;
@@ -51,7 +51,7 @@ pub type Owner = usize;
 
 /// A callback that is due. It must be made with the lock released.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Notice {
+pub enum Callback {
     /// An armed CQ has a new entry.
     Completion(Owner),
     /// An event of a CQ.
@@ -64,7 +64,7 @@ pub enum Notice {
     Port(Owner, u8, Event),
 }
 
-impl Notice {
+impl Callback {
     /// The object whose handler is to be called.
     pub fn owner(self) -> Owner {
         let (Self::Completion(owner)
@@ -143,7 +143,7 @@ impl Fabric {
             .min()
     }
 
-    /// Whether a post has left something for [`Fabric::step`] or [`Fabric::take_notice`].
+    /// Whether a post has left something for [`Fabric::step`] or [`Fabric::take_callback`].
     pub fn has_queued_work(&self) -> bool {
         self.objects.has_work()
     }
@@ -162,18 +162,18 @@ impl Fabric {
     }
 
     /// Whether a callback may be due.
-    pub fn has_notice(&self) -> bool {
-        self.objects.has_notice() || self.subnet.has_event()
+    pub fn has_callback(&self) -> bool {
+        self.objects.has_callback() || self.subnet.has_event()
     }
 
     /// The next callback that is due, to an object that is not `busy` with another.
-    pub fn take_notice_unless(&mut self, busy: impl Fn(Owner) -> bool) -> Option<Notice> {
-        if let Some(notice) = self.objects.take_notice(&busy) {
-            return Some(notice);
+    pub fn take_callback_unless(&mut self, busy: impl Fn(Owner) -> bool) -> Option<Callback> {
+        if let Some(callback) = self.objects.take_callback(&busy) {
+            return Some(callback);
         }
         let (owner, port, event) = self.subnet.take_event(busy)?;
         self.traffic.record_event(self.now_ms, port, event);
-        Some(Notice::Port(owner, port.number, event))
+        Some(Callback::Port(owner, port.number, event))
     }
 
     fn violation(&mut self, adapter: u8, what: core::fmt::Arguments<'_>) {

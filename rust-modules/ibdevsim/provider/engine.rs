@@ -7,7 +7,7 @@
 
 use crate::fabric::control::{Change, Dispatch, View, MAX_WORKERS};
 use crate::fabric::faults::{Gate, Name};
-use crate::fabric::{self, Fabric, Memory, Notice, Owner};
+use crate::fabric::{self, Callback, Fabric, Memory, Owner};
 use crate::rdma::interrupt::{without_softirqs, Handler, Interrupt};
 use crate::rdma::panic::{PanicHandler, PanicNotifier};
 use crate::rdma::provider::{callbacks, VirtualDma};
@@ -38,10 +38,10 @@ impl Memory for VirtualDma {
 ///
 /// # Invariants
 ///
-/// The model made `notice`, and entry `place` of [`State::calling`] holds its owner.
+/// The model made `callback`, and entry `place` of [`State::calling`] holds its owner.
 struct Call {
     place: usize,
-    notice: Notice,
+    callback: Callback,
 }
 
 struct State {
@@ -62,11 +62,11 @@ impl State {
             .iter()
             .position(Option::is_none)
             .filter(|_| self.removers == 0)?;
-        let notice = self
+        let callback = self
             .fabric
-            .take_notice_unless(|owner| calling.contains(&Some(owner)))?;
-        calling[place] = Some(notice.owner());
-        Some(Call { place, notice })
+            .take_callback_unless(|owner| calling.contains(&Some(owner)))?;
+        calling[place] = Some(callback.owner());
+        Some(Call { place, callback })
     }
 
     /// Moves at most one message. Returns whether there was anything to do.
@@ -85,7 +85,7 @@ impl State {
     }
 
     fn wants_interrupt(&self) -> bool {
-        self.fabric.dispatch().interrupts && self.fabric.has_notice()
+        self.fabric.dispatch().interrupts && self.fabric.has_callback()
     }
 }
 
@@ -110,18 +110,18 @@ impl Shared {
 
     /// Makes a callback, and ends it. The lock must not be held, since handlers post again.
     #[allow(unsafe_code)]
-    fn call_back(&self, Call { place, notice }: Call, in_task: bool) {
+    fn call_back(&self, Call { place, callback }: Call, in_task: bool) {
         // SAFETY: The model names only objects that it holds, each with an event of its own kind,
         // and none before its ULP has put it to use. By the invariant of `Engine` the owner is that
         // object's handle. It is in `calling`, so no second callback of the object begins, and
         // `between_callbacks` holds the object's destruction back.
         let call = || unsafe {
-            match notice {
-                Notice::Completion(cq) => callbacks::completion(cq),
-                Notice::Cq(cq, event) => callbacks::cq_event(cq, event),
-                Notice::Qp(qp, event) => callbacks::qp_event(qp, event),
-                Notice::Srq(srq, event) => callbacks::srq_event(srq, event),
-                Notice::Port(hca, port, event) => callbacks::port_event(hca, port.into(), event),
+            match callback {
+                Callback::Completion(cq) => callbacks::completion(cq),
+                Callback::Cq(cq, event) => callbacks::cq_event(cq, event),
+                Callback::Qp(qp, event) => callbacks::qp_event(qp, event),
+                Callback::Srq(srq, event) => callbacks::srq_event(srq, event),
+                Callback::Port(hca, port, event) => callbacks::port_event(hca, port.into(), event),
             }
         };
         if in_task {

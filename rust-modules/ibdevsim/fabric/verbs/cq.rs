@@ -5,7 +5,7 @@
 use super::super::collections::Ring;
 use super::super::faults::Verb;
 use super::super::subnet::Limits;
-use super::super::{require, Error, Fabric, Notice, Owner, Result};
+use super::super::{require, Callback, Error, Fabric, Owner, Result};
 use super::queues::NO_MEMORY;
 use super::{Id, Objects, FULL};
 use crate::wire::verbs::{Completion, Event, Status};
@@ -56,9 +56,9 @@ impl Objects {
     pub(super) fn purge(&mut self, cq: Id, qp: Owner) {
         let cq = &mut self.cqs[cq];
         cq.entries.retain(|(owner, _)| *owner != qp);
-        let notice = Notice::Completion(cq.owner);
-        if cq.entries.is_empty() && self.notices.iter().any(|due| *due == notice) {
-            self.notices.retain(|due| *due != notice);
+        let callback = Callback::Completion(cq.owner);
+        if cq.entries.is_empty() && self.callbacks.iter().any(|due| *due == callback) {
+            self.callbacks.retain(|due| *due != callback);
             cq.armed = Some(Arm::Next);
         }
     }
@@ -80,7 +80,7 @@ impl Fabric {
     /// Removes a CQ that no QP uses.
     pub fn destroy_cq(&mut self, id: Id) -> Option<CompletionQueue> {
         let cq = self.objects.cqs.remove(id)?;
-        self.objects.notices.retain(|due| !matches!(*due, Notice::Completion(owner) | Notice::Cq(owner, _) if owner == cq.owner));
+        self.objects.callbacks.retain(|due| !matches!(*due, Callback::Completion(owner) | Callback::Cq(owner, _) if owner == cq.owner));
         self.objects.usage_mut(cq.adapter).cqs -= 1;
         Some(cq)
     }
@@ -106,7 +106,7 @@ impl Fabric {
         }
         if !cq.entries.push((qp, completion)) {
             cq.overrun = true;
-            self.objects.announce(Notice::Cq(owner, Event::CqError));
+            self.objects.announce(Callback::Cq(owner, Event::CqError));
             return self.violation(adapter, format_args!("a CQ has overrun"));
         }
         let urgent = solicited || completion.status != Status::Success;
@@ -115,7 +115,7 @@ impl Fabric {
             .take_if(|arm| *arm == Arm::Next || urgent)
             .is_some()
         {
-            self.objects.announce(Notice::Completion(owner));
+            self.objects.announce(Callback::Completion(owner));
         }
     }
 }

@@ -4,7 +4,7 @@
 
 use super::super::packet::{Packet, Transport};
 use super::super::subnet::{Node, PortId};
-use super::super::{Fabric, Memory, Notice};
+use super::super::{Callback, Fabric, Memory};
 use super::queues::WorkQueue;
 use super::{Id, Objects};
 use crate::wire::grh::Grh;
@@ -184,8 +184,8 @@ impl Fabric {
 
         let qp = &mut self.objects.qps[id];
         if !core::mem::replace(&mut qp.established, true) && qp.state == QpState::ReadyToReceive {
-            let notice = Notice::Qp(qp.owner, Event::Established);
-            self.objects.announce(notice);
+            let callback = Callback::Qp(qp.owner, Event::Established);
+            self.objects.announce(callback);
         }
         // Every packet but the last must be exactly the receiver's MTU, and none longer.
         let fits_mtu =
@@ -249,8 +249,8 @@ impl Fabric {
             .filter(|srq| srq.receives.len() < srq.limit as usize)
         {
             srq.limit = 0;
-            let notice = Notice::Srq(srq.owner, Event::SrqLimit);
-            self.objects.announce(notice);
+            let callback = Callback::Srq(srq.owner, Event::SrqLimit);
+            self.objects.announce(callback);
         }
         if status != Status::Success {
             self.enter_error(id);

@@ -19,7 +19,7 @@ pub use srq::SharedQueue;
 use super::collections::{Ring, Slab};
 use super::faults::Verb;
 use super::subnet::{Limits, ADAPTERS};
-use super::{require, Error, Fabric, Notice, Owner, Result};
+use super::{require, Callback, Error, Fabric, Owner, Result};
 use crate::wire::verbs::AddressVector;
 use crate::wire::Gid;
 use core::fmt;
@@ -93,7 +93,7 @@ pub(super) struct Objects {
     /// No QP waits for an earlier time.
     pub(super) next_timer: Option<u64>,
     /// Each at most once, so there is room for all that the tables' objects can have.
-    notices: Ring<Notice>,
+    callbacks: Ring<Callback>,
     /// Keeps a new QP from getting the number of one that has just gone.
     generation: u32,
 }
@@ -110,7 +110,7 @@ impl Objects {
             special: Default::default(),
             ready: Ring::new(MAX_QPS)?,
             next_timer: None,
-            notices: Ring::new(2 * MAX_CQS + 2 * MAX_QPS + MAX_SRQS)?,
+            callbacks: Ring::new(2 * MAX_CQS + 2 * MAX_QPS + MAX_SRQS)?,
             generation: 0,
         })
     }
@@ -124,22 +124,25 @@ impl Objects {
     }
 
     pub(super) fn has_work(&self) -> bool {
-        !self.ready.is_empty() || !self.notices.is_empty()
+        !self.ready.is_empty() || !self.callbacks.is_empty()
     }
 
-    pub(super) fn has_notice(&self) -> bool {
-        !self.notices.is_empty()
+    pub(super) fn has_callback(&self) -> bool {
+        !self.callbacks.is_empty()
     }
 
-    pub(super) fn take_notice(&mut self, busy: impl Fn(Owner) -> bool) -> Option<Notice> {
-        let notice = *self.notices.iter().find(|notice| !busy(notice.owner()))?;
-        self.notices.retain(|due| *due != notice);
-        Some(notice)
+    pub(super) fn take_callback(&mut self, busy: impl Fn(Owner) -> bool) -> Option<Callback> {
+        let callback = *self
+            .callbacks
+            .iter()
+            .find(|callback| !busy(callback.owner()))?;
+        self.callbacks.retain(|due| *due != callback);
+        Some(callback)
     }
 
-    fn announce(&mut self, notice: Notice) {
-        if self.notices.iter().all(|due| *due != notice) {
-            self.notices.push(notice);
+    fn announce(&mut self, callback: Callback) {
+        if self.callbacks.iter().all(|due| *due != callback) {
+            self.callbacks.push(callback);
         }
     }
 }

@@ -4,7 +4,7 @@
 
 use super::super::faults::Verb;
 use super::super::subnet::{Limits, PortId, PKEYS};
-use super::super::{require, Error, Fabric, Notice, Owner, Result};
+use super::super::{require, Callback, Error, Fabric, Owner, Result};
 use super::queues::{WorkQueue, NO_MEMORY};
 use super::send::Progress;
 use super::{Attachment, Id, Objects, FULL, MAX_QPS};
@@ -160,8 +160,8 @@ impl Objects {
         let owner = qp.owner;
         let init = qp.init;
         self.ready.retain(|ready| *ready != id);
-        self.notices
-            .retain(|due| !matches!(*due, Notice::Qp(own, _) if own == owner));
+        self.callbacks
+            .retain(|due| !matches!(*due, Callback::Qp(own, _) if own == owner));
         self.purge(init.send_cq, owner);
         self.purge(init.receive_cq, owner);
     }
@@ -300,7 +300,7 @@ impl Fabric {
         let shares = qp.init.srq.is_some();
         self.flush(id);
         if shares && old != QpState::Error {
-            self.objects.announce(Notice::Qp(owner, Event::LastWqe));
+            self.objects.announce(Callback::Qp(owner, Event::LastWqe));
         }
     }
 

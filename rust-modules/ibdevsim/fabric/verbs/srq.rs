@@ -4,7 +4,7 @@
 
 use super::super::faults::Verb;
 use super::super::subnet::Limits;
-use super::super::{require, Error, Fabric, Notice, Owner, Result};
+use super::super::{require, Callback, Error, Fabric, Owner, Result};
 use super::queues::{WorkQueue, NO_MEMORY};
 use super::{Id, FULL};
 use crate::wire::verbs::{QueueSize, Sge};
@@ -59,8 +59,8 @@ impl Fabric {
     pub fn destroy_srq(&mut self, id: Id) -> Option<SharedQueue> {
         let srq = self.objects.srqs.remove(id)?;
         self.objects
-            .notices
-            .retain(|due| !matches!(*due, Notice::Srq(owner, _) if owner == srq.owner));
+            .callbacks
+            .retain(|due| !matches!(*due, Callback::Srq(owner, _) if owner == srq.owner));
         self.objects.usage_mut(srq.adapter).srqs -= 1;
         Some(srq)
     }

@@ -114,7 +114,7 @@ proptest! {
             for adapter in 0..4 {
                 let _ = world.fabric.subnet.adapter_mut(adapter).map(|own| own.owner = Some(adapter.into()));
             }
-            while let Some(ibdevsim_fabric::fabric::Notice::Port(adapter, port, _)) = world.fabric.take_notice_unless(|_| false) {
+            while let Some(ibdevsim_fabric::fabric::Callback::Port(adapter, port, _)) = world.fabric.take_callback_unless(|_| false) {
                 prop_assert!(world.fabric.subnet.port_id(adapter as u8, port.into()).is_ok(), "{}", text);
             }
         }

@@ -76,7 +76,7 @@ impl World {
     /// Runs until nothing is left to do, at any time to come.
     pub fn settle(&mut self) {
         for _ in 0..100_000 {
-            while self.fabric.take_notice_unless(|_| false).is_some() {}
+            while self.fabric.take_callback_unless(|_| false).is_some() {}
             if !self.fabric.step(self.now, &self.arena) {
                 let Some(time) = self.fabric.next_timer() else {
                     return;

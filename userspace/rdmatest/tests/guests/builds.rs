@@ -4,7 +4,7 @@
 
 use crate::run::{is_alive, run, start};
 use crate::scratch::{Tree, USER_MAD};
-use crate::support::assert_has;
+use crate::support::{Ran, assert_has, rdmatest};
 use rustix::process::Signal;
 
 const QUICK: &str = "umad.abi.sysfs.rxe";
@@ -128,4 +128,78 @@ fn a_damaged_cache_entry_is_built_again() {
         &run(&tree, &[QUICK], 0).ran.stderr,
         "is damaged, so it is made again",
     );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn damage_to_an_object_the_mirror_or_a_probe_is_not_the_kernels() {
+    let tree = Tree::pristine();
+    touch_user_mad(&tree);
+    run(&tree, &[QUICK], 0);
+    let cache = rdmatest::host::cache::Cache::location().unwrap();
+    let lock = std::fs::File::open(cache.join("mirrors/7.3.lock")).unwrap();
+    lock.lock().unwrap();
+    let is_layouts = |path: &std::path::PathBuf| {
+        String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default())
+            .contains("IB_USER_MAD_ABI_VERSION")
+    };
+    let in_mirror = [
+        "x86_64-fast/drivers/infiniband/core/ib_umad.mod.o",
+        "source/drivers/infiniband/core/smi.c",
+    ];
+    let probes = rdmatest::host::files::children(cache.join("probes")).filter(is_layouts);
+    for path in probes.chain(in_mirror.map(|name| cache.join("mirrors/7.3").join(name))) {
+        assert!(path.exists(), "{path:?}");
+        std::fs::write(path, "damaged").unwrap();
+    }
+    drop(lock);
+    touch_user_mad(&tree);
+    run(&tree, &["umad.abi.layouts"], 0);
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn reports_inside_the_tree_are_no_part_of_it() {
+    let tree = Tree::pristine();
+    let in_tree =
+        |args: &[&str]| Ran::from(rdmatest(args).current_dir(tree.path()).output().unwrap());
+    let commit = |ran: Ran| {
+        ran.stdout
+            .lines()
+            .find(|line| line.starts_with("Commit:"))
+            .unwrap()
+            .to_owned()
+    };
+    let clean = commit(run(&tree, &[QUICK], 0).ran);
+    let parts = [
+        in_tree(&["run", QUICK, "--output=out/a", "--json=a.json"]),
+        in_tree(&["run", "umad.abi.layouts", "--output=out/b", "--json=b.json"]),
+        in_tree(&["report", "a.json", "b.json"]),
+    ];
+    for name in ["out", "a.json", "b.json"] {
+        rdmatest::host::files::remove(&tree.path().join(name)).unwrap();
+    }
+    assert_eq!(parts.map(|ran| commit(ran.exits(0))), [clean.as_str(); 3]);
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_refused_fragment_names_each_lost_option_and_why() {
+    let fragment = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(
+        &fragment,
+        "CONFIG_NVME_RDMA=m\nCONFIG_NVME_TARGET_RDMA=m\nCONFIG_TYPO=y\nCONFIG_NLATTR=n\n",
+    )
+    .unwrap();
+    let args = [QUICK, "--kconfig", fragment.path().to_str().unwrap()];
+    let said = run(&Tree::pristine(), &args, 2).ran.stdout;
+    for part in [
+        "CONFIG_NVME_RDMA=m: it depends on ",
+        "BLOCK [=n]",
+        "CONFIG_NVME_TARGET_RDMA=m: it depends on ",
+        "CONFIG_TYPO=y: this tree has no such option",
+        "CONFIG_NLATTR=n: another option, or its own type or range, makes it y",
+    ] {
+        assert_has(&said, part);
+    }
 }

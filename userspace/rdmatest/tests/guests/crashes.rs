@@ -212,6 +212,25 @@ fn a_suspended_run_blames_no_kernel() {
 
 #[test]
 #[ignore = "builds kernels"]
+fn a_stopped_qemu_is_no_hang_and_the_rest_runs() {
+    let tree = faulty();
+    let args = [
+        "sim.rc.no_buffer.sim",
+        HEALTHY,
+        "--guests=1",
+        "--timeout-scale=0.3",
+    ];
+    let mut running = start(Some(&tree), &args);
+    let qemu = running.wait_for("x86_64-fast/guest-1.log", "begin 2", "qemu");
+    kill_process(qemu, Signal::STOP).unwrap();
+    assert_eq!(
+        running.finish(2).column(&["status", "signature"]),
+        ["error host failed", "pass", "pass"]
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
 fn even_sigkill_leaves_no_qemu() {
     let tree = faulty();
     let (running, qemu) = hanging(&tree);

@@ -7,7 +7,8 @@ use crate::run::run;
 use crate::scratch::{Tree, USER_MAD};
 use crate::support::{Ran, assert_has, rdmatest};
 use std::io::Write;
-use std::process::Stdio;
+use std::path::Path;
+use std::process::{Command, Stdio};
 
 fn exec(args: &[&str]) -> Ran {
     rdmatest(&["exec"]).args(args).output().unwrap().into()
@@ -177,4 +178,61 @@ fn exec_has_a_fabric_and_cannot_write_to_the_host() {
         assert_has(&said, part);
     }
     assert_eq!(std::fs::read_to_string(file).unwrap(), "host\n");
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_new_suite_needs_only_its_manifest_and_its_tests() {
+    let cache = rdmatest::host::cache::Cache::location().unwrap();
+    let copy = tempfile::tempdir().unwrap();
+    let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let mut cp = Command::new("cp");
+    cp.args([
+        "-a",
+        "Cargo.toml",
+        "Cargo.lock",
+        "README.md",
+        "LICENSE",
+        "ci",
+        "rust-modules",
+        "userspace",
+    ]);
+    Ran::from(cp.arg(copy.path()).current_dir(checkout).output().unwrap()).exits(0);
+    let tests = r#"
+use crate::harness::fixture::subtest;
+use crate::tests::prelude::*;
+
+tests! {
+    "example.port" { devices: ["rxe"], sides: ["native"] }
+    cases {}
+}
+
+/// A case that passes, and one that cannot run.
+fn cases(port: &Port) -> Result<()> {
+    subtest("Opens", || expect_that("an open port", port.open().is_ok(), "none"));
+    subtest("absent", || Err(Skip("no such peer".into()).into()));
+    Ok(())
+}
+"#;
+    for (file, text) in [
+        (
+            "ci/suites/example.toml",
+            "about = 'An example'\ndefault = false\nadopted = true\nmodules = ['ib_umad']\n",
+        ),
+        (
+            "userspace/guest/src/tests/example/mod.rs",
+            "groups!(\"example\");\n",
+        ),
+        ("userspace/guest/src/tests/example/port.rs", tests),
+    ] {
+        rdmatest::host::files::write_atomically(&copy.path().join(file), text.as_bytes()).unwrap();
+    }
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["run", "--quiet", "--locked", "--", "run", "example.*"]);
+    cargo
+        .env("CARGO_TARGET_DIR", cache.join("host/new-suite"))
+        .current_dir(&copy);
+    let said = Ran::from(cargo.output().unwrap()).exits(0).stdout;
+    assert_has(&said, "SKIP 1 test (x86_64 fast): no such peer");
+    assert!(said.ends_with("GREEN: 2 pass, 0 fail, 1 skip\n"), "{said}");
 }

@@ -16,6 +16,7 @@ mod mutants;
 mod regressions;
 mod run;
 mod scratch;
+mod second_faults;
 mod series;
 #[path = "../support/mod.rs"]
 mod support;

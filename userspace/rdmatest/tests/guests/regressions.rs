@@ -78,7 +78,9 @@ fn the_patches_fix_the_issues_of_every_target() {
     let tree = expect_patches_fix(["--target", "x86_64"], |issue| {
         issue.get("targets").is_none() && issue.get("flavours").is_none()
     });
-    run(&tree, &["umad.removal.blocked_read.*", "--strict"], 1);
+    let strict = ["umad.removal.blocked_read.*", "--strict"];
+    run(&tree, &strict, 1);
+    run(&tree, &[&strict[..], &["--no-known-issues"]].concat(), 0);
 }
 
 #[test]

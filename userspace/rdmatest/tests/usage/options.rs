@@ -1,43 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The command line, with an empty cache and no tools on the PATH: nothing here builds or boots.
+//! Bad options, and the commands that need no tools.
 
-mod support;
-
+use crate::support::{assert_has, make_tree, run_in};
 use std::fs;
-use std::path::Path;
-use support::{Ran, assert_has, git, rdmatest};
 use tempfile::tempdir;
-
-fn run_in(dir: &Path, args: &[&str]) -> Ran {
-    let mut command = rdmatest(args);
-    command
-        .current_dir(dir)
-        .env("RDMATEST_CACHE", dir.join("cache"))
-        .env("PATH", dir.join("no-tools"));
-    command.output().unwrap().into()
-}
-
-/// Makes `dir/linux` look like a kernel tree.
-fn make_tree(dir: &Path) {
-    for (file, text) in [
-        ("Makefile", "VERSION = 7\nPATCHLEVEL = 3\nSUBLEVEL = 0\n"),
-        ("Kbuild", ""),
-        ("Kconfig", ""),
-        ("drivers/infiniband/Kconfig", ""),
-        ("a.c", "one two two\n"),
-    ] {
-        let path = dir.join("linux").join(file);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-}
 
 #[test]
 fn bad_input_is_named_before_anything_is_set_up() {
     let dir = tempdir().unwrap();
     fs::create_dir(dir.path().join("empty")).unwrap();
     fs::write(dir.path().join("broken.toml"), "[[issue]]\nid = 1\n").unwrap();
+    let deep = "{a,".repeat(100_000) + "b" + &"}".repeat(100_000);
+    let issue = format!("[[issue]]\nid = 'a'\nsignature = 's'\ntests = ['{deep}']\n");
+    fs::write(dir.path().join("deep.toml"), issue).unwrap();
     for (args, named) in [
         (&["--target", "vax"][..], "vax"),
         (&["--flavour", "mint"], "mint"),
@@ -52,6 +28,7 @@ fn bad_input_is_named_before_anything_is_set_up() {
         (&["--tree", "absent"], "absent"),
         (&["--known-issues", "absent.toml"], "absent.toml"),
         (&["--known-issues", "broken.toml"], "line 2"),
+        (&["--known-issues", "deep.toml"], "longer than 4096 bytes"),
         (&["--repeat", "0"], "--repeat"),
         (&["--kernel", "6.13"], "6.13"),
         (&["--each"], "--base"),
@@ -165,109 +142,4 @@ fn clean_frees_only_a_cache_of_ours() {
     assert!(tool.exists());
     assert_has(&run_in(dir.path(), &["clean"]).exits(0).stdout, "freed");
     assert!(!tool.exists());
-}
-
-#[test]
-fn revisions_are_checked_before_anything_is_set_up() {
-    let dir = tempdir().unwrap();
-    make_tree(dir.path());
-    for words in [
-        "init -q",
-        "add .",
-        "commit -qm one",
-        "tag old",
-        "commit -qm two --allow-empty",
-        "tag new",
-    ] {
-        git(
-            &dir.path().join("linux"),
-            &words.split(' ').collect::<Vec<_>>(),
-        );
-    }
-    for (words, code, named) in [
-        ("bisect new old umad.*", 2, "are the two swapped?"),
-        ("bisect old old umad.*", 2, "the same commit"),
-        ("bisect old typo umad.*", 2, "BAD: \"typo\" is no commit"),
-        ("bisect old old..new umad.*", 2, "is no commit"),
-        ("bisect old new", 2, "name the tests"),
-        (
-            "bisect old new umad.* --patch linux/a.c",
-            2,
-            "--patch: linux/a.c",
-        ),
-        ("run --commit old --base new", 2, "are the two swapped?"),
-        ("run --base typo", 2, "\"typo\" is no commit"),
-        ("abi-diff old typo", 2, "NEW: \"typo\" is no file"),
-        ("bisect-step", 128, "name the tests"),
-        ("bisect-step umad.* --typo", 128, "--typo"),
-        ("bisect_step umad.*", 128, "bisect_step"),
-        ("bisect-step typo.*", 128, "typo.*"),
-        (
-            "bisect-step umad.* --expect absent.json",
-            128,
-            "absent.json",
-        ),
-    ] {
-        let mut command = rdmatest(&words.split(' ').collect::<Vec<_>>());
-        command
-            .args(["--offline", "--tree", "linux"])
-            .current_dir(&dir)
-            .env("RDMATEST_CACHE", dir.path().join("cache"));
-        assert_has(
-            &Ran::from(command.output().unwrap()).exits(code).stderr,
-            named,
-        );
-    }
-    assert!(!dir.path().join("cache").exists());
-    assert_has(
-        &run_in(dir.path(), &["bisect-step", "umad.*"])
-            .exits(128)
-            .stderr,
-        "need a kernel tree under git",
-    );
-}
-
-#[test]
-fn report_turns_nothing_that_is_missing_into_a_green_run() {
-    let dir = tempdir().unwrap();
-    let whole = include_str!("stored/results-1.json");
-    fs::write(
-        dir.path().join("whole"),
-        format!("\u{feff}{}", whole.replace('\n', "\r\n")),
-    )
-    .unwrap();
-    fs::write(dir.path().join("cut"), &whole[..whole.len() / 2]).unwrap();
-    fs::write(dir.path().join("empty"), "").unwrap();
-    run_in(dir.path(), &["report", "whole", "--json", "again"]).exits(1);
-    assert_eq!(fs::read_to_string(dir.path().join("again")).unwrap(), whole);
-
-    for (more, named) in [
-        ("cut", "cut off"),
-        ("empty", "did not finish"),
-        ("absent", "absent"),
-        ("again", "two results"),
-        ("--target=arm", "no file has results for arm"),
-        ("--flavour=debug", "a part is missing"),
-    ] {
-        fs::write(dir.path().join("junit"), "an older report").unwrap();
-        assert_has(
-            &run_in(dir.path(), &["report", "--junit", "junit", "whole", more])
-                .exits(2)
-                .stderr,
-            named,
-        );
-        assert_eq!(fs::read_to_string(dir.path().join("junit")).unwrap(), "");
-    }
-    assert_has(
-        &run_in(dir.path(), &["report", "whole", "--json", "./whole"])
-            .exits(2)
-            .stderr,
-        "would overwrite it",
-    );
-    assert_has(
-        &run_in(dir.path(), &["report", "whole", "--ktap", "/dev/full"])
-            .exits(1)
-            .stderr,
-        "No space left on device",
-    );
 }

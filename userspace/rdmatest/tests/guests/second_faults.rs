@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! A known issue or a declared message hides no other fault.
+
+use crate::run::run;
+use crate::scratch::Tree;
+
+const IPOIB: &str = "drivers/infiniband/ulp/ipoib";
+const WARN: &str = "WARN(1, \"planted\\n\");";
+const OOPS: &str = "WRITE_ONCE(*(int *)8, 1);";
+
+/// The run is red, and its one result has the `known` finding and fails with the `planted` one.
+#[track_caller]
+fn expect_both(tree: &Tree, args: &[&str], known: &str, planted: &str) {
+    let finished = run(tree, args, 1);
+    assert_eq!(
+        finished.column(&["status", "signature"]),
+        [format!("fail {planted}")]
+    );
+    let findings = finished.results[0]["findings"].as_array().unwrap();
+    assert!(
+        findings.iter().any(|finding| finding["signature"] == known),
+        "{findings:?}"
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_fault_before_or_after_the_known_warn_is_red() {
+    const KNOWN: &str = "WARNING in ipoib_transport_dev_cleanup";
+    const DESTROY: &str = "\tib_destroy_cq(priv->send_cq);\n\tib_destroy_cq(priv->recv_cq);\n}";
+    let tree = Tree::pristine();
+    for (before, after, planted) in [
+        (WARN, ";", KNOWN),
+        (";", OOPS, "oops in ipoib_transport_dev_cleanup"),
+        (
+            ";",
+            "for (;;) schedule_timeout_uninterruptible(HZ);",
+            "hang",
+        ),
+    ] {
+        tree.undo();
+        let destroy = DESTROY.trim_end_matches('}');
+        tree.replace(
+            &format!("{IPOIB}/ipoib_verbs.c"),
+            DESTROY,
+            &format!("bool busy = atomic_read(&priv->send_cq->usecnt);\nif (busy) {{ {before} }}\n{destroy}if (busy) {{ {after} }}\n}}"),
+        );
+        expect_both(
+            &tree,
+            &["ipoib.removal.unacknowledged_send.sim"],
+            KNOWN,
+            planted,
+        );
+    }
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn another_value_under_a_known_signature_and_a_new_warning_of_rxe_are_red() {
+    let tree = Tree::pristine();
+    tree.patch("core-gid-change-on-infiniband.patch");
+    tree.insert(
+        &format!("{IPOIB}/ipoib_ib.c"),
+        "\t/* The subnet prefix may have changed, update it now",
+        "if (gid0.global.subnet_prefix != priv->local_gid.global.subnet_prefix)\n\tgid0.raw[7] = 0xaa;",
+    );
+    tree.insert(
+        "drivers/infiniband/sw/rxe/rxe_verbs.c",
+        "\terr = rxe_srq_chk_init(rxe, init);",
+        "pr_warn(\"rxe0: planted\\n\");",
+    );
+    assert_eq!(
+        run(
+            &tree,
+            &["ipoib.events.new_subnet_prefix.sim", "verbs.srq.*.rxe"],
+            1
+        )
+        .distinct(&["status", "signature"]),
+        [
+            "fail kernel warning: rdma_rxe: rxe0: planted",
+            "fail wrong bytes in the prefix of the address"
+        ]
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn on_debug_a_fault_beside_each_known_report_is_red() {
+    const AFTER_QP: [&str; 2] = [
+        "--flavour=debug",
+        "ipoib.memory.failed_allocations_after_qp.sim",
+    ];
+    let tree = Tree::pristine();
+    tree.insert(
+        &format!("{IPOIB}/ipoib_netlink.c"),
+        "\t\tif (ret < 0)\n\t\t\tgoto out_err;",
+        &format!("if (ret == -EBUSY) {WARN}"),
+    );
+    tree.insert(
+        &format!("{IPOIB}/ipoib_ib.c"),
+        "\tipoib_dbg(priv, \"cleaning up ib_dev\\n\");",
+        &format!("if (dev->reg_state == NETREG_UNINITIALIZED) {WARN}"),
+    );
+    expect_both(
+        &tree,
+        &["--flavour=debug", "ipoib.mode.contended.sim"],
+        "WARNING: bad unlock balance detected!",
+        "WARNING in ipoib_changelink",
+    );
+    expect_both(
+        &tree,
+        &AFTER_QP,
+        "BUG: KASAN: null-ptr-deref in __netif_schedule",
+        "WARNING in ipoib_ib_dev_cleanup",
+    );
+
+    tree.undo();
+    tree.patch("ipoib-no-tx-lock-before-registration.patch");
+    tree.insert(
+        &format!("{IPOIB}/ipoib_vlan.c"),
+        "\t\t/*\n\t\t * register_netdevice sometimes calls",
+        &format!("if (!ndev->priv_destructor) {OOPS}"),
+    );
+    let finished = run(&tree, &AFTER_QP, 1);
+    let findings = finished.results[0]["findings"].to_string();
+    for part in [
+        "use-after-free in __ipoib_vlan_add",
+        "oops in __ipoib_vlan_add",
+    ] {
+        crate::support::assert_has(&findings, part);
+    }
+}

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! No layer of the library uses one above it.
+
+use rdmatest::host::files;
+use std::path::Path;
+
+/// From the top down.
+const LAYERS: [&str; 7] = [
+    "cli", "report", "workflow", "runner", "kernel", "model", "host",
+];
+
+/// The forbidden names that a file uses, which is `depth` modules below the crate's root.
+fn offences(source: &str, depth: usize, above: &[&str]) -> Vec<String> {
+    // A module of tests is one deeper, and can reach no further than its file does.
+    let code = source.split("\nmod tests {").next().unwrap();
+    let mut found = Vec::new();
+    for (root, text) in [("crate::".into(), source), ("super::".repeat(depth), code)] {
+        for path in text.split(&root).skip(1) {
+            let path = match path.strip_prefix('{') {
+                Some(group) => group.split(';').next().unwrap(),
+                None => path.split(|c: char| !c.is_alphanumeric()).next().unwrap(),
+            };
+            let words = path.split(|c: char| !c.is_alphanumeric() && c != '_');
+            found.extend(words.filter(|word| above.contains(word)).map(String::from));
+        }
+    }
+    found.extend((!above.is_empty() && source.contains("clap::")).then(|| "clap".into()));
+    found
+}
+
+#[test]
+fn no_import_points_upward() {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for path in files::walk(&src) {
+        let name = path.strip_prefix(&src).unwrap();
+        if ["lib.rs", "main.rs"].map(Path::new).contains(&name) {
+            continue;
+        }
+        let layer = LAYERS.iter().position(|layer| name.starts_with(layer));
+        let layer = layer.unwrap_or_else(|| panic!("{name:?} is in no layer"));
+        let depth = name.components().count() - usize::from(name.ends_with("mod.rs"));
+        let source = std::fs::read_to_string(&path).unwrap();
+        assert_eq!(
+            offences(&source, depth, &LAYERS[..layer]),
+            [""; 0],
+            "{name:?}"
+        );
+    }
+}
+
+#[test]
+fn each_way_to_point_upward_is_seen() {
+    for source in [
+        "use crate::cli::main;",
+        "use crate::{host, cli};",
+        "let code = super::super::cli::main();",
+        "#[derive(clap::Args)]",
+    ] {
+        assert_eq!(offences(source, 2, &["cli"]).len(), 1, "{source}");
+    }
+}

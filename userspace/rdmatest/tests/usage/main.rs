@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The command line, with an empty cache: nothing here builds or boots.
+
+mod options;
+mod outputs;
+mod revisions;
+mod support;

@@ -93,7 +93,9 @@ impl Session {
         let adapters = number()?.try_into().ok()?;
         let manager =
             *[Manager::BuiltIn, Manager::OpenSm, Manager::None].get(usize::from(number()?))?;
-        let (has_terminal, size, variables) = (number()? != 0, (number()?, number()?), number()?);
+        let has_terminal = number()? != 0;
+        let size = (number()?, number()?);
+        let variables = number()?;
         Some(Self {
             adapters,
             manager,

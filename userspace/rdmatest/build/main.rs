@@ -35,7 +35,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         );
     }
 
-    let (mut files, mut catalogue) = (String::new(), String::new());
+    let mut files = String::new();
+    let mut catalogue = String::new();
     for (name, path) in &names {
         writeln!(files, "({name:?}, include_bytes!({path:?})),")?;
         let in_kernel = name.starts_with("rust-modules/tests/");

@@ -164,7 +164,9 @@ pub fn run_logged(mut command: Command, step: &Step, log: &Path) -> io::Result<(
     drop(command);
 
     let output = lines(reader);
-    let (mut quoted, mut complained, mut troubled) = (VecDeque::new(), false, false);
+    let mut quoted = VecDeque::new();
+    let mut complained = false;
+    let mut troubled = false;
     loop {
         match output.recv_timeout(interrupt::LATENCY) {
             Ok(line) => {

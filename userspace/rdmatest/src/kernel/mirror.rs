@@ -85,7 +85,8 @@ fn sync(
     for (name, content) in changed {
         interrupt::check()?;
         step.iter().for_each(|step| step.update(name));
-        let (to, bytes) = (to.join(name), read(name, content.kind)?);
+        let to = to.join(name);
+        let bytes = read(name, content.kind)?;
         if Content::of(content.kind, &bytes) != content {
             return Err(io::Error::other(format!(
                 "{name}: it changed during the run"

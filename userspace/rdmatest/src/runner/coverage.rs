@@ -41,7 +41,8 @@ impl Coverage {
         kernel: &Kernel,
         counts: &[archive::File<'_>],
     ) -> io::Result<Self> {
-        let (scratch, notes) = (builder.cache.scratch()?, kernel.coverage_notes());
+        let scratch = builder.cache.scratch()?;
+        let notes = kernel.coverage_notes();
         let mut gcov = builder
             .tools
             .command(builder.tools.llvm.program("llvm-cov"));
@@ -72,7 +73,8 @@ impl Coverage {
 
     /// Reads gcov's intermediate format.
     fn parse(text: &str) -> Self {
-        let (mut coverage, mut file) = (Self::default(), None);
+        let mut coverage = Self::default();
+        let mut file = None;
         for line in text.lines() {
             if let Some(path) = line.strip_prefix("file:") {
                 file = path.rfind(MEASURED).map(|start| &path[start..]);

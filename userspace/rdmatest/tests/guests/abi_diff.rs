@@ -8,7 +8,8 @@ use crate::support::{Ran, assert_has, rdmatest};
 #[test]
 #[ignore = "builds kernels"]
 fn a_change_is_named_with_both_values_and_a_comment_or_an_addition_is_none() {
-    let (tree, dir) = (Tree::pristine(), tempfile::tempdir().unwrap());
+    let tree = Tree::pristine();
+    let dir = tempfile::tempdir().unwrap();
     let diff = |args: &[&str], code| {
         let mut command = rdmatest(&["abi-diff", "--target", "ppc64"]);
         Ran::from(command.args(args).current_dir(dir.path()).output().unwrap())

@@ -22,14 +22,13 @@ fn assert_blames(history: &History, ran: &Ran, tag: &str) {
 #[test]
 #[ignore = "builds kernels"]
 fn bisect_finds_the_umad_regression_across_an_interrupt_and_leaves_the_user_alone() {
-    let (history, dir) = (History::new(), tempfile::tempdir().unwrap());
+    let history = History::new();
+    let dir = tempfile::tempdir().unwrap();
     history.git("bisect start --no-checkout tip base");
     fs::write(history.tree.path().join(USER_MAD), "work in progress").unwrap();
-    let (args, before, log) = (
-        ["bisect", "base", "tip", UMAD.1],
-        history.state(),
-        dir.path().join("log"),
-    );
+    let args = ["bisect", "base", "tip", UMAD.1];
+    let before = history.state();
+    let log = dir.path().join("log");
 
     let mut child = history
         .rdmatest(&args)
@@ -78,7 +77,8 @@ fn bisect_finds_the_ipoib_regression() {
 #[test]
 #[ignore = "builds kernels"]
 fn git_bisect_run_finds_both() {
-    let (history, dir) = (History::new(), tempfile::tempdir().unwrap());
+    let history = History::new();
+    let dir = tempfile::tempdir().unwrap();
     let saved = dir.path().join("bad.json").display().to_string();
     history.run(
         &[
@@ -120,7 +120,8 @@ fn git_bisect_run_finds_both() {
 #[test]
 #[ignore = "builds kernels"]
 fn obstacles_before_the_culprit_leave_a_range_and_a_patch_narrows_it() {
-    let (history, dir) = (History::new(), tempfile::tempdir().unwrap());
+    let history = History::new();
+    let dir = tempfile::tempdir().unwrap();
     let ran = history.run(&["bisect", "later-3", "late-2", BEHIND_OBSTACLES.1], 1);
     for part in [
         "(\"warns\"): it fails in another way: WARNING in",

@@ -198,7 +198,8 @@ fn an_interrupt_saves_the_results_so_far_and_leaves_no_qemu() {
 #[ignore = "builds kernels"]
 fn a_suspended_run_blames_no_kernel() {
     // One that is silent for a second, so that it is not over when the run wakes.
-    let (tree, test) = (faulty(), "sim.rc.no_buffer.sim");
+    let tree = faulty();
+    let test = "sim.rc.no_buffer.sim";
     let mut running = start(Some(&tree), &[test, "--timeout-scale", "0.3"]);
     let qemu = running.wait_for("x86_64-fast/guest-1.log", "begin 0", "qemu");
     kill_process(qemu, Signal::STOP).unwrap();

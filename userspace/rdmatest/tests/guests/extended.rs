@@ -217,7 +217,7 @@ fn cases(port: &Port) -> Result<()> {
     for (file, text) in [
         (
             "ci/suites/example.toml",
-            "about = 'An example'\ndefault = false\nadopted = true\nmodules = ['ib_umad']\n",
+            "default = false\nadopted = true\nmodules = ['ib_umad']\n",
         ),
         (
             "userspace/guest/src/tests/example/mod.rs",

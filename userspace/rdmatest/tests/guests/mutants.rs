@@ -12,7 +12,8 @@ use std::process::Stdio;
 #[test]
 #[ignore = "builds kernels"]
 fn each_fate_is_told_apart_across_an_interrupt_and_the_tree_stays_as_it_was() {
-    let (tree, dir) = (Tree::pristine(), tempfile::tempdir().unwrap());
+    let tree = Tree::pristine();
+    let dir = tempfile::tempdir().unwrap();
     let entry = |id: &str, find: &str, replace: &str| {
         format!(
             "[[mutant]]\r\nid = '{id}'\r\nfile = '{USER_MAD}'\r\nfind = '{find}'\r\nreplace = '{replace}'\r\n"

@@ -59,10 +59,8 @@ impl Tree {
     }
 
     fn save(&self, file: &str) -> PathBuf {
-        let (path, saved) = (
-            self.path().join(file),
-            self.dir.join("originals").join(file.replace('/', "%")),
-        );
+        let path = self.path().join(file);
+        let saved = self.dir.join("originals").join(file.replace('/', "%"));
         if !saved.exists() {
             fs::create_dir_all(saved.parent().unwrap()).unwrap();
             fs::copy(&path, self.dir.join("copy")).unwrap();

@@ -42,7 +42,8 @@ fn on_a_history_each_names_the_patch_that_broke_a_test() {
 #[test]
 #[ignore = "builds kernels"]
 fn against_saved_results_only_what_changed_counts() {
-    let (tree, dir) = (Tree::pristine(), tempfile::tempdir().unwrap());
+    let tree = Tree::pristine();
+    let dir = tempfile::tempdir().unwrap();
     let [clean, broken] =
         ["clean", "broken"].map(|name| dir.path().join(name).display().to_string());
     let closing = |args: &[&str], code| {

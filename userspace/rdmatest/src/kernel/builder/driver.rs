@@ -41,10 +41,8 @@ impl Builder<'_> {
             "building the guest driver for {}",
             abi.rust_target
         ));
-        let (sources, output) = (
-            self.cache.path("guest", "sources"),
-            self.cache.path("guest", "target"),
-        );
+        let sources = self.cache.path("guest", "sources");
+        let output = self.cache.path("guest", "target");
         embedded::extract(SOURCES, &sources)?;
         // Cargo does not miss a file that a build script wrote, so none of its output can stay.
         ledger::remove_if_damaged(&output)?;

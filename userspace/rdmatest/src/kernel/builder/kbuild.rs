@@ -107,16 +107,15 @@ impl<'a> Kbuild<'a> {
 
     /// Brings the kernel and its modules up to date.
     pub fn make_kernel(&self) -> io::Result<()> {
-        let (stamp, key) = (self.dir.join(BUILT), self.builder.kernel_key().to_string());
+        let stamp = self.dir.join(BUILT);
+        let key = self.builder.kernel_key().to_string();
         if fs::read_to_string(&stamp).is_ok_and(|built| built == key) {
             return Ok(());
         }
         files::remove(&stamp)?;
         let name = self.builder.name();
-        let (whole, base) = (
-            self.dir.join(BUILT_WHOLE),
-            format!("{}\n", self.builder.base_key()?),
-        );
+        let whole = self.dir.join(BUILT_WHOLE);
+        let base = format!("{}\n", self.builder.base_key()?);
         match fs::read_to_string(&whole)
             .unwrap_or_default()
             .strip_prefix(&base)

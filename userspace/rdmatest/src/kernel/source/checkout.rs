@@ -52,11 +52,9 @@ impl Checkout {
             dir: cache.path("checkouts", &name),
             patches: Vec::new(),
         };
-        let (tree, index, log) = (
-            checkout.tree(),
-            checkout.dir.join("git-index"),
-            checkout.dir.join("git.log"),
-        );
+        let tree = checkout.tree();
+        let index = checkout.dir.join("git-index");
+        let log = checkout.dir.join("git.log");
         // Stands while the tree may hold files that git's index does not know.
         let unclean = checkout.dir.join("unclean");
         fs::create_dir_all(&tree)?;
@@ -128,7 +126,8 @@ mod tests {
 
     #[test]
     fn a_patch_leaves_nothing_behind_and_the_user_keeps_their_state() {
-        let (user, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let user = tempfile::tempdir().unwrap();
+        let cache = tempfile::tempdir().unwrap();
         let shell = |script: &str| {
             process::output(
                 Command::new("sh")
@@ -142,11 +141,9 @@ mod tests {
             echo 1 >a; c one; echo 2 >a; echo 2 >b; c two; git diff HEAD~ >.git/fix
             git config core.autocrlf true; git config core.splitIndex true; echo mine >a");
         let state = || shell("find . -type f | sort | xargs cksum");
-        let (before, repository, cache) = (
-            state(),
-            Repository::open(user.path()).unwrap(),
-            Cache::at(cache.path()),
-        );
+        let before = state();
+        let repository = Repository::open(user.path()).unwrap();
+        let cache = Cache::at(cache.path());
         let patches = [Patch::load(&user.path().join(".git/fix")).unwrap()];
         let files = |revision, patches| {
             let checkout = Checkout::of(

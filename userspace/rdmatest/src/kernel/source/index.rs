@@ -173,7 +173,8 @@ mod tests {
 
     #[test]
     fn build_products_reports_and_location_do_not_count() {
-        let (clean, built) = (tree(), tree());
+        let clean = tree();
+        let built = tree();
         for name in ["a.o", "a.json", "out/x86_64-fast/build.log"] {
             files::write_atomically(&built.path().join(name), b"made").unwrap();
         }
@@ -183,7 +184,8 @@ mod tests {
     #[test]
     fn an_edit_that_keeps_size_and_mtime_counts() {
         let tree = tree();
-        let (path, before) = (tree.path().join("a.c"), content(tree.path()));
+        let path = tree.path().join("a.c");
+        let before = content(tree.path());
         let mtime = path.metadata().unwrap().modified().unwrap();
         fs::write(&path, "two").unwrap();
         fs::File::open(&path).unwrap().set_modified(mtime).unwrap();
@@ -192,7 +194,8 @@ mod tests {
 
     #[test]
     fn an_edit_behind_a_link_counts() {
-        let (tree, outside) = (tree(), tree());
+        let tree = tree();
+        let outside = tree();
         std::os::unix::fs::symlink(outside.path().join("a.c"), tree.path().join("b.c")).unwrap();
         let before = content(tree.path());
         fs::write(outside.path().join("a.c"), "two").unwrap();

@@ -189,7 +189,8 @@ impl Source {
 
     /// This tree with other contents for one file. The edit stays in memory.
     pub fn edited(&self, name: &str, bytes: Vec<u8>) -> io::Result<Self> {
-        let (mut index, mut edits) = (self.index()?.clone(), self.edits.clone());
+        let mut index = self.index()?.clone();
+        let mut edits = self.edits.clone();
         if !index.replace(name, &bytes) {
             return Err(io::Error::other(format!(
                 "{name} is no source file of this tree"

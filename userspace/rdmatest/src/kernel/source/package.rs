@@ -126,7 +126,8 @@ pub(super) fn condemn(top: &Path) -> io::Error {
 }
 
 pub(super) fn open(cache: &Cache, version: &Version, offline: bool) -> Result<Source, Error> {
-    let (entry, name) = (version.location(cache), version.package());
+    let entry = version.location(cache);
+    let name = version.package();
     if !is_usable(&entry, &name) {
         debian::may_fetch(
             format!("a kernel tree (name one with --tree, or let it fetch Debian's {name})"),
@@ -147,7 +148,8 @@ pub(super) fn open(cache: &Cache, version: &Version, offline: bool) -> Result<So
         let path = entry.join(name);
         fs::read_to_string(&path).map_err(files::at(&path))
     };
-    let (top, package) = (entry.join("tree"), read("package")?);
+    let top = entry.join("tree");
+    let package = read("package")?;
     version.is(package.rsplit(' ').next().unwrap_or_default())?;
     let description = Description {
         version: super::version(&top)?,
@@ -174,7 +176,9 @@ fn fetch(cache: &Cache, version: &Version, dir: &Path) -> io::Result<()> {
         "unpacking Debian's {name} {release} from {suite} into the cache"
     ));
     let log = cache.path("sources", "set-up.log");
-    let (scripts, package, tree) = (Scripts::extract(cache)?, cache.scratch()?, dir.join("tree"));
+    let scripts = Scripts::extract(cache)?;
+    let package = cache.scratch()?;
+    let tree = dir.join("tree");
 
     let mut download = scripts.command("debian");
     download

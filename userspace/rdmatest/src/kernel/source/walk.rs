@@ -35,9 +35,11 @@ fn walk<T: Send>(
         .transpose()?;
     let rules: Vec<&Gitignore> = own.iter().chain(outer.iter().copied()).collect();
 
-    let (mut found, mut dirs) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut dirs = Vec::new();
     for entry in entries.iter().filter(|entry| entry.file_name() != ".git") {
-        let (path, kind) = (entry.path(), entry.file_type()?);
+        let path = entry.path();
+        let kind = entry.file_type()?;
         let mut verdicts = rules
             .iter()
             .map(|rules| rules.matched(&path, kind.is_dir()));

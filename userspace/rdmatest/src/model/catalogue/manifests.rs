@@ -17,7 +17,6 @@ const SUITES: &str = "ci/suites/";
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Suite {
-    pub about: String,
     /// Whether a run with no glob takes it.
     pub default: bool,
     /// Whether its tests run another project's cases, and so may have subtests and skip themselves.

@@ -58,7 +58,8 @@ impl Diff {
             same: 0,
             differences: Vec::new(),
         };
-        let (base, new) = (by_case(base), by_case(new));
+        let base = by_case(base);
+        let new = by_case(new);
         for (case, bits) in cases {
             let mut note = |kind, key: &str, old, new| {
                 diff.differences.push(Difference {
@@ -128,7 +129,8 @@ fn compare(
     note: &mut impl FnMut(Kind, &str, Option<String>, Option<String>),
 ) -> usize {
     use Status::*;
-    let (old_outcome, new_outcome) = (outcome(base), outcome(new));
+    let old_outcome = outcome(base);
+    let new_outcome = outcome(new);
     let whole = match (base.map(|base| base.status), new.map(|new| new.status)) {
         // A snapshot from before a probe was written cannot say that nothing changed.
         (None | Some(Error), _) | (_, None | Some(Error)) => Some(Kind::NotRun),
@@ -148,14 +150,16 @@ fn compare(
         return 0;
     };
 
-    let (mut same, mut explained) = (0, false);
+    let mut same = 0;
+    let mut explained = false;
     for key in base
         .observations
         .keys()
         .chain(new.observations.keys())
         .collect::<BTreeSet<_>>()
     {
-        let (old_value, new_value) = (base.observations.get(key), new.observations.get(key));
+        let old_value = base.observations.get(key);
+        let new_value = new.observations.get(key);
         let kind = match (old_value, new_value) {
             _ if old_value == new_value => {
                 same += 1;
@@ -223,7 +227,8 @@ mod tests {
             ("pass", "error harness", "NotRun outcome", 2),
             ("error harness", "pass", "NotRun outcome", 2),
         ] {
-            let (base_results, new_results) = (snapshot(base), snapshot(new));
+            let base_results = snapshot(base);
+            let new_results = snapshot(new);
             let cases: Vec<_> = base_results
                 .results
                 .iter()

@@ -33,7 +33,8 @@ pub(super) fn learn(bench: &Bench<'_>, good: &Origin, bad: &Origin, tries: u32) 
     let at_good = bench
         .open(good.clone())?
         .run(&|case| failures.iter().any(|failure| failure.id() == *case))?;
-    let (mut new, mut objection) = (Vec::new(), None);
+    let mut new = Vec::new();
+    let mut objection = None;
     for failure in failures {
         match Wanted::of(&failure).mark(&at_good)? {
             Mark::Good => new.push(failure),

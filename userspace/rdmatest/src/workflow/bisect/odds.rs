@@ -28,7 +28,8 @@ impl Odds {
     /// of succession, a bad commit passes its next run with the chance (passes + 1) / (runs + 2). That holds on
     /// average over all rates; with half the risk it also holds for each of them, the rare ones too.
     pub fn passes_needed(self, risk: f64) -> u32 {
-        let (mut chance, mut passes) = (1.0, 0);
+        let mut chance = 1.0;
+        let mut passes = 0;
         while chance > risk / 2.0 {
             chance *= f64::from(self.runs - self.failures + passes + 1)
                 / f64::from(self.runs + passes + 2);

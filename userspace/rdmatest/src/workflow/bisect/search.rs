@@ -143,7 +143,8 @@ mod tests {
 
     impl History {
         fn new(parents: &[Vec<usize>]) -> Self {
-            let (dir, mut stream) = (tempfile::tempdir().unwrap(), String::new());
+            let dir = tempfile::tempdir().unwrap();
+            let mut stream = String::new();
             for (n, parents) in parents.iter().enumerate() {
                 write!(
                     stream,
@@ -242,7 +243,8 @@ mod tests {
                 let first = n.saturating_sub(*back);
                 parents.push([first].into_iter().chain(merged.map(|merged| merged.index(n + 1)).filter(|&merged| merged != first)).collect());
             }
-            let (history, last) = (History::new(&parents), commits.len());
+            let history = History::new(&parents);
+            let last = commits.len();
             let has = |older: usize, newer: usize| history.repository.is_ancestor(&history.ids[older], &history.ids[newer]).unwrap();
             let candidates: Vec<usize> = (1..=last).filter(|&n| has(n, last)).collect();
             let culprit = *culprit.get(&candidates);

@@ -93,7 +93,8 @@ impl Streams {
 }
 
 fn pass_output(mut socket: UnixStream, mut ends: Ends) -> io::Result<Ended> {
-    let (sender, mut logged) = (Arc::new(Mutex::new(socket.try_clone()?)), 0);
+    let sender = Arc::new(Mutex::new(socket.try_clone()?));
+    let mut logged = 0;
     loop {
         let written = match (Frame::read(&mut socket), &mut ends) {
             (Ok(Frame::Started), Ends::Log(_)) => Frame::StdinEnd.write(&mut socket),

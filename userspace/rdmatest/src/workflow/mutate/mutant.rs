@@ -82,7 +82,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<Mutant>> {
 
 /// Names the entry around byte `at`, in text that may be no TOML.
 fn entry_at(text: &str, at: usize) -> Option<String> {
-    let (mut offset, mut number, mut id) = (0, 0, None);
+    let mut offset = 0;
+    let mut number = 0;
+    let mut id = None;
     for line in text.split_inclusive('\n') {
         if line.trim_start().starts_with("[[") {
             if offset > at {

@@ -191,8 +191,9 @@ impl Series {
             results
         };
         let base = test_commit(&self.base);
-        let (at_base, mut standings, mut steps) =
-            (Standing::of(&base), BTreeMap::new(), Vec::new());
+        let at_base = Standing::of(&base);
+        let mut standings = BTreeMap::new();
+        let mut steps = Vec::new();
         let mut step = |link: &Link, origin: &Origin, results: &Results| {
             let mut parents: Vec<&Standing> = link
                 .parents

@@ -11,6 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Clone)]
 struct Outcome {
     status: Status,
+    /// For a subtest, the test that runs it.
+    test: Option<CaseId>,
     blame: Option<Blame>,
     /// Whether `ways` has every finding. Results of the first release name only the strongest.
     whole: bool,
@@ -48,6 +50,10 @@ impl Outcome {
         });
         Self {
             status,
+            test: repetitions[0].parent.clone().map(|name| CaseId {
+                name,
+                ..repetitions[0].id()
+            }),
             blame: those().find_map(Blame::of),
             whole: those().all(|result| result.status != Fail || !result.findings.is_empty()),
             headlines: those().map(|result| result.signature.clone()).collect(),
@@ -106,16 +112,31 @@ impl Standing {
         )
     }
 
+    /// Its outcome for a case that `other` has. A subtest that is missing because its test had no
+    /// verdict has none either.
+    fn beside(&self, other: &Self, case: &CaseId) -> Option<&Outcome> {
+        let of_test = || self.0.get(other.0.get(case)?.test.as_ref()?);
+        self.0
+            .get(case)
+            .or_else(|| of_test().filter(|test| test.status == Status::Error))
+    }
+
     /// What `commit` changed against every one of its `parents`. A case to which it gives no verdict
     /// keeps the standing that it had, for the commits that follow.
     pub fn after(mut self, parents: &[&Self], commit: &str) -> (Self, Vec<Change>) {
         let first = &parents[0].0;
+        for case in first.keys() {
+            if let Some(outcome) = self.beside(parents[0], case).cloned() {
+                self.0.insert(case.clone(), outcome);
+            }
+        }
         let mut changes = Vec::new();
         for case in self.0.keys().chain(first.keys()).collect::<BTreeSet<_>>() {
-            let (before, after) = (first.get(case), self.0.get(case));
+            let before = parents[0].beside(&self, case);
+            let after = self.0.get(case);
             let kinds: Option<Vec<Kind>> = parents
                 .iter()
-                .map(|parent| kind(parent.0.get(case), after))
+                .map(|parent| kind(parent.beside(&self, case), after))
                 .collect();
             let Some(kind) = kinds.and_then(|kinds| kinds.into_iter().max()) else {
                 continue;
@@ -242,5 +263,30 @@ mod tests {
                 .len()
         };
         assert_eq!((changes("fail a"), changes("pass")), (0, 1));
+    }
+
+    #[test]
+    fn a_subtest_is_gone_only_if_its_test_had_a_verdict() {
+        let with_subtest = |status: &str| {
+            let mut results = sample(&[
+                "x86_64 native umad.a pass",
+                &format!("x86_64 native umad.a.b {status}"),
+            ]);
+            results.results[1].parent = Some("umad.a".into());
+            Standing::of(&results)
+        };
+        let last =
+            |before: Standing, after: Standing| after.after(&[&before], "c").1.pop().unwrap().kind;
+        let troubled = || standing("error host failed");
+        assert_eq!(
+            last(with_subtest("pass"), standing("pass")),
+            Kind::NoLongerRun
+        );
+        assert_eq!(
+            last(with_subtest("pass"), with_subtest("skip")),
+            Kind::NoLongerRun
+        );
+        assert_eq!(last(with_subtest("pass"), troubled()), Kind::Unknown);
+        assert_eq!(last(troubled(), with_subtest("fail s")), Kind::Unknown);
     }
 }

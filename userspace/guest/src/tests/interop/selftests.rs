@@ -19,7 +19,7 @@ tests! {
         manual_modules: ["tun"], files: ["tools/testing/selftests/rdma"],
         log_sets: ["rxe_no_qp1"],
         // This comes as the interface under a device goes.
-        logs: ["infiniband rxe*: ib_query_port failed (-19)"],
+        logs: ["infiniband *: ib_query_port failed (-19)"],
     }
     rdma {}
 }

@@ -14,16 +14,15 @@ tests! {
     "umad.mask" {
         devices: ["rxe", "sim"],
         guards: "IB/umad: Fix bit ordering and 32-on-64 problems on big endian systems",
-        logs: ["ib_core: Method * already in use"],
     }
     register_agent {}
     register_agent2 {}
-    between_ioctls {}
-    between_widths { sides: ["compat"] }
-    witness { modules: ["rdmatest_umad"] }
+    between_ioctls { logs: ["ib_core: Method * already in use"] }
+    between_widths { sides: ["compat"], logs: ["ib_core: Method * already in use"] }
+    witness { modules: ["rdmatest_umad"], logs: ["ib_core: Method * already in use"] }
     empty_and_full {}
-    random {}
-    release { guards: "" }
+    random { logs: ["ib_core: Method * already in use"] }
+    release { guards: "", logs: ["ib_core: Method * already in use"] }
 }
 
 /// Each of the 128 methods, asked for through REGISTER_AGENT, is the one delivered.

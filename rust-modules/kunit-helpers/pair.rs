@@ -4,7 +4,7 @@
 
 use super::{Outcome, Test};
 use crate::rdma::client::{Address, Port};
-use crate::rdma::verbs::{Endpoint, Shape};
+use crate::rdma::verbs::{Endpoint, EndpointConfig};
 use crate::wire::verbs::{
     AddressVector, Arrival, Destination, GlobalRoute, QpChanges, QpKind, QpState, QueueSize,
     SendRequest, Status,
@@ -16,7 +16,7 @@ use kernel::prelude::*;
 /// The Q_Key of every UD QP.
 pub const QKEY: u32 = 0x1234_5678;
 /// Small queues for datagrams.
-pub const UD: Shape = Shape {
+pub const UD: EndpointConfig = EndpointConfig {
     kind: QpKind::Ud,
     queue: QueueSize {
         requests: 8,
@@ -26,7 +26,7 @@ pub const UD: Shape = Shape {
     shared: false,
 };
 /// Small queues for a connection.
-pub const RC: Shape = Shape {
+pub const RC: EndpointConfig = EndpointConfig {
     kind: QpKind::Rc,
     ..UD
 };
@@ -157,20 +157,25 @@ pub fn pattern(offset: usize) -> u8 {
 
 impl<'a> Pair<'a> {
     /// A pair with both ends on the port under test.
-    pub fn new(t: &'a Test<'a>, shape: Shape) -> Result<Self> {
-        Self::tuned(t, shape, Tuning::DEFAULT)
+    pub fn new(t: &'a Test<'a>, config: EndpointConfig) -> Result<Self> {
+        Self::tuned(t, config, Tuning::DEFAULT)
     }
 
     /// A pair with both ends on the port under test, and with a `tuning`.
-    pub fn tuned(t: &'a Test<'a>, shape: Shape, tuning: Tuning) -> Result<Self> {
-        Self::towards(t, &t.port, shape, tuning)
+    pub fn tuned(t: &'a Test<'a>, config: EndpointConfig, tuning: Tuning) -> Result<Self> {
+        Self::towards(t, &t.port, config, tuning)
     }
 
     /// A pair with `b` on the port `far`.
-    pub fn towards(t: &'a Test<'a>, far: &Port, shape: Shape, tuning: Tuning) -> Result<Self> {
-        let a = Endpoint::new(&t.port, shape)?;
-        let b = Endpoint::new(far, shape)?;
-        if shape.kind == QpKind::Rc {
+    pub fn towards(
+        t: &'a Test<'a>,
+        far: &Port,
+        config: EndpointConfig,
+        tuning: Tuning,
+    ) -> Result<Self> {
+        let a = Endpoint::new(&t.port, config)?;
+        let b = Endpoint::new(far, config)?;
+        if config.kind == QpKind::Rc {
             connect(&a, &b, tuning)
         } else {
             start_ud(&a, 0).and(start_ud(&b, 0))

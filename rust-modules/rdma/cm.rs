@@ -7,7 +7,7 @@
 use crate::rdma::bindings as c;
 use crate::rdma::client::Port;
 use crate::rdma::sync::{IrqLock, Signal};
-use crate::rdma::verbs::{Endpoint, Shape};
+use crate::rdma::verbs::{Endpoint, EndpointConfig};
 use core::cell::OnceCell;
 use core::net::SocketAddrV4;
 use core::ptr;
@@ -171,7 +171,7 @@ impl Id {
     }
 
     /// Makes the connection's QP, whose states the connection manager then changes.
-    pub fn endpoint(&self, port: &Port, shape: Shape) -> Result<&Endpoint> {
+    pub fn endpoint(&self, port: &Port, config: EndpointConfig) -> Result<&Endpoint> {
         if let Some(endpoint) = self.endpoint.get() {
             return Ok(endpoint);
         }
@@ -180,7 +180,7 @@ impl Id {
         // PD's device, and leaves a new QP in it. An id never destroys its QP, and `drop` destroys
         // the ids before the endpoint.
         let endpoint = unsafe {
-            Endpoint::managed(port, shape, |pd, init| {
+            Endpoint::managed(port, config, |pd, init| {
                 to_result(c::rdma_create_qp(id, pd, init)).map(|()| (*id).qp)
             })
         }?;

@@ -5,7 +5,7 @@
 use super::super::client::Port;
 use super::super::{bindings as c, convert};
 use super::resources::{happened, Resources};
-use super::Shape;
+use super::EndpointConfig;
 use crate::wire::verbs::{QpChanges, QpKind, QpState, QueueSize};
 use crate::wire::Gid;
 use core::cell::Cell;
@@ -39,9 +39,9 @@ impl core::ops::Deref for Endpoint {
 
 impl Endpoint {
     /// Makes a QP, in Reset, on resources of its own.
-    pub fn new(port: &Port, shape: Shape) -> Result<Self> {
-        let resources = Arc::new(Resources::new(port, shape)?, GFP_KERNEL)?;
-        Self::plain(resources, shape.kind, [shape.queue; 2])
+    pub fn new(port: &Port, config: EndpointConfig) -> Result<Self> {
+        let resources = Arc::new(Resources::new(port, config)?, GFP_KERNEL)?;
+        Self::plain(resources, config.kind, [config.queue; 2])
     }
 
     /// Makes a QP for the connection manager. [`Endpoint::modify`] refuses to change it.
@@ -52,12 +52,12 @@ impl Endpoint {
     /// Every other use of the QP must end before this value is dropped.
     pub unsafe fn managed(
         port: &Port,
-        shape: Shape,
+        config: EndpointConfig,
         create: impl FnOnce(*mut c::ib_pd, &mut c::ib_qp_init_attr) -> Result<*mut c::ib_qp>,
     ) -> Result<Self> {
-        let resources = Arc::new(Resources::new(port, shape)?, GFP_KERNEL)?;
+        let resources = Arc::new(Resources::new(port, config)?, GFP_KERNEL)?;
         // SAFETY: The caller says that `create` returns a new QP made of its arguments.
-        let mut this = unsafe { Self::on(resources, shape.kind, [shape.queue; 2], create) }?;
+        let mut this = unsafe { Self::on(resources, config.kind, [config.queue; 2], create) }?;
         this.managed = true;
         Ok(this)
     }

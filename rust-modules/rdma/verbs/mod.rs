@@ -16,7 +16,7 @@ use crate::wire::verbs::{QpKind, QueueSize};
 
 /// What an [`Endpoint`] is made of.
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct EndpointConfig {
     /// RC or UD.
     pub kind: QpKind,
     /// The size of each queue.

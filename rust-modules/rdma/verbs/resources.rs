@@ -5,7 +5,7 @@
 use super::super::client::Port;
 use super::super::sync::Signal;
 use super::super::{bindings as c, convert};
-use super::Shape;
+use super::EndpointConfig;
 use crate::wire::verbs::{Completion, Event};
 use core::cell::{Cell, RefCell};
 use core::mem::ManuallyDrop;
@@ -67,7 +67,7 @@ pub struct Resources {
 }
 
 impl Resources {
-    pub(super) fn new(port: &Port, shape: Shape) -> Result<Self> {
+    pub(super) fn new(port: &Port, config: EndpointConfig) -> Result<Self> {
         let mut allocation = KVec::from_elem(0, MEMORY_LEN, GFP_KERNEL)?;
         let calls = KBox::new(Calls::default(), GFP_KERNEL)?;
         let mut this = Self {
@@ -95,7 +95,7 @@ impl Resources {
             }
             this.pd = from_err_ptr(c::shim_alloc_pd(device))?;
             let attr = c::ib_cq_init_attr {
-                cqe: shape.completions,
+                cqe: config.completions,
                 ..Default::default()
             };
             this.cq = from_err_ptr(c::shim_create_cq(
@@ -105,10 +105,10 @@ impl Resources {
                 context,
                 &attr,
             ))?;
-            if shape.shared {
+            if config.shared {
                 let attr = c::ib_srq_attr {
-                    max_wr: shape.queue.requests,
-                    max_sge: shape.queue.sges,
+                    max_wr: config.queue.requests,
+                    max_sge: config.queue.sges,
                     srq_limit: 0,
                 };
                 let mut init = c::ib_srq_init_attr {

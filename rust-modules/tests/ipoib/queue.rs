@@ -4,7 +4,7 @@
 
 use crate::frames::Frame;
 use crate::kunit_helpers::{Outcome, Test};
-use crate::rdma::verbs::{Endpoint, Shape, MEMORY_LEN};
+use crate::rdma::verbs::{Endpoint, EndpointConfig, MEMORY_LEN};
 use crate::wire::grh::Grh;
 use crate::wire::verbs::{
     Arrival, Destination, QpChanges, QpKind, QpState, QueueSize, SendRequest, Status,
@@ -48,7 +48,7 @@ impl<'a> Queue<'a> {
         };
         let endpoint = Endpoint::new(
             &t.port,
-            Shape {
+            EndpointConfig {
                 kind,
                 queue,
                 completions: 2 * BUFFERS as u32,

@@ -5,7 +5,7 @@
 use crate::kunit_helpers::pair::{Pair, Tuning};
 use crate::kunit_helpers::Test;
 use crate::rdma::client::{Device, Port};
-use crate::rdma::verbs::Shape;
+use crate::rdma::verbs::EndpointConfig;
 use crate::wire::control::{Control, Limits};
 use kernel::prelude::*;
 
@@ -19,20 +19,20 @@ pub(crate) fn second_port(t: &Test<'_>, limits: Limits) -> Result<Port> {
     Device::open("ibdevsim1")?.port(1)
 }
 
-pub(crate) fn across<'a>(t: &'a Test<'a>, shape: Shape) -> Result<Pair<'a>> {
-    with_rnr_retries(t, shape, 0)
+pub(crate) fn across<'a>(t: &'a Test<'a>, config: EndpointConfig) -> Result<Pair<'a>> {
+    with_rnr_retries(t, config, 0)
 }
 
 /// A lost message is sent twice more, 4 ms apart.
 pub(crate) fn with_rnr_retries<'a>(
     t: &'a Test<'a>,
-    shape: Shape,
+    config: EndpointConfig,
     rnr_retries: u8,
 ) -> Result<Pair<'a>> {
     Pair::towards(
         t,
         &second_port(t, Limits::DEFAULT)?,
-        shape,
+        config,
         Tuning {
             timeout: 10,
             retries: 2,

@@ -5,7 +5,7 @@
 use crate::adapters::{across, second_port};
 use crate::kunit_helpers::pair::{start_ud, to_state, RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::rdma::verbs::{Endpoint, Shape};
+use crate::rdma::verbs::{Endpoint, EndpointConfig};
 use crate::wire::control::{Control, Limits, Packets, View};
 use crate::wire::verbs::Status::{Flushed, LocalProtection, RemoteOperation, Success};
 use crate::wire::verbs::{Event, QpChanges, QpState, QueueSize, SendRequest};
@@ -107,7 +107,7 @@ fn full_queues(t: &Test<'_>) -> Outcome {
 fn cq_overrun(t: &Test<'_>) -> Outcome {
     let qp = Endpoint::new(
         &t.port,
-        Shape {
+        EndpointConfig {
             completions: 2,
             ..UD
         },
@@ -161,8 +161,8 @@ fn limits(t: &Test<'_>) -> Outcome {
         ..Limits::DEFAULT
     };
     let port = second_port(t, limits)?;
-    let new = |shape| Endpoint::new(&port, shape);
-    let queue = |requests, sges| Shape {
+    let new = |config| Endpoint::new(&port, config);
+    let queue = |requests, sges| EndpointConfig {
         queue: QueueSize { requests, sges },
         ..UD
     };
@@ -170,7 +170,7 @@ fn limits(t: &Test<'_>) -> Outcome {
     t.expect_error("4 SGEs", new(queue(1, 4)), EINVAL)?;
     t.expect_error(
         "2001 completions",
-        new(Shape {
+        new(EndpointConfig {
             completions: 2001,
             ..UD
         }),
@@ -178,11 +178,11 @@ fn limits(t: &Test<'_>) -> Outcome {
     )?;
     t.expect_eq(
         "an SRQ is refused",
-        new(Shape { shared: true, ..RC }).is_err(),
+        new(EndpointConfig { shared: true, ..RC }).is_err(),
         true,
     )?;
     let first = new(queue(512, 3))?;
-    let _second = new(Shape {
+    let _second = new(EndpointConfig {
         completions: 2000,
         ..UD
     })?;

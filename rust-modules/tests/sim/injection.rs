@@ -5,7 +5,7 @@
 use crate::adapters::across;
 use crate::kunit_helpers::pair::{RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::rdma::verbs::{Endpoint, Shape};
+use crate::rdma::verbs::{Endpoint, EndpointConfig};
 use crate::wire::control::{Control, Packets, Verb, PORT_A, PORT_B};
 use crate::wire::sa::broadcast_gid;
 use crate::wire::verbs::Status::{Flushed, General, LocalAccess, RemoteOperation, Success};
@@ -24,8 +24,8 @@ crate::tests! {
 /// Each verb that can be chosen fails once, with the chosen errno, and then works.
 fn verbs(t: &Test<'_>) -> Outcome {
     let pair = across(t, UD)?;
-    let shared = Endpoint::new(&t.port, Shape { shared: true, ..RC })?;
-    let create = || Endpoint::new(&t.port, Shape { shared: true, ..RC }).map(drop);
+    let shared = Endpoint::new(&t.port, EndpointConfig { shared: true, ..RC })?;
+    let create = || Endpoint::new(&t.port, EndpointConfig { shared: true, ..RC }).map(drop);
     let send = || pair.post(pair.request(1)?, 8);
     let calls: [(Verb, &dyn Fn() -> Result); 10] = [
         (Verb::AllocPd, &create),

@@ -5,7 +5,7 @@
 use crate::adapters::{across, with_rnr_retries};
 use crate::kunit_helpers::pair::{to_state, RC};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::rdma::verbs::Shape;
+use crate::rdma::verbs::EndpointConfig;
 use crate::wire::control::{Control, Packets, PORT_B};
 use crate::wire::verbs::Status::{
     Flushed, LocalLength, RemoteInvalidRequest, RetryExceeded, RnrRetryExceeded, Success,
@@ -117,7 +117,7 @@ fn unreachable(t: &Test<'_>) -> Outcome {
 
 /// An SRQ tells when it runs low. A QP on it that fails says so, and flushes none of its buffers.
 fn shared_queue(t: &Test<'_>) -> Outcome {
-    let pair = across(t, Shape { shared: true, ..RC })?;
+    let pair = across(t, EndpointConfig { shared: true, ..RC })?;
     (1..=3).try_for_each(|id| pair.receive(id, 0..8))?;
     pair.b.set_srq_limit(2)?;
     for id in [1, 2] {

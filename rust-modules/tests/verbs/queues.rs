@@ -4,7 +4,7 @@
 
 use crate::kunit_helpers::pair::{start_ud, to_state, Pair, Tuning, RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::rdma::verbs::{Endpoint, Shape};
+use crate::rdma::verbs::{Endpoint, EndpointConfig};
 use crate::wire::verbs::Status::Success;
 use crate::wire::verbs::{Event, QpState, QueueSize, SendRequest};
 use kernel::prelude::*;
@@ -31,8 +31,8 @@ crate::tests! {
 
 /// Unsignalled sends arrive, complete unseen, and give their room back when a later one completes.
 fn unsignalled(t: &Test<'_>) -> Outcome {
-    for shape in [RC, UD] {
-        let pair = Pair::new(t, shape)?;
+    for config in [RC, UD] {
+        let pair = Pair::new(t, config)?;
         for id in 0..40 {
             pair.receive(id, 0..100)?;
             pair.post(
@@ -106,7 +106,7 @@ fn path_mtus(t: &Test<'_>) -> Outcome {
 
 /// A queue takes at least the requests that it was made for, refuses one too many, and loses none.
 fn full(t: &Test<'_>) -> Outcome {
-    let shape = Shape {
+    let config = EndpointConfig {
         queue: QueueSize {
             requests: 7,
             sges: 2,
@@ -115,7 +115,7 @@ fn full(t: &Test<'_>) -> Outcome {
     };
     let pair = Pair::tuned(
         t,
-        shape,
+        config,
         Tuning {
             rnr_retries: 7,
             ..Tuning::DEFAULT
@@ -233,7 +233,7 @@ fn solicited(t: &Test<'_>) -> Outcome {
 fn cq_overrun(t: &Test<'_>) -> Outcome {
     let qp = Endpoint::new(
         &t.port,
-        Shape {
+        EndpointConfig {
             completions: 3,
             ..UD
         },

@@ -5,7 +5,7 @@
 use crate::kunit_helpers::pair::{connect, to_state, Pair, Tuning, RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
 use crate::rdma::client::Device;
-use crate::rdma::verbs::{Endpoint, Shape};
+use crate::rdma::verbs::{Endpoint, EndpointConfig};
 use crate::wire::control::{Control, Limits, View};
 use crate::wire::verbs::Status::Success;
 use crate::wire::verbs::{Event, QpKind, QpState, QueueSize, SendRequest};
@@ -35,7 +35,7 @@ crate::tests! {
     count_limits { devices: ["sim"] }
 }
 
-const SHARED: Shape = Shape { shared: true, ..RC };
+const SHARED: EndpointConfig = EndpointConfig { shared: true, ..RC };
 const SMALLEST: QueueSize = QueueSize {
     requests: 1,
     sges: 1,
@@ -88,7 +88,7 @@ fn many_qps(t: &Test<'_>) -> Outcome {
 
 /// A UD QP takes its receives from an SRQ too.
 fn datagrams(t: &Test<'_>) -> Outcome {
-    let pair = Pair::new(t, Shape { shared: true, ..UD })?;
+    let pair = Pair::new(t, EndpointConfig { shared: true, ..UD })?;
     (0..3).try_for_each(|id| pair.carry(id, 1000).map(drop))
 }
 
@@ -164,7 +164,7 @@ fn size_limits(t: &Test<'_>) -> Outcome {
         ..SMALLEST
     };
     let qp = |sends, receives| plain.sibling(QpKind::Rc, sends, receives).map(drop);
-    let new = |shape| Endpoint::new(&t.port, shape).map(drop);
+    let new = |config| Endpoint::new(&t.port, config).map(drop);
     for (past, expected) in [(0, Ok(())), (1, Err(EINVAL))] {
         t.expect_eq(
             "result for send SGEs",
@@ -178,7 +178,7 @@ fn size_limits(t: &Test<'_>) -> Outcome {
         )?;
         t.expect_eq(
             "result for an SRQ's SGEs",
-            new(Shape {
+            new(EndpointConfig {
                 queue: sges(most.srq_sges + past),
                 ..SHARED
             }),
@@ -186,7 +186,7 @@ fn size_limits(t: &Test<'_>) -> Outcome {
         )?;
         t.expect_eq(
             "result for completions",
-            new(Shape {
+            new(EndpointConfig {
                 completions: most.completions + past,
                 ..RC
             }),
@@ -205,7 +205,7 @@ fn size_limits(t: &Test<'_>) -> Outcome {
     )?;
     t.expect_error(
         "too large an SRQ",
-        new(Shape {
+        new(EndpointConfig {
             queue: requests(most.srq_requests + 1),
             ..SHARED
         }),
@@ -213,7 +213,7 @@ fn size_limits(t: &Test<'_>) -> Outcome {
     )?;
     t.expect_error(
         "an SRQ of no entries",
-        new(Shape {
+        new(EndpointConfig {
             queue: requests(0),
             ..SHARED
         }),

@@ -151,8 +151,8 @@ fn flush(t: &Test<'_>) -> Outcome {
     })?;
     pair.a.modify(to_state(Error))?;
     pair.expect_flushed(&pair.a, 0..6)?;
-    for shape in [RC, UD] {
-        let pair = Pair::new(t, shape)?;
+    for config in [RC, UD] {
+        let pair = Pair::new(t, config)?;
         (0..8).try_for_each(|id| pair.receive(id, 0..100))?;
         pair.b.modify(to_state(Error))?;
         pair.expect_flushed(&pair.b, 0..8)?;
@@ -162,9 +162,9 @@ fn flush(t: &Test<'_>) -> Outcome {
 
 /// A request that is posted long after a QP has entered Error is flushed too. Draining a QP relies on it.
 fn posts_in_error(t: &Test<'_>) -> Outcome {
-    for shape in [RC, UD] {
-        let pair = Pair::new(t, shape)?;
-        let witness = Pair::new(t, shape)?;
+    for config in [RC, UD] {
+        let pair = Pair::new(t, config)?;
+        let witness = Pair::new(t, config)?;
         pair.a.modify(to_state(Error))?;
         for id in 0..3 {
             // Meanwhile the QP comes to rest.

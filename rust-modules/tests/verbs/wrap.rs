@@ -4,7 +4,7 @@
 
 use crate::kunit_helpers::pair::{pattern, Pair, Tuning, RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::rdma::verbs::{access, Operation, Shape};
+use crate::rdma::verbs::{access, EndpointConfig, Operation};
 use crate::rdma_operations::Exposed;
 use crate::wire::verbs::Status::{self, LocalProtection, Success};
 use crate::wire::verbs::{QpKind, QueueSize};
@@ -22,20 +22,20 @@ crate::tests! {
 }
 
 /// Takes every ring round at least 20 times, in batches of random size with random payloads.
-fn spin(t: &Test<'_>, shape: Shape) -> Outcome {
+fn spin(t: &Test<'_>, config: EndpointConfig) -> Outcome {
     const SLOT: usize = 1100;
     let pair = Pair::new(
         t,
-        Shape {
+        EndpointConfig {
             queue: QueueSize {
                 requests: 7,
                 sges: 1,
             },
             completions: 7,
-            ..shape
+            ..config
         },
     )?;
-    let start = if shape.kind == QpKind::Ud { 40 } else { 0 };
+    let start = if config.kind == QpKind::Ud { 40 } else { 0 };
     let mut next = 0;
     while next < 170 {
         let mut batch = [(0, 0); 7];
@@ -76,7 +76,7 @@ fn datagram_rings(t: &Test<'_>) -> Outcome {
 
 /// An SRQ's ring wraps without losing or reordering a message.
 fn shared_ring(t: &Test<'_>) -> Outcome {
-    spin(t, Shape { shared: true, ..RC })
+    spin(t, EndpointConfig { shared: true, ..RC })
 }
 
 /// First PSNs that put the wrap before, inside and after a message of three packets. The last is

@@ -21,7 +21,7 @@ tests! {
     between_widths { sides: ["compat"], logs: ["ib_core: Method * already in use"] }
     witness { modules: ["rdmatest_umad"], logs: ["ib_core: Method * already in use"] }
     empty_and_full {}
-    random { logs: ["ib_core: Method * already in use"] }
+    random {}
     release { guards: "", logs: ["ib_core: Method * already in use"] }
 }
 

@@ -194,8 +194,8 @@ mod tests {
 
     #[test]
     fn an_edit_behind_a_link_counts() {
-        let tree = tree();
         let outside = tree();
+        let tree = tree();
         std::os::unix::fs::symlink(outside.path().join("a.c"), tree.path().join("b.c")).unwrap();
         let before = content(tree.path());
         fs::write(outside.path().join("a.c"), "two").unwrap();

@@ -224,7 +224,7 @@ mod tests {
     const WARN: &str = "WARNING: a.c:1 at f+0x1/0x2 [m], CPU#0: init/1\n---[ end trace 0 ]---\n";
     const OOPS: &str =
         "Oops: 0002 [#1]\nRIP: 0010:g+0x1/0x2\nKernel panic - not syncing: Fatal exception\n";
-    const PLAIN: &str = "umad.mask.random.rxe";
+    const PLAIN: &str = "umad.mask.release.rxe";
     const WARNS: &str = "umad.io.order.rxe";
     const FAILS: &str = "umad.abi.layouts";
     const ADOPTED: &str = "interop.selftests.rdma.rxe";

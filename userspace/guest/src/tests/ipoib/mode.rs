@@ -154,7 +154,7 @@ fn under_traffic(net: &TwoHosts) -> Result<()> {
 
 /// A change of mode by netlink works when another task takes the RTNL lock meanwhile.
 fn contended(net: &TwoHosts) -> Result<()> {
-    // The change drops the lock, and sleeps until this query has been sent.
+    // The change sleeps until this query has been sent, with or without the lock.
     net.a.pin(&net.b)?;
     let query = Fault::set(PATH_QUERY.stall())?;
     Flow::new(&net.a, &net.b)?.send(100)?;
@@ -165,13 +165,19 @@ fn contended(net: &TwoHosts) -> Result<()> {
     wait::until_idle()?;
 
     std::thread::scope(|scope| {
-        let change = scope.spawn(|| net.a.change(Options::mode(Mode::Connected).body()));
+        let (send_id, id) = std::sync::mpsc::channel();
+        let change = scope.spawn(move || {
+            let _ = send_id.send(rustix::thread::gettid());
+            net.a.change(Options::mode(Mode::Connected).body())
+        });
+        let thread = id.recv()?;
         let contend = || {
             wait::until_eq("mode", || net.a.read("mode"), "connected".into())?;
-            // This gets the lock once the change has dropped it.
-            net.a.options()?;
+            wait::until("the change to wait for the query", || {
+                Ok(scheduler::is_stuck(thread)?.then_some(()))
+            })?;
             control(Control::Pkeys(PORT_B, &[0x8001, 0xffff]))?;
-            wait::until("a flush to wait for a join", || {
+            wait::until("a flush to wait for a join or for the lock", || {
                 Ok(scheduler::is_blocked("ipoib_flush")?.then_some(()))
             })?;
             drop(query);

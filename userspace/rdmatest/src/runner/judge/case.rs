@@ -230,7 +230,7 @@ mod tests {
     const ADOPTED: &str = "interop.selftests.rdma.rxe";
     const ISSUES: &str = r#"
         issue = [
-            { id = "warns", tests = ["umad.io.order.*"], signature = "WARNING in f", count = 1 },
+            { id = "warns", tests = ["umad.io.order.*"], signature = "WARNING in f", message = "*got: WARNING*", count = 1 },
             { id = "fails", tests = ["umad.abi.layouts", "*.listed.rxe"], signature = "s", message = "got 1" },
         ]"#;
 
@@ -345,7 +345,7 @@ mod tests {
                 &["odd 1\n", WARN],
                 Some(Pass),
                 InOrder,
-                "fail kernel warning: odd N",
+                "fail WARNING in f",
             ),
             (
                 WARNS,

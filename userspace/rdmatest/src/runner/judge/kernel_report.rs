@@ -36,7 +36,7 @@ enum Piece<'a> {
     Plain(&'a [String]),
 }
 
-fn pieces(lines: &[String]) -> Vec<Piece<'_>> {
+fn pieces<'a>(lines: &'a [String], declared: &[String]) -> Vec<Piece<'a>> {
     let mut reader = Reader::default();
     let roles: Vec<Role> = lines.iter().map(|line| reader.read(line)).collect();
     let run_from = |start: usize, role| {
@@ -55,7 +55,8 @@ fn pieces(lines: &[String]) -> Vec<Piece<'_>> {
             pieces.push(Piece::Plain(before));
             break;
         };
-        let (plain, preamble) = before.split_at(before.len() - preamble_len(before));
+        let (plain, preamble) =
+            before.split_at(before.len() - preamble_len(before, kind, declared));
         start = run_from(header + 1, Role::Body);
         pieces.push(Piece::Plain(plain));
         pieces.push(Piece::Report(Report {
@@ -68,14 +69,28 @@ fn pieces(lines: &[String]) -> Vec<Piece<'_>> {
 }
 
 /// How many of the lines `before` a header belong to its report.
-fn preamble_len(before: &[String]) -> usize {
+fn preamble_len(before: &[String], kind: Kind, declared: &[String]) -> usize {
     let nearest = || before.iter().rev().take(MAX_PREAMBLE);
     let is_opening =
         |line: &String| line.contains(" cut here ") || line.starts_with("Kernel attempted to ");
-    nearest().position(is_opening).map_or_else(
-        || nearest().take_while(|line| is_rule(line)).count(),
-        |at| at + 1,
-    )
+    match (nearest().position(is_opening), kind) {
+        (Some(at), _) => at + 1,
+        // report_bug() prints its "cut here" below the console's level, so only the place of a
+        // WARN's message tells it from another line. The finding quotes it.
+        (None, Kind::Warn) => nearest()
+            .take(1)
+            .filter(|line| !is_expected(line, declared))
+            .count(),
+        (None, _) => nearest().take_while(|line| is_rule(line)).count(),
+    }
+}
+
+fn is_expected(line: &str, declared: &[String]) -> bool {
+    let mut patterns = declared
+        .iter()
+        .map(String::as_str)
+        .chain(AMBIENT.iter().copied());
+    patterns.any(|pattern| matches(pattern, line))
 }
 
 fn is_rule(line: &str) -> bool {
@@ -96,7 +111,7 @@ impl Unexpected {
     /// No pattern of `declared` excuses a report.
     pub fn among(lines: &[String], declared: &[String]) -> Self {
         let mut unexpected = Self::default();
-        for piece in pieces(lines) {
+        for piece in pieces(lines, declared) {
             match piece {
                 Piece::Report(report) => {
                     unexpected.findings.push(report.finding());
@@ -114,11 +129,7 @@ impl Unexpected {
     fn add_undeclared(&mut self, mut left: &[String], declared: &[String]) {
         while let [line, after @ ..] = left {
             left = after;
-            let mut expected = declared
-                .iter()
-                .map(String::as_str)
-                .chain(AMBIENT.iter().copied());
-            if !expected.any(|pattern| matches(pattern, line)) {
+            if !is_expected(line, declared) {
                 self.lines.push(line.clone());
                 self.findings.push(Finding::new(
                     finding::Kind::Warning,
@@ -146,10 +157,12 @@ fn past_allocation_dump(lines: &[String]) -> &[String] {
 
 impl<'a> Report<'a> {
     pub fn first_in(lines: &'a [String]) -> Option<Self> {
-        pieces(lines).into_iter().find_map(|piece| match piece {
-            Piece::Report(report) => Some(report),
-            Piece::Plain(_) => None,
-        })
+        pieces(lines, &[])
+            .into_iter()
+            .find_map(|piece| match piece {
+                Piece::Report(report) => Some(report),
+                Piece::Plain(_) => None,
+            })
     }
 
     /// The kernel's own words.
@@ -188,12 +201,15 @@ impl<'a> Report<'a> {
         // Lockdep names the kernel's release, and then the lock and where it was taken.
         let locks = self.lines.iter().skip(2).filter(is_text);
         let locks = locks.take(if self.kind == Kind::Lockdep { 2 } else { 0 });
-        let details = self
-            .preamble
+        // A WARN's own message comes before its header, or on arm between that and the modules.
+        let modules = self
+            .lines
             .iter()
-            .filter(is_text)
-            .chain(locks)
-            .map(|line| line.trim().to_owned());
+            .position(|line| line.starts_with("Modules linked in"));
+        let after = modules
+            .filter(|_| self.kind == Kind::Warn)
+            .map_or(&[][..], |at| &self.lines[1..at]);
+        let text = self.preamble.iter().chain(after).filter(is_text);
         // x86 marks the frames that it is not sure of.
         let in_module = |line: &&String| {
             line.contains("+0x")
@@ -205,18 +221,13 @@ impl<'a> Report<'a> {
             .iter()
             .find(in_module)
             .and_then(|line| function(line));
-        let parts = [format!(
-            "expected no kernel report, got: {}",
-            self.headline()
-        )]
-        .into_iter()
-        .chain(details)
-        .chain(caller.map(|name| format!("from {name}")));
-        Finding::new(
-            finding::Kind::Report,
-            self.signature(),
-            Vec::from_iter(parts).join("; "),
-        )
+        let parts = text
+            .chain(&self.lines[..1])
+            .chain(locks)
+            .map(|line| line.trim().to_owned());
+        let parts = Vec::from_iter(parts.chain(caller.map(|name| format!("from {name}"))));
+        let message = format!("expected no kernel report, got: {}", parts.join("; "));
+        Finding::new(finding::Kind::Report, self.signature(), message)
     }
 }
 
@@ -298,13 +309,33 @@ mod tests {
                 "oops in g",
             ]
         );
-        assert!(found.findings[1].message.ends_with("; cq is busy; from f"));
         assert!(
             found.findings[2]
                 .message
                 .ends_with("(rtnl_mutex) at:; [<ffff>] h+0x1/0x2")
         );
         assert!(found.findings[4].message.ends_with("; from caller") && found.fatal);
+    }
+
+    #[test]
+    fn a_warn_has_the_same_finding_wherever_its_architecture_prints_its_message() {
+        const HEADER: &str = "WARNING: a.c:1 at f+0x1/0x2";
+        for start in [
+            format!("declared\nbusy\n{HEADER}"),
+            format!("------------[ cut here ]------------\nbusy\n{HEADER}"),
+            format!("------------[ cut here ]------------\n{HEADER}\nbusy"),
+            format!("declared\n{HEADER}\nbusy"),
+        ] {
+            let lines = lines(&format!(
+                "{start}\nModules linked in: m\n---[ end trace 0 ]---"
+            ));
+            let found = Unexpected::among(&lines, &["declared".into()]).findings;
+            let message = format!("expected no kernel report, got: busy; {HEADER}");
+            assert_eq!(
+                found,
+                [Finding::new(finding::Kind::Report, "WARNING in f", message)]
+            );
+        }
     }
 
     #[test]

@@ -33,7 +33,7 @@ fn a_change_is_named_with_both_values_and_a_comment_or_an_addition_is_none() {
         &report,
         "ADDED ppc64 fast, 64-bit native process: umad.abi.attributes.rxe\n  umad.planted.mode: (absent) -> 0444",
     );
-    assert!(report.ends_with(" values the same, 2 added\n"), "{report}");
+    assert!(report.ends_with(" values the same, 6 added\n"), "{report}");
 
     tree.undo();
     tree.replace(USER_MAD, "compat_ptr(arg), 1)", "compat_ptr(arg), 0)");

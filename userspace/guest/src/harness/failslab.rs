@@ -6,10 +6,29 @@ use crate::sys::{self, Setting};
 use anyhow::{Context, Result};
 use std::fs::File;
 
+/// Now and then the kernel counts a few more allocations in the same code, so that the fault falls
+/// too early. With one run for each number, a sweep would miss the allocations at those numbers.
+const RUNS_PER_ALLOCATION: u32 = 3;
+
 /// While it lives, the calling thread can fail what a module allocates itself, or through a few helpers.
 pub struct Allocations {
     countdown: File,
     _settings: [Setting; 5],
+    _other_kinds: Vec<Setting>,
+}
+
+/// `fail-nth` counts every kind of fault that the kernel can inject, such as a failed copy from
+/// userspace. No stack passes a filter whose range is empty.
+fn exclude_other_kinds() -> Result<Vec<Setting>> {
+    let mut settings = Vec::new();
+    for entry in std::fs::read_dir("/sys/kernel/debug")? {
+        let dir = entry?.path();
+        let filter = dir.join("require-end");
+        if !dir.ends_with("failslab") && filter.exists() {
+            settings.push(Setting::change(&filter.to_string_lossy(), 0)?);
+        }
+    }
+    Ok(settings)
 }
 
 impl Allocations {
@@ -37,6 +56,7 @@ impl Allocations {
                 set("require-start", start)?,
                 set("require-end", start + size)?,
             ],
+            _other_kinds: exclude_other_kinds()?,
         })
     }
 
@@ -51,7 +71,7 @@ impl Allocations {
         Ok((result, left == 0))
     }
 
-    /// Runs `attempt` once for each of its allocations, with that one failing.
+    /// Runs `attempt` for each of its allocations, with that one failing.
     /// `undo` follows each run. Returns how many failed.
     pub fn fail_each<T>(
         &self,
@@ -61,10 +81,12 @@ impl Allocations {
         let mut failed = 0;
         loop {
             let nth = failed + 1;
-            let (result, hit) = self.fail(nth, &attempt)?;
-            undo(result).with_context(|| format!("allocation {nth}"))?;
-            if !hit {
-                return Ok(failed);
+            for _ in 0..RUNS_PER_ALLOCATION {
+                let (result, hit) = self.fail(nth, &attempt)?;
+                undo(result).with_context(|| format!("allocation {nth}"))?;
+                if !hit {
+                    return Ok(failed);
+                }
             }
             failed += 1;
         }

@@ -42,7 +42,7 @@ tests! {
     }
 }
 
-/// Makes a child of `a` once for each allocation, with that one failing. Returns how many failed.
+/// Makes a child of `a` for each allocation, with that one failing. Returns how many failed.
 fn make_children(net: &TwoHosts, allocations: &Allocations) -> Result<u32> {
     allocations.fail_each(
         || net.a.add_child("blue", Options::default().body()),

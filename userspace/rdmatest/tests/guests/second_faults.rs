@@ -102,6 +102,17 @@ fn on_debug_a_fault_beside_each_known_report_is_red() {
         "\tipoib_dbg(priv, \"cleaning up ib_dev\\n\");",
         &format!("if (dev->reg_state == NETREG_UNINITIALIZED) {WARN}"),
     );
+    tree.replace(
+        &format!("{IPOIB}/ipoib_cm.c"),
+        "\tvfree(p->tx_ring);\n\tkfree(p);",
+        "vfree(p->tx_ring);\nkfree(p);\nif (!priv->pd) WRITE_ONCE(p->mtu, 0);",
+    );
+    expect_both(
+        &tree,
+        &["--flavour=debug", "ipoib.removal.unacknowledged_send.sim"],
+        "BUG: KASAN: slab-use-after-free in ib_qp_usecnt_dec [ib_core]",
+        "BUG: KASAN: slab-use-after-free in ipoib_cm_tx_reap [ib_ipoib]",
+    );
     expect_both(
         &tree,
         &["--flavour=debug", "ipoib.mode.contended.sim"],

@@ -18,6 +18,9 @@ const AMBIENT: &[&str] = &[
 /// How each architecture starts the line that names the function at fault.
 const PROGRAM_COUNTERS: &[&str] = &["RIP: ", "NIP [", "pc : ", "PC is at ", "Krnl PSW : "];
 
+/// What `add_taint()` prints after the first report that taints a kernel with lockdep.
+const TAINTED: &str = "Disabling lock debugging due to kernel taint";
+
 /// How many lines a WARN, a `BUG()` or a fault may print between its first and its header.
 const MAX_PREAMBLE: usize = 4;
 
@@ -58,6 +61,7 @@ fn pieces<'a>(lines: &'a [String], declared: &[String]) -> Vec<Piece<'a>> {
         let (plain, preamble) =
             before.split_at(before.len() - preamble_len(before, kind, declared));
         start = run_from(header + 1, Role::Body);
+        start += usize::from(lines.get(start).is_some_and(|line| line == TAINTED));
         pieces.push(Piece::Plain(plain));
         pieces.push(Piece::Report(Report {
             kind,
@@ -336,6 +340,22 @@ mod tests {
                 [Finding::new(finding::Kind::Report, "WARNING in f", message)]
             );
         }
+    }
+
+    #[test]
+    fn the_notice_of_a_taint_belongs_to_the_report_before_it() {
+        let lines = lines(&format!(
+            "{TAINTED}\n====\nBUG: KASAN: x in f+0x1/0x2\n========\n{TAINTED}\nafter"
+        ));
+        let found = Unexpected::among(&lines, &[]).findings;
+        assert_eq!(
+            Vec::from_iter(found.into_iter().map(|finding| finding.signature)),
+            [
+                &format!("kernel warning: {TAINTED}"),
+                "BUG: KASAN: x in f",
+                "kernel warning: after"
+            ]
+        );
     }
 
     #[test]

@@ -24,6 +24,8 @@ const COMMAND_LINE: &[&str] = &[
     "printk.devkmsg=on printk.time=1 loglevel=5 console_msg_format=syslog log_buf_len=1M",
     // A dead kernel ends QEMU, and one that hangs can still be asked why.
     "panic=-1 oops=panic sysrq_always_enabled",
+    // By default KASAN reports once, so a known issue would hide every later fault.
+    "kasan_multi_shot=1",
     // The host keeps every deadline. A guest that a busy host starves must not report a stall.
     "rcupdate.rcu_cpu_stall_suppress=1 sysctl.kernel.hung_task_timeout_secs=0",
     "rcupdate.rcu_expedited=1 kunit.enable=1 kunit.autorun=0",

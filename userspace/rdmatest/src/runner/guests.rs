@@ -109,6 +109,9 @@ impl<'a> Guests<'a> {
                 .count();
             let boot = Boot {
                 cpus,
+                kmemleak: !left[..alike]
+                    .iter()
+                    .all(|case| case.test.suite.no_leak_scans),
                 coverage: self.dumps.map(|dir| dir.join(name)),
                 ..self.launcher.boot.clone()
             };

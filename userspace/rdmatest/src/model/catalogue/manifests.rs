@@ -25,6 +25,9 @@ pub struct Suite {
     /// Whether the report shows what a test that passed has printed.
     #[serde(default)]
     pub show_output: bool,
+    /// Whether its tests never ask kmemleak for a scan, so that it need not track their memory.
+    #[serde(default)]
+    pub no_leak_scans: bool,
     #[serde(default)]
     config: Vec<String>,
     #[serde(default)]

@@ -66,6 +66,7 @@ impl<'a> Launcher<'a> {
                 image: kernel.image(),
                 kvm: false,
                 cpus: 1,
+                kmemleak: true,
                 coverage: None,
                 programs: None,
                 streams: None,

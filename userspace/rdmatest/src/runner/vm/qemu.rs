@@ -39,6 +39,8 @@ pub struct Boot<'a> {
     pub image: PathBuf,
     pub kvm: bool,
     pub cpus: u8,
+    /// Whether kmemleak stays on, if the kernel has it.
+    pub kmemleak: bool,
     /// The file that takes what the guest sends for `--coverage`.
     pub coverage: Option<PathBuf>,
     /// Shares the host's root read-only, and this folder of further programs.
@@ -59,6 +61,7 @@ impl Boot<'_> {
         let append = [
             &[self.machine.command_line.as_str()],
             COMMAND_LINE,
+            (!self.kmemleak).then_some("kmemleak=off").as_slice(),
             kernel_arguments,
         ]
         .concat()

@@ -52,7 +52,9 @@ impl Allocations {
             _settings: [
                 set("verbose", 0)?,
                 set("ignore-gfp-wait", 0)?,
-                set("stacktrace-depth", 6)?,
+                // Deep enough for device_add() under register_netdevice(), even if the compiler
+                // gives the filter itself a frame.
+                set("stacktrace-depth", 7)?,
                 set("require-start", start)?,
                 set("require-end", start + size)?,
             ],

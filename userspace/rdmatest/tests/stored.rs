@@ -2,7 +2,7 @@
 
 //! What users saved with the first release, 0985e94, still opens whole.
 
-use rdmatest::model::catalogue;
+use rdmatest::model::catalogue::{self, Manifests, Selection};
 use rdmatest::model::finding::{Finding, Kind};
 use rdmatest::model::known_issues::KnownIssues;
 use rdmatest::model::results::{CaseId, Exit, Results, Status, TestResult};
@@ -44,6 +44,21 @@ fn a_snapshots_values_are_still_compared() {
         .flat_map(|result| result.observations.values_mut());
     values.next().unwrap().push('0');
     assert_eq!(Diff::of(&base, &new, &cases).exit(), Exit::Failed);
+}
+
+/// `abi-diff` gives no verdict on a snapshot that lacks a probe.
+#[test]
+fn a_snapshot_has_every_probe() {
+    let suites = Manifests::get().unwrap().suites.values();
+    let probes = Selection {
+        globs: suites.flat_map(|suite| suite.abi_probes.clone()).collect(),
+        excludes: Vec::new(),
+    };
+    let released = text("test-names-1.txt");
+    for probe in probes.matching().unwrap() {
+        let name = probe.name;
+        assert!(released.lines().any(|own| own == name), "{name}");
+    }
 }
 
 #[test]

@@ -11,10 +11,12 @@ pub mod kunit;
 mod plan;
 mod record;
 pub mod session;
+mod timing;
 mod words;
 
 pub use plan::{Job, Plan, Side};
 pub use record::{Event, MAX_RECORD_LEN, Outcome, Record, Verdict};
+pub use timing::Timing;
 pub use words::Malformed;
 
 /// With this argument, init loads the modules, makes one device and stops: the yardstick for speed.
@@ -24,6 +26,8 @@ pub const BARE_BOOT: &str = "bare";
 pub mod paths {
     /// The encoded [`Plan`](super::Plan).
     pub const PLAN: &str = "/plan";
+    /// The encoded [`Timing`](super::Timing). Without it, a job may take for ever.
+    pub const TIMING: &str = "/timing";
     /// The driver for the kernel's own word size.
     pub const NATIVE: &str = "/init";
     /// The 32-bit driver of a 64-bit kernel.

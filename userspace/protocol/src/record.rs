@@ -94,6 +94,10 @@ pub enum Event {
     Subtest(String, Outcome),
     /// The running job had failed already, and then its tear-down failed too.
     TearDown(Outcome),
+    /// The running job goes on, and the guest's clock and scheduler still work.
+    Alive,
+    /// The running job has reached its limit of so many seconds. A dump of all tasks follows, and then [`Event::Done`].
+    Hung(u64),
     /// The running job is over, and its devices are gone.
     End(Outcome),
     /// Init cannot go on.
@@ -170,6 +174,8 @@ impl Record {
                 line += "fatal";
                 words::push(&mut line, text, MAX_MESSAGE_LEN);
             }
+            Event::Alive => line += "alive",
+            Event::Hung(seconds) => line += &format!("hung {seconds}"),
             Event::Done => line += "done",
         }
         // The last word shows that the line is whole.
@@ -198,6 +204,8 @@ impl Record {
             "teardown" => Event::TearDown(Outcome::read(&mut words)?),
             "end" => Event::End(Outcome::read(&mut words)?),
             "fatal" => Event::Fatal(words.text()?),
+            "alive" => Event::Alive,
+            "hung" => Event::Hung(words.parsed()?),
             "done" => Event::Done,
             _ => return Err(Malformed("unknown event")),
         };

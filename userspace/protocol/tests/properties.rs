@@ -7,9 +7,10 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use rdmatest_protocol::session::{Frame, Manager, Session};
-use rdmatest_protocol::{Event, Job, MAX_RECORD_LEN, Outcome, Plan, Record, Side, Verdict};
+use rdmatest_protocol::{Event, Job, MAX_RECORD_LEN, Outcome, Plan, Record, Side, Timing, Verdict};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
 
 fn text(max: usize) -> impl Strategy<Value = String> {
     vec(any::<char>(), 0..max).prop_map(String::from_iter)
@@ -27,7 +28,8 @@ fn outcome(max: usize) -> impl Strategy<Value = Outcome> {
 
 fn event(max: usize) -> impl Strategy<Value = Event> {
     prop_oneof![
-        select(vec![Event::Ready, Event::Done]),
+        select(vec![Event::Ready, Event::Alive, Event::Done]),
+        any::<u64>().prop_map(Event::Hung),
         any::<usize>().prop_map(Event::Begin),
         (text(max), text(max)).prop_map(|pair| Event::Observed(vec![pair])),
         text(max).prop_map(Event::Output),
@@ -117,6 +119,13 @@ proptest! {
     fn plans_round_trip(modules in vec(text(8), 0..4), jobs in vec(job(), 0..4)) {
         let plan = Plan { modules, jobs };
         prop_assert_eq!(Plan::decode(&plan.encode()), Ok(plan));
+    }
+
+    #[test]
+    fn timings_round_trip(seed: u64, heartbeat: u64, limits: Vec<u64>) {
+        let limits = limits.into_iter().map(Duration::from_millis).collect();
+        let timing = Timing { seed, heartbeat: Duration::from_millis(heartbeat), limits };
+        prop_assert_eq!(Timing::decode(&timing.encode()), Ok(timing));
     }
 
     #[test]

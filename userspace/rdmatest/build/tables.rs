@@ -14,6 +14,7 @@ const KEYS: &[&str] = &[
     "features",
     "files",
     "guards",
+    "idle",
     "log_sets",
     "logs",
     "modules",

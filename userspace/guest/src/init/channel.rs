@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use rdmatest_protocol::{Event, Record};
 use std::fs::File;
 use std::io::Write;
+use std::sync::Mutex;
 
 /// Facility `user`, level `err`: even a quiet console shows it, and no kernel message has it.
 const PRIORITY: u8 = 8 + 3;
@@ -13,7 +14,7 @@ const PRIORITY: u8 = 8 + 3;
 /// Numbers records and writes them to the kernel's log.
 pub struct Channel {
     kmsg: File,
-    next: u32,
+    next: Mutex<u32>,
 }
 
 impl Channel {
@@ -23,18 +24,20 @@ impl Channel {
             .write(true)
             .open("/dev/kmsg")
             .context("/dev/kmsg")?;
-        Ok(Self { kmsg, next: 0 })
+        Ok(Self {
+            kmsg,
+            next: 0.into(),
+        })
     }
 
     /// A record that cannot be written leaves a gap in the numbers, which the host sees.
-    pub fn send(&mut self, event: Event) {
+    pub fn send(&self, event: Event) {
+        let mut next = self.next.lock().unwrap();
         let record = Record {
-            number: self.next,
+            number: *next,
             event,
         };
-        self.next += 1;
-        let _ = self
-            .kmsg
-            .write(format!("<{PRIORITY}>{}\n", record.encode()).as_bytes());
+        *next += 1;
+        let _ = (&self.kmsg).write(format!("<{PRIORITY}>{}\n", record.encode()).as_bytes());
     }
 }

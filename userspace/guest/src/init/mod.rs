@@ -5,6 +5,7 @@
 mod channel;
 mod coverage;
 mod supervise;
+mod watchdog;
 
 use crate::sys;
 use anyhow::{Context, Result};
@@ -13,14 +14,15 @@ use rdmatest_protocol::{Event, Plan, paths};
 use rustix::mount::{MountFlags, mount};
 use rustix::system::{RebootCommand, reboot};
 use std::fs;
+use watchdog::Watchdog;
 
 /// Runs the plan and ends the guest.
 pub fn run() -> ! {
     // Without a channel, the panic that follows init's exit is the report.
-    let mut channel = mount_at("devtmpfs", "/dev")
+    let channel = mount_at("devtmpfs", "/dev")
         .and_then(|()| Channel::open())
         .expect("no channel to the host");
-    let last = match run_plan(&mut channel) {
+    let last = match run_plan(&channel) {
         Ok(()) => Event::Done,
         Err(error) => Event::Fatal(format!("{error:#}")),
     };
@@ -28,7 +30,7 @@ pub fn run() -> ! {
     panic!("cannot reboot: {:?}", reboot(RebootCommand::Restart));
 }
 
-fn run_plan(channel: &mut Channel) -> Result<()> {
+fn run_plan(channel: &Channel) -> Result<()> {
     mount_at("proc", "/proc")?;
     mount_at("sysfs", "/sys")?;
     mount_at("debugfs", "/sys/kernel/debug")?;
@@ -39,11 +41,16 @@ fn run_plan(channel: &mut Channel) -> Result<()> {
     if std::env::args().any(|arg| arg == rdmatest_protocol::BARE_BOOT) {
         return crate::devices::rxe::add().map(drop);
     }
+    let mut watchdog = Watchdog::load()?;
     channel.send(Event::Ready);
 
     for (index, job) in plan.jobs.iter().enumerate() {
         channel.send(Event::Begin(index));
-        let outcome = supervise::run(job, channel)?;
+        let run = || supervise::run(job, channel);
+        let outcome = match &mut watchdog {
+            Some(watchdog) => watchdog.during(index, channel, run)?,
+            None => run()?,
+        };
         channel.send(Event::End(outcome));
     }
     // Lets the last job's deferred frees run, and fail, while the host still listens. Not every

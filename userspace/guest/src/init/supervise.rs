@@ -15,7 +15,7 @@ use std::process::{Command, Stdio};
 const MAX_OUTPUT_LINES: usize = 200;
 
 /// Passes the job's observations and output on, and returns its outcome.
-pub fn run(job: &Job, channel: &mut Channel) -> Result<Outcome> {
+pub fn run(job: &Job, channel: &Channel) -> Result<Outcome> {
     let program = if job.side == Side::Compat {
         paths::COMPAT
     } else {

@@ -73,7 +73,7 @@ pub struct TestArgs {
     /// Leave the Rust modules out, and skip the tests that need them
     #[arg(long)]
     pub no_modules: bool,
-    /// The seed of all random values [default: a new one]
+    /// The seed of all random values, and of a deterministic guest's timing [default: a new one]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
     /// Your own known issues, on top of ours (repeatable)
@@ -82,6 +82,9 @@ pub struct TestArgs {
     /// Leave our known issues out, as for a kernel that has their patches
     #[arg(long)]
     pub no_known_issues: bool,
+    /// Let emulated guests follow the host's clock, so that they no longer repeat themselves
+    #[arg(long)]
+    pub real_time: bool,
     /// Guests at once [default: the number of CPUs]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub guests: Option<u16>,
@@ -162,6 +165,7 @@ impl TestArgs {
             seed: self.seed,
             known: KnownIssues::load(!self.no_known_issues, &self.known_issues)?,
             guests: self.guests,
+            real_time: self.real_time,
             cpus: self.cpus,
             duration: self.duration,
             timeout_scale: self.timeout_scale,

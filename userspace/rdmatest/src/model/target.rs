@@ -68,6 +68,8 @@ pub struct Machine {
     pub kvm_host: Option<String>,
     pub arguments: Vec<String>,
     pub command_line: String,
+    /// Further words of it, for a guest whose clock counts instructions.
+    pub deterministic_command_line: Option<String>,
     pub sysrq: SysRq,
     /// Whether its kernel has what it takes to mount the host's root.
     #[serde(default)]

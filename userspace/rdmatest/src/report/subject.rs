@@ -4,7 +4,7 @@
 
 use super::text::indented;
 use crate::model::catalogue::Manifests;
-use crate::model::results::{Results, Status, TestResult};
+use crate::model::results::{Batch, Results, Status, TestResult};
 use crate::model::subject::{Description, Versions};
 use crate::protocol::Side;
 use std::collections::{BTreeMap, BTreeSet};
@@ -93,12 +93,18 @@ pub(super) fn write_subject(text: &mut String, results: &Results) -> fmt::Result
         )?;
     }
     let kernels = results.kernels.iter().map(|kernel| {
-        format!(
-            "{} {} ({})",
-            kernel.target,
-            kernel.flavour,
-            kernel.accel.as_deref().unwrap_or("not booted")
-        )
+        let is_its =
+            |batch: &&Batch| (&batch.target, batch.flavour) == (&kernel.target, kernel.flavour);
+        let clocks = results.batches.iter().filter(is_its).map(|batch| {
+            if batch.deterministic {
+                "deterministic"
+            } else {
+                "real time"
+            }
+        });
+        let mut how = vec![kernel.accel.as_deref().unwrap_or("not booted")];
+        how.extend(BTreeSet::from_iter(clocks));
+        format!("{} {} ({})", kernel.target, kernel.flavour, how.join(", "))
     });
     writeln!(
         text,

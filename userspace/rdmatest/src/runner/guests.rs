@@ -2,40 +2,58 @@
 
 //! Runs cases in guests side by side, and starts a new guest whenever one is retired.
 
-use super::Runner;
-use crate::host::interrupt;
+use super::{Runner, Until};
 use crate::host::progress::{self, Step};
-use crate::model::catalogue::Needs;
+use crate::host::{files, interrupt};
+use crate::kernel::tools;
 use crate::model::known_issues::KnownIssues;
-use crate::model::results::{Status, TestResult};
+use crate::model::results::{Batch, GuestInfo, Status, TestResult};
+use crate::protocol::{Timing, paths};
 use crate::runner::judge::{self, Judged, NoVerdict};
 use crate::runner::plan::{self, Case, Pace};
-use crate::runner::vm::{Boot, Launcher};
-use std::path::Path;
+use crate::runner::vm::{Boot, Engine, Guest, Launcher, Work};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+/// Far below any test's limit, since a second of guest time can take the host several.
+const HEARTBEAT: Duration = Duration::from_secs(3);
+
+/// The folders that guests use.
+pub(super) struct Folders<'a> {
+    pub logs: &'a Path,
+    /// For what each guest sends for `--coverage`.
+    pub dumps: Option<&'a Path>,
+    /// The kernel's source, or nothing.
+    pub tree: &'a Path,
+}
 
 pub(super) struct Guests<'a> {
     runner: &'a Runner<'a>,
     launcher: &'a Launcher<'a>,
-    logs: &'a Path,
-    /// The folder for what each guest sends for `--coverage`.
-    dumps: Option<&'a Path>,
+    folders: Folders<'a>,
     /// Those of this kernel's series.
     known: KnownIssues,
     pace: Pace,
     step: Step,
-    started: AtomicUsize,
     finished: AtomicUsize,
     stopped: AtomicBool,
     total: usize,
+}
+
+/// What the cases of one guest must agree on.
+#[derive(Clone, Copy, PartialEq)]
+struct Kind {
+    cpus: u8,
+    engine: Engine,
+    host_programs: bool,
 }
 
 impl<'a> Guests<'a> {
     pub fn new(
         runner: &'a Runner<'a>,
         launcher: &'a Launcher<'a>,
-        logs: &'a Path,
-        dumps: Option<&'a Path>,
+        folders: Folders<'a>,
         pace: Pace,
         cases: &[Case<'_>],
     ) -> Self {
@@ -48,111 +66,174 @@ impl<'a> Guests<'a> {
         Self {
             runner,
             launcher,
-            logs,
-            dumps,
+            folders,
             known: runner
                 .options
                 .known
                 .of_release(&launcher.payload.kernel.release),
             pace,
             step,
-            started: 0.into(),
             finished: 0.into(),
             stopped: false.into(),
             total: cases.len(),
         }
     }
 
-    pub fn run(&self, cases: &[Case<'_>]) -> Vec<TestResult> {
-        let spread = if self.runner.stop_at_failure {
+    pub fn run(&self, cases: &[Case<'_>]) -> (Vec<TestResult>, Vec<Batch>) {
+        let spread = if self.runner.in_order {
             plan::spread_in_order
         } else {
             plan::spread
         };
-        let mut batches = spread(cases, crate::host::or_cpus(self.runner.options.guests));
+        let mut shares = spread(cases, crate::host::or_cpus(self.runner.options.guests));
         // A guest that a known issue ends sends no counts, so it must not have run anything else.
-        for batch in batches.iter_mut().filter(|_| self.dumps.is_some()) {
-            batch.sort_by_key(|case| !self.known.lists(&case.test.name));
+        for share in shares.iter_mut().filter(|_| self.folders.dumps.is_some()) {
+            share.sort_by_key(|case| !self.known.lists(&case.test.name));
         }
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = batches
-                .into_iter()
-                .map(|batch| scope.spawn(move || self.run_batch(&batch)))
-                .collect();
-            threads
+        let count = shares.len();
+        let run_share = |share: &[Case<'_>], first_number: usize| {
+            // A guest's number does not depend on which thread is ahead.
+            let mut numbers = (first_number..).step_by(count);
+            let batches = share.chunk_by(|a, b| self.kind(a) == self.kind(b));
+            Vec::from_iter(batches.map(|cases| self.run_batch(cases, &mut numbers)))
+        };
+        let (results, batches): (Vec<_>, _) = std::thread::scope(|scope| {
+            let threads = (shares.iter().zip(1..))
+                .map(|(share, number)| scope.spawn(move || run_share(share, number)));
+            Vec::from_iter(threads)
                 .into_iter()
                 .flat_map(|thread| thread.join().expect("a guest's thread panicked"))
-                .collect()
-        })
+                .unzip()
+        });
+        (results.into_iter().flatten().collect(), batches)
     }
 
-    fn cpus(&self, case: &Case<'_>) -> u8 {
-        let wanted = self.runner.options.cpus.unwrap_or(case.test.declared.cpus);
-        if self.launcher.payload.kernel.config.has("SMP") {
-            wanted
-        } else {
-            1
+    fn kind(&self, Case { test, .. }: &Case<'_>) -> Kind {
+        let options = self.runner.options;
+        let has_smp = self.launcher.payload.kernel.config.has("SMP");
+        let host_programs = test.needs_host_programs();
+        let real_time = self.launcher.boot.engine;
+        // While a deterministic guest waits for the host's files, its timers would all fire.
+        let is_real = host_programs
+            || test.declared.idle == 0 && (options.real_time || real_time == Engine::Kvm);
+        Kind {
+            cpus: if has_smp {
+                options.cpus.unwrap_or(test.declared.cpus)
+            } else {
+                1
+            },
+            engine: if is_real {
+                real_time
+            } else {
+                Engine::Deterministic(self.runner.guest_seed())
+            },
+            host_programs,
         }
     }
 
     /// Every guest settles at least one case or all of them, so this ends, and retries nothing.
-    fn run_batch(&self, batch: &[Case<'_>]) -> Vec<TestResult> {
+    fn run_batch(
+        &self,
+        cases: &[Case<'_>],
+        numbers: &mut impl Iterator<Item = usize>,
+    ) -> (Vec<TestResult>, Batch) {
+        let kind = self.kind(&cases[0]);
+        let mut batch = self.describe(cases, kind);
         let mut all = Vec::new();
-        let mut left = batch;
-        while !left.is_empty() && !self.stopped.load(Relaxed) {
-            let name = format!("guest-{}", self.started.fetch_add(1, Relaxed) + 1);
-            let log = self.logs.join(format!("{name}.log"));
-            let cpus = self.cpus(&left[0]);
-            let alike = left
-                .iter()
-                .take_while(|case| self.cpus(case) == cpus)
-                .count();
-            let boot = Boot {
-                cpus,
-                kmemleak: !left[..alike]
-                    .iter()
-                    .all(|case| case.test.suite.no_leak_scans),
-                coverage: self.dumps.map(|dir| dir.join(name)),
-                ..self.launcher.boot.clone()
-            };
-            let mut results = self
-                .one_guest(&boot, &left[..alike], &log)
-                .unwrap_or_else(|why| {
-                    let mut results = Vec::from_iter(left.iter().map(|case| why.result(case)));
-                    // Once is enough for the boot's report.
-                    results[1..]
-                        .iter_mut()
-                        .for_each(|result| result.report.clear());
-                    results
-                });
-            left = &left[results
+        let mut first = 0;
+        while first < cases.len() && !self.stopped.load(Relaxed) {
+            let left = &cases[first..];
+            let name = format!("guest-{}", numbers.next().unwrap_or_default());
+            let log = self.folders.logs.join(format!("{name}.log"));
+            let dump = self.folders.dumps.map(|dir| dir.join(name));
+            let ran = self.start(kind, left, dump, &log).and_then(|guest| {
+                let inputs = guest.inputs.clone();
+                batch.guests.push(GuestInfo { first, inputs });
+                self.watch(guest, left, kind)
+            });
+            let mut results = ran.unwrap_or_else(|why| {
+                let mut results = Vec::from_iter(left.iter().map(|case| why.result(case)));
+                // Once is enough for the boot's report.
+                results[1..]
+                    .iter_mut()
+                    .for_each(|result| result.report.clear());
+                results
+            });
+            first += results
                 .iter()
                 .filter(|result| result.parent.is_none())
-                .count()..];
+                .count();
             let log = log.exists().then_some(log);
             results
                 .iter_mut()
                 .for_each(|result| result.log.clone_from(&log));
             all.append(&mut results);
         }
-        all
+        (all, batch)
+    }
+
+    fn describe(&self, cases: &[Case<'_>], kind: Kind) -> Batch {
+        let options = self.runner.options;
+        let qemu = files::which(&self.launcher.boot.machine.qemu).unwrap_or_default();
+        Batch {
+            target: cases[0].target.name.into(),
+            flavour: cases[0].flavour,
+            seed: self.runner.seed,
+            deterministic: kind.engine.is_deterministic(),
+            cpus: kind.cpus,
+            timeout_scale: options.timeout_scale,
+            duration_s: options.duration.map(|duration| duration.as_secs()),
+            // A QEMU that cannot even say that will fail its guests too.
+            qemu: tools::version(self.runner.cache, &qemu).unwrap_or_default(),
+            cases: cases.iter().map(Case::entry).collect(),
+            guests: Vec::new(),
+        }
+    }
+
+    fn start(
+        &self,
+        kind: Kind,
+        cases: &[Case<'_>],
+        dump: Option<PathBuf>,
+        log: &Path,
+    ) -> Result<Guest, NoVerdict> {
+        interrupt::check()?;
+        let mut work = Work::default();
+        let mut timing = Timing {
+            seed: self.runner.guest_seed(),
+            heartbeat: HEARTBEAT.mul_f64(self.pace.scale),
+            limits: Vec::new(),
+        };
+        for case in cases {
+            work.needs.add(&case.test.needs);
+            work.jobs.push(case.job(self.runner.seed, self.pace));
+            timing.limits.push(case.time_limit(self.pace));
+        }
+        let tree = self.folders.tree.as_os_str().as_encoded_bytes();
+        work.files.push((paths::TIMING, timing.encode().into()));
+        work.files
+            .extend(kind.host_programs.then(|| (paths::TREE, tree.into())));
+        work.files
+            .extend(dump.as_ref().map(|_| (paths::COVERAGE, Vec::new())));
+
+        let mut boot = Boot {
+            engine: kind.engine,
+            cpus: kind.cpus,
+            kmemleak: !cases.iter().all(|case| case.test.suite.no_leak_scans),
+            coverage: dump,
+            ..self.launcher.boot.clone()
+        };
+        boot.programs.take_if(|_| !kind.host_programs);
+        Ok(self.launcher.start(&boot, work, log)?)
     }
 
     /// An error means that no case was run.
-    fn one_guest(
+    fn watch(
         &self,
-        boot: &Boot<'_>,
+        mut guest: Guest,
         cases: &[Case<'_>],
-        log: &Path,
+        kind: Kind,
     ) -> Result<Vec<TestResult>, NoVerdict> {
-        interrupt::check()?;
-        let mut needs = Needs::default();
-        cases.iter().for_each(|case| needs.add(&case.test.needs));
-        let jobs = cases
-            .iter()
-            .map(|case| case.job(self.runner.seed, self.pace))
-            .collect();
-        let mut guest = self.launcher.start(boot, &needs, jobs, log)?;
         let mut results = Vec::new();
         judge::boot(&guest.watch_boot(self.launcher.boot_limit))?;
         for case in cases {
@@ -162,15 +243,16 @@ impl<'a> Guests<'a> {
                 self.total,
                 case.test.name
             ));
+            let trace = guest.watch_job(case.silence_limit(self.pace));
+            let console = kind
+                .engine
+                .is_deterministic()
+                .then(|| trace.console.clone());
             let Judged {
                 result,
                 subtests,
                 fit,
-            } = judge::case(
-                case,
-                guest.watch_job(case.time_limit(self.pace)),
-                &self.known,
-            );
+            } = judge::case(case, trace, &self.known);
             self.finished.fetch_add(1, Relaxed);
             if matches!(result.status, Status::Fail | Status::Error) {
                 progress::note(format_args!(
@@ -181,12 +263,21 @@ impl<'a> Guests<'a> {
                     result.signature
                 ));
             }
-            self.stopped.fetch_or(
-                self.runner.stop_at_failure && result.status == Status::Fail,
-                Relaxed,
+            let is_last = match self.runner.until {
+                Until::End => false,
+                Until::Failure => result.status == Status::Fail,
+                Until::Case(entry) => case.entry() == entry,
+            };
+            self.stopped.fetch_or(is_last, Relaxed);
+            results.extend(
+                [result]
+                    .into_iter()
+                    .chain(subtests)
+                    .map(|result| TestResult {
+                        console: console.clone(),
+                        ..result
+                    }),
             );
-            results.push(result);
-            results.extend(subtests);
             if !fit || self.stopped.load(Relaxed) {
                 break;
             }

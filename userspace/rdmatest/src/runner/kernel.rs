@@ -3,18 +3,17 @@
 //! One target and flavour, from its builds to its results.
 
 use super::Runner;
-use super::guests::Guests;
+use super::guests::{Folders, Guests};
 use crate::host::interrupt;
 use crate::kernel::Supplier;
 use crate::kernel::builder::{ModuleSet, Products};
 use crate::kernel::tools::programs;
 use crate::model::obstacle::Obstacle;
-use crate::model::results::{KernelInfo, Status, TestResult};
-use crate::protocol::paths;
+use crate::model::results::{Batch, KernelInfo, Status, TestResult};
 use crate::runner::coverage::Coverage;
 use crate::runner::judge::NoVerdict;
 use crate::runner::plan::{Case, Pace};
-use crate::runner::vm::Launcher;
+use crate::runner::vm::{Engine, Launcher};
 use std::path::PathBuf;
 use std::{fs, io};
 
@@ -24,6 +23,7 @@ pub struct Tested {
     /// `None` if it was not built.
     pub info: Option<KernelInfo>,
     pub results: Vec<TestResult>,
+    pub batches: Vec<Batch>,
     /// If that was asked for, and guests ran.
     pub coverage: Option<io::Result<Coverage>>,
 }
@@ -40,6 +40,7 @@ struct Ready<'a> {
     products: Box<dyn Products + 'a>,
     launcher: Launcher<'a>,
     logs: PathBuf,
+    tree: PathBuf,
 }
 
 impl Prepared<'_> {
@@ -187,19 +188,12 @@ impl<'a> Runner<'a> {
             self.pace(&first).scale,
         )?;
         launcher.choose_accelerator(self.request.options.accel, &logs.join("kvm.log"))?;
-        let tree = tree
-            .unwrap_or_default()
-            .into_os_string()
-            .into_encoded_bytes();
-        launcher
-            .payload
-            .files
-            .extend(programs.as_ref().map(|_| (paths::TREE, tree)));
         launcher.boot.programs = programs;
         prepared.ready = Some(Ready {
             products,
             launcher,
             logs,
+            tree: tree.unwrap_or_default(),
         });
         Ok(())
     }
@@ -208,32 +202,30 @@ impl<'a> Runner<'a> {
         &self,
         Ready {
             products,
-            mut launcher,
+            launcher,
             logs,
+            tree,
         }: Ready<'_>,
         prepared: &mut Prepared<'_>,
     ) -> Result<(), NoVerdict> {
         if let Some(info) = &mut prepared.tested.info {
-            info.accel = Some(if launcher.boot.kvm { "kvm" } else { "tcg" }.into());
+            let kvm = launcher.boot.engine == Engine::Kvm;
+            info.accel = Some(if kvm { "kvm" } else { "tcg" }.into());
         }
         let measuring = products.builder().filter(|builder| builder.extras.coverage);
         let dumps = measuring.map(|_| self.cache.scratch()).transpose()?;
-        launcher
-            .payload
-            .files
-            .extend(dumps.as_ref().map(|_| (paths::COVERAGE, Vec::new())));
 
         let cases = std::mem::take(&mut prepared.waiting);
         let kernel = &launcher.payload.kernel;
-        let guests = Guests::new(
-            self,
-            &launcher,
-            &logs,
-            dumps.as_ref().map(AsRef::as_ref),
-            self.pace(&cases[0]),
-            &cases,
-        );
-        prepared.tested.results.extend(guests.run(&cases));
+        let folders = Folders {
+            logs: &logs,
+            dumps: dumps.as_ref().map(AsRef::as_ref),
+            tree: &tree,
+        };
+        let guests = Guests::new(self, &launcher, folders, self.pace(&cases[0]), &cases);
+        let (results, batches) = guests.run(&cases);
+        prepared.tested.results.extend(results);
+        prepared.tested.batches = batches;
         prepared.tested.coverage = measuring
             .zip(dumps)
             .map(|(builder, dumps)| Coverage::read(builder, kernel, dumps.path()));

@@ -32,6 +32,8 @@ pub struct Options {
     pub known: KnownIssues,
     /// How many run at once.
     pub guests: Option<u16>,
+    /// Lets emulated guests follow the host's clock.
+    pub real_time: bool,
     /// Of each guest.
     pub cpus: Option<u8>,
     /// Of the tests that run for a chosen time.
@@ -48,8 +50,20 @@ pub struct Runner<'a> {
     pub request: &'a Request,
     pub options: &'a Options,
     pub seed: u64,
-    /// Runs the cases in their order, and gives no result to those that come after a failure.
-    pub stop_at_failure: bool,
+    /// Unless it is zero, gives the same random values another timing.
+    pub variation: u64,
+    /// Runs the cases in their order, and not in the quickest one.
+    pub in_order: bool,
+    pub until: Until<'a>,
+}
+
+/// When the guests of a kernel stop. The cases that are left get no result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Until<'a> {
+    End,
+    Failure,
+    /// After the case with this [entry](plan::Case::entry).
+    Case(&'a str),
 }
 
 impl<'a> Runner<'a> {
@@ -60,8 +74,15 @@ impl<'a> Runner<'a> {
             options,
             // Short enough to retype, and exact in any JSON reader.
             seed: options.seed.unwrap_or_else(|| fastrand::u32(..).into()),
-            stop_at_failure: false,
+            variation: 0,
+            in_order: false,
+            until: Until::End,
         }
+    }
+
+    /// What decides the timing in a deterministic guest.
+    fn guest_seed(&self) -> u64 {
+        self.seed ^ self.variation << 32
     }
 
     /// The hash of the suite, and of every option that a verdict depends on but for the tree.
@@ -76,6 +97,7 @@ impl<'a> Runner<'a> {
             &request.patches,
             options.no_modules,
             options.seed,
+            options.real_time,
             options.cpus,
             options.duration,
             options.timeout_scale,
@@ -142,9 +164,9 @@ impl<'a> Runner<'a> {
 
     fn test_options(&self) -> Vec<String> {
         let Options {
-            known,
             cpus,
             duration,
+            real_time,
             ..
         } = self.options;
         let options = [
@@ -155,11 +177,18 @@ impl<'a> Runner<'a> {
             ),
             ("--seed", Some(self.seed.to_string())),
         ];
+        let mut words = words(options.into_iter());
+        words.extend(real_time.then(|| "--real-time".into()));
+        [words, self.known_options()].concat()
+    }
+
+    fn known_options(&self) -> Vec<String> {
+        let known = &self.options.known;
         let files = known
             .files
             .iter()
             .map(|file| ("--known-issues", Some(file.display().to_string())));
-        let mut words = words(options.into_iter().chain(files));
+        let mut words = words(files);
         words.extend((!known.has_ours).then(|| "--no-known-issues".into()));
         words
     }

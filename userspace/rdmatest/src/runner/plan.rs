@@ -4,7 +4,7 @@
 
 use crate::model::catalogue::Test;
 use crate::model::config::Config;
-use crate::model::results::{CaseId, Status, TestResult};
+use crate::model::results::{Batch, CaseId, Status, TestResult};
 use crate::model::target::{Flavour, Target};
 use crate::protocol::{Job, Side};
 use std::time::Duration;
@@ -88,6 +88,11 @@ impl Case<'_> {
         }
     }
 
+    /// How a [`Batch`] lists it.
+    pub fn entry(&self) -> String {
+        Batch::entry(&self.test.name, self.side, self.iteration)
+    }
+
     pub fn result(&self, status: Status, signature: &str, message: &str) -> TestResult {
         TestResult {
             iteration: self.iteration,
@@ -167,10 +172,15 @@ impl Case<'_> {
         }
     }
 
-    /// After this it counts as hung.
+    /// After this, by the guest's clock, it counts as hung.
     pub fn time_limit(&self, pace: Pace) -> Duration {
+        let idle = Duration::from_secs(self.test.declared.idle.into());
+        self.silence_limit(pace) + idle + self.duration(pace)
+    }
+
+    /// For how long its guest may give no sign of life, by the host's clock.
+    pub fn silence_limit(&self, pace: Pace) -> Duration {
         Duration::from_secs(self.test.declared.seconds.into()).mul_f64(pace.scale)
-            + self.duration(pace)
     }
 
     fn duration(&self, pace: Pace) -> Duration {
@@ -184,7 +194,14 @@ impl Case<'_> {
 /// Spreads `cases` over at most `guests` guests. Neighbours cost about the same, so the guests end together.
 pub fn spread<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a>>> {
     let mut cases = cases.to_vec();
-    cases.sort_by_key(|case| (case.test.declared.cpus, case.test.device));
+    cases.sort_by_key(|Case { test, .. }| {
+        let guest = (
+            test.declared.cpus,
+            test.needs_host_programs(),
+            test.declared.idle > 0,
+        );
+        (guest, test.device)
+    });
     spread_in_order(&cases, guests)
 }
 

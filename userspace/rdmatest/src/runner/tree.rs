@@ -93,6 +93,7 @@ impl Runner<'_> {
                 coverage.extend(tested.coverage);
                 results.kernels.extend(tested.info);
                 results.results.extend(tested.results);
+                results.batches.extend(tested.batches);
                 results.sort();
                 if results.results.len() < results.planned {
                     on_progress(&results);

@@ -10,7 +10,7 @@ use crate::kernel::Request;
 use crate::kernel::builder::{ModuleSet, Products};
 use crate::model::catalogue::Needs;
 use crate::runner::Logs;
-use crate::runner::vm::Launcher;
+use crate::runner::vm::{Launcher, Work};
 use anyhow::Result;
 use std::path::Path;
 
@@ -80,7 +80,11 @@ fn bare_boot(dir: &Path, args: &KernelArgs) -> Result<()> {
         modules: vec!["ib_umad".into(), "rdma_rxe".into()],
         ..Needs::default()
     };
-    launcher.payload.write(&needs, Vec::new(), &initramfs)?;
+    let work = Work {
+        needs,
+        ..Work::default()
+    };
+    launcher.payload.write(work, &initramfs)?;
     let words = launcher
         .boot
         .command_line(&initramfs, &["quiet", "--", crate::protocol::BARE_BOOT]);

@@ -23,6 +23,8 @@ pub struct Declaration {
     pub file: &'static str,
     pub guards: &'static str,
     pub seconds: u32,
+    /// Seconds of the kernel's timers that it waits out, on top of that. Only a deterministic guest can skip them.
+    pub idle: u32,
     /// For how many seconds it goes on, unless `--duration` says otherwise. Zero for most tests.
     pub duration: u32,
     pub cpus: u8,
@@ -46,6 +48,7 @@ impl Declaration {
         file: "",
         guards: "",
         seconds: 30,
+        idle: 0,
         duration: 0,
         cpus: 1,
         files: &[],

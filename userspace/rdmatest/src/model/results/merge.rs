@@ -43,6 +43,7 @@ pub fn merge(mut parts: Vec<(String, Results)>) -> Result<Results> {
         all.planned += part.planned;
         all.kernels.extend(part.kernels);
         all.results.extend(part.results);
+        all.batches.extend(part.batches);
     }
     all.sort();
     all.kernels

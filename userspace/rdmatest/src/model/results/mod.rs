@@ -2,8 +2,11 @@
 
 //! The results of a run, as `--json` writes them. `docs/results.md` describes the keys.
 
+mod batch;
 pub mod merge;
 mod saved;
+
+pub use batch::{Batch, GuestInfo};
 
 use super::comparison::Comparison;
 use super::finding::Finding;
@@ -113,6 +116,11 @@ pub struct TestResult {
     pub log: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rerun: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<String>,
+    /// The hash of a deterministic guest's console, up to the end of this test.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub console: Option<String>,
     /// It comes from a `--strict` run that was merged with other runs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
@@ -150,6 +158,8 @@ impl TestResult {
             output: Vec::new(),
             log: None,
             rerun: None,
+            replay: None,
+            console: None,
             strict: false,
         }
     }
@@ -247,6 +257,8 @@ pub struct Results {
     /// How many results a complete file has.
     pub planned: usize,
     pub results: Vec<TestResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub batches: Vec<Batch>,
 }
 
 impl Results {
@@ -279,6 +291,13 @@ impl Results {
         self.kernels
             .iter()
             .find(|kernel| kernel.target == target && kernel.flavour == flavour)
+    }
+
+    /// The batch and the guest that gave `result`.
+    pub fn guest_of(&self, result: &TestResult) -> Option<(&Batch, &GuestInfo)> {
+        self.batches
+            .iter()
+            .find_map(|batch| Some((batch, batch.guest_of(result)?)))
     }
 
     pub fn covers(&self, target: &str, flavour: Flavour) -> bool {

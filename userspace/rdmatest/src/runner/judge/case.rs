@@ -84,13 +84,15 @@ fn failure(outcome: &Outcome) -> Option<Finding> {
 
 fn ending(trace: &Trace) -> Option<Finding> {
     match trace.ending {
+        Ending::Hung(seconds) => Some(Finding::new(
+            Kind::Hang,
+            "hang",
+            format!("expected the test to end, but it hung for {seconds} s"),
+        )),
         Ending::TimedOut => Some(Finding::new(
             Kind::Hang,
             "hang",
-            format!(
-                "expected the test to end, but it hung for {} s",
-                trace.duration.as_secs()
-            ),
+            "expected the test to end, but the whole guest hung",
         )),
         Ending::Stopped => Some(Finding::new(
             Kind::Reset,
@@ -277,6 +279,7 @@ mod tests {
             Ending::InOrder,
             Ending::Stopped,
             Ending::TimedOut,
+            Ending::Hung(1),
             Ending::Lost("".into()),
             Ending::HostFailed("".into()),
             Ending::Interrupted,
@@ -296,7 +299,7 @@ mod tests {
                     let clean = kernel.is_empty() && *ending == Ending::InOrder;
                     let failed = !kernel.is_empty()
                         || matches!(verdict, Some(Fail | Crashed))
-                        || matches!(ending, Ending::Stopped | Ending::TimedOut);
+                        || matches!(ending, Ending::Stopped | Ending::TimedOut | Ending::Hung(_));
                     let expected = match (failed, clean && verdict == Some(Pass)) {
                         (true, _) => Status::Fail,
                         (_, true) => Status::Pass,

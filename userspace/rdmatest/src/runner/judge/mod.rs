@@ -78,7 +78,7 @@ pub fn boot(trace: &Trace) -> Result<(), NoVerdict> {
         (None, Ending::Interrupted) => return Err(NoVerdict::interrupted()),
         _ if trace.paused => return Err(NoVerdict::new(Obstacle::Host, PAUSED)),
         (None, Ending::Stopped) => ("reset".into(), "the guest reset".into()),
-        (None, Ending::TimedOut) => (
+        (None, Ending::TimedOut | Ending::Hung(_)) => (
             "hang".into(),
             format!("it was not ready after {} s", trace.duration.as_secs()),
         ),

@@ -2,10 +2,9 @@
 
 //! KVM or emulation. `/dev/kvm` may open and still not work, so the probe is a real boot.
 
-use super::{Ending, Launcher};
+use super::{Boot, Ending, Engine, Launcher, Work};
 use crate::host::cache::Key;
 use crate::host::{files, interrupt, progress};
-use crate::model::catalogue::Needs;
 use crate::model::target::Accel;
 use std::fs;
 use std::io;
@@ -17,9 +16,11 @@ impl Launcher<'_> {
         let obstacle = match accel {
             Accel::Tcg => Some(String::new()),
             _ => crate::host::kvm_obstacle(self.boot.machine.kvm_host.as_deref())
-                .map_or_else(|| self.probe(log), |why| Ok(Some(why)))?,
+                .map_or_else(|| self.probe(accel, log), |why| Ok(Some(why)))?,
         };
-        self.boot.kvm = obstacle.is_none();
+        if obstacle.is_none() {
+            self.boot.engine = Engine::Kvm;
+        }
         match obstacle {
             Some(why) if accel == Accel::Kvm => Err(io::Error::other(format!(
                 "--accel kvm cannot be used: {why}"
@@ -29,20 +30,24 @@ impl Launcher<'_> {
     }
 
     /// Why KVM does not work, if it does not. The answer holds until the host reboots.
-    fn probe(&mut self, log: &Path) -> io::Result<Option<String>> {
+    fn probe(&self, accel: Accel, log: &Path) -> io::Result<Option<String>> {
         let boot_id = fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         let qemu = files::which(&self.boot.machine.qemu).unwrap_or_default();
         let key = Key::default().with("kvm").with(boot_id).with_program(&qemu);
-        if let Some(answer) = self.cache.recall(&key) {
+        // Whoever asks for KVM gets it even where it is slow.
+        let is_final = |why: &String| why.is_empty() || accel == Accel::Auto;
+        if let Some(answer) = self.cache.recall(&key).filter(is_final) {
             return Ok(Some(answer).filter(|why| !why.is_empty()));
         }
-        let why = match self.empty_boot(true, log)? {
+        let (kvm, emulated) = self.race(accel, log)?;
+        let why = match kvm {
             Ending::InOrder => return self.cache.remember(&key, "").map(|()| None),
             Ending::Lost(why) | Ending::HostFailed(why) => why,
+            Ending::Interrupted => "an emulated guest boots sooner".into(),
             _ => "a guest does not boot with it".into(),
         };
         // A kernel that boots neither way says nothing about KVM.
-        if self.empty_boot(false, &log.with_extension("tcg.log"))? == Ending::InOrder {
+        if emulated == Ending::InOrder {
             progress::note(format_args!(
                 "KVM does not work here ({why}), so guests are emulated"
             ));
@@ -51,18 +56,32 @@ impl Launcher<'_> {
         Ok(Some(why))
     }
 
-    fn empty_boot(&mut self, kvm: bool, log: &Path) -> io::Result<Ending> {
-        self.boot.kvm = kvm;
-        // Where KVM works, it is many times faster than emulation.
-        let limit = if kvm {
-            self.boot_limit / 6
-        } else {
-            self.boot_limit
+    /// Boots with and without KVM at once. Where KVM works it wins by far, so nobody waits for a loser.
+    fn race(&self, accel: Accel, log: &Path) -> io::Result<(Ending, Ending)> {
+        let start = |engine, log: &Path| {
+            let boot = Boot {
+                engine,
+                ..self.boot.clone()
+            };
+            self.start(&boot, Work::default(), log)
         };
-        let ending = self
-            .start(&self.boot, &Needs::default(), Vec::new(), log)?
-            .watch_boot(limit)
-            .ending;
-        interrupt::check().map(|()| ending)
+        let mut kvm = start(Engine::Kvm, log)?;
+        let mut emulated = start(Engine::RealTime, &log.with_extension("tcg.log"))?;
+        let stoppers = (kvm.stopper(), emulated.stopper());
+        let endings = std::thread::scope(|scope| {
+            let emulation = scope.spawn(|| {
+                let ending = emulated.watch_boot(self.boot_limit).ending;
+                if ending == Ending::InOrder && accel == Accel::Auto {
+                    stoppers.0.stop();
+                }
+                ending
+            });
+            let ending = kvm.watch_boot(self.boot_limit / 6).ending;
+            if ending == Ending::InOrder {
+                stoppers.1.stop();
+            }
+            (ending, emulation.join().expect("a guest's thread panicked"))
+        });
+        interrupt::check().map(|()| endings)
     }
 }

@@ -40,6 +40,14 @@ impl<'a> Line<'a> {
             },
         }
     }
+
+    /// Its text, if the kernel wrote it.
+    pub fn kernel_text(&self) -> Option<&'a str> {
+        match *self {
+            Self::Kernel(text) | Self::Notice(text) => Some(text),
+            _ => None,
+        }
+    }
 }
 
 /// Splits `<4>[    1.000000] text`. `CONFIG_PRINTK_CALLER` puts such as `[    T1]` right after the time.

@@ -19,13 +19,21 @@ pub struct Payload {
     /// The kernel's and ours.
     pub modules: ModuleSet,
     pub drivers: Vec<(Side, PathBuf)>,
+}
+
+/// What one guest is to do.
+#[derive(Default)]
+pub struct Work {
+    pub needs: Needs,
+    pub jobs: Vec<Job>,
     /// Further files, by their path in the guest.
     pub files: Vec<(&'static str, Vec<u8>)>,
 }
 
 impl Payload {
     /// Writes the archive, uncompressed: under emulation, unpacking costs more than loading.
-    pub fn write(&self, needs: &Needs, jobs: Vec<Job>, to: &Path) -> io::Result<()> {
+    pub fn write(&self, work: Work, to: &Path) -> io::Result<()> {
+        let Work { needs, jobs, files } = work;
         let wanted = || needs.modules.iter().map(String::as_str);
         let loaded = self.modules.load_order(wanted())?;
         let modules = self
@@ -47,7 +55,7 @@ impl Payload {
         };
         add(paths::PLAN, FILE, plan.encode().as_bytes())?;
         add(paths::CONFIG, FILE, &fs::read(self.kernel.config_file())?)?;
-        self.files
+        files
             .iter()
             .try_for_each(|(path, bytes)| add(path, FILE, bytes))?;
         add(paths::MODULES, DIRECTORY, &[])?;

@@ -3,32 +3,35 @@
 //! Guests: booting one, and turning its console into a trace for each job.
 
 mod accel;
+mod boot;
+mod clock;
 mod console;
 mod initramfs;
 mod monitor;
 mod qemu;
 pub mod reports;
 
-pub use initramfs::Payload;
+pub use boot::{Boot, Engine};
+pub use initramfs::{Payload, Work};
 pub use monitor::{Ending, Trace};
-pub use qemu::{Boot, Stopper};
+pub use qemu::Stopper;
 
-use crate::host::cache::Cache;
+use crate::host::cache::{Cache, Key};
 use crate::host::files;
 use crate::kernel::builder::{self, Kernel, ModuleSet, Products};
-use crate::model::catalogue::Needs;
 use crate::model::target::{Flavour, Target};
-use crate::protocol::Job;
 use monitor::Monitor;
 use qemu::Qemu;
-use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 const BOOT_LIMIT: Duration = Duration::from_secs(60);
 
 /// A booted guest that works through its jobs. Dropping it ends QEMU.
 pub struct Guest {
+    /// The hash of its kernel, its initramfs and QEMU's arguments.
+    pub inputs: String,
     monitor: Monitor<Qemu>,
     stopper: Stopper,
     _initramfs: tempfile::TempDir,
@@ -43,7 +46,7 @@ pub struct Launcher<'a> {
 }
 
 impl<'a> Launcher<'a> {
-    /// Builds the guest drivers, and puts together what boots `kernel` under emulation.
+    /// Builds the guest drivers, and puts together what boots `kernel` under emulation in real time.
     pub fn new(
         cache: &'a Cache,
         products: &dyn Products,
@@ -64,7 +67,7 @@ impl<'a> Launcher<'a> {
                 machine: &target.machine,
                 flavour,
                 image: kernel.image(),
-                kvm: false,
+                engine: Engine::RealTime,
                 cpus: 1,
                 kmemleak: true,
                 coverage: None,
@@ -75,28 +78,33 @@ impl<'a> Launcher<'a> {
                 kernel,
                 modules,
                 drivers,
-                files: Vec::new(),
             },
             boot_limit: BOOT_LIMIT.mul_f64(scale),
         })
     }
 
-    /// Starts a guest for `jobs`, with the modules that they need. Its console is copied to `log`.
-    pub fn start(
-        &self,
-        boot: &Boot<'_>,
-        needs: &Needs,
-        jobs: Vec<Job>,
-        log: &Path,
-    ) -> io::Result<Guest> {
+    /// Starts a guest. Its console is copied to `log`.
+    pub fn start(&self, boot: &Boot<'_>, work: Work, log: &Path) -> io::Result<Guest> {
         let dir = self.cache.scratch()?;
         let initramfs = dir.path().join("initramfs");
-        let count = jobs.len();
+        let count = work.jobs.len();
         self.payload
-            .write(needs, jobs, &initramfs)
+            .write(work, &initramfs)
             .map_err(files::at(&initramfs))?;
+        let without_paths = Boot {
+            image: PathBuf::new(),
+            ..boot.clone()
+        };
+        let inputs = Key::default()
+            .with(format!(
+                "{:?}",
+                without_paths.command_line(Path::new(""), &[])
+            ))
+            .with(fs::read(&boot.image).map_err(files::at(&boot.image))?)
+            .with(fs::read(&initramfs)?);
         let qemu = Qemu::start(boot, &initramfs, log)?;
         Ok(Guest {
+            inputs: inputs.to_string(),
             stopper: qemu.stopper(),
             monitor: Monitor::new(qemu, count),
             _initramfs: dir,
@@ -115,7 +123,9 @@ impl Guest {
         self.monitor.boot(limit)
     }
 
-    /// Watches the next job. Only call this after a trace that ended [`Ending::InOrder`].
+    /// Watches the next job, which may give no sign of life for `limit`.
+    ///
+    /// Only call this after a trace that ended [`Ending::InOrder`].
     pub fn watch_job(&mut self, limit: Duration) -> Trace {
         self.monitor.job(limit)
     }

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Cuts a console into traces, and keeps the deadlines.
+//! Cuts a console into traces, and notices a guest that has gone silent.
 //!
 //! A job's trace runs from its `Begin` to the next job's, so a report that comes between two jobs
 //! is charged to the earlier one.
 
 use super::console::Line;
 use super::reports::{Reader, Role};
+use crate::host::cache::Key;
 use crate::protocol::{Event, Outcome};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -27,6 +28,9 @@ pub enum Ending {
     InOrder,
     /// The guest reset or powered off.
     Stopped,
+    /// The job passed its limit of so many seconds, by the guest's clock.
+    Hung(u64),
+    /// The guest gave no sign of life within the host's limit.
     TimedOut,
     /// The console or init failed.
     Lost(String),
@@ -42,17 +46,19 @@ pub struct Trace {
     pub kernel: Vec<String>,
     /// What the job printed.
     pub output: Vec<String>,
-    /// The tasks and their stacks, after [`Ending::TimedOut`].
+    /// The tasks and their stacks, after [`Ending::Hung`] or [`Ending::TimedOut`].
     pub dump: Vec<String>,
     pub observations: BTreeMap<String, String>,
     pub subtests: Vec<(String, Outcome)>,
     pub outcome: Option<Outcome>,
     /// A tear-down that failed after the job itself had.
     pub tear_down: Option<Outcome>,
-    /// Whether the host stopped QEMU meanwhile. The guest's clock then jumps, and its timeouts fire.
+    /// Whether the host stopped a real-time guest meanwhile. Its clock then jumps, and its timeouts fire.
     pub paused: bool,
     pub ending: Ending,
     pub duration: Duration,
+    /// The hash of the guest's console from its start to the end of this trace.
+    pub console: String,
 }
 
 /// A guest's console.
@@ -61,12 +67,12 @@ pub(super) trait Console {
     fn line(&mut self, deadline: Instant) -> Result<String, Ending>;
     fn sysrq(&mut self, key: u8);
 
-    /// Whether the guest has been stopped at any time since the last call.
+    /// Whether the guest's clock may have jumped since the last call.
     fn was_paused(&mut self) -> bool {
         false
     }
 
-    /// The clock of deadlines. It stands still while we are suspended, as after Ctrl-Z.
+    /// The clock of deadlines. It stands still while the host keeps the guest from running.
     fn now(&mut self) -> Instant {
         Instant::now()
     }
@@ -77,6 +83,7 @@ pub(super) struct Monitor<C> {
     next_record: u32,
     next_job: usize,
     jobs: usize,
+    seen: Key,
 }
 
 impl<C: Console> Monitor<C> {
@@ -86,6 +93,7 @@ impl<C: Console> Monitor<C> {
             next_record: 0,
             next_job: 0,
             jobs,
+            seen: Key::default(),
         }
     }
 
@@ -100,19 +108,25 @@ impl<C: Console> Monitor<C> {
     fn watch(&mut self, limit: Duration, in_job: bool) -> Trace {
         let mut trace = Trace::default();
         let mut reports = Reader::default();
-        let start = self.console.now();
+        let start = Instant::now();
         trace.ending = self
-            .fill(&mut trace, &mut reports, start + limit, in_job)
+            .fill(&mut trace, &mut reports, limit, in_job)
             .err()
             .unwrap_or_default();
-        trace.duration = self.console.now() - start;
+        trace.duration = start.elapsed();
+        trace.console = self.seen.to_string();
         trace.paused = self.console.was_paused();
         match trace.ending {
             // What follows the report's end is the next job's, which will run again in a new guest.
             Ending::InOrder if reports.is_open() => self.read_tail(&mut trace.kernel, |line| {
-                reports.is_open() && reports.read(line) == Role::Body
+                line.kernel_text()
+                    .is_none_or(|text| reports.is_open() && reports.read(text) == Role::Body)
             }),
-            // Raise the level, since dumps are KERN_INFO; then show the CPUs and all tasks.
+            Ending::Hung(_) => self.read_tail(
+                &mut trace.dump,
+                |line| !matches!(line, Line::Record(record) if record.event == Event::Done),
+            ),
+            // Init did not get to make its own dump.
             Ending::TimedOut if !trace.paused => b"8lt".iter().for_each(|&key| {
                 self.console.sysrq(key);
                 self.read_tail(&mut trace.dump, |_| true);
@@ -126,9 +140,10 @@ impl<C: Console> Monitor<C> {
         &mut self,
         trace: &mut Trace,
         reports: &mut Reader,
-        deadline: Instant,
+        limit: Duration,
         in_job: bool,
     ) -> Result<(), Ending> {
+        let mut deadline = self.console.now() + limit;
         let lost = |why: &str| Err(Ending::Lost(why.into()));
         let mut complete = false;
         let mut bytes = 0;
@@ -144,6 +159,7 @@ impl<C: Console> Monitor<C> {
             }
             let line = self.console.line(deadline)?;
             bytes += line.len() + 1;
+            self.seen = std::mem::take(&mut self.seen).with(&line);
             let record = match Line::parse(&line) {
                 Line::Record(record) => record,
                 Line::Damaged => return lost("the console lost text"),
@@ -177,6 +193,8 @@ impl<C: Console> Monitor<C> {
                     trace.subtests.push((name, outcome))
                 }
                 Event::TearDown(outcome) if in_job && !complete => trace.tear_down = Some(outcome),
+                Event::Alive if in_job && !complete => deadline = self.console.now() + limit,
+                Event::Hung(seconds) if in_job && !complete => return Err(Ending::Hung(seconds)),
                 Event::End(outcome) if in_job && !complete => {
                     trace.outcome = Some(outcome);
                     complete = true;
@@ -192,8 +210,8 @@ impl<C: Console> Monitor<C> {
         }
     }
 
-    /// Reads kernel lines until they stop or are not `wanted`. Records are lost by this, so the guest is retired.
-    fn read_tail(&mut self, lines: &mut Vec<String>, mut wanted: impl FnMut(&str) -> bool) {
+    /// Reads kernel lines until they stop, or a line is not `wanted`. Records are lost by this, so the guest is retired.
+    fn read_tail(&mut self, lines: &mut Vec<String>, mut wanted: impl FnMut(&Line<'_>) -> bool) {
         let end = self.console.now() + MAX_TAIL;
         let mut quiet = self.console.now() + QUIET;
         let mut bytes = 0;
@@ -202,10 +220,11 @@ impl<C: Console> Monitor<C> {
                 return;
             };
             bytes += line.len() + 1;
-            if let Line::Kernel(text) | Line::Notice(text) = Line::parse(&line) {
-                if !wanted(text) {
-                    return;
-                }
+            let line = Line::parse(&line);
+            if !wanted(&line) {
+                return;
+            }
+            if let Some(text) = line.kernel_text() {
                 lines.push(text.into());
                 quiet = self.console.now() + QUIET;
                 if text.starts_with("---[ end ") {
@@ -296,6 +315,34 @@ mod tests {
         console.splice(2..2, lines.map(String::from));
         let texts = lines.map(|line| line.split_once("] ").unwrap().1);
         assert_eq!(traces(console)[1].kernel, texts[1..4]);
+    }
+
+    #[test]
+    fn the_dump_after_a_hang_is_no_report() {
+        let mut console = console();
+        let record = |number, event| format!("<12>[ 1.0] {}", Record { number, event }.encode());
+        let lines = [
+            record(2, Event::Alive),
+            record(3, Event::Hung(30)),
+            "<4>[ 1.0]  frame+0x1/0x2".into(),
+            record(4, Event::Done),
+            "<4>[ 1.0] later".into(),
+        ];
+        console.splice(2.., lines);
+        let trace = traces(console).pop().unwrap();
+        assert_eq!(
+            (trace.ending, trace.kernel, trace.dump),
+            (Ending::Hung(30), vec![], vec![" frame+0x1/0x2".to_owned()])
+        );
+    }
+
+    #[test]
+    fn a_change_of_the_console_shows_in_its_trace_and_in_every_later_one() {
+        let mut later = console();
+        later[2] = later[2].replace("1.0", "1.1");
+        let same =
+            std::iter::zip(traces(console()), traces(later)).map(|(a, b)| a.console == b.console);
+        assert_eq!(Vec::from_iter(same), [true, false, false]);
     }
 
     #[test]

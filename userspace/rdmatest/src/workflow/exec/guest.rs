@@ -14,7 +14,7 @@ use crate::model::target::{Flavour, Target};
 use crate::protocol::session::{self, Manager, Session};
 use crate::protocol::{Job, Side, paths};
 use crate::runner::judge::{self, NoVerdict};
-use crate::runner::vm::{Launcher, Trace};
+use crate::runner::vm::{Launcher, Trace, Work};
 use anyhow::{Result, bail, ensure};
 use std::ffi::OsString;
 use std::os::unix::net::UnixListener;
@@ -101,10 +101,6 @@ impl Program<'_> {
         let socket = socket_dir.path().join("streams");
         let listener = UnixListener::bind(&socket).map_err(crate::host::files::at(&socket))?;
         launcher.boot.streams = Some(socket);
-        launcher
-            .payload
-            .files
-            .push((paths::SESSION, session.encode()));
 
         let job = Job {
             test: session::JOB.into(),
@@ -119,7 +115,12 @@ impl Program<'_> {
             modules: modules.map(String::from).collect(),
             ..Needs::default()
         };
-        let mut guest = launcher.start(&launcher.boot, &needs, vec![job], log)?;
+        let work = Work {
+            needs,
+            jobs: vec![job],
+            files: vec![(paths::SESSION, session.encode())],
+        };
+        let mut guest = launcher.start(&launcher.boot, work, log)?;
         judge::boot(&guest.watch_boot(launcher.boot_limit))?;
 
         let streams = Streams::start(listener.accept()?.0, ends, guest.stopper())?;

@@ -24,7 +24,8 @@ impl<'a> Journal<'a> {
             .with(&workbench.source.description.content)
             .with(format!(
                 "{:?} {}",
-                workbench.tools.versions, runner.stop_at_failure
+                workbench.tools.versions,
+                runner.until == crate::runner::Until::Failure
             ));
         Self {
             cache: runner.cache,

@@ -19,7 +19,7 @@ use crate::kernel::source::{Origin, Source};
 use crate::kernel::{self, Request};
 use crate::model::catalogue::Selection;
 use crate::model::patterns;
-use crate::runner::{self, Logs, Runner};
+use crate::runner::{self, Logs, Runner, Until};
 use anyhow::{Context, Result, ensure};
 use journal::Journal;
 use std::path::{Path, PathBuf};
@@ -63,7 +63,12 @@ pub fn run(options: &Options) -> Result<Finished<Outcomes>> {
     let logs = Logs::create(&cache, options.runner.output.as_deref())?;
     let workbench = request.set_up(&cache)?;
     let runner = Runner {
-        stop_at_failure: !options.keep_going,
+        in_order: !options.keep_going,
+        until: if options.keep_going {
+            Until::End
+        } else {
+            Until::Failure
+        },
         ..Runner::new(&cache, &request, &options.runner)
     };
     let journal = Journal::open(&runner, &workbench, &tests);

@@ -9,7 +9,7 @@ use crate::model::catalogue::Test;
 use crate::model::results::{Status, TestResult};
 use crate::model::target::{Flavour, Target};
 use crate::runner::plan::{self, Case};
-use crate::runner::{Logs, Runner};
+use crate::runner::{Logs, Runner, Until};
 use anyhow::{Context, Result, bail};
 use std::cell::Cell;
 
@@ -94,7 +94,8 @@ impl Trial<'_> {
             .collect();
         let mut results = Vec::new();
         let baseline = Runner {
-            stop_at_failure: false,
+            in_order: false,
+            until: Until::End,
             ..self.runner
         };
         // A test that fails without the change too stops a pass, but says nothing.

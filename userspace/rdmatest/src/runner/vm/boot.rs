@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! QEMU's command line.
+
+use crate::model::target::{Flavour, Machine};
+use crate::protocol::session::{HOST_SHARE, TOOLS_SHARE};
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+const COMMAND_LINE: &[&str] = &[
+    // Records and warnings share the console, and each line shows who wrote it.
+    "printk.devkmsg=on printk.time=1 loglevel=5 console_msg_format=syslog log_buf_len=1M",
+    // A dead kernel ends QEMU, and one that hangs can still be asked why.
+    "panic=-1 oops=panic sysrq_always_enabled",
+    // By default KASAN reports once, so a known issue would hide every later fault.
+    "kasan_multi_shot=1",
+    // In real time, a guest that a busy host starves must not report a stall.
+    "rcupdate.rcu_cpu_stall_suppress=1 sysctl.kernel.hung_task_timeout_secs=0",
+    "rcupdate.rcu_expedited=1 kunit.enable=1 kunit.autorun=0",
+];
+
+/// Each instruction takes 4 ns, an idle guest jumps to its next timer, and the date is always the same.
+const DETERMINISTIC: [&str; 4] = [
+    "-icount",
+    "shift=2,sleep=off",
+    "-rtc",
+    "base=2020-01-01,clock=vm",
+];
+
+/// What runs a guest, and so what its clock follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Kvm,
+    /// Emulation, by the host's clock.
+    RealTime,
+    /// Emulation in which this seed decides everything.
+    Deterministic(u64),
+}
+
+impl Engine {
+    pub fn is_deterministic(self) -> bool {
+        matches!(self, Self::Deterministic(_))
+    }
+}
+
+/// How to boot one kernel.
+#[derive(Clone)]
+pub struct Boot<'a> {
+    pub machine: &'a Machine,
+    pub flavour: Flavour,
+    pub image: PathBuf,
+    pub engine: Engine,
+    pub cpus: u8,
+    /// Whether kmemleak stays on, if the kernel has it.
+    pub kmemleak: bool,
+    /// The file that takes what the guest sends for `--coverage`.
+    pub coverage: Option<PathBuf>,
+    /// Shares the host's root read-only, and this folder of further programs.
+    pub programs: Option<PathBuf>,
+    /// The socket that takes the streams of `exec`.
+    pub streams: Option<PathBuf>,
+}
+
+impl Boot<'_> {
+    /// QEMU and its arguments. `-nodefaults` leaves the guest with no network device.
+    pub fn command_line(&self, initramfs: &Path, kernel_arguments: &[&str]) -> Vec<OsString> {
+        let memory = match self.flavour {
+            Flavour::Fast if self.programs.is_none() => "256M",
+            Flavour::Fast => "1G",
+            Flavour::Debug if self.programs.is_none() => "768M",
+            Flavour::Debug => "2G",
+        };
+        let append = [
+            &[self.machine.command_line.as_str()],
+            COMMAND_LINE,
+            (self.machine.deterministic_command_line.as_deref())
+                .filter(|_| self.engine.is_deterministic())
+                .as_slice(),
+            (!self.kmemleak).then_some("kmemleak=off").as_slice(),
+            kernel_arguments,
+        ]
+        .concat()
+        .join(" ");
+        let mut words: Vec<OsString> = vec![self.machine.qemu.as_str().into()];
+        words.extend(self.machine.arguments.iter().map(OsString::from));
+        words.extend(
+            [
+                "-accel",
+                if self.engine == Engine::Kvm {
+                    "kvm"
+                } else {
+                    "tcg"
+                },
+                "-m",
+                memory,
+                "-smp",
+                &self.cpus.to_string(),
+                "-nodefaults",
+                "-no-user-config",
+                "-no-reboot",
+                "-display",
+                "none",
+                // Only a multiplexed device can send a break.
+                "-chardev",
+                "stdio,id=console,mux=on,signal=off",
+                "-serial",
+                "chardev:console",
+                "-append",
+                &append,
+            ]
+            .map(OsString::from),
+        );
+        if let Engine::Deterministic(seed) = self.engine {
+            words.extend(DETERMINISTIC.map(OsString::from));
+            words.extend(["-seed".into(), seed.to_string().into()]);
+        }
+        for (tag, dir) in self
+            .programs
+            .iter()
+            .flat_map(|tools| [(HOST_SHARE, Path::new("/")), (TOOLS_SHARE, tools)])
+        {
+            let share = with_path(
+                &format!("local,id={tag},security_model=none,readonly=on,multidevs=remap"),
+                dir,
+            );
+            words.extend([
+                "-fsdev".into(),
+                share,
+                "-device".into(),
+                format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}").into(),
+            ]);
+        }
+        let ports = [
+            ("socket,id=streams", &self.streams),
+            ("file,id=streams", &self.coverage),
+        ];
+        if let Some(port) = ports
+            .into_iter()
+            .find_map(|(options, path)| Some(with_path(options, path.as_ref()?)))
+        {
+            words.extend(["-chardev".into(), port]);
+            words.extend(
+                [
+                    "-device",
+                    "virtio-serial-pci",
+                    "-device",
+                    "virtserialport,chardev=streams",
+                ]
+                .map(OsString::from),
+            );
+        }
+        words.extend([
+            "-kernel".into(),
+            self.image.clone().into(),
+            "-initrd".into(),
+            initramfs.into(),
+        ]);
+        words
+    }
+}
+
+/// `options` and a path, in which QEMU wants each comma twice.
+fn with_path(options: &str, path: &Path) -> OsString {
+    let pieces: Vec<&[u8]> = path
+        .as_os_str()
+        .as_bytes()
+        .split(|&byte| byte == b',')
+        .collect();
+    OsString::from_vec([options.as_bytes(), b",path=", &pieces.join(&b",,"[..])].concat())
+}

@@ -68,12 +68,20 @@ pub struct Machine {
     pub kvm_host: Option<String>,
     pub arguments: Vec<String>,
     pub command_line: String,
-    /// Further words of it, for a guest whose clock counts instructions.
-    pub deterministic_command_line: Option<String>,
+    #[serde(default)]
+    pub deterministic: Additions,
     pub sysrq: SysRq,
     /// Whether its kernel has what it takes to mount the host's root.
     #[serde(default)]
     shares_host_root: bool,
+}
+
+/// What a deterministic guest gets after its machine's own arguments and command line.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Additions {
+    pub arguments: Vec<String>,
+    pub command_line: Option<String>,
 }
 
 /// What makes the next key on the console a SysRq.

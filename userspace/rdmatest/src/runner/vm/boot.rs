@@ -74,7 +74,7 @@ impl Boot<'_> {
         let append = [
             &[self.machine.command_line.as_str()],
             COMMAND_LINE,
-            (self.machine.deterministic_command_line.as_deref())
+            (self.machine.deterministic.command_line.as_deref())
                 .filter(|_| self.engine.is_deterministic())
                 .as_slice(),
             (!self.kmemleak).then_some("kmemleak=off").as_slice(),
@@ -94,8 +94,9 @@ impl Boot<'_> {
                 },
                 "-m",
                 memory,
+                // SeaBIOS's MP table lists one CPU of each socket.
                 "-smp",
-                &self.cpus.to_string(),
+                &format!("{0},sockets={0}", self.cpus),
                 "-nodefaults",
                 "-no-user-config",
                 "-no-reboot",
@@ -113,6 +114,13 @@ impl Boot<'_> {
         );
         if let Engine::Deterministic(seed) = self.engine {
             words.extend(DETERMINISTIC.map(OsString::from));
+            words.extend(
+                self.machine
+                    .deterministic
+                    .arguments
+                    .iter()
+                    .map(OsString::from),
+            );
             words.extend(["-seed".into(), seed.to_string().into()]);
         }
         for (tag, dir) in self

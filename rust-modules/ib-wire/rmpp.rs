@@ -17,6 +17,7 @@ pub mod kind {
 #[allow(missing_docs)]
 pub mod status {
     pub const RESOURCES_EXHAUSTED: u8 = 1;
+    pub const TOTAL_TIME_TOO_LONG: u8 = 118;
     pub const BAD_FIRST_OR_SEGMENT: u8 = 120;
     pub const BAD_TYPE: u8 = 121;
     pub const WINDOW_TOO_SMALL: u8 = 122;

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use ib_wire::control::{Control, Limits};
 use rdmatest_protocol::Job;
 use std::fmt::Display;
+use std::time::Duration;
 
 const DIR: &str = "/sys/kernel/debug/ibdevsim";
 
@@ -58,13 +59,20 @@ pub fn view(name: &str, words: &str) -> Result<Vec<Entry>> {
     Ok(lines.map(|line| Entry(line.into())).collect())
 }
 
+/// Whether a fault has `hits` or more, or gets them within `limit`.
+pub(super) fn gets_hits(fault: &str, hits: u32, limit: Duration) -> Result<bool> {
+    let ms = limit.as_millis().try_into()?;
+    match try_control(Control::Wait { fault, hits, ms }) {
+        Err(Errno::ETIMEDOUT) => Ok(false),
+        result => result.map(|()| true).context("control wait"),
+    }
+}
+
 /// Waits until a fault has `hits` or more.
 pub(super) fn wait_for_hits(fault: &str, hits: u32) -> Result<()> {
-    let ms = wait::timeout().as_millis().try_into()?;
-    match try_control(Control::Wait { fault, hits, ms }) {
-        Err(Errno::ETIMEDOUT) => Err(wait::timed_out("a fault to hit")),
-        result => result.context("control wait"),
-    }
+    gets_hits(fault, hits, wait::timeout())?
+        .then_some(())
+        .ok_or_else(|| wait::timed_out("a fault to hit"))
 }
 
 /// Waits until a fault has `hits`, and checks that it has no more.

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use ib_wire::control::Control;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 /// A fault that is set. Dropping the value clears the fault, which then lets go of what it holds.
 #[must_use]
@@ -36,6 +37,11 @@ impl Fault {
     /// Checks that the fault has `hits` or more, or gets them soon.
     pub fn wait(&self, hits: u32) -> Result<()> {
         fabric::wait_for_hits(&self.name, hits).and_then(|()| verdict(None))
+    }
+
+    /// Whether the fault has `hits` or more, or gets them within `limit`.
+    pub fn gets(&self, hits: u32, limit: Duration) -> Result<bool> {
+        fabric::gets_hits(&self.name, hits, limit)
     }
 
     /// Checks that the fault has exactly `hits` once the kernel is idle.

@@ -2,8 +2,9 @@
 
 //! Waiting for conditions. The limit only bounds a failure: no passing test waits it out.
 
-use super::check::Failure;
+use super::check::{Failure, expect_that};
 use anyhow::Result;
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -76,5 +77,36 @@ pub fn until_within<T>(
         std::thread::sleep(
             (waited / 4).clamp(Duration::from_micros(200), Duration::from_millis(50)),
         );
+    }
+}
+
+/// Checks that a timer of the kernel, which has just started, brings `what` after `due_ms`.
+/// `comes_within` waits for that event, for at most the time that it is given.
+pub fn expect_timer(
+    what: &str,
+    due_ms: RangeInclusive<u64>,
+    mut comes_within: impl FnMut(Duration) -> Result<bool>,
+) -> Result<()> {
+    let start = Instant::now();
+    let [first, last] = [*due_ms.start(), *due_ms.end()].map(Duration::from_millis);
+    let early = comes_within(first * 7 / 8)?;
+    expect_that(
+        &format!("no {what} before {first:?}"),
+        !early,
+        start.elapsed(),
+    )?;
+    // The timer wheel may be late by an eighth, and then there is work to do.
+    let latest = last * 9 / 8 + timeout() / 100;
+    let came = comes_within(latest.saturating_sub(start.elapsed()))?;
+    expect_that(&format!("the {what} after {last:?}"), came, "none")
+}
+
+/// For [`expect_timer`]: an event that nothing signals, and that `has_come` sees afterwards.
+pub fn by_sleeping(
+    mut has_come: impl FnMut() -> Result<bool>,
+) -> impl FnMut(Duration) -> Result<bool> {
+    move |time| {
+        std::thread::sleep(time);
+        has_come()
     }
 }

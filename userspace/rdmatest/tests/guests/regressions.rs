@@ -90,3 +90,44 @@ fn the_patches_fix_the_issues_of_ppc32() {
         issue.get("targets").is_some()
     });
 }
+
+#[test]
+#[ignore = "builds kernels"]
+fn each_changed_timer_fails_its_own_test() {
+    let tree = Tree::pristine();
+    for (file, old, new) in [
+        ("ulp/ipoib/ipoib_cm.c", "(3 * 256 * HZ)", "(6 * 256 * HZ)"),
+        ("ulp/ipoib/ipoib_main.c", "dt = 2 * arp", "dt = 8 * arp"),
+        (
+            "ulp/ipoib/ipoib_multicast.c",
+            "backoff *= 2",
+            "backoff += 1",
+        ),
+        ("ulp/ipoib/ipoib_main.c", "timeo\t = 10 * HZ", "timeo = HZ"),
+        (
+            "ulp/ipoib/ipoib_main.c",
+            " 1000, GFP_ATOMIC",
+            " 3000, GFP_ATOMIC",
+        ),
+        ("ulp/ipoib/ipoib_cm.c", "retries\t\t= 15", "retries = 7"),
+        ("core/mad_rmpp.c", "jiffies(10000)", "jiffies(60000)"),
+        ("core/mad_rmpp.c", "jiffies(2000)", "jiffies(200)"),
+        ("core/mad_rmpp.c", "jiffies(40000)", "jiffies(4000)"),
+    ] {
+        tree.replace(&format!("drivers/infiniband/{file}"), old, new);
+    }
+    assert_eq!(
+        run(&tree, &["*.timeouts.*.sim"], 1).column(&["signature"]),
+        [
+            "expected the end of an idle connection after 768s",
+            "expected the end of an idle neighbour after 90s",
+            "expected no next join before 4s",
+            "expected no transmit timeout before 10s",
+            "expected the drop of a packet without a path after 1.1s",
+            "expected the next REQ after 6.144s",
+            "expected the second delivery after 10s",
+            "expected no retry before 2s",
+            "expected no ABORT before 40s",
+        ]
+    );
+}

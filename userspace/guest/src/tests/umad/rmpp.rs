@@ -36,6 +36,10 @@ pub(super) const USER_RMPP: Registration = Registration {
     flags: abi::USER_RMPP,
     ..KERNEL_RMPP
 };
+pub(super) const USER_RMPP_CLIENT: Registration = Registration {
+    methods: Methods::NONE,
+    ..USER_RMPP
+};
 
 /// Messages around each segment boundary, and past one window, arrive whole and unpadded.
 fn lengths(port: &Port) -> Result<()> {

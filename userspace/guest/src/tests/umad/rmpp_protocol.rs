@@ -4,7 +4,8 @@
 //! (InfiniBand Architecture, volume 1, section 13.6).
 
 use super::rmpp::{
-    KERNEL_RMPP, KERNEL_RMPP_CLIENT, SEGMENT, USER_RMPP, expect_message, message, segment_of, send,
+    KERNEL_RMPP, KERNEL_RMPP_CLIENT, SEGMENT, USER_RMPP, USER_RMPP_CLIENT, expect_message, message,
+    segment_of, send,
 };
 use super::support::{OUI, drain_port, expect_no_more, queued, vendor_send};
 use crate::tests::prelude::*;
@@ -27,10 +28,6 @@ const DATA: RmppHeader = RmppHeader::DATA;
 const ACK: RmppHeader = RmppHeader {
     kind: kind::ACK,
     ..DATA
-};
-const USER_CLIENT: Registration = Registration {
-    methods: Methods::NONE,
-    ..USER_RMPP
 };
 
 fn with_header(mut segment: Vec<u8>, header: RmppHeader) -> Vec<u8> {
@@ -75,7 +72,7 @@ fn bad_segments(port: &Port) -> Result<()> {
     let client = port.open()?;
     let umad = port.open()?;
     umad.agent(KERNEL_RMPP)?;
-    let sender = client.register(Ioctl::Agent2, USER_CLIENT)?;
+    let sender = client.register(Ioctl::Agent2, USER_RMPP_CLIENT)?;
     let first = RmppHeader {
         segment: 1,
         first: true,
@@ -227,7 +224,7 @@ fn repeated_segments(port: &Port) -> Result<()> {
     let client = port.open()?;
     let umad = port.open()?;
     umad.agent(KERNEL_RMPP)?;
-    let sender = client.register(Ioctl::Agent2, USER_CLIENT)?;
+    let sender = client.register(Ioctl::Agent2, USER_RMPP_CLIENT)?;
     let whole = message(1, 2 * SEGMENT);
     sender.send(port.address, segment_of(&whole, 2))?;
     for (segment, acknowledged) in [(1, 1), (1, 1), (2, 2), (2, 2), (1, 2)] {
@@ -301,7 +298,7 @@ fn direction_switch(port: &Port) -> Result<()> {
 fn response_window(port: &Port) -> Result<()> {
     let client = port.open()?;
     let umad = port.open()?;
-    let asker = client.register(Ioctl::Agent2, USER_CLIENT)?;
+    let asker = client.register(Ioctl::Agent2, USER_RMPP_CLIENT)?;
     let server = umad.agent(KERNEL_RMPP)?;
     asker.send(port.address, segment_of(&get(1, SEGMENT), 1))?;
     reply(

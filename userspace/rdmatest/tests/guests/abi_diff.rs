@@ -7,7 +7,7 @@ use crate::support::{Ran, assert_has, rdmatest};
 
 #[test]
 #[ignore = "builds kernels"]
-fn a_change_is_named_with_both_values_and_a_comment_or_an_addition_is_none() {
+fn on_ppc64_a_change_is_named_with_both_values_and_a_comment_or_an_addition_is_none() {
     let tree = Tree::pristine();
     let dir = tempfile::tempdir().unwrap();
     let diff = |args: &[&str], code| {

@@ -11,7 +11,7 @@ use std::process::Command;
 
 const TARGETS: [&str; 3] = ["x86_64", "ppc64", "ppc32"];
 
-/// The results without what differs between two runs.
+/// The results without what differs between two runs with one seed.
 fn verdicts(path: &Path) -> Vec<Value> {
     let mut json: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
     let results = json["results"].as_array_mut().unwrap();
@@ -26,7 +26,7 @@ fn verdicts(path: &Path) -> Vec<Value> {
 
 #[test]
 #[ignore = "builds kernels"]
-fn a_bundle_needs_only_qemu_and_its_parts_equal_the_whole() {
+fn a_bundle_of_x86_and_ppc_needs_only_qemu_and_its_parts_equal_the_whole() {
     let dir = tempfile::Builder::new()
         .prefix("with space, ")
         .tempdir()

@@ -13,6 +13,9 @@ use std::time::{Duration, Instant};
 /// The longest of a job's first naps. Later ones grow with its age, so that idle time stays cheap.
 const FIRST_NAP: Duration = Duration::from_micros(400);
 
+/// A tick at the usual `CONFIG_HZ`.
+const TICK: Duration = Duration::from_millis(4);
+
 pub struct Watchdog {
     timing: Timing,
     random: fastrand::Rng,
@@ -32,6 +35,8 @@ impl Watchdog {
     /// Runs the job with this index. If that hangs, this reports it and never returns.
     pub fn during<T>(&mut self, index: usize, channel: &Channel, job: impl FnOnce() -> T) -> T {
         let limit = self.timing.limits[index];
+        // The seed also chooses where in the job the kernel's timers fall.
+        std::thread::sleep(TICK.mul_f64(self.random.f64()));
         let (running, ended) = mpsc::channel();
         std::thread::scope(|scope| {
             scope.spawn(move || scheduler::at(Rank::Above, || self.watch(limit, &ended, channel)));

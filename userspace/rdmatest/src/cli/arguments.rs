@@ -2,10 +2,11 @@
 
 //! The commands and their arguments.
 
-use super::options::{Formats, KernelArgs, SelectionArgs, Targets, TestArgs};
+use super::options::{Formats, KernelArgs, ResultArgs, SelectionArgs, Targets, TestArgs};
 use super::values::parse_scale;
 use crate::kernel::source::package::Version;
 use crate::model::target::Flavour;
+use crate::protocol::Side;
 use crate::protocol::session::Manager;
 use clap::builder::ArgPredicate;
 use clap::{Args, Parser, Subcommand, value_parser};
@@ -25,6 +26,9 @@ pub enum Command {
     /// Build, boot, test and report
     #[command(after_help = "Exit code: 0 green, 1 a test failed, 2 no verdict.")]
     Run(Box<RunArgs>),
+    /// Boot the guest of a saved result again, and run it up to that result
+    #[command(after_help = "Exit code: 0 the test passed, 1 it failed, 2 no verdict.")]
+    Replay(Box<ReplayArgs>),
     /// Make a bundle that `run --bundle` runs on a host with only QEMU
     Build(Box<BuildArgs>),
     /// Merge and convert saved results
@@ -116,6 +120,9 @@ pub struct RunArgs {
     /// Fail on a skip or an xpass
     #[arg(long)]
     pub strict: bool,
+    /// Stop at the first failure, and skip the tests that are left
+    #[arg(long, conflicts_with_all = ["base", "coverage"])]
+    pub fail_fast: bool,
     /// Measure which lines of the kernel's RDMA code run
     #[arg(long)]
     pub coverage: bool,
@@ -130,6 +137,33 @@ pub struct RunArgs {
     pub bundle: Option<PathBuf>,
     #[command(flatten)]
     pub formats: Formats,
+}
+
+#[derive(Args)]
+#[command(
+    mut_arg("names", |arg| arg.default_value(None).help("Choose among the results of this target")),
+    mut_arg("flavours", |arg| arg.default_value(None).help("Choose among the results of this flavour")),
+    mut_arg("accel", |arg| arg.hide(true))
+)]
+pub struct ReplayArgs {
+    /// What `run` saved
+    #[arg(value_name = "RESULTS")]
+    pub saved: PathBuf,
+    /// The name of a test. Of its results, the first that failed is taken
+    pub test: String,
+    /// Choose among the results of this side: native, compat or kernel
+    #[arg(long)]
+    pub side: Option<Side>,
+    /// Choose this repetition of a run with --repeat
+    #[arg(long, value_name = "N")]
+    pub iteration: Option<u32>,
+    /// Take the kernel that `build` put into FILE
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["tree", "version", "commit", "patch", "kconfig", "make"])]
+    pub bundle: Option<PathBuf>,
+    #[command(flatten)]
+    pub kernel: KernelArgs,
+    #[command(flatten)]
+    pub results: ResultArgs,
 }
 
 #[derive(Args)]

@@ -55,7 +55,10 @@ pub fn main() -> ExitCode {
 
 /// Returns the exit code.
 fn usage_error(words: &[OsString]) -> u8 {
-    if words.get(1).is_some_and(|command| command == "run") {
+    if words
+        .get(1)
+        .is_some_and(|command| command == "run" || command == "replay")
+    {
         outputs::clear_after_usage_error(words);
     }
     // Even where it is misspelt or misplaced: git would take our usual code for a bad commit.

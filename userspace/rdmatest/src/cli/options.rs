@@ -67,7 +67,7 @@ pub struct KernelArgs {
     pub offline: bool,
 }
 
-/// How to run tests, and where their results go.
+/// How to run tests.
 #[derive(Args)]
 pub struct TestArgs {
     /// Leave the Rust modules out, and skip the tests that need them
@@ -76,12 +76,6 @@ pub struct TestArgs {
     /// The seed of all random values, and of a deterministic guest's timing [default: a new one]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
-    /// Your own known issues, on top of ours (repeatable)
-    #[arg(long, value_name = "FILE")]
-    pub known_issues: Vec<PathBuf>,
-    /// Leave our known issues out, as for a kernel that has their patches
-    #[arg(long)]
-    pub no_known_issues: bool,
     /// Let emulated guests follow the host's clock, so that they no longer repeat themselves
     #[arg(long)]
     pub real_time: bool,
@@ -97,6 +91,19 @@ pub struct TestArgs {
     /// Multiply every time limit, for slow hosts
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
     pub timeout_scale: f64,
+    #[command(flatten)]
+    pub results: ResultArgs,
+}
+
+/// Which failures are expected, and where results go.
+#[derive(Args)]
+pub struct ResultArgs {
+    /// Your own known issues, on top of ours (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub known_issues: Vec<PathBuf>,
+    /// Leave our known issues out, as for a kernel that has their patches
+    #[arg(long)]
+    pub no_known_issues: bool,
     /// Write the results as JSON
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
@@ -157,19 +164,25 @@ impl KernelArgs {
     }
 }
 
+impl ResultArgs {
+    pub fn known(&self) -> anyhow::Result<KnownIssues> {
+        KnownIssues::load(!self.no_known_issues, &self.known_issues)
+    }
+}
+
 impl TestArgs {
     /// Reads the known issues.
     pub fn options(&self) -> anyhow::Result<runner::Options> {
         Ok(runner::Options {
             no_modules: self.no_modules,
             seed: self.seed,
-            known: KnownIssues::load(!self.no_known_issues, &self.known_issues)?,
+            known: self.results.known()?,
             guests: self.guests,
             real_time: self.real_time,
             cpus: self.cpus,
             duration: self.duration,
             timeout_scale: self.timeout_scale,
-            output: self.output.clone(),
+            output: self.results.output.clone(),
         })
     }
 }

@@ -5,7 +5,7 @@
 //! A command claims them before it does anything else. So a bad path costs no build, and whatever
 //! ends the command, an older green report never passes for its own.
 
-use super::options::{Formats, KernelArgs, TestArgs};
+use super::options::{Formats, KernelArgs, ResultArgs};
 use crate::host::{files, interrupt};
 use crate::kernel::source::reports;
 use crate::model::results::Results;
@@ -29,15 +29,15 @@ pub struct Paths<'a> {
 
 impl<'a> Paths<'a> {
     /// Those of a command that runs tests.
-    pub fn of(kernel: &'a KernelArgs, test: &'a TestArgs) -> Self {
+    pub fn of(kernel: &'a KernelArgs, results: &'a ResultArgs) -> Self {
         let paths = Self {
-            folder: test.output.as_deref(),
+            folder: results.output.as_deref(),
             ..Self::default()
         };
         paths
-            .writing("--json", test.json.as_deref())
+            .writing("--json", results.json.as_deref())
             .reading(kernel.inputs())
-            .reading(&test.known_issues)
+            .reading(&results.known_issues)
     }
 
     pub fn writing(mut self, option: &'static str, path: Option<&'a Path>) -> Self {
@@ -140,7 +140,7 @@ fn lock(folder: &Path) -> io::Result<File> {
     tempfile::tempfile_in(folder).map(|_| lock)
 }
 
-/// Empties the outputs of a `run` whose `words` could not be parsed. Any other word may be an input.
+/// Empties the outputs of a `run` or `replay` whose `words` could not be parsed. Any other word may be an input.
 pub fn clear_after_usage_error(words: &[OsString]) {
     const OPTIONS: [&str; 6] = [
         "--output",

@@ -47,7 +47,7 @@ pub fn parse_scale(text: &str) -> Result<f64, &'static str> {
     let scale = text
         .parse()
         .ok()
-        .filter(|scale| (0.01..=1000.0).contains(scale));
+        .filter(|scale| crate::runner::TIMEOUT_SCALES.contains(scale));
     scale.ok_or("expected a number from 0.01 to 1000")
 }
 

@@ -10,6 +10,7 @@ pub mod junit;
 pub mod kcidb;
 pub mod ktap;
 pub mod mutants;
+pub mod replay;
 mod subject;
 pub mod summary;
 pub mod text;

@@ -159,6 +159,7 @@ pub(super) fn details(text: &mut String, result: &TestResult) -> fmt::Result {
             result.log.as_ref().map(|log| log.display().to_string()),
         ),
         ("again:", result.rerun.clone()),
+        ("replay:", result.replay.clone()),
     ];
     for (label, value) in labelled {
         value.map_or(Ok(()), |value| {

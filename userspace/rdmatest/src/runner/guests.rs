@@ -45,7 +45,7 @@ pub(super) struct Guests<'a> {
 #[derive(Clone, Copy, PartialEq)]
 struct Kind {
     cpus: u8,
-    engine: Engine,
+    deterministic: bool,
     host_programs: bool,
 }
 
@@ -112,21 +112,15 @@ impl<'a> Guests<'a> {
         let options = self.runner.options;
         let has_smp = self.launcher.payload.kernel.config.has("SMP");
         let host_programs = test.needs_host_programs();
-        let real_time = self.launcher.boot.engine;
-        // While a deterministic guest waits for the host's files, its timers would all fire.
-        let is_real = host_programs
-            || test.declared.idle == 0 && (options.real_time || real_time == Engine::Kvm);
+        let real_time = options.real_time || self.launcher.boot.engine == Engine::Kvm;
         Kind {
             cpus: if has_smp {
                 options.cpus.unwrap_or(test.declared.cpus)
             } else {
                 1
             },
-            engine: if is_real {
-                real_time
-            } else {
-                Engine::Deterministic(self.runner.guest_seed())
-            },
+            // While such a guest waits for the host's files, its timers would all fire.
+            deterministic: !host_programs && (!real_time || test.declared.idle > 0),
             host_programs,
         }
     }
@@ -179,7 +173,7 @@ impl<'a> Guests<'a> {
             target: cases[0].target.name.into(),
             flavour: cases[0].flavour,
             seed: self.runner.seed,
-            deterministic: kind.engine.is_deterministic(),
+            deterministic: kind.deterministic,
             cpus: kind.cpus,
             timeout_scale: options.timeout_scale,
             duration_s: options.duration.map(|duration| duration.as_secs()),
@@ -198,9 +192,11 @@ impl<'a> Guests<'a> {
         log: &Path,
     ) -> Result<Guest, NoVerdict> {
         interrupt::check()?;
+        // With one seed for all, a guest would repeat the luck of the one that it replaces.
+        let seed = cases[0].seed(self.runner.seed ^ self.runner.variation << 32);
         let mut work = Work::default();
         let mut timing = Timing {
-            seed: self.runner.guest_seed(),
+            seed,
             heartbeat: HEARTBEAT.mul_f64(self.pace.scale),
             limits: Vec::new(),
         };
@@ -217,12 +213,14 @@ impl<'a> Guests<'a> {
             .extend(dump.as_ref().map(|_| (paths::COVERAGE, Vec::new())));
 
         let mut boot = Boot {
-            engine: kind.engine,
             cpus: kind.cpus,
             kmemleak: !cases.iter().all(|case| case.test.suite.no_leak_scans),
             coverage: dump,
             ..self.launcher.boot.clone()
         };
+        if kind.deterministic {
+            boot.engine = Engine::Deterministic(seed);
+        }
         boot.programs.take_if(|_| !kind.host_programs);
         Ok(self.launcher.start(&boot, work, log)?)
     }
@@ -244,10 +242,7 @@ impl<'a> Guests<'a> {
                 case.test.name
             ));
             let trace = guest.watch_job(case.silence_limit(self.pace));
-            let console = kind
-                .engine
-                .is_deterministic()
-                .then(|| trace.console.clone());
+            let console = kind.deterministic.then(|| trace.console.clone());
             let Judged {
                 result,
                 subtests,

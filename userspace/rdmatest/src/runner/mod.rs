@@ -2,6 +2,7 @@
 
 //! From a plan through guests to the judge: takes kernels and cases, and returns results.
 
+mod commands;
 pub mod coverage;
 mod guests;
 pub mod judge;
@@ -15,13 +16,15 @@ pub use logs::{Logs, RESULTS};
 pub use tree::Tested;
 
 use crate::host::cache::{Cache, Key};
-use crate::host::{embedded, text};
+use crate::host::embedded;
 use crate::kernel::Request;
 use crate::model::known_issues::KnownIssues;
-use crate::model::results::TestResult;
-use crate::model::target::{Accel, Flavour};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
+
+/// The values that [`Options::timeout_scale`] may have.
+pub const TIMEOUT_SCALES: RangeInclusive<f64> = 0.01..=1000.0;
 
 /// How to run tests.
 #[derive(Clone)]
@@ -80,11 +83,6 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// What decides the timing in a deterministic guest.
-    fn guest_seed(&self) -> u64 {
-        self.seed ^ self.variation << 32
-    }
-
     /// The hash of the suite, and of every option that a verdict depends on but for the tree.
     pub fn key(&self) -> Key {
         let Self {
@@ -106,98 +104,4 @@ impl<'a> Runner<'a> {
             .with(format!("{chosen:?}"))
             .with(options.known.contents())
     }
-
-    /// The command that runs one result's test again, with the same random values.
-    pub fn command_for(&self, tree_options: &[String], result: &TestResult) -> String {
-        let repeat =
-            (result.iteration > 1).then(|| ["--repeat".into(), result.iteration.to_string()]);
-        let options = self
-            .kernel_options(tree_options, &result.target, result.flavour)
-            .into_iter()
-            .chain(self.test_options())
-            .chain(repeat.into_iter().flatten());
-        text::shell_command(
-            [crate::host::process::own_name(), "run".into()]
-                .into_iter()
-                .chain(options)
-                .chain([result.test().into()]),
-        )
-    }
-
-    /// The options that get one kernel booted as it is here.
-    pub fn kernel_options(
-        &self,
-        tree_options: &[String],
-        target: &str,
-        flavour: Flavour,
-    ) -> Vec<String> {
-        let kernel = &self.request.options;
-        let scale = self.options.timeout_scale;
-        let accel = Some(kernel.accel).filter(|&accel| accel != Accel::Auto);
-        let options = [
-            ("--target", Some(target.into())),
-            (
-                "--flavour",
-                (flavour != Flavour::Fast
-                    || tree_options
-                        .first()
-                        .is_some_and(|option| option == "--bundle"))
-                .then(|| flavour.to_string()),
-            ),
-            ("--accel", accel.map(|accel| accel.name().into())),
-            ("--timeout-scale", (scale != 1.0).then(|| scale.to_string())),
-        ];
-        let fragments = kernel
-            .kconfig
-            .iter()
-            .map(|file| ("--kconfig", Some(file.display().to_string())));
-        let variables = kernel
-            .make
-            .iter()
-            .map(|variable| ("--make", Some(variable.clone())));
-        [
-            tree_options,
-            &words(options.into_iter().chain(fragments).chain(variables)),
-        ]
-        .concat()
-    }
-
-    fn test_options(&self) -> Vec<String> {
-        let Options {
-            cpus,
-            duration,
-            real_time,
-            ..
-        } = self.options;
-        let options = [
-            ("--cpus", cpus.map(|cpus| cpus.to_string())),
-            (
-                "--duration",
-                duration.map(|duration| format!("{}s", duration.as_secs())),
-            ),
-            ("--seed", Some(self.seed.to_string())),
-        ];
-        let mut words = words(options.into_iter());
-        words.extend(real_time.then(|| "--real-time".into()));
-        [words, self.known_options()].concat()
-    }
-
-    fn known_options(&self) -> Vec<String> {
-        let known = &self.options.known;
-        let files = known
-            .files
-            .iter()
-            .map(|file| ("--known-issues", Some(file.display().to_string())));
-        let mut words = words(files);
-        words.extend((!known.has_ours).then(|| "--no-known-issues".into()));
-        words
-    }
-}
-
-/// The options that have a value.
-fn words(options: impl Iterator<Item = (&'static str, Option<String>)>) -> Vec<String> {
-    options
-        .filter_map(|(name, value)| Some([name.into(), value?]))
-        .flatten()
-        .collect()
 }

@@ -152,21 +152,19 @@ impl Case<'_> {
         ))
     }
 
-    /// What the guest is told. The seed does not depend on what else was selected, so a case
-    /// draws the same values when it is run alone.
+    /// It does not depend on what else was selected, so a case draws the same values when it is run alone.
+    pub fn seed(&self, run_seed: u64) -> u64 {
+        let hash = blake3::hash(format!("{run_seed} {}", self.entry()).as_bytes());
+        u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("32 bytes"))
+    }
+
+    /// What the guest is told.
     pub fn job(&self, run_seed: u64, pace: Pace) -> Job {
-        let hash = blake3::hash(
-            format!(
-                "{run_seed} {} {} {}",
-                self.test.name, self.side, self.iteration
-            )
-            .as_bytes(),
-        );
         Job {
             test: self.test.declared.name.into(),
             device: self.test.device.map(String::from),
             side: self.side,
-            seed: u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("32 bytes")),
+            seed: self.seed(run_seed),
             patience_percent: (100.0 * pace.scale).ceil() as u32,
             duration_s: self.duration(pace).as_secs() as u32,
         }

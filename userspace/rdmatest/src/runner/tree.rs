@@ -2,7 +2,7 @@
 
 //! Every kernel of one tree.
 
-use super::{Logs, Runner};
+use super::{Logs, Runner, Until};
 use crate::host::progress;
 use crate::kernel::source::Origin;
 use crate::kernel::{Supplier, Workbench};
@@ -11,6 +11,7 @@ use crate::model::results::{Results, Status};
 use crate::runner::coverage::Coverage;
 use crate::runner::judge::NoVerdict;
 use crate::runner::plan::Case;
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::mpsc;
 
@@ -48,11 +49,11 @@ impl Runner<'_> {
     }
 
     /// `selected_by` are the options that select `supplier` again.
-    pub fn test_supplied(
-        &self,
-        supplier: &dyn Supplier,
+    pub fn test_supplied<'b>(
+        &'b self,
+        supplier: &'b dyn Supplier,
         selected_by: &[String],
-        plans: &[Vec<Case<'_>>],
+        plans: &'b [Vec<Case<'b>>],
         logs: &Logs,
         on_progress: &dyn Fn(&Results),
     ) -> Tested {
@@ -64,19 +65,24 @@ impl Runner<'_> {
         results.compilers = Some(supplier.compilers().clone());
         let folder = |cases: &[Case<'_>]| logs.of_kernel(cases[0].target.name, cases[0].flavour);
 
-        let first = self.prepare(supplier, &plans[0], folder(&plans[0]));
+        let prepare = |cases: &'b Vec<Case<'b>>| self.prepare(supplier, cases, folder(cases));
+
+        let first = prepare(&plans[0]);
         std::thread::scope(|scope| {
             let (sender, later) = mpsc::channel();
+            // A build that has begun would hold up the end of a run that stops at a failure.
+            let stops = self.until == Until::Failure;
+            let (ahead, in_turn) = plans[1..].split_at(if stops { 0 } else { plans.len() - 1 });
             // The next kernels are built while guests run, on the CPU time that those leave.
             scope.spawn(move || {
                 let _ = rustix::process::nice(10);
-                plans[1..].iter().try_for_each(|cases| {
-                    sender
-                        .send(self.prepare(supplier, cases, folder(cases)))
-                        .ok()
-                })
+                (ahead.iter()).try_for_each(|cases| sender.send(prepare(cases)).ok())
             });
-            for prepared in [first].into_iter().chain(later) {
+            for prepared in [first]
+                .into_iter()
+                .chain(later)
+                .chain(in_turn.iter().map(prepare))
+            {
                 let mut tested = self.finish(prepared);
                 for result in tested
                     .results
@@ -95,6 +101,9 @@ impl Runner<'_> {
                 results.results.extend(tested.results);
                 results.batches.extend(tested.batches);
                 results.sort();
+                if stops && results.count(Status::Fail) > 0 {
+                    return skip_the_rest(&mut results, plans);
+                }
                 if results.results.len() < results.planned {
                     on_progress(&results);
                 }
@@ -109,4 +118,19 @@ impl Runner<'_> {
             coverage: Vec::new(),
         }
     }
+}
+
+fn skip_the_rest(results: &mut Results, plans: &[Vec<Case<'_>>]) {
+    let settled = results
+        .results
+        .iter()
+        .map(|result| (result.id(), result.iteration));
+    let settled = BTreeSet::from_iter(settled);
+    let left = plans
+        .iter()
+        .flatten()
+        .filter(|case| !settled.contains(&(case.id(), case.iteration)));
+    let skip = |case: &Case<'_>| case.result(Status::Skip, "", "--fail-fast ended the run");
+    results.results.extend(left.map(skip));
+    results.sort();
 }

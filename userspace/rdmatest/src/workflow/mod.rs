@@ -6,8 +6,10 @@ pub mod abi;
 pub mod bisect;
 pub mod exec;
 pub mod mutate;
+pub mod replay;
 pub mod run;
 mod series;
+mod supply;
 
 use crate::runner::Logs;
 use std::io;

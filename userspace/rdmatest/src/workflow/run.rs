@@ -4,20 +4,18 @@
 
 use super::Finished;
 use super::series::Base;
+use super::supply::Supply;
 use crate::host::cache::Cache;
 use crate::host::files;
-use crate::kernel::bundle::Bundle;
-use crate::kernel::tools::{self, Requirement};
 use crate::kernel::{self, Request};
 use crate::model::catalogue::Selection;
 use crate::model::config::Config;
-use crate::model::results::Results;
-use crate::model::target::{Flavour, Target};
+use crate::model::results::{Results, Status};
 use crate::runner::coverage::{self, Coverage};
-use crate::runner::{self, Logs, Runner, Tested, plan};
+use crate::runner::{self, Logs, RESULTS, Runner, Tested, Until, plan};
 use anyhow::{Result, ensure};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub struct Options {
     pub selection: Selection,
@@ -25,6 +23,8 @@ pub struct Options {
     pub runner: runner::Options,
     pub repeat: u32,
     pub strict: bool,
+    /// Skips all that is left after the first failure.
+    pub fail_fast: bool,
     pub coverage: bool,
     /// A revision or a file of results. Only what changed against it counts.
     pub base: Option<String>,
@@ -36,11 +36,7 @@ pub struct Options {
 
 pub fn run(mut options: Options) -> Result<Finished<Results>> {
     let tests = options.selection.to_run()?;
-    let bundle = options
-        .bundle
-        .as_ref()
-        .map(|path| open_bundle(path, &mut options.kernel))
-        .transpose()?;
+    let supply = Supply::open(options.bundle.as_deref(), &mut options.kernel)?;
     let mut request = match options.base {
         Some(_) => Request::check_for_commits(&options.kernel)?,
         None => Request::check(&options.kernel)?,
@@ -50,14 +46,6 @@ pub fn run(mut options: Options) -> Result<Finished<Results>> {
         ensure!(
             !options.coverage || Config::requested(target, flavour).has("GCOV_KERNEL"),
             "--coverage cannot be used for {}: its kernel has no gcov",
-            target.name
-        );
-        ensure!(
-            bundle.iter().all(|(_, bundle)| bundle
-                .manifest
-                .kernels
-                .contains(&(target.name.into(), flavour))),
-            "the bundle has no {} {flavour} kernel",
             target.name
         );
     }
@@ -76,28 +64,14 @@ pub fn run(mut options: Options) -> Result<Finished<Results>> {
         .seed
         .or(base.as_ref().and_then(Base::seed))
         .unwrap_or(runner.seed);
-    if bundle.is_some() {
-        let qemu =
-            |target: &Target| Requirement::program(&target.machine.qemu, &target.machine.package);
-        tools::provide(
-            &cache,
-            || request.targets.iter().map(qemu).collect(),
-            options.kernel.offline,
-        )?;
+    if options.fail_fast {
+        runner.until = Until::Failure;
     }
+    supply.provide(&request)?;
 
     // So that even SIGKILL loses only the kernel in hand. The last save reports errors.
     let save_progress = |results: &Results| drop(logs.save(results));
-    let test = || match bundle.as_ref().zip(options.bundle.as_ref()) {
-        Some(((_, bundle), path)) => runner.test_supplied(
-            bundle,
-            &["--bundle".into(), path.display().to_string()],
-            &plans,
-            &logs,
-            &save_progress,
-        ),
-        None => runner.test_tree(&request.origin, &plans, &logs, &save_progress),
-    };
+    let test = || supply.test(&runner, &plans, &logs, &save_progress);
     let Tested {
         mut results,
         coverage,
@@ -106,27 +80,18 @@ pub fn run(mut options: Options) -> Result<Finished<Results>> {
         None => test(),
     };
     results.strict = options.strict;
+    let (selected_by, saved) = (supply.options(&request), logs.0.join(RESULTS));
+    for result in &mut results.results {
+        if result.status == Status::Fail && result.console.is_some() {
+            result.replay = Some(runner.replay_for(&selected_by, &saved, result));
+        }
+    }
     let covered = save_coverage(coverage, &logs, &mut results);
     let finished = Finished::save(results, logs);
     Ok(Finished {
         saved: covered.and(finished.saved),
         ..finished
     })
-}
-
-/// Also fills in the targets and flavours that the options leave to the bundle.
-fn open_bundle(path: &Path, kernel: &mut kernel::Options) -> Result<(Cache, Bundle)> {
-    let cache = Cache::open()?;
-    let bundle = Bundle::unpack(&cache, path)?;
-    let (names, flavours): (Vec<String>, Vec<Flavour>) =
-        bundle.manifest.kernels.iter().cloned().unzip();
-    if kernel.targets.is_empty() {
-        kernel.targets = names;
-    }
-    if kernel.flavours.is_empty() {
-        kernel.flavours = flavours;
-    }
-    Ok((cache, bundle))
 }
 
 fn save_coverage(

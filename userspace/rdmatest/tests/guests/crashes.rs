@@ -70,10 +70,17 @@ fn fails(test: &str, signature: &str, options: &[&str]) -> Finished {
 }
 
 /// A run whose first guest has passed two tests and hangs in the third, and that guest's QEMU.
+/// Only in real time does the hang last.
 fn hanging(tree: &Tree) -> (Running, Pid) {
     let mut running = start(
         Some(tree),
-        &["umad.abi.layouts", HANGS, HEALTHY, "--guests", "1"],
+        &[
+            "umad.abi.layouts",
+            HANGS,
+            HEALTHY,
+            "--guests=1",
+            "--real-time",
+        ],
     );
     let qemu = running.wait_for("x86_64-fast/guest-1.log", "planted hang", "qemu");
     (running, qemu)
@@ -145,8 +152,13 @@ fn an_undeclared_warning_fails_its_test() {
 #[test]
 #[ignore = "builds kernels"]
 fn a_hang_fails_its_test_and_shows_where() {
-    let finished = fails(HANGS, "hang", &["--timeout-scale", "0.3"]);
-    assert_has(&finished.report(), "ib_umad_reg_agent2+0x");
+    for options in [
+        &["--accel=tcg"][..],
+        &["--real-time", "--timeout-scale=0.3"],
+    ] {
+        let finished = fails(HANGS, "hang", options);
+        assert_has(&finished.report(), "ib_umad_reg_agent2+0x");
+    }
 }
 
 #[test]
@@ -200,7 +212,7 @@ fn a_suspended_run_blames_no_kernel() {
     // One that is silent for a second, so that it is not over when the run wakes.
     let tree = faulty();
     let test = "sim.rc.no_buffer.sim";
-    let mut running = start(Some(&tree), &[test, "--timeout-scale", "0.3"]);
+    let mut running = start(Some(&tree), &[test, "--timeout-scale=0.3", "--real-time"]);
     let qemu = running.wait_for("x86_64-fast/guest-1.log", "begin 0", "qemu");
     kill_process(qemu, Signal::STOP).unwrap();
     running.signal(Signal::STOP);
@@ -213,15 +225,9 @@ fn a_suspended_run_blames_no_kernel() {
 
 #[test]
 #[ignore = "builds kernels"]
-fn a_stopped_qemu_is_no_hang_and_the_rest_runs() {
-    let tree = faulty();
-    let args = [
-        "sim.rc.no_buffer.sim",
-        HEALTHY,
-        "--guests=1",
-        "--timeout-scale=0.3",
-    ];
-    let mut running = start(Some(&tree), &args);
+fn a_qemu_that_stays_stopped_is_no_hang_and_the_rest_runs() {
+    let args = ["sim.rc.no_buffer.sim", HEALTHY, "--guests=1", "--real-time"];
+    let mut running = start(None, &args);
     let qemu = running.wait_for("x86_64-fast/guest-1.log", "begin 2", "qemu");
     kill_process(qemu, Signal::STOP).unwrap();
     assert_eq!(

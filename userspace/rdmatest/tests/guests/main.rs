@@ -10,6 +10,7 @@ mod bisections;
 mod builds;
 mod bundles;
 mod crashes;
+mod determinism;
 mod extended;
 mod history;
 mod mutants;

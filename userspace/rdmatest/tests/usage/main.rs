@@ -4,5 +4,6 @@
 
 mod options;
 mod outputs;
+mod replays;
 mod revisions;
 mod support;

@@ -12,7 +12,7 @@ use anyhow::Result;
 
 pub fn run(args: &AbiDiffArgs) -> Result<Exit> {
     let operands = [args.base.as_str(), args.new.as_str()];
-    let paths = Paths::of(&args.kernel, &args.test).writing("--save", args.save.as_deref());
+    let paths = Paths::of(&args.kernel, &args.test.results).writing("--save", args.save.as_deref());
     let outputs = paths.reading(operands).claim()?;
     let (Finished { found, logs, saved }, new) =
         abi::compare(operands, &args.kernel.options(), &args.test.options()?)?;

@@ -15,7 +15,7 @@ pub const ABORT: u8 = 128;
 
 impl JudgeArgs {
     fn paths(&self) -> Paths<'_> {
-        Paths::of(&self.kernel, &self.test).reading(&self.command)
+        Paths::of(&self.kernel, &self.test.results).reading(&self.command)
     }
 
     fn options(&self) -> Result<bisect::Options> {

@@ -11,6 +11,7 @@ mod doctor;
 pub mod exec;
 mod list;
 mod mutate;
+mod replay;
 mod report;
 mod run;
 mod source;
@@ -28,6 +29,7 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Shell(session) => return Ok(exec::shell(&session)),
         Command::BisectStep(args) => return bisect::step(&args),
         Command::Run(args) => run::run(&args),
+        Command::Replay(args) => replay::run(&args),
         Command::Build(args) => build::run(&args).map(|()| Exit::Green),
         Command::Report(args) => report::run(&args),
         Command::Bisect(args) => bisect::run(&args),

@@ -10,7 +10,7 @@ use crate::workflow::{Finished, mutate};
 use anyhow::Result;
 
 pub fn run(args: &MutateArgs) -> Result<Exit> {
-    let outputs = Paths::of(&args.kernel, &args.test)
+    let outputs = Paths::of(&args.kernel, &args.test.results)
         .reading([&args.file])
         .claim()?;
     let Finished { found, logs, saved } = mutate::run(&mutate::Options {

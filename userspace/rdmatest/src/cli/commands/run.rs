@@ -10,7 +10,7 @@ use crate::workflow::{Finished, run};
 use anyhow::Result;
 
 pub fn run(args: &RunArgs) -> Result<Exit> {
-    let paths = Paths::of(&args.kernel, &args.test).writing_all(&args.formats);
+    let paths = Paths::of(&args.kernel, &args.test.results).writing_all(&args.formats);
     let outputs = paths.reading(&args.base).reading(&args.bundle).claim()?;
     let runner = args.test.options()?;
     let known = runner.known.clone();
@@ -20,6 +20,7 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
         runner,
         repeat: args.repeat,
         strict: args.strict,
+        fail_fast: args.fail_fast,
         coverage: args.coverage,
         base: args.base.clone(),
         each: args.each,

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `replay`: a saved result, once more.
+
+use crate::cli::arguments::ReplayArgs;
+use crate::cli::outputs::Paths;
+use crate::model::results::Exit;
+use crate::report;
+use crate::workflow::{Finished, replay};
+use anyhow::Result;
+
+pub fn run(args: &ReplayArgs) -> Result<Exit> {
+    let paths = Paths::of(&args.kernel, &args.results).reading([&args.saved]);
+    let outputs = paths.reading(&args.bundle).claim()?;
+    let known = args.results.known()?;
+    let (Finished { found, logs, saved }, likeness) = replay::run(replay::Options {
+        saved: args.saved.clone(),
+        test: args.test.clone(),
+        side: args.side,
+        iteration: args.iteration,
+        kernel: args.kernel.options(),
+        bundle: args.bundle.clone(),
+        known: known.clone(),
+        output: args.results.output.clone(),
+    })?;
+    let written = outputs.write_json(&found);
+    let head = likeness.as_ref().map(report::replay::render);
+    let body = report::text::render(&found, &known, Some(&logs.0));
+    let printed = super::print(&(head.unwrap_or_default() + &body));
+    super::conclude(found.exit(), saved.and(written).and(printed))
+}

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Where the kernels of a run or a replay come from: a bundle, or else the requested tree.
+
+use crate::host::cache::Cache;
+use crate::kernel::bundle::Bundle;
+use crate::kernel::tools::{self, Requirement};
+use crate::kernel::{self, Request};
+use crate::model::results::Results;
+use crate::model::target::{Flavour, Target};
+use crate::runner::plan::Case;
+use crate::runner::{Logs, Runner, Tested};
+use anyhow::{Result, ensure};
+use std::path::{Path, PathBuf};
+
+pub(super) enum Supply {
+    Tree,
+    Bundle {
+        bundle: Box<Bundle>,
+        path: PathBuf,
+        cache: Cache,
+    },
+}
+
+impl Supply {
+    /// Also fills in the targets and flavours that the options leave to a bundle.
+    pub fn open(bundle: Option<&Path>, kernel: &mut kernel::Options) -> Result<Self> {
+        let Some(path) = bundle else {
+            return Ok(Self::Tree);
+        };
+        let cache = Cache::open()?;
+        let bundle = Bundle::unpack(&cache, path)?;
+        let (names, flavours): (Vec<String>, Vec<Flavour>) =
+            bundle.manifest.kernels.iter().cloned().unzip();
+        if kernel.targets.is_empty() {
+            kernel.targets = names;
+        }
+        if kernel.flavours.is_empty() {
+            kernel.flavours = flavours;
+        }
+        Ok(Self::Bundle {
+            bundle: bundle.into(),
+            path: path.into(),
+            cache,
+        })
+    }
+
+    /// Checks that a bundle has the requested kernels, and gets the QEMU for them.
+    pub fn provide(&self, request: &Request) -> Result<()> {
+        let Self::Bundle { bundle, cache, .. } = self else {
+            return Ok(());
+        };
+        for (target, flavour) in request.kernels() {
+            ensure!(
+                (bundle.manifest.kernels).contains(&(target.name.into(), flavour)),
+                "the bundle has no {} {flavour} kernel",
+                target.name
+            );
+        }
+        let qemu =
+            |target: &Target| Requirement::program(&target.machine.qemu, &target.machine.package);
+        let needs = || request.targets.iter().map(qemu).collect();
+        Ok(tools::provide(cache, needs, request.options.offline)?)
+    }
+
+    /// The options that select it again.
+    pub fn options(&self, request: &Request) -> Vec<String> {
+        match self {
+            Self::Tree => request.origin.options(),
+            Self::Bundle { path, .. } => vec!["--bundle".into(), path.display().to_string()],
+        }
+    }
+
+    pub fn test(
+        &self,
+        runner: &Runner<'_>,
+        plans: &[Vec<Case<'_>>],
+        logs: &Logs,
+        on_progress: &dyn Fn(&Results),
+    ) -> Tested {
+        match self {
+            Self::Tree => runner.test_tree(&runner.request.origin, plans, logs, on_progress),
+            Self::Bundle { bundle, .. } => {
+                let options = self.options(runner.request);
+                runner.test_supplied(&**bundle, &options, plans, logs, on_progress)
+            }
+        }
+    }
+}

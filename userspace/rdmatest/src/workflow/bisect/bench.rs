@@ -2,7 +2,7 @@
 
 //! Runs the tests or the reproducer on one tree, each time in a new guest.
 
-use super::{Mark, Options, Wanted};
+use super::{Mark, Options, Seeds, Wanted};
 use crate::host::{interrupt, text};
 use crate::kernel::source::Origin;
 use crate::kernel::{Request, Workbench};
@@ -47,7 +47,7 @@ pub(super) struct Bench<'a> {
     pub options: &'a Options,
     pub tests: &'a [Test],
     pub logs: Logs,
-    /// So far. Each run has its own logs and, without `--seed`, its own seed.
+    /// So far. Each run has its own logs and its own timing. Without `--seed`, it draws its own values too.
     pub runs: Cell<u32>,
 }
 
@@ -62,7 +62,10 @@ pub(super) struct Subject<'a> {
 pub(super) struct Verdict {
     pub mark: Mark,
     pub runs: u32,
-    /// The results of the last run.
+    /// Those of them that had new seeds.
+    pub fresh_runs: u32,
+    /// Of the last run, as are the `results`.
+    pub seeds: Seeds,
     pub results: Vec<TestResult>,
 }
 
@@ -74,28 +77,48 @@ impl Bench<'_> {
             origin,
         })
     }
+
+    /// Seeds that no run has had.
+    fn fresh_seeds(&self) -> Seeds {
+        let number = self.runs.get().into();
+        match self.options.runner.seed {
+            Some(seed) => Seeds {
+                seed,
+                variation: number,
+            },
+            None => Seeds {
+                seed: self.runner.seed + number,
+                variation: 0,
+            },
+        }
+    }
 }
 
 impl Subject<'_> {
     /// Runs until `mark` gives anything but good, or has given that `passes` times.
+    ///
+    /// The first run has the seeds that the failure was `shown_by`. A pass of that one does not
+    /// count, since another kernel has another timing.
     pub fn judge(
         &self,
         chosen: &dyn Fn(&CaseId) -> bool,
+        mut shown_by: Option<Seeds>,
         passes: u32,
         mut mark: impl FnMut(&[TestResult]) -> Result<Mark>,
     ) -> Result<Verdict> {
         let mut verdict = Verdict {
             mark: Mark::Good,
             runs: 0,
+            fresh_runs: 0,
+            seeds: Seeds::default(),
             results: Vec::new(),
         };
-        while verdict.mark == Mark::Good && verdict.runs < passes {
-            let results = self.run(chosen)?;
-            verdict = Verdict {
-                mark: mark(&results)?,
-                runs: verdict.runs + 1,
-                results,
-            };
+        while verdict.mark == Mark::Good && verdict.fresh_runs < passes {
+            verdict.runs += 1;
+            verdict.fresh_runs += u32::from(shown_by.is_none());
+            verdict.seeds = shown_by.take().unwrap_or_else(|| self.bench.fresh_seeds());
+            verdict.results = self.run_with(verdict.seeds, chosen)?;
+            verdict.mark = mark(&verdict.results)?;
         }
         Ok(verdict)
     }
@@ -107,11 +130,17 @@ impl Subject<'_> {
             other == case
                 || !alone && (&other.target, other.flavour) == (&case.target, case.flavour)
         };
-        self.judge(&chosen, passes, |results| wanted.mark(results))
+        self.judge(&chosen, wanted.shown_by, passes, |results| {
+            wanted.mark(results)
+        })
     }
 
     /// Runs the `chosen` cases once.
     pub fn run(&self, chosen: &dyn Fn(&CaseId) -> bool) -> Result<Vec<TestResult>> {
+        self.run_with(self.bench.fresh_seeds(), chosen)
+    }
+
+    fn run_with(&self, seeds: Seeds, chosen: &dyn Fn(&CaseId) -> bool) -> Result<Vec<TestResult>> {
         let Bench {
             runner,
             options,
@@ -129,10 +158,8 @@ impl Subject<'_> {
             .unwrap_or("tree");
         let logs = logs.below(format_args!("{commit:.12}/run-{}", number + 1));
         let runner = Runner {
-            seed: options
-                .runner
-                .seed
-                .unwrap_or(runner.seed + u64::from(number)),
+            seed: seeds.seed,
+            variation: seeds.variation,
             ..*runner
         };
         let results = if options.command.is_empty() {

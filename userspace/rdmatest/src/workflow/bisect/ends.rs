@@ -89,7 +89,9 @@ fn failures_of(bench: &Bench<'_>, bad: &Origin, tries: u32) -> Result<Vec<TestRe
             .or(obstacle.map(Mark::Skip))
             .unwrap_or(Mark::Good))
     };
-    let mut verdict = bench.open(bad.clone())?.judge(&|_| true, tries, mark)?;
+    let mut verdict = bench
+        .open(bad.clone())?
+        .judge(&|_| true, None, tries, mark)?;
     match verdict.mark {
         Mark::Good => {
             let known = first_with(&verdict.results, Status::Xfail)
@@ -110,14 +112,21 @@ fn failures_of(bench: &Bench<'_>, bad: &Origin, tries: u32) -> Result<Vec<TestRe
 /// The run that found `failure` does not count, since it was picked for failing.
 fn measure(bench: &Bench<'_>, bad: &Origin, failure: TestResult, tries: u32) -> Result<Learnt> {
     let subject = bench.open(bad.clone())?;
-    let wanted = Wanted::of(&failure);
+    let mut wanted = Wanted::of(&failure);
     for alone in [true, false] {
         let mut odds = Odds::default();
+        let mut shown_by = None;
         while odds.failures < ENOUGH_FAILURES && odds.runs < tries * (odds.failures + 1) {
-            odds.failures += u32::from(subject.look_for(&wanted, alone, 1)?.mark == Mark::Bad);
+            let verdict = subject.look_for(&wanted, alone, 1)?;
+            if verdict.mark == Mark::Bad {
+                odds.failures += 1;
+                // A reproducer takes no seed.
+                shown_by = Some(verdict.seeds).filter(|_| bench.options.command.is_empty());
+            }
             odds.runs += 1;
         }
         if odds.failures > 0 {
+            wanted.shown_by = shown_by;
             return Ok(Learnt {
                 tree: subject.workbench.source.description.clone(),
                 compilers: subject.workbench.tools.versions.clone(),

@@ -33,6 +33,15 @@ pub struct Wanted {
     pub signature: String,
     /// The signatures of the other findings that it came with.
     beside: Vec<String>,
+    /// Those of a run that showed it.
+    pub shown_by: Option<Seeds>,
+}
+
+/// What sets one run apart from another: see [`Runner`](crate::runner::Runner).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seeds {
+    pub seed: u64,
+    pub variation: u64,
 }
 
 impl Wanted {
@@ -46,6 +55,7 @@ impl Wanted {
                 .map(|finding| finding.signature.clone())
                 .filter(|other| *other != failure.signature)
                 .collect(),
+            shown_by: None,
         }
     }
 

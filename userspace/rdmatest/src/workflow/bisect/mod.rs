@@ -25,7 +25,7 @@ use crate::runner::{self, Logs, Runner};
 use anyhow::{Context, Result, anyhow, ensure};
 use bench::Bench;
 use ends::Learnt;
-use mark::Wanted;
+use mark::{Seeds, Wanted};
 use search::{Next, Search};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -187,10 +187,9 @@ fn bisect(
         });
         let verdict = bench.open(origin(&id))?.look_for(wanted, *alone, passes)?;
         if verdict.mark == Mark::Bad {
-            *odds = Odds {
-                failures: odds.failures + 1,
-                runs: odds.runs + verdict.runs,
-            };
+            // The seeds that were picked for failing say nothing about the rate.
+            odds.failures += u32::from(verdict.fresh_runs > 0);
+            odds.runs += verdict.fresh_runs;
             journal.failures.extend(
                 verdict
                     .results

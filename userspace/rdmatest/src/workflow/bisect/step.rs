@@ -3,7 +3,7 @@
 //! `bisect-step`: one commit, for `git bisect run`.
 
 use super::bench::{self, Bench};
-use super::{Mark, Odds, Options, Wanted};
+use super::{Mark, Odds, Options, Seeds, Wanted};
 use crate::host::cache::Cache;
 use crate::host::{progress, text};
 use crate::kernel::Request;
@@ -47,7 +47,7 @@ pub fn run(
     let subject = bench.open(origin)?;
     let passes = |odds: Odds| repeat.unwrap_or(odds.passes_needed(Odds::RISK));
     let verdict = match &expected {
-        None => subject.judge(&|_| true, passes(Odds::SEEN_ONCE), |results| {
+        None => subject.judge(&|_| true, None, passes(Odds::SEEN_ONCE), |results| {
             ours_aborts(results).map(|()| by_any_failure(results))
         })?,
         Some(expected) => {
@@ -58,7 +58,7 @@ pub fn run(
                 .max()
                 .unwrap_or(1);
             let chosen = |case: &CaseId| expected.iter().any(|(wanted, _)| wanted.case == *case);
-            let mut verdict = subject.judge(&chosen, runs, |results| {
+            let mut verdict = subject.judge(&chosen, expected[0].0.shown_by, runs, |results| {
                 ours_aborts(results).and_then(|()| by_all_of(expected, &mut seen, results))
             })?;
             // One of them may be older than the regression, and would blame the first commit of all.
@@ -113,13 +113,18 @@ fn expected(path: &Path, cases: &[Case<'_>]) -> Result<Vec<(Wanted, Odds)>> {
     };
     let mut expected = Vec::new();
     for runs in saved.results.chunk_by(|a, b| a.id() == b.id()) {
-        let Some(wanted) = runs
+        let Some(mut wanted) = runs
             .iter()
             .find(|result| result.status == Status::Fail)
             .map(Wanted::of)
         else {
             continue;
         };
+        let kernel = saved.kernel(&wanted.case.target, wanted.case.flavour);
+        wanted.shown_by = kernel.map(|kernel| Seeds {
+            seed: kernel.seed,
+            variation: 0,
+        });
         if is_new(&wanted.case) && cases.iter().any(|case| case.id() == wanted.case) {
             let failures = runs
                 .iter()

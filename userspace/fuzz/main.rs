@@ -37,6 +37,10 @@ fn console(bytes: &[u8]) {
         Line::parse(&format!("<4>[ 1.0] {text}")),
         Line::Kernel(&text)
     );
+    assert_eq!(
+        Line::parse(&format!("<6>[ 1.0] {text}")).kernel_text(),
+        Some(&*text)
+    );
 }
 
 /// What is read as a record is written as one line that reads again.

@@ -10,6 +10,7 @@ use crate::host::progress::Step;
 use crate::host::{files, interrupt};
 use crate::kernel::source::Source;
 use crate::kernel::source::index::{Content, Index, Kind};
+use rayon::prelude::*;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -55,7 +56,7 @@ impl Mirror {
 
 /// It looks at what the mirror holds, and so also mends damage and a sync that stopped halfway.
 fn sync(
-    read: &dyn Fn(&str, Kind) -> io::Result<Vec<u8>>,
+    read: &(dyn Fn(&str, Kind) -> io::Result<Vec<u8>> + Sync),
     wanted: &Index,
     to: &Path,
     index_file: &Path,
@@ -82,7 +83,7 @@ fn sync(
             .take_while(|dir| *dir != to && fs::remove_dir(dir).is_ok())
             .for_each(drop);
     }
-    for (name, content) in changed {
+    changed.into_par_iter().try_for_each(|(name, content)| {
         interrupt::check()?;
         step.iter().for_each(|step| step.update(name));
         let to = to.join(name);
@@ -92,9 +93,8 @@ fn sync(
                 "{name}: it changed during the run"
             )));
         }
-        put(&to, content.kind, &bytes).map_err(files::at(&to))?;
-    }
-    Ok(())
+        put(&to, content.kind, &bytes).map_err(files::at(&to))
+    })
 }
 
 fn put(path: &Path, kind: Kind, bytes: &[u8]) -> io::Result<()> {

@@ -77,12 +77,18 @@ impl<'a> Workbench<'a> {
     /// Gets the tools that `request` needs, and the source at `origin`.
     pub fn set_up(cache: &'a Cache, request: &'a Request, origin: &Origin) -> Result<Self> {
         let options = &request.options;
-        let mut tools = Toolchain::set_up(cache, &request.targets, options.offline)?;
+        Toolchain::install_packages(cache, &request.targets, options.offline)?;
+        let (tools, source) = std::thread::scope(|scope| {
+            let tools = scope.spawn(|| Toolchain::set_up(cache, options.offline));
+            let source = Source::open(cache, origin, options.offline);
+            (tools.join().expect("the set-up's thread panicked"), source)
+        });
+        let mut tools = tools?;
         tools.note_replacements(&options.make)?;
         Ok(Self {
             cache,
             tools,
-            source: Source::open(cache, origin, options.offline)?,
+            source: source?,
             extras: &request.extras,
             jobs: crate::host::or_cpus(options.jobs),
         })

@@ -130,7 +130,13 @@ impl<'a> Runner<'a> {
             target, flavour, ..
         } = prepared.waiting[0];
         let products = supplier.products(target, flavour, &logs);
-        let kernel = products.kernel()?;
+        // A driver's build leaves CPUs idle, and so does a kernel's. The launcher reports its failure.
+        let kernel = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                (target.processes()).try_for_each(|(_, abi)| products.driver(abi).map(drop))
+            });
+            products.kernel()
+        })?;
         let config = logs.join("config");
         fs::copy(kernel.config_file(), &config).map_err(crate::host::files::at(&config))?;
         prepared.tested.info = Some(KernelInfo {

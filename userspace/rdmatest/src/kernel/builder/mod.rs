@@ -62,7 +62,7 @@ impl Error {
 }
 
 /// What guests of one target and flavour boot, from a build or from a bundle.
-pub trait Products: Send {
+pub trait Products: Send + Sync {
     fn kernel(&self) -> Result<Kernel, Error>;
     /// The modules of `rust-modules`.
     fn our_modules(&self, kernel: &Kernel) -> Result<ModuleSet, Error>;

@@ -40,9 +40,13 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// Finds the tools for `targets`, after getting what is missing.
-    pub fn set_up(cache: &Cache, targets: &[Target], offline: bool) -> Result<Self, Error> {
-        provide(cache, || requirements(&Llvm::find(), targets), offline)?;
+    /// Installs the distribution's packages that `targets` need. That may ask for a password.
+    pub fn install_packages(cache: &Cache, targets: &[Target], offline: bool) -> Result<(), Error> {
+        provide(cache, || requirements(&Llvm::find(), targets), offline)
+    }
+
+    /// Finds the tools once the packages are there, and gets Rust and bindgen if they are missing.
+    pub fn set_up(cache: &Cache, offline: bool) -> Result<Self, Error> {
         let llvm = Llvm::find();
         let rust_bin = rust::set_up_rust(cache, offline)?;
         let bindgen = rust::set_up_bindgen(cache, &rust_bin, offline)?;

@@ -93,6 +93,8 @@ pub(super) fn set_up_bindgen(
                 .args([
                     "install",
                     "--locked",
+                    "--no-default-features",
+                    "--features=runtime",
                     "bindgen-cli",
                     "--version",
                     BINDGEN_VERSION,

@@ -72,6 +72,7 @@ impl Config {
                 fragment("common"),
                 fragment(&flavour.to_string()),
                 fragment(target.name),
+                fragment(&format!("{}-{flavour}", target.name)),
             ]
             .join("\n"),
         )

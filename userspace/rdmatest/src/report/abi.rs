@@ -72,6 +72,13 @@ fn write(
             writeln!(text, "  ... and {} more", group.len() - shown)?;
         }
     }
+    let areas = diff.not_compared.iter().map(|name| {
+        name.split_once('.')
+            .map_or(name.clone(), |(suite, _)| format!("probes of {suite}.*"))
+    });
+    for area in std::collections::BTreeSet::from_iter(areas) {
+        writeln!(text, "\nNOT COMPARED, since one side lacks them: {area}")?;
+    }
     let verdict = match diff.exit() {
         Exit::Green => "COMPATIBLE",
         Exit::Failed => "INCOMPATIBLE",

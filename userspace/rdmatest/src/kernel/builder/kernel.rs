@@ -3,11 +3,12 @@
 //! The kernel image, with its own modules and configuration.
 
 use super::kbuild::Kbuild;
-use super::{Builder, ModuleSet, probes};
+use super::{Builder, ModuleSet, headers, probes};
 use crate::host::cache::Key;
 use crate::host::embedded;
 use crate::host::files;
 use crate::model::config::Config;
+use crate::model::target::Abi;
 use crate::protocol::Side;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -104,7 +105,7 @@ impl Builder<'_> {
     pub(super) fn find_or_build_kernel(&self) -> io::Result<Kernel> {
         let recipe = [
             include_str!("kernel.rs"),
-            include_str!("layouts.rs"),
+            include_str!("headers.rs"),
             include_str!("modules.rs"),
             embedded::text("ci/fixtures.toml").unwrap_or_default(),
         ];
@@ -122,6 +123,21 @@ impl Builder<'_> {
             },
         )?;
         Kernel::load(entry)
+    }
+
+    /// `KEY VALUE` lines for `umad.abi.*`.
+    fn read_layouts(&self, tree: &Path, abi: &Abi) -> io::Result<String> {
+        let values = headers::read(
+            self.cache,
+            self.tools,
+            tree,
+            abi,
+            &["rdma/ib_user_mad.h".into()],
+        )?;
+        let own = values
+            .iter()
+            .filter(|(key, _)| key.to_lowercase().starts_with("ib_user_mad"));
+        Ok(own.map(|(key, value)| format!("{key} {value}\n")).collect())
     }
 
     fn store_kernel(&self, kbuild: &Kbuild<'_>, dir: &Path) -> io::Result<()> {
@@ -152,7 +168,7 @@ impl Builder<'_> {
             let key = base
                 .clone()
                 .with(format!("{abi:?}"))
-                .with(include_str!("layouts.rs"));
+                .with(include_str!("headers.rs"));
             let layouts = self
                 .cache
                 .recall(&key)

@@ -6,9 +6,9 @@
 mod configure;
 mod driver;
 mod extras;
+pub mod headers;
 mod kbuild;
 mod kernel;
-mod layouts;
 mod modules;
 mod probes;
 

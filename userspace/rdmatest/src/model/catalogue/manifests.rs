@@ -43,6 +43,9 @@ pub struct Suite {
     /// Globs over those of its tests that `abi-diff` compares.
     #[serde(default)]
     pub abi_probes: Vec<String>,
+    /// More of those, which a snapshot may lack because it is older than they are.
+    #[serde(default)]
+    pub later_abi_probes: Vec<String>,
 }
 
 /// What a suite, a device, a module or a table asks for.

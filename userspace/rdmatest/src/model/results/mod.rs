@@ -259,7 +259,13 @@ pub struct Results {
     pub results: Vec<TestResult>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub batches: Vec<Batch>,
+    /// Only in a snapshot of `abi-diff`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: HeaderValues,
 }
+
+/// For each target triple, the constants, sizes and offsets of `include/uapi/rdma`.
+pub type HeaderValues = BTreeMap<String, BTreeMap<String, String>>;
 
 impl Results {
     pub fn new(seed: u64, strict: bool, planned: usize) -> Self {

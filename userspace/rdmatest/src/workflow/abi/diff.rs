@@ -12,6 +12,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// The key of a probe's own outcome.
 const OUTCOME: &str = "outcome";
+/// What stands for a probe's name in a difference of the headers.
+const HEADERS: &str = "include/uapi/rdma";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,6 +48,8 @@ pub struct Diff {
     /// How many values the two have in common.
     pub same: usize,
     pub differences: Vec<Difference>,
+    /// What one side has no values for, since it is a snapshot from before that was read.
+    pub not_compared: BTreeSet<String>,
 }
 
 impl Diff {
@@ -57,6 +61,7 @@ impl Diff {
             new: new.tree.clone(),
             same: 0,
             differences: Vec::new(),
+            not_compared: BTreeSet::new(),
         };
         let base = by_case(base);
         let new = by_case(new);
@@ -75,6 +80,44 @@ impl Diff {
         }
         diff.differences.sort_by_key(|difference| difference.kind);
         diff
+    }
+
+    /// Compares what the headers mean to the process of `case`.
+    pub fn add_headers(
+        &mut self,
+        case: CaseId,
+        bits: u8,
+        values: [Option<&BTreeMap<String, String>>; 2],
+    ) {
+        let [Some(base), Some(new)] = values else {
+            self.not_compared.insert(HEADERS.into());
+            return;
+        };
+        for key in BTreeSet::from_iter(base.keys().chain(new.keys())) {
+            let [old, new] = [base, new].map(|values| values.get(key).cloned());
+            let kind = match (&old, &new) {
+                _ if old == new => {
+                    self.same += 1;
+                    continue;
+                }
+                (None, _) => Kind::Added,
+                (_, None) => Kind::Removed,
+                _ => Kind::Changed,
+            };
+            let case = CaseId {
+                name: HEADERS.into(),
+                ..case.clone()
+            };
+            self.differences.push(Difference {
+                kind,
+                case,
+                bits,
+                key: key.clone(),
+                old,
+                new,
+            });
+        }
+        self.differences.sort_by_key(|difference| difference.kind);
     }
 
     pub fn count(&self, kind: Kind) -> usize {
@@ -245,6 +288,24 @@ mod tests {
                 (expected.into(), exit),
                 "{base} -> {new}"
             );
+        }
+    }
+
+    #[test]
+    fn headers_are_compared_only_where_both_sides_have_them() {
+        let results = snapshot("pass");
+        let case = results.results[0].id();
+        let [one, other, more] = ["pass; a=1", "pass; a=2", "pass; a=1 b=2"]
+            .map(|text| snapshot(text).results.remove(1).observations);
+        for (base, new, exit, not_compared) in [
+            (Some(&one), Some(&more), Exit::Green, 0),
+            (Some(&more), Some(&one), Exit::Failed, 0),
+            (Some(&one), Some(&other), Exit::Failed, 0),
+            (None, Some(&other), Exit::Green, 1),
+        ] {
+            let mut diff = Diff::of(&results, &results, &[(case.clone(), 32)]);
+            diff.add_headers(case.clone(), 32, [base, new]);
+            assert_eq!((diff.exit(), diff.not_compared.len()), (exit, not_compared));
         }
     }
 

@@ -3,13 +3,14 @@
 //! `abi-diff`: what two kernels do differently, for each target and process width.
 
 pub mod diff;
+mod headers;
 
 use super::Finished;
 use crate::host::cache::Cache;
 use crate::host::{files, interrupt};
 use crate::kernel::source::Origin;
 use crate::kernel::{self, Request};
-use crate::model::catalogue::{Manifests, Selection};
+use crate::model::catalogue::{Manifests, Selection, Suite};
 use crate::model::results::Results;
 use crate::protocol::Side;
 use crate::runner::plan::{self, Case};
@@ -66,12 +67,21 @@ pub fn compare(
     options: &runner::Options,
 ) -> Result<(Finished<Diff>, Results)> {
     let request = Request::check_with_own_commits(kernel)?;
-    let suites = Manifests::get()?.suites.values();
-    let selection = Selection {
-        globs: suites.flat_map(|suite| suite.abi_probes.clone()).collect(),
-        excludes: Vec::new(),
+    let probes_of = |globs: fn(&Suite) -> &[String]| {
+        let suites = Manifests::get()?.suites.values();
+        let globs = suites.flat_map(globs).cloned().collect();
+        anyhow::Ok(
+            Selection {
+                globs,
+                excludes: Vec::new(),
+            }
+            .matching()?,
+        )
     };
-    let mut probes = selection.matching()?;
+    let later = probes_of(|suite| &suite.later_abi_probes)?;
+    let optional = Vec::from_iter(later.iter().map(|probe| probe.name.clone()));
+    let mut probes = probes_of(|suite| &suite.abi_probes)?;
+    probes.extend(later);
     probes
         .iter_mut()
         .for_each(|probe| probe.sides.retain(|&side| side != Side::Kernel));
@@ -91,12 +101,18 @@ pub fn compare(
         operands
             .iter()
             .try_for_each(|input| files::spare(&file, input.as_ref()))?;
-        let results = runner
+        let mut results = runner
             .test_tree(&origin, &plans, &logs.below(name), &|_| {})
             .results;
         interrupt::check()?;
+        // A kernel that does not build has no verdict anyway, and its error says more.
+        let values =
+            (!results.kernels.is_empty()).then(|| headers::read(&cache, &request, &origin));
+        let read = values
+            .transpose()
+            .map(|values| results.headers = values.unwrap_or_default());
         files::replace(&file, |file| files::json(file, &results))?;
-        Ok(results)
+        read.map(|()| results)
     };
     let base = snapshot(base, "base")?;
     let new = snapshot(new, "new")?;
@@ -108,14 +124,34 @@ pub fn compare(
             case.target.bits
         }
     };
-    let diff = Diff::of(
+    let is_missing = |case: &&Case<'_>| {
+        let lacks = |snapshot: &Results| {
+            !snapshot
+                .results
+                .iter()
+                .any(|own| own.name == case.test.name)
+        };
+        optional.contains(&case.test.name) && (lacks(&base) || lacks(&new))
+    };
+    let (missing, cases): (Vec<&Case<'_>>, Vec<_>) = plans.iter().flatten().partition(is_missing);
+    let mut diff = Diff::of(
         &base,
         &new,
-        &plans
-            .iter()
-            .flatten()
-            .map(|case| (case.id(), bits(case)))
-            .collect::<Vec<_>>(),
+        &Vec::from_iter(cases.iter().map(|case| (case.id(), bits(case)))),
     );
+    diff.not_compared
+        .extend(missing.iter().map(|case| case.test.name.clone()));
+    // Headers mean the same on every flavour.
+    for case in plans
+        .iter()
+        .map(|cases| cases[0])
+        .filter(|case| case.flavour == plans[0][0].flavour)
+    {
+        for (side, abi) in case.target.processes() {
+            let case = Case { side, ..case };
+            let values = [&base, &new].map(|snapshot| snapshot.headers.get(&abi.triple));
+            diff.add_headers(case.id(), bits(&case), values);
+        }
+    }
     Ok((Finished::save(diff, logs), new))
 }

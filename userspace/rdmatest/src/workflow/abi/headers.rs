@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The part of a snapshot that comes from the headers, with no guest.
+
+use crate::host::cache::Cache;
+use crate::host::files;
+use crate::kernel::builder::headers;
+use crate::kernel::source::Origin;
+use crate::kernel::{Request, Workbench};
+use crate::model::results::HeaderValues;
+use anyhow::{Context, Result};
+
+/// A later kernel may give such a field a name and a meaning.
+const RESERVED: [&str; 7] = [
+    "reserved", "rsvd", "resv", "pad", "__pad", "unused", "__empty",
+];
+
+/// Reads all of `include/uapi/rdma` for each kind of process of the requested targets.
+pub fn read(cache: &Cache, request: &Request, origin: &Origin) -> Result<HeaderValues> {
+    let Workbench { tools, source, .. } = &Workbench::set_up(cache, request, origin)?;
+    let top = source.top.join("include/uapi");
+    let names =
+        files::walk(&top.join("rdma")).filter(|path| path.extension() == Some("h".as_ref()));
+    let mut names =
+        Vec::from_iter(names.filter_map(|path| Some(path.strip_prefix(&top).ok()?.to_owned())));
+    names.sort();
+
+    let mut all = HeaderValues::new();
+    for (_, abi) in request.targets.iter().flat_map(|target| target.processes()) {
+        if !all.contains_key(&abi.triple) {
+            let mut values = headers::read(cache, tools, &source.top, abi, &names)
+                .with_context(|| format!("cannot read include/uapi/rdma for {}", abi.triple))?;
+            let is_reserved = |field: &str| RESERVED.iter().any(|start| field.starts_with(start));
+            values.retain(|key, _| !key.split('.').skip(1).any(is_reserved));
+            let values = values
+                .into_iter()
+                .map(|(key, value)| (key, value.to_string()));
+            all.insert(abi.triple.clone(), values.collect());
+        }
+    }
+    Ok(all)
+}

@@ -17,6 +17,7 @@ pub mod rmpp;
 pub mod sa;
 pub mod smp;
 pub mod subject;
+pub mod transport;
 pub mod verbs;
 
 pub use layout::{Gid, Layout};

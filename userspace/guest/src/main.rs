@@ -8,10 +8,14 @@ mod devices;
 mod harness;
 mod init;
 mod programs;
+mod record;
+mod roce;
 #[allow(unsafe_code)]
 mod sys;
 mod tests;
+mod ucma;
 mod umad;
+mod uverbs;
 
 use anyhow::{Result, bail};
 use rdmatest_protocol::Job;

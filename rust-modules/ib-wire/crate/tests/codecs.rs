@@ -9,6 +9,7 @@ use ib_wire::pma::{ExtendedCounters, PortCounters};
 use ib_wire::rmpp::RmppHeader;
 use ib_wire::sa::{components, MemberRecord, PathRecord, SaHeader};
 use ib_wire::smp::{pkeys_match, DirectedRoute, NodeInfo, Notice, PortInfo, SmInfo, SwitchInfo};
+use ib_wire::transport::{AtomicEth, Bth, Ipv4, Reth, Udp};
 use ib_wire::{cm, ipoib};
 use ib_wire::{Layout, MadHeader, Methods};
 use proptest::collection::vec;
@@ -110,6 +111,7 @@ proptest! {
         macro_rules! each {
             ($($record:ty),*) => { $(round_trips::<$record>(&bytes, background);)* };
         }
+        each!(Bth, Reth, AtomicEth, Ipv4, Udp);
         each!(MadHeader, VendorHeader, ClassPortInfo, RmppHeader, Grh, DirectedRoute, NodeInfo, SwitchInfo, PortInfo);
         each!(SmInfo, Notice, SaHeader, PathRecord, MemberRecord, PortCounters, ExtendedCounters);
         each!(cm::Request, cm::Reply, cm::Reject, cm::Ready, cm::Disconnect, cm::Disconnected);

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use std::net::IpAddr;
 
 const INFO_LEN: usize = 16;
+const VETH_INFO_PEER: u16 = 1;
 const CREATE: i32 = libc::NLM_F_CREATE | libc::NLM_F_EXCL;
 
 /// `struct ifinfomsg` and the interface's name.
@@ -38,12 +39,18 @@ pub fn kind(kind: &str, options: Body) -> Body {
 
 /// Makes a veth interface, and one of the same name in `far`.
 pub fn add_veth(name: &str, far: &Namespace) -> Result<(), Errno> {
-    const VETH_INFO_PEER: u16 = 1;
     let peer = link_message(name, 0, 0).number(libc::IFLA_NET_NS_FD, far.descriptor());
     create(
         name,
         kind("veth", Body::default().nested(VETH_INFO_PEER, peer)),
     )
+}
+
+/// Makes both ends of a veth pair here, each with its name and link address.
+pub fn add_veth_pair([near, far]: [(&str, [u8; 6]); 2]) -> Result<(), Errno> {
+    let peer = link_message(far.0, 0, 0).bytes(libc::IFLA_ADDRESS, &far.1);
+    let veth = kind("veth", Body::default().nested(VETH_INFO_PEER, peer));
+    create(near.0, veth.bytes(libc::IFLA_ADDRESS, &near.1))
 }
 
 /// Sets `attributes` of an interface.

@@ -15,7 +15,7 @@ pub const NAME: &str = "rxe0";
 /// The interface under it.
 pub const CARRIER: &str = "rxenet";
 /// IPv6, because over IPv4 the MAD layer matches no response to its request.
-const ADDRESS: Ipv6Addr = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1);
+pub(super) const ADDRESS: Ipv6Addr = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1);
 /// The GID that tests send to.
 pub const GID: Gid = Gid(ADDRESS.octets());
 
@@ -39,7 +39,7 @@ pub fn wait_for_gid(address: Ipv6Addr) -> Result<u8> {
 }
 
 /// The interface under the device holds no RDMA state, so one serves every test of a guest.
-fn add_carrier() -> Result<()> {
+pub(super) fn add_carrier() -> Result<()> {
     match link::create(CARRIER, link::kind("dummy", Body::default())) {
         Err(Errno::EEXIST) => return Ok(()),
         result => result.context("add a dummy interface")?,

@@ -5,6 +5,7 @@
 mod errno;
 pub mod ifreq;
 pub mod kernel_log;
+mod mapping;
 pub mod module;
 pub mod namespace;
 pub mod netlink;
@@ -14,6 +15,7 @@ pub mod raw_io;
 pub mod scheduler;
 
 pub use errno::{Errno, signal_name};
+pub use mapping::Mapping;
 
 use anyhow::{Context, Result};
 use std::fmt::Display;

@@ -60,13 +60,9 @@ pub fn expect_patches_fix(kernel: [&str; 2], chosen: impl Fn(&toml::Value) -> bo
     };
     let tree = Tree::pristine();
     assert_eq!(statuses(&tree), ["xfail"]);
-    for issue in issues {
-        tree.patch(
-            issue["patch"]
-                .as_str()
-                .unwrap()
-                .trim_start_matches("ci/patches/"),
-        );
+    let patches = issues.iter().map(|issue| issue["patch"].as_str().unwrap());
+    for patch in std::collections::BTreeSet::from_iter(patches) {
+        tree.patch(patch.trim_start_matches("ci/patches/"));
     }
     assert_eq!(statuses(&tree), ["xpass"]);
     tree
@@ -86,9 +82,18 @@ fn the_patches_fix_the_issues_of_every_target() {
 #[test]
 #[ignore = "builds kernels"]
 fn the_patches_fix_the_issues_of_ppc32() {
-    expect_patches_fix(["--target", "ppc32"], |issue| {
-        issue.get("targets").is_some()
-    });
+    expect_patches_fix(["--target", "ppc32"], |issue| is_only_on(issue, "ppc32"));
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn the_patches_fix_the_issues_of_ppc64() {
+    expect_patches_fix(["--target", "ppc64"], |issue| is_only_on(issue, "ppc64"));
+}
+
+fn is_only_on(issue: &toml::Value, target: &str) -> bool {
+    let targets = issue.get("targets").and_then(toml::Value::as_array);
+    targets.is_some_and(|targets| targets.contains(&target.into()))
 }
 
 #[test]

@@ -57,6 +57,29 @@ fn a_fault_before_or_after_the_known_warn_is_red() {
 
 #[test]
 #[ignore = "builds kernels"]
+fn a_warn_beside_each_known_report_of_rxe_is_red() {
+    const RXE: &str = "drivers/infiniband/sw/rxe";
+    let tree = Tree::pristine();
+    for (file, before) in [
+        (
+            "rxe_comp.c",
+            "\t\t\tWARN_ON_ONCE(wqe->status == IB_WC_SUCCESS);",
+        ),
+        ("rxe_mw.c", "\tret = rxe_check_invalidate_mw(qp, mw);"),
+        ("rxe_resp.c", "\t\t\tres->read.va_org = iova;"),
+    ] {
+        tree.insert(&format!("{RXE}/{file}"), before, WARN);
+    }
+    let tests = "roce.*.{wrong_kind_of_response,invalidation_of_free_window,duplicate_read_after_empty_write}.rxe";
+    let finished = run(&tree, &[tests], 1);
+    assert_eq!(finished.column(&["status"]), ["fail"; 3]);
+    for result in &finished.results {
+        assert!(result["report"].to_string().contains("planted"), "{result}");
+    }
+}
+
+#[test]
+#[ignore = "builds kernels"]
 fn another_value_under_a_known_signature_and_a_new_warning_of_rxe_are_red() {
     let tree = Tree::pristine();
     tree.patch("core-gid-change-on-infiniband.patch");

@@ -37,15 +37,7 @@ const NEED_A_CONTEXT: [(&str, Command); 4] = [
 const DEVICE_FATAL: u32 = 8;
 
 fn path(port: &Port) -> Result<String> {
-    const CLASS: &str = "/sys/class/infiniband_verbs";
-    let names = sys::list(CLASS)?;
-    let own = names.iter().find(|name| {
-        sys::read_text(format!("{CLASS}/{name}/ibdev")).is_ok_and(|device| device == port.device)
-    });
-    Ok(format!(
-        "/dev/infiniband/{}",
-        own.context("no uverbs device")?
-    ))
+    crate::uverbs::Context::path(&port.device)
 }
 
 fn open_at(path: &str) -> Result<File, Errno> {

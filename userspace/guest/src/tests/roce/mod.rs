@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `roce.*`: rxe on a wire, against a scripted peer.
+
+/// What the files of this suite share.
+mod support {
+    pub use crate::devices::wire::Wire;
+    pub use crate::roce::packet::*;
+    pub use crate::tests::prelude::{
+        Context, Result, Status, expect_bytes, expect_eq, expect_that,
+    };
+    pub(crate) use crate::tests::prelude::{tests, wait};
+    pub use crate::uverbs::abi::{RC, UC, UD, access, completed, state};
+    pub use crate::uverbs::{Operation, Remote, Settings, Work};
+
+    /// Memory of the peer.
+    pub const THEIRS: Remote = Remote {
+        address: 0x0102_0304_0506_0708,
+        rkey: 0x1112_1314,
+    };
+    pub const IMMEDIATE: u32 = 0x2122_2324;
+
+    pub fn random(len: usize) -> Vec<u8> {
+        (0..len).map(|_| fastrand::u8(1..)).collect()
+    }
+}
+
+groups!("roce");

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Completion queues and their channels.
+
+use super::support::*;
+use std::io::Read;
+use std::os::fd::AsRawFd;
+
+tests! {
+    "uverbs.cq" { devices: ["rxe"], features: ["rxe_disassociate"] }
+    sizes {}
+    notification {}
+    resize {}
+    overrun { logs: ["rxe0: cq#* rxe_cq_post: queue full", "rxe_cq_post: * callbacks suppressed"] }
+}
+
+/// The size that CREATE_CQ writes back is the ring's real one, and no less than was asked for.
+fn sizes(rxe: &Loopback) -> Result<()> {
+    rxe.each(&|host| {
+        let most = host
+            .context
+            .call::<Device>(command::QUERY_DEVICE, ())?
+            .max_cq_len;
+        let create = |request| Cq::create(&host.context, request);
+        for len in [1, 2, 16, 100] {
+            let cq = create(CreateCq { len, ..Cq::USUAL })?;
+            expect_eq("size of the CQ", cq.len, cq.queue.capacity().max(len))?;
+            expect_eq("size of its ring", cq.queue.capacity(), cq.len)?;
+        }
+        for (what, request, errno) in [
+            (
+                "no entries",
+                CreateCq {
+                    len: 0,
+                    ..Cq::USUAL
+                },
+                Errno::EINVAL,
+            ),
+            (
+                "too many entries",
+                CreateCq {
+                    len: most + 1,
+                    ..Cq::USUAL
+                },
+                Errno::EINVAL,
+            ),
+            (
+                "a vector that does not exist",
+                CreateCq {
+                    vector: 4096,
+                    ..Cq::USUAL
+                },
+                Errno::EINVAL,
+            ),
+            (
+                "a channel that is none",
+                CreateCq {
+                    channel: 0,
+                    ..Cq::USUAL
+                },
+                Errno::EBADF,
+            ),
+        ] {
+            expect_errno(&format!("CREATE_CQ with {what}"), create(request), errno)?;
+        }
+        Ok(())
+    })
+}
+
+/// Two connected QPs, of which the second completes its receives on `cq`.
+fn receiving_on<'a>(rxe: &Loopback, host: &'a Host, cq: &Cq) -> Result<(Qp<'a>, Qp<'a>)> {
+    let (a, b) = (
+        host.qp(RC)?,
+        Qp::create(
+            &host.context,
+            CreateQp {
+                receive_cq: cq.handle,
+                ..host.usual_qp(RC)
+            },
+        )?,
+    );
+    rxe.join(&a, &b).map(|()| (a, b))
+}
+
+/// An armed CQ gives one event with its cookie; armed for solicited ones, only for those.
+fn notification(rxe: &Loopback) -> Result<()> {
+    rxe.each(&|host| {
+        let channel = Context::adopt(host.context.call(command::CREATE_COMP_CHANNEL, ())?)?;
+        let cq = Cq::create(
+            &host.context,
+            CreateCq {
+                channel: channel.as_raw_fd(),
+                ..Cq::USUAL
+            },
+        )?;
+        let (a, b) = receiving_on(rxe, host, &cq)?;
+        let plain = Work::new(0, Operation::Send, &[]).unsignalled();
+        for (what, arm, work, notifies) in [
+            ("an unarmed CQ", None, plain.clone(), false),
+            ("an armed CQ", Some(0_u32), plain.clone(), true),
+            ("a second completion", None, plain.clone(), false),
+            ("an unsolicited completion", Some(1), plain.clone(), false),
+            ("a solicited completion", None, plain.solicited(), true),
+        ] {
+            arm.map_or(Ok(()), |solicited| {
+                host.context
+                    .tell(command::REQ_NOTIFY_CQ, (cq.handle, solicited))
+            })?;
+            b.receive(1, &[])?;
+            a.post(work)?;
+            cq.expect(1, Status::Success)?;
+            wait::until_idle()?;
+            let mut cookie = [0; 8];
+            let event = (&channel)
+                .read(&mut cookie)
+                .ok()
+                .map(|_| u64::from_ne_bytes(cookie));
+            expect_eq(
+                &format!("event for {what}"),
+                event,
+                notifies.then_some(Cq::USUAL.cookie),
+            )?;
+        }
+        b.destroy()?;
+        expect_eq(
+            "counts of events",
+            host.context.call(command::DESTROY_CQ, (cq.handle, 0_u32))?,
+            (2_u32, 0_u32),
+        )
+    })
+}
+
+/// A CQ that is resized while its ring has wrapped keeps its entries, and cannot shrink below them.
+fn resize(rxe: &Loopback) -> Result<()> {
+    rxe.each(&|host| {
+        let mut cq = Cq::create(
+            &host.context,
+            CreateCq {
+                len: 3,
+                ..Cq::USUAL
+            },
+        )?;
+        let (a, b) = receiving_on(rxe, host, &cq)?;
+        for id in 0..2 {
+            ping(&a, &b, id).and_then(|()| cq.expect(id, Status::Success))?;
+        }
+        (2..5).try_for_each(|id| ping(&a, &b, id))?;
+        wait::until_idle()?;
+        let resize = |len: u32| {
+            host.context
+                .call_driver::<(u32, u32), _>(command::RESIZE_CQ, (cq.handle, len), ())
+        };
+        expect_errno("RESIZE_CQ below its entries", resize(2), Errno::EINVAL)?;
+        let ((len, _), place) = resize(20)?;
+        cq.queue = Queue::map(&host.context, place)?;
+        expect_eq("new size", (len >= 20, len), (true, cq.queue.capacity()))?;
+        (5..9).try_for_each(|id| ping(&a, &b, id))?;
+        (2..9).try_for_each(|id| cq.expect(id, Status::Success).map(drop))
+    })
+}
+
+/// A completion too many overwrites none, and gives an event with the CQ's cookie.
+fn overrun(rxe: &Loopback) -> Result<()> {
+    let host = Host::open(Interface::Write)?;
+    let cq = Cq::create(
+        &host.context,
+        CreateCq {
+            len: 3,
+            ..Cq::USUAL
+        },
+    )?;
+    let (a, b) = receiving_on(rxe, &host, &cq)?;
+    (0..=cq.len.into()).try_for_each(|id| ping(&a, &b, id))?;
+    host.context
+        .expect_events(&[(Cq::USUAL.cookie, event::CQ_ERROR)])?;
+    (0..cq.len.into()).try_for_each(|id| cq.expect(id, Status::Success).map(drop))
+}

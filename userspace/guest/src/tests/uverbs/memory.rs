@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Memory regions at their edges.
+
+use super::support::*;
+use crate::uverbs::MEMORY_LEN;
+
+tests! {
+    "uverbs.memory" { devices: ["rxe"], features: ["rxe_disassociate"] }
+    refusals {
+        logs: ["rxe0: pd#* rxe_reg_user_mr: returned err = -*", "rxe_reg_user_mr: * callbacks suppressed"],
+    }
+    pinning {}
+    other_address {}
+    changed_access { log_sets: ["rxe_failed_send"] }
+    bad_local_key { log_sets: ["rxe_failed_send"] }
+}
+
+/// Memory that is not there, a range that wraps and flags that make no sense are refused.
+fn refusals(rxe: &Loopback) -> Result<()> {
+    rxe.each(&|host| {
+        let (good, before) = (host.request(0..100, access::ALL), pinned_kib()?);
+        for (what, request, errno) in [
+            (
+                "unmapped memory",
+                RegisterRegion {
+                    start: 4096,
+                    iova: 4096,
+                    ..good
+                },
+                Errno::EFAULT,
+            ),
+            (
+                "a length that wraps",
+                RegisterRegion {
+                    len: u64::MAX - 100,
+                    ..good
+                },
+                Errno::EINVAL,
+            ),
+            (
+                "another offset in the page",
+                RegisterRegion {
+                    iova: good.iova + 1,
+                    ..good
+                },
+                Errno::EINVAL,
+            ),
+            (
+                "remote writes but no local ones",
+                RegisterRegion {
+                    access: access::REMOTE_WRITE,
+                    ..good
+                },
+                Errno::EINVAL,
+            ),
+            (
+                "atomics but no local writes",
+                RegisterRegion {
+                    access: access::REMOTE_ATOMIC,
+                    ..good
+                },
+                Errno::EINVAL,
+            ),
+            (
+                "an unknown flag",
+                RegisterRegion {
+                    access: 1 << 19,
+                    ..good
+                },
+                Errno::EINVAL,
+            ),
+        ] {
+            expect_errno(
+                &format!("REG_MR with {what}"),
+                host.register(request),
+                errno,
+            )?;
+        }
+        expect_eq("pinned memory", pinned_kib()?, before)
+    })
+}
+
+/// A region pins each page that it touches, until it is deregistered.
+fn pinning(rxe: &Loopback) -> Result<()> {
+    rxe.each(&|host| {
+        let (before, page) = (pinned_kib()?, rustix::param::page_size());
+        let region = host.register(host.request(4095..4097, access::ALL))?;
+        expect_eq(
+            "pinned bytes",
+            (pinned_kib()? - before) * 1024,
+            (4096 / page + 1) * page,
+        )?;
+        host.context.tell(command::DEREG_MR, region.handle)?;
+        expect_eq("pinned memory", pinned_kib()?, before)
+    })
+}
+
+/// A region that starts within a page is found by an address of its own, to its last byte.
+fn other_address(rxe: &Loopback) -> Result<()> {
+    let host = Host::open(Interface::Write)?;
+    let (a, _b) = rxe.pair(&host, RC)?;
+    let request = host.request(4090..MEMORY_LEN - 9, access::ALL);
+    let region = host.register(RegisterRegion {
+        iova: request.iova | 0xabcd << 48,
+        ..request
+    })?;
+    let data = host.fill(0..100);
+    for offset in [0, 4050, request.len as usize - 100] {
+        a.post(Work::new(
+            1,
+            Operation::Write(region.at(offset)),
+            &[host.region.sge(0..100)],
+        ))?;
+        host.cq.expect(1, Status::Success)?;
+        host.expect_memory(4090 + offset, &data)?;
+    }
+    Ok(())
+}
+
+/// REREG_MR takes a permission away.
+fn changed_access(rxe: &Loopback) -> Result<()> {
+    const ACCESS: u32 = 4;
+    rxe.each(&|host| {
+        let (a, _b) = rxe.pair(host, RC)?;
+        let request = host.request(0..100, access::LOCAL_WRITE);
+        let (_, rkey): (u32, u32) = host
+            .context
+            .call(command::REREG_MR, (host.region.handle, ACCESS, request))?;
+        expect_eq("key", rkey, host.region.rkey)?;
+        a.post(Work::new(
+            1,
+            Operation::Read(host.region.at(0)),
+            &[host.region.sge(8..16)],
+        ))?;
+        host.cq.expect(1, Status::RemoteAccess).map(drop)
+    })
+}
+
+/// A READ into memory that its key does not cover, or may not write, fails and changes nothing.
+fn bad_local_key(rxe: &Loopback) -> Result<()> {
+    let host = Host::open(Interface::Write)?;
+    host.fill(0..8);
+    for sge in [
+        Sge {
+            lkey: host.region.lkey ^ 1,
+            ..host.region.sge(100..108)
+        },
+        host.register(host.request(100..107, access::ALL))?
+            .sge(0..8),
+        host.register(host.request(100..108, 0))?.sge(0..8),
+    ] {
+        let (a, _b) = rxe.pair(&host, RC)?;
+        a.post(Work::new(1, Operation::Read(host.region.at(0)), &[sge]).unsignalled())?;
+        host.cq.expect(1, Status::LocalProtection)?;
+        host.expect_memory(100, &[])?;
+    }
+    Ok(())
+}

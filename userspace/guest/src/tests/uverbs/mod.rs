@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `uverbs.*`: user verbs on rxe, by `write` and by ioctl.
+
+/// What the files of this suite share.
+mod support {
+    pub use crate::devices::Loopback;
+    pub use crate::harness::check::*;
+    pub use crate::record::Record;
+    pub use crate::sys::Errno;
+    pub use crate::tests::prelude::{Result, Status};
+    pub(crate) use crate::tests::prelude::{sys, tests, wait};
+    pub use crate::uverbs::abi::*;
+    pub use crate::uverbs::{Context, Cq, Host, Interface, Operation, Qp, Queue, Settings, Work};
+    pub use anyhow::Context as _;
+
+    /// How much of this process's memory is pinned.
+    pub fn pinned_kib() -> Result<usize> {
+        let status = sys::read_text("/proc/self/status")?;
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmPin:")?.strip_suffix("kB"));
+        Ok(line.context("no VmPin")?.trim().parse()?)
+    }
+
+    /// Sends an empty message from `a` to `b`, and leaves only the receive's completion.
+    pub fn ping(a: &Qp<'_>, b: &Qp<'_>, id: u64) -> Result<()> {
+        b.receive(id, &[])?;
+        a.post(Work::new(0, Operation::Send, &[]).unsignalled())
+    }
+}
+
+groups!("uverbs");

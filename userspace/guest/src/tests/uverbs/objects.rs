@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The lives of objects, and of the handles that name them.
+
+use super::support::*;
+use crate::devices::rxe;
+
+tests! {
+    "uverbs.objects" { devices: ["rxe"], features: ["rxe_disassociate"] }
+    pd_in_use {}
+    bad_handles {}
+    close_with_objects {}
+    removal_with_objects {}
+}
+
+/// A way to destroy an object, and the object's handle.
+type Object = (u32, u32);
+
+fn destroy(context: &Context, (command, handle): Object) -> Result<(), Errno> {
+    match command {
+        command::DESTROY_QP | command::DESTROY_SRQ => {
+            context.call::<u32>(command, (handle, 0_u32)).map(drop)
+        }
+        command::DESTROY_CQ => context.call::<u64>(command, (handle, 0_u32)).map(drop),
+        _ => context.tell(command, handle),
+    }
+}
+
+/// One of each kind of object that belongs to the host's PD, but for its region.
+fn one_of_each(rxe: &Loopback, host: &Host) -> Result<[Object; 4]> {
+    Ok([
+        (command::DESTROY_QP, host.qp(RC)?.handle),
+        (command::DESTROY_SRQ, host.srq(4)?.handle),
+        (command::DESTROY_AH, host.address_handle(rxe.path)?.0),
+        (command::DEALLOC_MW, host.window(1)?.0),
+    ])
+}
+
+/// Any one object keeps its PD alive, and a QP its CQ.
+fn pd_in_use(rxe: &Loopback) -> Result<()> {
+    rxe.each(&|host| {
+        let free_pd = || host.context.tell(command::DEALLOC_PD, host.pd);
+        expect_errno("DEALLOC_PD under a region", free_pd(), Errno::EBUSY)?;
+        host.context.tell(command::DEREG_MR, host.region.handle)?;
+        for kept in 0..4 {
+            let mut objects = one_of_each(rxe, host)?.to_vec();
+            let last = objects.remove(kept);
+            objects
+                .into_iter()
+                .try_for_each(|object| destroy(&host.context, object))?;
+            expect_errno(
+                &format!("DEALLOC_PD before command {}", last.0),
+                free_pd(),
+                Errno::EBUSY,
+            )?;
+            if last.0 == command::DESTROY_QP {
+                expect_errno(
+                    "DESTROY_CQ under a QP",
+                    destroy(&host.context, (command::DESTROY_CQ, host.cq.handle)),
+                    Errno::EBUSY,
+                )?;
+            }
+            destroy(&host.context, last)?;
+        }
+        expect_ok(
+            "DESTROY_CQ",
+            destroy(&host.context, (command::DESTROY_CQ, host.cq.handle)),
+        )?;
+        expect_ok("DEALLOC_PD", free_pd())
+    })
+}
+
+/// A handle means nothing in another context, for another kind of object, or once it is destroyed.
+fn bad_handles(rxe: &Loopback) -> Result<()> {
+    let other = Context::open(rxe::NAME, Interface::Write)?;
+    rxe.each(&|host| {
+        let own = [
+            (command::DEREG_MR, host.region.handle),
+            (command::DESTROY_CQ, host.cq.handle),
+            (command::DEALLOC_PD, host.pd),
+        ];
+        for object @ (command, _) in one_of_each(rxe, host)?.into_iter().chain(own) {
+            let check = |what: &str, result, errno| {
+                expect_errno(&format!("command {command} {what}"), result, errno)
+            };
+            check("in another context", destroy(&other, object), Errno::ENOENT)?;
+            check(
+                "with no handle",
+                destroy(&host.context, (command, 0x7fff_ffff)),
+                Errno::ENOENT,
+            )?;
+            if command != command::DEALLOC_PD {
+                check(
+                    "on a PD",
+                    destroy(&host.context, (command, host.pd)),
+                    Errno::EINVAL,
+                )?;
+            }
+            destroy(&host.context, object)?;
+            check("twice", destroy(&host.context, object), Errno::ENOENT)?;
+        }
+        Ok(())
+    })
+}
+
+/// A context with objects that refer to each other, and with work that cannot end.
+fn busy_host(rxe: &Loopback) -> Result<Host> {
+    let host = Host::open(Interface::Write)?;
+    one_of_each(rxe, &host)?;
+    let (a, b) = (host.qp(RC)?, host.qp(UD)?);
+    a.connect(
+        rxe.path,
+        Settings {
+            peer_qpn: 0x1234,
+            timeout: 20,
+            ..Settings::USUAL
+        },
+    )?;
+    let old = host.window(2)?.1;
+    a.post(Work::new(
+        1,
+        Operation::Bind {
+            old,
+            new: old,
+            memory: host.region.sge(0..8),
+            access: access::REMOTE,
+        },
+        &[],
+    ))?;
+    a.post(Work::new(
+        2,
+        Operation::Read(host.region.at(0)),
+        &[host.region.sge(0..8)],
+    ))?;
+    host.context.tell(
+        command::ATTACH_MCAST,
+        ([0xff; 16], b.handle, 0xc001_u16, 0_u16),
+    )?;
+    host.cq.expect(1, Status::Success)?;
+    expect_that("pinned memory", pinned_kib()? > 0, 0)?;
+    drop((a, b));
+    Ok(host)
+}
+
+/// Closing the file frees all its objects, and unpins their memory.
+fn close_with_objects(rxe: &Loopback) -> Result<()> {
+    drop(busy_host(rxe)?);
+    expect_eq("pinned memory", pinned_kib()?, 0)
+}
+
+/// Removing the device does the same, and the queues can still be read.
+fn removal_with_objects(rxe: &Loopback) -> Result<()> {
+    let host = busy_host(rxe)?;
+    wait::until_idle()?;
+    rxe::remove()?;
+    rxe::add()?;
+    expect_eq("pinned memory", pinned_kib()?, 0)?;
+    expect_errno("ALLOC_MW after removal", host.window(1), Errno::EIO)?;
+    expect_eq("completion", host.cq.queue.pop::<Completion>(), None)
+}

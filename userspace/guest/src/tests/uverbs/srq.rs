@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Shared receive queues.
+
+use super::support::*;
+use crate::uverbs::Srq;
+
+tests! {
+    "uverbs.srq" { devices: ["rxe"], features: ["rxe_disassociate"] }
+    sharing {}
+    limit {}
+    resize {}
+    last_entry {}
+}
+
+const MAX_REQUESTS: u32 = 1;
+const LIMIT: u32 = 2;
+
+/// A QP, and its peer that receives from `srq`.
+fn pair<'a>(rxe: &Loopback, host: &'a Host, srq: &Srq) -> Result<(Qp<'a>, Qp<'a>)> {
+    let request = CreateQp {
+        srq: srq.handle,
+        has_srq: 1,
+        ..host.usual_qp(RC)
+    };
+    let (a, b) = (host.qp(RC)?, Qp::create(&host.context, request)?);
+    rxe.join(&a, &b).map(|()| (a, b))
+}
+
+/// Sends from `from`, and checks that the receive `id` takes it.
+fn deliver(host: &Host, from: &Qp<'_>, id: u64) -> Result<Completion> {
+    from.post(Work::new(0, Operation::Send, &[]).unsignalled())?;
+    host.cq.expect(id, Status::Success)
+}
+
+/// Its size and its limit.
+fn query(host: &Host, srq: &Srq) -> Result<(u32, u32)> {
+    let (len, _, limit, _): (u32, u32, u32, u32) =
+        host.context.call(command::QUERY_SRQ, (srq.handle, 0_u32))?;
+    Ok((len, limit))
+}
+
+/// Two QPs take an SRQ's receives in order, and keep it alive. Its size is the ring's real one.
+fn sharing(rxe: &Loopback) -> Result<()> {
+    rxe.each(&|host| {
+        let srq = host.srq(4)?;
+        let ring = srq.queue.capacity();
+        expect_eq(
+            "created and queried size",
+            (srq.len, query(host, &srq)?.0),
+            (ring.max(4), ring),
+        )?;
+        let pairs = [pair(rxe, host, &srq)?, pair(rxe, host, &srq)?];
+        (0..4).try_for_each(|id| srq.queue.receive(id, &[]))?;
+        for (id, (a, b)) in (0..4).zip(pairs.iter().cycle()) {
+            expect_eq("receiving QP", deliver(host, a, id)?.qpn, b.qpn)?;
+        }
+        let destroy = || {
+            host.context
+                .call::<u32>(command::DESTROY_SRQ, (srq.handle, 0_u32))
+        };
+        for (_, b) in &pairs {
+            expect_errno("DESTROY_SRQ under a QP", destroy(), Errno::EBUSY)?;
+            b.destroy()?;
+        }
+        expect_ok("DESTROY_SRQ", destroy()).map(drop)
+    })
+}
+
+/// An SRQ gives one event when it falls below its limit, which is then disarmed.
+fn limit(rxe: &Loopback) -> Result<()> {
+    rxe.each(&|host| {
+        let srq = host.srq(4)?;
+        let (a, _b) = pair(rxe, host, &srq)?;
+        (0..3).try_for_each(|id| srq.queue.receive(id, &[]))?;
+        host.context.call_driver::<(), ()>(
+            command::MODIFY_SRQ,
+            (srq.handle, LIMIT, 0_u32, 2_u32),
+            0_u64,
+        )?;
+        for (id, limit, events) in [
+            (0, 2, &[][..]),
+            (1, 0, &[(Srq::COOKIE, event::SRQ_LIMIT)]),
+            (2, 0, &[]),
+        ] {
+            deliver(host, &a, id)?;
+            host.context.expect_events(events)?;
+            expect_eq("limit", query(host, &srq)?.1, limit)?;
+        }
+        Ok(())
+    })
+}
+
+/// An SRQ that grows keeps its receives, and takes new ones after them.
+fn resize(rxe: &Loopback) -> Result<()> {
+    rxe.each(&|host| {
+        let srq = host.srq(3)?;
+        let (a, _b) = pair(rxe, host, &srq)?;
+        (0..3).try_for_each(|id| srq.queue.receive(id, &[]))?;
+        deliver(host, &a, 0)?;
+        let request = (srq.handle, MAX_REQUESTS, 12_u32, 0_u32);
+        host.context
+            .call_driver::<(), ()>(command::MODIFY_SRQ, request, host.memory.address(0))?;
+        let queue = Queue::map(
+            &host.context,
+            Record::parse(&host.memory.read(0..QueuePlace::LEN)),
+        )?;
+        expect_eq("new size", query(host, &srq)?.0, queue.capacity().max(12))?;
+        (3..12).try_for_each(|id| queue.receive(id, &[]))?;
+        (1..12).try_for_each(|id| deliver(host, &a, id).map(drop))
+    })
+}
+
+/// A QP in error says that it takes no more from its SRQ, and flushes none of those receives.
+fn last_entry(rxe: &Loopback) -> Result<()> {
+    let host = Host::open(Interface::Write)?;
+    let srq = host.srq(4)?;
+    let (_a, b) = pair(rxe, &host, &srq)?;
+    srq.queue.receive(1, &[])?;
+    b.enter(state::ERROR)?;
+    host.context
+        .expect_events(&[(b.request.cookie, event::LAST_WQE)])?;
+    host.cq.expect_no_more()
+}

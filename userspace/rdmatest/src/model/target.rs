@@ -82,6 +82,8 @@ pub struct Machine {
 pub struct Additions {
     pub arguments: Vec<String>,
     pub command_line: Option<String>,
+    /// More of that, for a guest with one CPU.
+    pub command_line_of_one_cpu: Option<String>,
 }
 
 /// What makes the next key on the console a SysRq.

@@ -63,6 +63,16 @@ pub struct Boot<'a> {
 }
 
 impl Boot<'_> {
+    fn deterministic_arguments(&self) -> Vec<&str> {
+        let more = &self.machine.deterministic;
+        let of_one_cpu = more
+            .command_line_of_one_cpu
+            .as_deref()
+            .filter(|_| self.cpus == 1);
+        let all = more.command_line.as_deref().into_iter().chain(of_one_cpu);
+        all.filter(|_| self.engine.is_deterministic()).collect()
+    }
+
     /// QEMU and its arguments. `-nodefaults` leaves the guest with no network device.
     pub fn command_line(&self, initramfs: &Path, kernel_arguments: &[&str]) -> Vec<OsString> {
         let memory = match self.flavour {
@@ -74,9 +84,7 @@ impl Boot<'_> {
         let append = [
             &[self.machine.command_line.as_str()],
             COMMAND_LINE,
-            (self.machine.deterministic.command_line.as_deref())
-                .filter(|_| self.engine.is_deterministic())
-                .as_slice(),
+            &self.deterministic_arguments(),
             (!self.kmemleak).then_some("kmemleak=off").as_slice(),
             kernel_arguments,
         ]

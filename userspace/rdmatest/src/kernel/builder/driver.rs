@@ -58,17 +58,15 @@ impl Builder<'_> {
         ];
         let mut cargo = self.tools.cargo();
         cargo.current_dir(sources.join("userspace/guest"));
-        // No distribution ships a standard library for all of these targets, so it is built too.
         cargo
-            .env("RUSTC_BOOTSTRAP", "1")
-            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
-        cargo.args([
-            "build",
-            "--release",
-            "--locked",
-            "-Zbuild-std=std,panic_abort",
-            "-Zbuild-std-features=",
-        ]);
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+            .args(["build", "--release", "--locked"]);
+        // No distribution ships a standard library for all of these targets, so most have to be built.
+        if !self.tools.has_library_for(&abi.rust_target) {
+            cargo
+                .env("RUSTC_BOOTSTRAP", "1")
+                .args(["-Zbuild-std=std,panic_abort", "-Zbuild-std-features="]);
+        }
         cargo
             .args([
                 "--target",

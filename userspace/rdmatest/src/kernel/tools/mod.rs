@@ -116,6 +116,13 @@ impl Toolchain {
         command
     }
 
+    /// Whether this Rust comes with its standard library built for `target`.
+    pub fn has_library_for(&self, target: &str) -> bool {
+        let mut rustc = Command::new(self.rust_bin.join("rustc"));
+        rustc.args(["--print", "target-libdir", "--target", target]);
+        process::output(&mut rustc).is_ok_and(|folder| Path::new(&folder).is_dir())
+    }
+
     /// Cargo, with the user's registry settings and none of their build settings.
     pub fn cargo(&self) -> Command {
         rust::cargo(&self.rust_bin, self.offline)

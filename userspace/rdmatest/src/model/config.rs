@@ -92,6 +92,12 @@ impl Config {
         self.value(name) != "n"
     }
 
+    /// Whether it chooses a version of DWARF.
+    pub fn has_debug_info(&self) -> bool {
+        self.names()
+            .any(|name| name.starts_with("DEBUG_INFO_DWARF") && self.has(name))
+    }
+
     pub fn is_module(&self, name: &str) -> bool {
         self.value(name) == "m"
     }

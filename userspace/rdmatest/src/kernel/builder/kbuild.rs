@@ -21,6 +21,10 @@ const PINNED: [(&str, &str); 4] = [
     ("KBUILD_BUILD_VERSION", "1"),
 ];
 
+/// Enough to give a stack its files and lines. Kconfig offers only whole debug info, which is much slower to build.
+const LINE_TABLES: [&str; 2] = ["CFLAGS_KERNEL=-g1", "CFLAGS_MODULE=-g1"];
+const RUST_LINE_TABLES: &str = "-Cdebuginfo=line-tables-only";
+
 /// Holds the key of the kernel that the build folder has.
 const BUILT: &str = "built";
 /// Holds the base key of the last whole build, then that build's list of modules.
@@ -183,6 +187,9 @@ impl<'a> Kbuild<'a> {
             format!("LLVM={}", tools.llvm.kbuild_value()),
             format!("-j{jobs}"),
         ]);
+        if !self.builder.requested().has_debug_info() {
+            make.args(LINE_TABLES).env("KRUSTFLAGS", RUST_LINE_TABLES);
+        }
         if let Some(prelude) = self.builder.prelude() {
             let path = self.dir.join("prelude.h");
             files::write_if_changed(&path, prelude.as_bytes())?;

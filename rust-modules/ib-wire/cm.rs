@@ -31,7 +31,9 @@ pub trait Message: Layout {
 /// Values of [`Reject::reason`].
 #[allow(missing_docs)]
 pub mod reason {
+    pub const TIMEOUT: u16 = 4;
     pub const INVALID_SERVICE_ID: u16 = 8;
+    pub const STALE: u16 = 10;
     pub const INVALID_GID: u16 = 12;
     pub const CONSUMER: u16 = 28;
 }
@@ -143,6 +145,60 @@ layout! {
     }
 }
 
+layout! {
+    /// MRA. Its `received` is 0 for a REQ, and 1 for a REP.
+    pub struct Received: 10 {
+        local_id: u32 = 32,
+        remote_id: u32 = 32,
+        received: u8 = 2,
+        reserved1: u8 = 6,
+        timeout: u8 = 5,
+        reserved2: u8 = 3,
+    }
+}
+
+layout! {
+    /// LAP, as far as the ends of its path.
+    pub struct LoadPath: 56 {
+        local_id: u32 = 32,
+        remote_id: u32 = 32,
+        reserved1: u32 = 32,
+        remote_qpn: u32 = 24,
+        remote_timeout: u8 = 5,
+        reserved2: u8 = 3,
+        reserved3: u32 = 32,
+        local_lid: u16 = 16,
+        remote_lid: u16 = 16,
+        local_gid: Gid = 128,
+        remote_gid: Gid = 128,
+    }
+}
+
+layout! {
+    /// SIDR_REQ.
+    pub struct ServiceRequest: 16 {
+        request_id: u32 = 32,
+        pkey: u16 = 16,
+        reserved: u16 = 16,
+        service_id: u64 = 64,
+    }
+}
+
+layout! {
+    /// SIDR_REP.
+    pub struct ServiceReply: 96 {
+        request_id: u32 = 32,
+        status: u8 = 8,
+        info_len: u8 = 8,
+        reserved1: u16 = 16,
+        qpn: u32 = 24,
+        reserved2: u8 = 8,
+        service_id: u64 = 64,
+        qkey: u32 = 32,
+        info: [u8; 72] = 576,
+    }
+}
+
 macro_rules! messages {
     ($($message:ident = $attribute:literal,)*) => {
         $(impl Message for $message {
@@ -152,9 +208,13 @@ macro_rules! messages {
 }
 messages! {
     Request = 0x10,
+    Received = 0x11,
     Reject = 0x12,
     Reply = 0x13,
     Ready = 0x14,
     Disconnect = 0x15,
     Disconnected = 0x16,
+    ServiceRequest = 0x17,
+    ServiceReply = 0x18,
+    LoadPath = 0x19,
 }

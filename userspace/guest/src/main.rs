@@ -7,6 +7,7 @@
 mod devices;
 mod harness;
 mod init;
+mod iwarp;
 mod programs;
 mod record;
 mod roce;

@@ -36,6 +36,8 @@ pub mod paths {
     pub const SESSION: &str = "/session";
     /// Holds the path of the kernel's source on the host.
     pub const TREE: &str = "/tree";
+    /// Holds the paths that the user has named for the guest's suite, each with a NUL after it.
+    pub const GIVEN: &str = "/given";
     /// The kernel's `.config`.
     pub const CONFIG: &str = "/config";
     /// If this exists, init ends by sending gcov's files to the virtio port, as an [`archive`](super::archive).

@@ -115,6 +115,7 @@ proptest! {
         each!(MadHeader, VendorHeader, ClassPortInfo, RmppHeader, Grh, DirectedRoute, NodeInfo, SwitchInfo, PortInfo);
         each!(SmInfo, Notice, SaHeader, PathRecord, MemberRecord, PortCounters, ExtendedCounters);
         each!(cm::Request, cm::Reply, cm::Reject, cm::Ready, cm::Disconnect, cm::Disconnected);
+        each!(cm::Received, cm::LoadPath, cm::ServiceRequest, cm::ServiceReply);
         each!(ipoib::Encapsulation, ipoib::LinkAddress, ipoib::Arp, ipoib::AddressOption, ipoib::PrivateData);
     }
 

@@ -94,6 +94,33 @@ pub fn set_up(name: &str, up: bool) -> Result<()> {
     try_set_up(name, up).with_context(|| format!("set {name} up or down"))
 }
 
+/// Brings it up with no link-local address, which would come later and change a GID table under a test.
+pub fn set_up_quietly(name: &str) -> Result<()> {
+    crate::sys::write_text(format!("/proc/sys/net/ipv6/conf/{name}/addr_gen_mode"), 1)?;
+    set_up(name, true)
+}
+
+pub fn wait_until_running(name: &str) -> Result<()> {
+    let state = || attribute(name, &[libc::IFLA_OPERSTATE]);
+    crate::harness::wait::until_eq(
+        "state of the wire",
+        state,
+        Some(vec![libc::IF_OPER_UP as u8]),
+    )
+}
+
+/// Makes VLAN 5 of `parent`, and returns its name.
+pub fn add_vlan(parent: &str) -> Result<String> {
+    const IFLA_VLAN_ID: u16 = 1;
+    let name = format!("{parent}.5");
+    let vlan = kind(
+        "vlan",
+        Body::default().bytes(IFLA_VLAN_ID, &5_u16.to_ne_bytes()),
+    );
+    create(&name, vlan.number(libc::IFLA_LINK, index(parent)?)).context("add a VLAN")?;
+    Ok(name)
+}
+
 /// An interface's `struct ifinfomsg`, then its attributes.
 fn get(name: &str) -> Result<Vec<u8>> {
     let mut replies = netlink::request(None, libc::RTM_GETLINK, 0, link_message(name, 0, 0))
@@ -150,18 +177,33 @@ pub fn pin_neighbour(name: &str, address: IpAddr, link_address: &[u8]) -> Result
 
 /// Adds an address that can be used at once.
 pub fn add_address(name: &str, address: IpAddr, prefix_len: u8) -> Result<()> {
+    let flags = libc::NLM_F_CREATE | libc::NLM_F_REPLACE;
+    netlink::request(
+        None,
+        libc::RTM_NEWADDR,
+        flags,
+        address_message(name, address, prefix_len)?,
+    )
+    .with_context(|| format!("add {address} to {name}"))
+    .map(drop)
+}
+
+pub fn delete_address(name: &str, address: IpAddr, prefix_len: u8) -> Result<()> {
+    netlink::request(
+        None,
+        libc::RTM_DELADDR,
+        0,
+        address_message(name, address, prefix_len)?,
+    )
+    .context("delete an address")
+    .map(drop)
+}
+
+fn address_message(name: &str, address: IpAddr, prefix_len: u8) -> Result<Body> {
     let (family, octets) = family_and_octets(address);
     let fixed = [
         [family as u8, prefix_len, libc::IFA_F_NODAD as u8, 0],
         index(name)?.to_ne_bytes(),
     ];
-    let body = Body::new(&fixed.concat()).bytes(libc::IFA_LOCAL, &octets);
-    netlink::request(
-        None,
-        libc::RTM_NEWADDR,
-        libc::NLM_F_CREATE | libc::NLM_F_REPLACE,
-        body,
-    )
-    .with_context(|| format!("add {address} to {name}"))?;
-    Ok(())
+    Ok(Body::new(&fixed.concat()).bytes(libc::IFA_LOCAL, &octets))
 }

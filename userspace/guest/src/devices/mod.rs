@@ -12,6 +12,8 @@ pub mod nldev;
 mod port;
 pub mod rxe;
 mod soft_device;
+pub mod tcp_wire;
+pub mod two_devices;
 pub mod wire;
 
 pub use addressed_port::AddressedPort;

@@ -15,7 +15,7 @@ pub const NAME: &str = "rxe0";
 /// The interface under it.
 pub const CARRIER: &str = "rxenet";
 /// IPv6, because over IPv4 the MAD layer matches no response to its request.
-pub(super) const ADDRESS: Ipv6Addr = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1);
+pub const ADDRESS: Ipv6Addr = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1);
 /// The GID that tests send to.
 pub const GID: Gid = Gid(ADDRESS.octets());
 
@@ -29,8 +29,14 @@ pub fn add() -> Result<u8> {
 
 /// Returns the index that `address` gets in the GID table.
 pub fn wait_for_gid(address: Ipv6Addr) -> Result<u8> {
+    wait_for_gid_of(NAME, address)
+}
+
+pub fn wait_for_gid_of(device: &str, address: Ipv6Addr) -> Result<u8> {
     let holds_gid = |index: &u8| {
-        let entry = sys::read_text(format!("/sys/class/infiniband/{NAME}/ports/1/gids/{index}"));
+        let entry = sys::read_text(format!(
+            "/sys/class/infiniband/{device}/ports/1/gids/{index}"
+        ));
         entry.is_ok_and(|gid| gid.parse() == Ok(address))
     };
     wait::until("the address in rxe's GID table", || {
@@ -44,13 +50,8 @@ pub(super) fn add_carrier() -> Result<()> {
         Err(Errno::EEXIST) => return Ok(()),
         result => result.context("add a dummy interface")?,
     }
-    // A link-local address would come later, and change the GID table under a test.
-    sys::write_text(
-        format!("/proc/sys/net/ipv6/conf/{CARRIER}/addr_gen_mode"),
-        1,
-    )?;
     link::set_up("lo", true)?;
-    link::set_up(CARRIER, true)?;
+    link::set_up_quietly(CARRIER)?;
     link::add_address(CARRIER, ADDRESS.into(), 64)?;
     // The address's local route is added by a worker, and no packet loops back before that.
     wait::until("the local route of rxe's address", || {

@@ -5,16 +5,15 @@
 use super::{link, nldev, port, rxe};
 use crate::harness::fixture::Fixture;
 use crate::harness::wait;
-use crate::roce::Peer;
-use crate::sys::{self, netlink::Body};
-use crate::uverbs::abi::{Path, RC, UC};
+use crate::roce::{Manager, Peer};
+use crate::uverbs::abi::{Path, RC, UC, UD};
 use crate::uverbs::{Host, Interface, Operation, Qp, Settings, Work};
 use anyhow::{Context, Result};
 use ib_wire::verbs::Status;
 use rdmatest_protocol::Job;
 use std::net::{IpAddr, Ipv6Addr};
 
-const NEAR: &str = "wire";
+pub const NEAR: &str = "wire";
 const FAR: &str = "wire-far";
 pub const OWN_MAC: [u8; 6] = [2, 0, 0, 0, 0, 1];
 pub const PEER_MAC: [u8; 6] = [2, 0, 0, 0, 0, 2];
@@ -30,7 +29,7 @@ pub struct Network {
     pub far_end: u32,
 }
 
-fn gid(address: IpAddr) -> Ipv6Addr {
+pub fn gid(address: IpAddr) -> Ipv6Addr {
     match address {
         IpAddr::V4(address) => address.to_ipv6_mapped(),
         IpAddr::V6(address) => address,
@@ -64,18 +63,8 @@ impl Network {
 }
 
 fn bring_up(ends: [&str; 2]) -> Result<()> {
-    for name in ends {
-        // A link-local address would come later, and change the GID table under a test.
-        sys::write_text(format!("/proc/sys/net/ipv6/conf/{name}/addr_gen_mode"), 1)?;
-        link::set_up(name, true)?;
-    }
-    ends.into_iter().try_for_each(|name| {
-        wait::until_eq(
-            "state of the wire",
-            || sys::read_text(format!("/sys/class/net/{name}/operstate")),
-            "up".into(),
-        )
-    })
+    ends.into_iter().try_for_each(link::set_up_quietly)?;
+    ends.into_iter().try_for_each(link::wait_until_running)
 }
 
 pub struct Wire {
@@ -91,7 +80,7 @@ impl Fixture for Wire {
         nldev::add(rxe::NAME, "rxe", NEAR).context("add an rxe link")?;
         let mut wire = Self {
             ipv4: Network::add([NEAR, FAR], ["198.51.100.1", "198.51.100.2"])?,
-            host: Host::open(Interface::Ioctl)?,
+            host: Host::open(rxe::NAME, Interface::Ioctl)?,
             backwards: false,
         };
         wire.backwards = cfg!(target_endian = "big") && wire.has_icrc_backwards()?;
@@ -129,16 +118,8 @@ impl Wire {
     }
 
     pub fn vlan(&self) -> Result<Network> {
-        const IFLA_VLAN_ID: u16 = 1;
-        let ends = ["wire.5", "wire-far.5"];
-        for (name, parent) in ends.into_iter().zip([NEAR, FAR]) {
-            let kind = link::kind(
-                "vlan",
-                Body::default().bytes(IFLA_VLAN_ID, &5_u16.to_ne_bytes()),
-            );
-            link::create(name, kind.number(libc::IFLA_LINK, link::index(parent)?))
-                .context("add a VLAN")?;
-        }
+        let names = [link::add_vlan(NEAR)?, link::add_vlan(FAR)?];
+        let ends = names.each_ref().map(String::as_str);
         bring_up(ends)?;
         Network::add(ends, ["203.0.113.1", "203.0.113.2"])
     }
@@ -152,9 +133,19 @@ impl Wire {
     ) -> Result<(Qp<'_>, Peer)> {
         let qp = self.host.qp(kind)?;
         qp.connect(network.path, settings)?;
-        let mut peer = Peer::new(network, &qp, settings)?;
-        peer.backwards = self.backwards;
+        let peer = self.peer(network, kind, qp.qpn, settings)?;
         Ok((qp, peer))
+    }
+
+    fn peer(&self, network: Network, kind: u8, qpn: u32, settings: Settings) -> Result<Peer> {
+        let mut peer = Peer::new(network, kind, qpn, settings)?;
+        peer.backwards = self.backwards;
+        Ok(peer)
+    }
+
+    /// The peer's connection manager, on IPv4.
+    pub fn manager(&self) -> Result<Manager> {
+        self.peer(self.ipv4, UD, 1, Settings::USUAL).map(Manager)
     }
 
     pub fn connect(&self, kind: u8) -> Result<(Qp<'_>, Peer)> {

@@ -2,12 +2,16 @@
 
 //! The host's own programs, run inside the guest.
 
+mod adopted;
 mod crashes;
+mod modules;
 mod opensm;
 mod root;
 pub mod session;
 
+pub use adopted::Adopted;
 pub use crashes::Crashes;
+pub use modules::install_modules;
 pub use opensm::OpenSm;
 pub use root::{enter_host_root, release_namespaces};
 
@@ -16,12 +20,13 @@ use crate::harness::wait;
 use crate::sys;
 use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
+use std::io::{Read, Seek};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 const PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
 
-fn command(program: &str, arguments: &str) -> Command {
+pub fn command(program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command
         .args(arguments.split_whitespace())
@@ -35,7 +40,7 @@ fn cannot_run(program: &str) -> impl Fn(std::io::Error) -> HarnessError {
     move |error| HarnessError(format!("cannot run {program}: {error}"))
 }
 
-fn failure(program: &str, status: ExitStatus) -> Failure {
+pub fn failure(program: &str, status: ExitStatus) -> Failure {
     let how = status.signal().map_or_else(
         || status.to_string(),
         |signal| format!("killed by {}", sys::signal_name(signal)),
@@ -60,16 +65,27 @@ pub fn run(program: &str, arguments: &str) -> Result<String> {
     Ok(said)
 }
 
-/// Runs a program, and returns its exit status and both of its outputs.
+/// [`output_of`] for a program with its arguments.
 pub fn try_run(program: &str, arguments: &[&std::ffi::OsStr]) -> Result<(ExitStatus, String)> {
-    let output = command(program, "")
-        .args(arguments)
-        .output()
-        .map_err(cannot_run(program))?;
-    Ok((
-        output.status,
-        String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
-    ))
+    output_of(command(program, "").args(arguments))
+}
+
+/// Runs a command, and returns its exit status and both of its outputs in their order.
+pub fn output_of(command: &mut Command) -> Result<(ExitStatus, String)> {
+    // A pipe would stay open for as long as a daemon that the command has left behind.
+    let mut file = std::fs::File::from(rustix::fs::memfd_create(
+        "output",
+        rustix::fs::MemfdFlags::CLOEXEC,
+    )?);
+    rustix::fs::fcntl_setfl(&file, rustix::fs::OFlags::APPEND)?;
+    let status = command
+        .stdout(file.try_clone()?)
+        .stderr(file.try_clone()?)
+        .status();
+    let status = status.map_err(cannot_run(&command.get_program().to_string_lossy()))?;
+    let mut said = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut said))?;
+    Ok((status, String::from_utf8_lossy(&said).into_owned()))
 }
 
 /// A program that runs until it is stopped or dropped.

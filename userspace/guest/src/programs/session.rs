@@ -35,27 +35,33 @@ pub fn open_port() -> Result<File> {
     })
 }
 
+/// Makes rxe0, and simulated adapters whose IPoIB interfaces are up. Returns OpenSM, if that is the `manager`.
+pub fn add_devices(adapters: u8, manager: Manager) -> Result<Option<OpenSm>> {
+    rxe::add()?;
+    (0..adapters)
+        .try_for_each(|adapter| fabric::control(Control::Add(adapter, Limits::DEFAULT)))?;
+    let opensm = match manager {
+        Manager::BuiltIn => None,
+        Manager::None if adapters == 0 => None,
+        Manager::None => fabric::control(Control::SmOff).map(|()| None)?,
+        Manager::OpenSm => Some(OpenSm::take_over()?),
+    };
+    for name in (0..adapters).map(|adapter| format!("ib{adapter}")) {
+        link::set_up(&name, true)?;
+        if manager != Manager::None {
+            ipoib::wait_for_carrier(&name)?;
+        }
+    }
+    Ok(opensm)
+}
+
 /// Sets the guest up, and runs the command.
 pub fn run() -> Result<()> {
     let session = Session::decode(&fs::read(paths::SESSION)?)?;
     let port = open_port()?;
 
-    rxe::add()?;
-    (0..session.adapters)
-        .try_for_each(|adapter| fabric::control(Control::Add(adapter, Limits::DEFAULT)))?;
     enter_host_root()?;
-    let _opensm = match session.manager {
-        Manager::BuiltIn => None,
-        Manager::None if session.adapters == 0 => None,
-        Manager::None => fabric::control(Control::SmOff).map(|()| None)?,
-        Manager::OpenSm => Some(OpenSm::take_over()?),
-    };
-    for name in (0..session.adapters).map(|adapter| format!("ib{adapter}")) {
-        link::set_up(&name, true)?;
-        if session.manager != Manager::None {
-            ipoib::wait_for_carrier(&name)?;
-        }
-    }
+    let _opensm = add_devices(session.adapters, session.manager)?;
 
     let link = Link {
         sender: Mutex::new(port.try_clone()?),

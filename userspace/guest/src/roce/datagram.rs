@@ -12,6 +12,7 @@ const PORT: u16 = 4791;
 const UDP: u8 = 17;
 const DONT_FRAGMENT: u8 = 2;
 const ICRC_LEN: usize = 4;
+static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
 
 #[derive(Clone, Debug)]
 pub struct Datagram {
@@ -151,7 +152,8 @@ impl Datagram {
             // A malformed packet may end before that.
             masked.get_mut(at).into_iter().for_each(|byte| *byte = 0xff);
         }
-        crc32fast::hash(&[&[0xff; 8], &masked[..]].concat()).to_le_bytes()
+        CRC.checksum(&[&[0xff; 8], &masked[..]].concat())
+            .to_le_bytes()
     }
 }
 

@@ -4,10 +4,12 @@
 //! one driver would agree on.
 
 mod datagram;
+mod manager;
 pub mod packet;
 mod peer;
 
 pub use datagram::Datagram;
+pub use manager::Manager;
 pub use packet::Packet;
 pub use peer::Peer;
 

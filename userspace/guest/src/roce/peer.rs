@@ -7,8 +7,8 @@ use crate::devices::wire::{Network, OWN_MAC, PEER_MAC};
 use crate::harness::check::{expect_bytes, expect_eq, expect_that};
 use crate::harness::wait;
 use crate::sys::packet;
+use crate::uverbs::Settings;
 use crate::uverbs::abi::{RC, UC};
-use crate::uverbs::{Qp, Settings};
 use anyhow::{Context, Result};
 use ib_wire::Layout;
 use ib_wire::transport::Bth;
@@ -33,17 +33,17 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(network: Network, qp: &Qp<'_>, settings: Settings) -> Result<Self> {
+    pub fn new(network: Network, kind: u8, qpn: u32, settings: Settings) -> Result<Self> {
         Ok(Self {
             socket: packet::listen(network.far_end, network.ether_type())
                 .context("open a packet socket")?,
             network,
-            transport: match qp.request.kind {
+            transport: match kind {
                 RC => 0x00,
                 UC => 0x20,
                 _ => 0x60,
             },
-            qpn: qp.qpn,
+            qpn,
             settings,
             backwards: false,
         })
@@ -135,8 +135,8 @@ impl Peer {
         Ok((datagram, *icrc, Datagram::icrc(covered)))
     }
 
-    /// Waits for a packet, and checks that it is `expected`. It may ask for an ACK in any case.
-    pub fn expect(&self, expected: Packet) -> Result<Datagram> {
+    /// Waits for a packet, and checks its ICRC and its IP addresses.
+    pub fn receive(&self) -> Result<Datagram> {
         let (datagram, mut icrc, right) = self.receive_unchecked()?;
         if self.backwards {
             icrc.reverse();
@@ -148,7 +148,12 @@ impl Peer {
             (datagram.source, datagram.destination),
             (own, peer),
         )?;
+        Ok(datagram)
+    }
 
+    /// Waits for a packet, and checks that it is `expected`. It may ask for an ACK in any case.
+    pub fn expect(&self, expected: Packet) -> Result<Datagram> {
+        let datagram = self.receive()?;
         let (bth, body) = datagram.transport.split_at(Bth::LEN);
         let mut got = Packet {
             bth: Bth::decode(bth),

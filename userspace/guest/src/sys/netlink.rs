@@ -8,7 +8,7 @@ use rustix::net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketTyp
 const HEADER_LEN: usize = 16;
 
 /// The body of a message: a fixed part, then attributes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Body(Vec<u8>);
 
 impl Body {
@@ -65,6 +65,23 @@ pub fn attributes(mut rest: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
 /// The value of the first attribute of `kind` among `all`.
 pub fn attribute(all: &[u8], kind: u16) -> Option<&[u8]> {
     attributes(all).find_map(|(own, value)| (own == kind).then_some(value))
+}
+
+/// A socket that hears the messages to one multicast group.
+pub fn subscribe(protocol: Protocol, group: u32) -> Result<std::os::fd::OwnedFd, Errno> {
+    let socket = net::socket(AddressFamily::NETLINK, SocketType::RAW, Some(protocol))?;
+    net::bind(
+        &socket,
+        &net::netlink::SocketAddrNetlink::new(0, 1 << (group - 1)),
+    )?;
+    Ok(socket)
+}
+
+/// The body of the next message that such a socket has heard.
+pub fn heard(socket: impl std::os::fd::AsFd) -> Option<Vec<u8>> {
+    let mut buffer = [0; 1024];
+    let (len, _) = net::recv(socket, &mut buffer, RecvFlags::DONTWAIT).ok()?;
+    buffer.get(HEADER_LEN..len).map(Vec::from)
 }
 
 /// Sends one request, and returns the bodies of the replies that come before its end.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! `ioctl`, commands that point to their reply, and calls whose buffer is bad on purpose.
+//! `ioctl`, and calls whose buffer is bad on purpose.
 
 use super::Errno;
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
@@ -18,20 +18,6 @@ pub fn ioctl(file: impl AsFd, request: u32, buffer: &mut [u8]) -> Result<(), Err
             as isize,
     )
     .map(drop)
-}
-
-/// Writes `header`, then the address of a new buffer of `reply_len` bytes as a `u64`, then `rest`.
-/// Returns what the kernel has put into that buffer, whose length `header` must give.
-pub fn write_for_reply(
-    file: impl AsFd,
-    header: &[u8],
-    rest: &[u8],
-    reply_len: usize,
-) -> Result<Vec<u8>, Errno> {
-    let mut reply = vec![0; reply_len];
-    let address = reply.as_mut_ptr().expose_provenance() as u64;
-    rustix::io::write(file, &[header, &address.to_ne_bytes(), rest].concat())?;
-    Ok(reply)
 }
 
 /// Takes over a descriptor that the kernel has made for us and named in a reply.

@@ -23,25 +23,32 @@ pub mod command {
     pub const GET_OPTION: u32 = 13;
     pub const SET_OPTION: u32 = 14;
     pub const NOTIFY: u32 = 15;
+    pub const JOIN_IP_MCAST: u32 = 16;
     pub const LEAVE_MCAST: u32 = 17;
     pub const MIGRATE_ID: u32 = 18;
     pub const QUERY: u32 = 19;
     pub const BIND: u32 = 20;
     pub const RESOLVE_ADDR: u32 = 21;
     pub const JOIN_MCAST: u32 = 22;
+    pub const WRITE_CM_EVENT: u32 = 24;
 }
 
 pub mod event {
     pub const ADDR_RESOLVED: u32 = 0;
+    pub const ADDR_ERROR: u32 = 1;
     pub const ROUTE_RESOLVED: u32 = 2;
+    pub const ROUTE_ERROR: u32 = 3;
     pub const CONNECT_REQUEST: u32 = 4;
     pub const CONNECT_RESPONSE: u32 = 5;
+    pub const CONNECT_ERROR: u32 = 6;
     pub const UNREACHABLE: u32 = 7;
     pub const REJECTED: u32 = 8;
     pub const ESTABLISHED: u32 = 9;
     pub const DISCONNECTED: u32 = 10;
     pub const DEVICE_REMOVAL: u32 = 11;
     pub const MULTICAST_JOIN: u32 = 12;
+    pub const TIMEWAIT_EXIT: u32 = 15;
+    pub const USER: u32 = 18;
 }
 
 pub mod option {
@@ -137,6 +144,12 @@ impl Parameters {
             valid: 1,
             ..Self::ZERO
         }
+    }
+}
+
+impl Addresses {
+    pub fn source_port(&self) -> u16 {
+        u16::from_be_bytes([self.source[2], self.source[3]])
     }
 }
 

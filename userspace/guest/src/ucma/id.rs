@@ -20,9 +20,8 @@ pub struct Id<'a> {
 }
 
 /// The length of `address`, and a `struct sockaddr_storage` with it.
-fn storage(address: SocketAddr) -> (u16, [u8; 128]) {
-    let bytes = socket_address(address);
-    (bytes.len() as u16, padded(&bytes))
+fn storage(address: &[u8]) -> (u16, [u8; 128]) {
+    (address.len() as u16, padded(address))
 }
 
 impl Id<'_> {
@@ -52,6 +51,11 @@ impl Id<'_> {
     }
 
     pub fn bind(&self, address: SocketAddr) -> Result<(), Errno> {
+        self.bind_to(&socket_address(address))
+    }
+
+    /// [`Id::bind`] for a `struct sockaddr` of any family.
+    pub fn bind_to(&self, address: &[u8]) -> Result<(), Errno> {
         let (len, address) = storage(address);
         self.channel
             .call(command::BIND, (self.number, len, 0_u16, address))
@@ -67,6 +71,10 @@ impl Id<'_> {
     }
 
     pub fn resolve_address(&self, to: SocketAddr) -> Result<(), Errno> {
+        self.resolve_to(&socket_address(to))
+    }
+
+    pub fn resolve_to(&self, to: &[u8]) -> Result<(), Errno> {
         let (len, to) = storage(to);
         self.channel.call(
             command::RESOLVE_ADDR,
@@ -113,7 +121,7 @@ impl Id<'_> {
 
     /// Returns the group's number. Its events have the id's cookie plus one.
     pub fn join(&self, group: SocketAddr) -> Result<u32, Errno> {
-        let (len, group) = storage(group);
+        let (len, group) = storage(&socket_address(group));
         let cookie = self.cookie.wrapping_add(1);
         self.channel.call(
             command::JOIN_MCAST,
@@ -128,6 +136,10 @@ impl Id<'_> {
     }
 
     pub fn set(&self, option: u32, value: impl Record) -> Result<(), Errno> {
+        self.set_at(0, option, value)
+    }
+
+    pub fn set_at(&self, level: u32, option: u32, value: impl Record) -> Result<(), Errno> {
         let value = value.bytes();
         self.channel.scratch.write(0, &value);
         self.channel.call(
@@ -135,7 +147,7 @@ impl Id<'_> {
             (
                 self.channel.reply(),
                 self.number,
-                0_u32,
+                level,
                 option,
                 value.len() as u32,
             ),

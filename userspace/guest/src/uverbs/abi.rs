@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The numbers and structs of `ib_user_verbs.h` and `rdma_user_rxe.h`. A request is what follows
-//! the address of its reply.
+//! The numbers and structs of `ib_user_verbs.h`. A request is what follows the address
+//! of its reply.
 
 use crate::record::{Record, records};
 
@@ -81,6 +81,7 @@ pub mod event {
     pub const CQ_ERROR: u32 = 0;
     pub const QP_ACCESS_ERROR: u32 = 3;
     pub const SQ_DRAINED: u32 = 5;
+    pub const DEVICE_FATAL: u32 = 8;
     pub const SRQ_LIMIT: u32 = 15;
     pub const LAST_WQE: u32 = 16;
 }
@@ -92,6 +93,7 @@ pub mod completed {
     pub const READ: u32 = 2;
     pub const COMPARE_SWAP: u32 = 3;
     pub const FETCH_ADD: u32 = 4;
+    pub const INVALIDATE: u32 = 6;
     pub const RECEIVE: u32 = 128;
     pub const RECEIVE_OF_WRITE: u32 = 129;
     pub const WITH_IMMEDIATE: u32 = 2;
@@ -277,12 +279,6 @@ records! {
         address: u64,
         len: u32,
         lkey: u32,
-    }
-    /// Where rxe has put a queue.
-    QueuePlace: 16 {
-        offset: u64,
-        len: u32,
-        reserved: u32,
     }
 }
 

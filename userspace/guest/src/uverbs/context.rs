@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! An open verbs device, and the two ways to give it a command.
+//! An open verbs device, and the ways to give it a command.
 
+use super::Provider;
 use super::abi::command;
+use super::method::{self, Attribute, object};
 use crate::harness::check::expect_eq;
 use crate::harness::wait;
 use crate::record::Record;
@@ -14,22 +16,22 @@ use std::io::Read;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Interface {
     Write,
-    /// The same commands within an ioctl, as libibverbs sends them. Only for rxe.
+    /// The same commands within an ioctl.
     Ioctl,
+    /// As today's libibverbs does: a method of the ioctl for each command that has one.
+    Methods,
 }
 
 pub struct Context {
     pub file: File,
-    events: Option<File>,
+    pub provider: Provider,
+    pub events: Option<File>,
     interface: Interface,
-    /// For what an ioctl points to.
-    scratch: Mapping,
+    /// For what a command points to.
+    pub(super) scratch: Mapping,
 }
 
 impl Context {
-    pub const IOCTL: u32 = 0xc018_1b01;
-    pub const RXE: u32 = 14;
-
     /// The file of the RDMA device with this name.
     pub fn path(device: &str) -> Result<String> {
         const CLASS: &str = "/sys/class/infiniband_verbs";
@@ -43,36 +45,64 @@ impl Context {
         ))
     }
 
-    /// Its later commands go by `interface`.
+    /// Opens the file, and gets no context yet.
+    pub fn without_context(device: &str, interface: Interface) -> Result<Self> {
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .open(Self::path(device)?);
+        Ok(Self {
+            file: file.context("open the uverbs device")?,
+            provider: if device.starts_with("siw") {
+                Provider::Siw
+            } else {
+                Provider::Rxe
+            },
+            events: None,
+            interface,
+            scratch: Mapping::new(4096)?,
+        })
+    }
+
     pub fn open(device: &str, interface: Interface) -> Result<Self> {
-        Self::open_by(device, Interface::Write).map(|context| Self {
+        // GET_CONTEXT within an ioctl has a known issue, and no library does it any more.
+        let first = if interface == Interface::Ioctl {
+            Interface::Write
+        } else {
+            interface
+        };
+        let mut context = Self::without_context(device, first)?;
+        context.get_context().context("GET_CONTEXT")?;
+        Ok(Self {
             interface,
             ..context
         })
     }
 
-    /// GET_CONTEXT goes by `interface` too, which libibverbs no longer does.
-    pub fn open_by(device: &str, interface: Interface) -> Result<Self> {
-        let file = File::options()
-            .read(true)
-            .write(true)
-            .open(Self::path(device)?);
-        let mut context = Self {
-            file: file.context("open the uverbs device")?,
-            events: None,
-            interface,
-            scratch: Mapping::new(1024)?,
-        };
+    pub fn get_context(&mut self) -> Result<(), Errno> {
         // siw adds its device's number.
-        let ((events, _vectors), _): ((u32, u32), u64) = context
-            .call_driver(command::GET_CONTEXT, (), ())
-            .context("GET_CONTEXT")?;
-        context.events = Some(Self::adopt(events)?);
-        Ok(context)
+        let events = if self.interface == Interface::Methods {
+            self.invoke::<[u8; 20]>(
+                object::DEVICE,
+                3,
+                &[
+                    (0, Attribute::Out(4)),
+                    (1, Attribute::Out(8)),
+                    (method::DRIVER_OUT, Attribute::Out(8)),
+                ],
+            )?;
+            self.invoke(object::ASYNC_EVENT, 0, &[(0, Attribute::New)])?
+        } else {
+            self.call_driver::<(u32, u32), u64>(command::GET_CONTEXT, (), ())?
+                .0
+                .0
+        };
+        self.events = Some(Self::adopt(events)?);
+        Ok(())
     }
 
     /// Takes over a file of events, which is then read without waiting.
-    pub fn adopt(descriptor: u32) -> Result<File> {
+    pub fn adopt(descriptor: u32) -> Result<File, Errno> {
         let file = raw_io::adopt(descriptor);
         rustix::fs::fcntl_setfl(&file, rustix::fs::OFlags::NONBLOCK)?;
         Ok(file)
@@ -95,90 +125,78 @@ impl Context {
         request: impl Record,
         for_driver: impl Record,
     ) -> Result<(R, D), Errno> {
-        let reply = self.exchange(
-            command,
-            [request.bytes(), for_driver.bytes()],
-            [R::LEN, D::LEN],
-        )?;
-        Ok(Record::parse(&reply))
-    }
-
-    fn exchange(
-        &self,
-        command: u32,
-        request: [Vec<u8>; 2],
-        reply: [usize; 2],
-    ) -> Result<Vec<u8>, Errno> {
-        const REPLY: usize = 512;
-        let [mut core, driver] = request;
-        let reply_len = reply[0] + reply[1];
-        if reply_len > 0 {
-            core.splice(..0, self.scratch.address(REPLY).bytes());
-        }
-        // What the kernel forgets to write must not look like an earlier reply.
-        self.scratch.write(REPLY, &vec![0xa5; reply_len]);
+        let (core, driver) = (request.bytes(), for_driver.bytes());
         if self.interface == Interface::Write {
+            let address = if R::LEN + D::LEN > 0 {
+                self.fresh_reply(R::LEN + D::LEN).bytes()
+            } else {
+                Vec::new()
+            };
             let words = |len: usize| (len / 4) as u16;
             let header = (
                 command,
-                words(8 + core.len() + driver.len()),
-                words(reply_len),
+                words(8 + address.len() + core.len() + driver.len()),
+                words(R::LEN + D::LEN),
             );
-            rustix::io::write(&self.file, &[header.bytes(), core, driver].concat())?;
-        } else {
-            // Up to eight bytes of input stand in place of their address.
-            let input = |offset: usize, bytes: &[u8]| {
-                self.scratch.write(offset, bytes);
-                let inline = u64::parse(&self.scratch.read(offset..offset + 8));
-                (
-                    bytes.len(),
-                    if bytes.len() > 8 {
-                        self.scratch.address(offset)
-                    } else {
-                        inline
-                    },
-                )
-            };
-            let attributes = [
-                (0, input(0, &core)),
-                (1, (reply[0], self.scratch.address(REPLY))),
-                (2, (8, command.into())),
-                (0x1000, input(256, &driver)),
-                (0x1001, (reply[1], self.scratch.address(REPLY + reply[0]))),
-            ];
-            let present = attributes.into_iter().filter(|(_, (len, _))| *len > 0);
-            let present = Vec::from_iter(present.map(|(id, (len, data))| (id, len as u16, data)));
-            raw_io::ioctl(&self.file, Self::IOCTL, &mut Self::method(0, 0, &present))?;
+            return self.write(&[header.bytes(), address, core, driver].concat());
         }
-        Ok(self.scratch.read(REPLY..REPLY + reply_len))
+        let own =
+            method::of_command(command, &core).filter(|_| self.interface == Interface::Methods);
+        let (object, method, mut attributes) =
+            own.unwrap_or_else(|| method::wrapping(command, &core, R::LEN, R::LEN + D::LEN > 0));
+        attributes
+            .extend((!driver.is_empty()).then_some((method::DRIVER_IN, Attribute::In(driver))));
+        attributes.extend((D::LEN > 0).then_some((method::DRIVER_OUT, Attribute::Out(D::LEN))));
+        let mut outputs = self.outputs_of(object, method, &attributes)?;
+        let of_driver = outputs.split_off(outputs.len() - D::LEN);
+        outputs.resize(R::LEN, 0);
+        Ok((R::parse(&outputs), D::parse(&of_driver)))
     }
 
-    /// The argument of an ioctl, from mandatory attributes: each one's id, length and data.
-    pub fn method(object: u16, method: u16, attributes: &[(u16, u16, u64)]) -> Vec<u8> {
-        let count = attributes.len() as u16;
-        let mut bytes = (
-            (24 + 16 * count, object, method, count),
-            0_u64,
-            Self::RXE,
+    /// Writes the extended form of a command, whose parts are counted in words of eight bytes.
+    pub fn call_extended<R: Record, D: Record>(
+        &self,
+        command: u32,
+        request: impl Record,
+    ) -> Result<(R, D), Errno> {
+        const EXTENDED: u32 = 1 << 31;
+        let (request, words) = (request.bytes(), |len: usize| (len / 8) as u16);
+        let header = (EXTENDED | command, words(request.len()), words(R::LEN));
+        let more = (
+            self.fresh_reply(R::LEN + D::LEN),
+            0_u16,
+            words(D::LEN),
             0_u32,
-        )
-            .bytes();
-        for &(id, len, data) in attributes {
-            (id, len, 1_u16, 0_u16, data).put(&mut bytes);
-        }
-        bytes
+        );
+        self.write(&[(header, more).bytes(), request].concat())
     }
 
-    /// Checks the asynchronous events that have come once the kernel is idle: each one's cookie and
-    /// kind. Those of ports are left out.
-    pub fn expect_events(&self, expected: &[(u64, u32)]) -> Result<()> {
+    /// What the kernel forgets to write must not look like an earlier reply.
+    fn fresh_reply(&self, len: usize) -> u64 {
+        self.scratch.write(0, &vec![0xa5; len]);
+        self.scratch.address(0)
+    }
+
+    fn write<R: Record>(&self, command: &[u8]) -> Result<R, Errno> {
+        rustix::io::write(&self.file, command)?;
+        Ok(R::parse(&self.scratch.read(0..R::LEN)))
+    }
+
+    /// The asynchronous events that have come once the kernel is idle: each one's cookie and kind.
+    /// Those of ports are left out.
+    pub fn events(&self) -> Result<Vec<(u64, u32)>> {
         wait::until_idle()?;
         let mut bytes = [0; 16];
         let events = std::iter::from_fn(|| {
             self.events.as_ref()?.read_exact(&mut bytes).ok()?;
             Some(<(u64, u32)>::parse(&bytes))
         });
-        let events = Vec::from_iter(events.filter(|(_, kind)| !matches!(kind, 9..=13 | 17 | 18)));
-        expect_eq("asynchronous events", &events[..], expected)
+        Ok(events
+            .filter(|(_, kind)| !matches!(kind, 9..=13 | 17 | 18))
+            .collect())
+    }
+
+    pub fn expect_events(&self, expected: &[(u64, u32)]) -> Result<()> {
+        expect_eq("asynchronous events", &self.events()?[..], expected)
     }
 }

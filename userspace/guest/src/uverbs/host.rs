@@ -3,8 +3,7 @@
 //! What most tests of user verbs start from: a context with a PD, a CQ and registered memory.
 
 use super::abi::*;
-use super::{Context, Interface, Qp, Queue, Remote};
-use crate::devices::rxe;
+use super::{Context, Interface, Provider, Qp, Queue, Remote, Role};
 use crate::harness::check::{expect_bytes, expect_eq};
 use crate::harness::wait;
 use crate::record::Record;
@@ -45,7 +44,7 @@ pub struct Cq {
     pub handle: u32,
     /// As the kernel wrote it back.
     pub len: u32,
-    pub queue: Queue,
+    pub queue: Box<dyn Queue>,
 }
 
 impl Cq {
@@ -58,13 +57,32 @@ impl Cq {
     };
 
     pub fn create(context: &Context, request: CreateCq) -> Result<Self, Errno> {
-        let ((handle, len), place) = context.call_driver(command::CREATE_CQ, request, ())?;
-        Queue::map(context, place).map(|queue| Self { handle, len, queue })
+        let ((handle, len), place): (_, [u8; 16]) =
+            context.call_driver(command::CREATE_CQ, request, ())?;
+        context
+            .map(Role::Completions, &place)
+            .map(|queue| Self { handle, len, queue })
+    }
+
+    /// Asks for an event at the next completion.
+    pub fn arm(&self, context: &Context, only_solicited: bool) -> Result<(), Errno> {
+        if self.queue.arm(only_solicited) {
+            return Ok(());
+        }
+        context.tell(
+            command::REQ_NOTIFY_CQ,
+            (self.handle, u32::from(only_solicited)),
+        )
+    }
+
+    /// Waits for the next completion.
+    pub fn next(&self) -> Result<Completion> {
+        wait::until("a completion", || Ok(self.queue.pop()))
     }
 
     /// Waits for the next completion, and checks whose it is and how it ended.
     pub fn expect(&self, id: u64, status: Status) -> Result<Completion> {
-        let got: Completion = wait::until("a completion", || Ok(self.queue.pop()))?;
+        let got = self.next()?;
         expect_eq("completed request", got.id, id)?;
         expect_eq(
             "status",
@@ -87,7 +105,7 @@ impl Cq {
 
     pub fn expect_no_more(&self) -> Result<()> {
         wait::until_idle()?;
-        let more = self.queue.pop().map(|got: Completion| (got.id, got.status));
+        let more = self.queue.pop().map(|got| (got.id, got.status));
         expect_eq("further completion", more, None)
     }
 }
@@ -96,7 +114,7 @@ pub struct Srq {
     pub handle: u32,
     /// As the kernel wrote it back.
     pub len: u32,
-    pub queue: Queue,
+    pub queue: Box<dyn Queue>,
 }
 
 impl Srq {
@@ -113,8 +131,8 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn open(interface: Interface) -> Result<Self> {
-        let context = Context::open(rxe::NAME, interface)?;
+    pub fn open(device: &str, interface: Interface) -> Result<Self> {
+        let context = Context::open(device, interface)?;
         let pd = context.call(command::ALLOC_PD, ()).context("ALLOC_PD")?;
         let memory = Mapping::new(MEMORY_LEN)?;
         Ok(Self {
@@ -161,9 +179,11 @@ impl Host {
 
     pub fn srq(&self, len: u32) -> Result<Srq, Errno> {
         let request = (Srq::COOKIE, self.pd, len, 1_u32, 0_u32);
-        let ((handle, len, _), (place, _)): ((u32, u32, u64), (_, u64)) =
+        let ((handle, len, _), place): ((u32, u32, u64), [u8; 24]) =
             self.context.call_driver(command::CREATE_SRQ, request, ())?;
-        Queue::map(&self.context, place).map(|queue| Srq { handle, len, queue })
+        self.context
+            .map(Role::SharedReceives, &place)
+            .map(|queue| Srq { handle, len, queue })
     }
 
     /// The handle of a new address handle, and the number by which work requests name it.
@@ -188,7 +208,7 @@ impl Host {
 
     /// Puts random bytes into the memory, and returns them.
     pub fn fill(&self, range: Range<usize>) -> Vec<u8> {
-        let bytes = Vec::from_iter(range.clone().map(|_| fastrand::u8(1..)));
+        let bytes = random(range.len());
         self.memory.write(range.start, &bytes);
         bytes
     }
@@ -198,6 +218,11 @@ impl Host {
         let got = self.memory.read(offset..offset + bytes.len() + 8);
         expect_bytes("the memory", &got, &[bytes, &[0; 8]].concat())
     }
+}
+
+/// Bytes that are not zero, so that they differ from fresh memory.
+pub fn random(len: usize) -> Vec<u8> {
+    (0..len).map(|_| fastrand::u8(1..)).collect()
 }
 
 fn request(memory: &Mapping, pd: u32, range: Range<usize>, access: u32) -> RegisterRegion {
@@ -212,7 +237,15 @@ fn request(memory: &Mapping, pd: u32, range: Range<usize>, access: u32) -> Regis
 }
 
 fn register(context: &Context, request: RegisterRegion) -> Result<Region, Errno> {
-    let (handle, lkey, rkey) = context.call(command::REG_MR, request)?;
+    let (handle, lkey, rkey) = match context.provider {
+        Provider::Rxe => context.call(command::REG_MR, request)?,
+        // The process chooses the last byte of the key.
+        Provider::Siw => {
+            context
+                .call_driver::<_, u64>(command::REG_MR, request, (0x5a_u8, [0; 7]))?
+                .0
+        }
+    };
     Ok(Region {
         handle,
         lkey,

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! A queue pair of rxe, with its queues mapped.
+//! A queue pair, with its queues mapped.
 
 use super::abi::attribute::*;
 use super::abi::*;
-use super::{Context, Queue, Work};
+use super::{Context, Queue, Role, Work};
 use crate::harness::wait;
 use crate::record::Record;
 use crate::sys::Errno;
@@ -39,9 +39,9 @@ pub struct Qp<'a> {
     pub qpn: u32,
     /// As the kernel wrote them back.
     pub sizes: QueueSizes,
-    pub sends: Queue,
+    pub sends: Box<dyn Queue>,
     /// `None` with an SRQ.
-    pub receives: Option<Queue>,
+    pub receives: Option<Box<dyn Queue>>,
 }
 
 impl<'a> Qp<'a> {
@@ -50,17 +50,17 @@ impl<'a> Qp<'a> {
             CreatedQp {
                 handle, qpn, sizes, ..
             },
-            (receives, sends),
-        ) = context.call_driver(command::CREATE_QP, request, ())?;
+            places,
+        ): (_, [u8; 32]) = context.call_driver(command::CREATE_QP, request, ())?;
         Ok(Self {
             context,
             request,
             handle,
             qpn,
             sizes,
-            sends: Queue::map(context, sends)?,
+            sends: context.map(Role::Sends, &places)?,
             receives: (request.has_srq == 0)
-                .then(|| Queue::map(context, receives))
+                .then(|| context.map(Role::Receives, &places))
                 .transpose()?,
         })
     }
@@ -128,11 +128,11 @@ impl<'a> Qp<'a> {
     }
 
     pub fn post(&self, work: Work) -> Result<()> {
-        self.sends.push(&work.entry())?;
+        self.sends.send(&work)?;
         self.ring().context("POST_SEND")
     }
 
-    /// Tells rxe to look at the send queue, by a POST_SEND of no requests.
+    /// Tells the driver to look at the send queue, by a POST_SEND of no requests.
     pub fn ring(&self) -> Result<(), Errno> {
         const REQUEST_LEN: u32 = 56;
         self.context

@@ -2,9 +2,9 @@
 
 //! Options that several commands share.
 
-use super::values::{parse_duration, parse_origin, parse_scale, parse_variable};
+use super::values::{parse_duration, parse_folder, parse_origin, parse_scale, parse_variable};
 use crate::kernel::source::package::Version;
-use crate::model::catalogue::Selection;
+use crate::model::catalogue::{Selection, Test, suite_of};
 use crate::model::known_issues::KnownIssues;
 use crate::model::target::Accel;
 use crate::model::target::Flavour;
@@ -91,6 +91,12 @@ pub struct TestArgs {
     /// Multiply every time limit, for slow hosts
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
     pub timeout_scale: f64,
+    /// Run this program of yours as a test, on the machine that `exec` has (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub script: Vec<PathBuf>,
+    /// Run an adopted suite from this checkout, as in blktests=DIR (repeatable)
+    #[arg(long, value_name = "SUITE=DIR", value_parser = parse_folder)]
+    pub from: Vec<(String, PathBuf)>,
     #[command(flatten)]
     pub results: ResultArgs,
 }
@@ -171,6 +177,28 @@ impl ResultArgs {
 }
 
 impl TestArgs {
+    fn given(&self) -> anyhow::Result<Vec<runner::Given>> {
+        (self.script.iter().map(|path| runner::Given::script(path)))
+            .chain(
+                self.from
+                    .iter()
+                    .map(|(suite, path)| runner::Given::folder(suite, path)),
+            )
+            .collect()
+    }
+
+    /// The tests of `arguments`, and each suite that is given a path and has none among those.
+    pub fn select(&self, arguments: &SelectionArgs) -> anyhow::Result<Selection> {
+        let mut selection = arguments.selection();
+        for given in self.given()? {
+            let is_own = |test: &Test| suite_of(&test.name) == given.suite;
+            if !selection.to_run()?.iter().any(is_own) {
+                selection.globs.push(format!("{}.*", given.suite));
+            }
+        }
+        Ok(selection)
+    }
+
     /// Reads the known issues.
     pub fn options(&self) -> anyhow::Result<runner::Options> {
         Ok(runner::Options {
@@ -182,6 +210,7 @@ impl TestArgs {
             cpus: self.cpus,
             duration: self.duration,
             timeout_scale: self.timeout_scale,
+            given: self.given()?,
             output: self.results.output.clone(),
         })
     }

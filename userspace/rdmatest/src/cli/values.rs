@@ -78,6 +78,11 @@ pub fn parse_variable(text: &str) -> Result<String, &'static str> {
     }
 }
 
+pub fn parse_folder(text: &str) -> Result<(String, std::path::PathBuf), &'static str> {
+    let (suite, folder) = text.split_once('=').ok_or("expected SUITE=DIR")?;
+    Ok((suite.into(), folder.into()))
+}
+
 /// What KCIDB allows in an origin.
 pub fn parse_origin(text: &str) -> Result<String, &'static str> {
     let plain = !text.is_empty()

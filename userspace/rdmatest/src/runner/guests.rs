@@ -94,7 +94,9 @@ impl<'a> Guests<'a> {
         let run_share = |share: &[Case<'_>], first_number: usize| {
             // A guest's number does not depend on which thread is ahead.
             let mut numbers = (first_number..).step_by(count);
-            let batches = share.chunk_by(|a, b| self.kind(a) == self.kind(b));
+            let batches = share.chunk_by(|a, b| {
+                self.kind(a) == self.kind(b) && !a.test.suite.own_guest && !b.test.suite.own_guest
+            });
             Vec::from_iter(batches.map(|cases| self.run_batch(cases, &mut numbers)))
         };
         let (results, batches): (Vec<_>, _) = std::thread::scope(|scope| {
@@ -209,6 +211,11 @@ impl<'a> Guests<'a> {
         work.files.push((paths::TIMING, timing.encode().into()));
         work.files
             .extend(kind.host_programs.then(|| (paths::TREE, tree.into())));
+        if cases[0].test.suite.own_guest {
+            let given = self.runner.options.given_for(&cases[0].test.name);
+            let list = given.flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat());
+            work.files.push((paths::GIVEN, list.collect()));
+        }
         work.files
             .extend(dump.as_ref().map(|_| (paths::COVERAGE, Vec::new())));
 

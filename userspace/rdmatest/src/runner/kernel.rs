@@ -158,8 +158,9 @@ impl<'a> Runner<'a> {
         );
         let tree = source.map(|source| source.top.clone());
         prepared.settle(|case| {
-            let lack = case
-                .lacks(&kernel.config, self.options.no_modules)
+            let has_path = self.options.given_for(&case.test.name).next().is_some();
+            let lack = (case.test.suite.without_path.clone().filter(|_| !has_path))
+                .or_else(|| case.lacks(&kernel.config, self.options.no_modules))
                 .or_else(|| case.lacks_in(tree.as_deref()));
             match lack.map_or_else(
                 || case.lacks_feature(&kernel.facts.features),

@@ -4,6 +4,7 @@
 
 mod commands;
 pub mod coverage;
+mod given;
 mod guests;
 pub mod judge;
 mod kernel;
@@ -12,6 +13,7 @@ pub mod plan;
 mod tree;
 pub mod vm;
 
+pub use given::Given;
 pub use logs::{Logs, RESULTS};
 pub use tree::Tested;
 
@@ -42,6 +44,8 @@ pub struct Options {
     /// Of the tests that run for a chosen time.
     pub duration: Option<Duration>,
     pub timeout_scale: f64,
+    /// What the user has named for suites whose cases come from elsewhere.
+    pub given: Vec<Given>,
     /// The folder for logs and results. By default it is a new one in the cache.
     pub output: Option<PathBuf>,
 }
@@ -99,6 +103,7 @@ impl<'a> Runner<'a> {
             options.cpus,
             options.duration,
             options.timeout_scale,
+            &options.given,
         );
         embedded::extend_key(Key::default(), &[""])
             .with(format!("{chosen:?}"))

@@ -205,7 +205,20 @@ pub fn spread<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a>>> {
 
 /// Spreads `cases` round-robin, so that those at the front are the first to run.
 pub fn spread_in_order<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a>>> {
-    let guests = guests.min(cases.len().div_ceil(MIN_CASES_PER_GUEST));
+    let weight = |case: &Case<'_>| {
+        if case.test.suite.own_guest {
+            MIN_CASES_PER_GUEST
+        } else {
+            1
+        }
+    };
+    let guests = guests.min(
+        cases
+            .iter()
+            .map(weight)
+            .sum::<usize>()
+            .div_ceil(MIN_CASES_PER_GUEST),
+    );
     (0..guests)
         .map(|guest| cases.iter().copied().skip(guest).step_by(guests).collect())
         .collect()

@@ -76,6 +76,7 @@ pub fn run(mut options: Options) -> Result<(Finished<Results>, Option<Likeness>)
         cpus: Some(batch.cpus),
         duration: batch.duration_s.map(Duration::from_secs),
         timeout_scale: batch.timeout_scale,
+        given: Vec::new(),
         output: options.output,
     };
     let last = Batch::entry(wanted.test(), wanted.side, wanted.iteration);

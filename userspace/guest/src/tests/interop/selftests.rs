@@ -9,9 +9,8 @@ use crate::sys::module;
 use crate::tests::prelude::*;
 use rdmatest_protocol::{Job, paths};
 use std::fs;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 tests! {
     "interop.selftests" {
@@ -50,36 +49,6 @@ impl Fixture for Kernel {
 }
 
 impl Kernel {
-    /// Lays out `/lib/modules` for modprobe and modinfo.
-    fn install_modules(&self) -> Result<()> {
-        let to = Path::new("/lib/modules").join(sys::read_text("/proc/sys/kernel/osrelease")?);
-        fs::create_dir_all(&to)?;
-        let from = format!("/proc/self/fd/{}", module::folder().as_raw_fd());
-        sys::list(&from)?
-            .iter()
-            .try_for_each(|name| fs::copy(format!("{from}/{name}"), to.join(name)).map(drop))?;
-        let built_in = ["dummy", "tun", "veth"].into_iter().filter(|name| {
-            self.config
-                .lines()
-                .any(|line| line == format!("CONFIG_{}=y", name.to_uppercase()))
-        });
-        fs::write(
-            to.join("modules.builtin"),
-            built_in
-                .clone()
-                .map(|name| format!("kernel/{name}.ko\n"))
-                .collect::<String>(),
-        )?;
-        fs::write(
-            to.join("modules.builtin.modinfo"),
-            built_in
-                .map(|name| format!("{name}.license=GPL\0"))
-                .collect::<String>(),
-        )?;
-        fs::write(to.join("modules.order"), "")?;
-        programs::run("depmod", "").map(drop)
-    }
-
     fn restore_modules(&self) -> Result<()> {
         self.modules
             .iter()
@@ -91,7 +60,7 @@ impl Kernel {
 
 /// Every script of the tree's RDMA selftests passes. One that skips itself has not.
 fn rdma(WithPrograms(kernel, _): &WithPrograms<Kernel>) -> Result<()> {
-    kernel.install_modules()?;
+    programs::install_modules(&kernel.config)?;
     let dir = kernel.tree.join("tools/testing/selftests/rdma");
     let makefile = sys::read_text(dir.join("Makefile"))?;
     let scripts: Vec<&str> = makefile

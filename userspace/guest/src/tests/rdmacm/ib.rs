@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Connections, datagram services and multicast by the InfiniBand CM, over RoCE.
+//! Connections, datagram services and multicast by the InfiniBand CM, on RoCE and on the simulated fabric.
 
 use super::support::*;
 use crate::ucma::Id;
 
 tests! {
-    "rdmacm.ib" { devices: ["rxe"], features: ["rxe_disassociate"] }
+    "rdmacm.ib" { devices: ["rxe", "sim"], manual_modules: ["ib_ipoib"] }
     connection {}
-    qp_attributes {}
+    qp_attributes { devices: ["rxe"] }
     rejection {}
     too_much_data {}
-    backlog {}
+    backlog { devices: ["rxe"] }
     abandoned {}
-    unreachable { idle: 90 }
+    unreachable { devices: ["rxe"], idle: 90 }
     datagram_service {}
-    multicast {}
+    multicast { devices: ["rxe"] }
+    old_join { devices: ["rxe"] }
 }
 
 const NO_LISTENER: i32 = 8;
@@ -226,7 +227,7 @@ fn unreachable(device: &SoftDevice) -> Result<()> {
         .map(drop)
 }
 
-/// A client of a datagram service learns the server's QP, Q_Key and GID, or that it was refused.
+/// A client of a datagram service learns the server's QP, Q_Key and address, or that it was refused.
 fn datagram_service(device: &SoftDevice) -> Result<()> {
     const REFUSED: i32 = 2;
     let (near, far) = (device.channel()?, device.channel()?);
@@ -241,11 +242,14 @@ fn datagram_service(device: &SoftDevice) -> Result<()> {
     )?;
     server.accept(Parameters::new(0x22_2222, b"answer"))?;
     let got = first.expect(event::ESTABLISHED)?.destination();
-    expect_eq(
-        "destination",
-        (got.qpn, got.qkey, got.address.dgid),
-        (0x22_2222, UDP_QKEY, crate::devices::rxe::GID.0),
-    )?;
+    expect_eq("destination", (got.qpn, got.qkey), (0x22_2222, UDP_QKEY))?;
+    let address = got.address;
+    let is_own = if device.name == "rxe0" {
+        address.dgid == crate::devices::rxe::GID.0
+    } else {
+        address.dlid != 0
+    };
+    expect_that("the server's address", is_own, address)?;
     expect_bytes("the answer's data", &got.data[..7], b"answer\0")?;
 
     second.connect(Parameters::new(1, &[]))?;
@@ -276,4 +280,29 @@ fn multicast(device: &SoftDevice) -> Result<()> {
     expect_eq("count of events", leave()?, 1)?;
     expect_errno("a second LEAVE_MCAST", leave(), Errno::ENOENT)?;
     wait::until_eq("membership after leaving", is_member, false)
+}
+
+/// The join of old libraries still works, and a group whose event is unread goes with its id.
+fn old_join(device: &SoftDevice) -> Result<()> {
+    let channel = device.channel()?;
+    let id = channel.id(UDP)?;
+    id.bind(IPV6)?;
+    let join = |group: &[u8]| {
+        channel.call::<u32>(
+            command::JOIN_IP_MCAST,
+            (channel.reply(), 7_u64, padded::<28>(group), id.number),
+        )
+    };
+    expect_errno("JOIN_IP_MCAST with no family", join(&[]), Errno::EINVAL)?;
+    expect_ok(
+        "JOIN_IP_MCAST",
+        join(&socket_address("[ff0e::1]:0".parse()?)),
+    )?;
+    expect_that(
+        "an event",
+        channel.has_event_within(wait::timeout())?,
+        "none",
+    )?;
+    expect_eq("count of events", id.destroy()?, 0)?;
+    channel.expect_no_more()
 }

@@ -7,7 +7,7 @@ use crate::sys::raw_io::BadBuffer;
 use std::os::fd::AsRawFd;
 
 tests! {
-    "rdmacm.ids" { devices: ["rxe", "siw"], features: ["rxe_disassociate"] }
+    "rdmacm.ids" { devices: ["rxe", "siw"] }
     bad_commands {}
     wrong_states {}
     resolution {}
@@ -16,6 +16,9 @@ tests! {
     options {}
     migration {}
     device_removal {}
+    any_address {}
+    own_event {}
+    silent_neighbour { idle: 10 }
 }
 
 /// A command with a wrong header, size or id is refused.
@@ -321,4 +324,67 @@ fn device_removal(device: &SoftDevice) -> Result<()> {
         expect_errno("LISTEN after removal", id.listen(1), Errno::ENXIO)?;
         expect_ok("DESTROY_ID after removal", id.destroy()).map(drop)
     })
+}
+
+/// A listener on any address gets a free port, and serves each address of a device that comes later.
+fn any_address(device: &SoftDevice) -> Result<()> {
+    let (near, far) = (device.channel()?, device.channel()?);
+    let listener = far.id(TCP)?;
+    listener.listen(1)?;
+    let port = listener.addresses()?.source_port();
+    expect_that("a port of its own", port >= 1024, port)?;
+    device.remove()?;
+    far.expect_no_more()?;
+    crate::devices::nldev::add(device.name, &device.name[..3], device.interface)?;
+    wait::until_idle()?;
+    let host = crate::uverbs::Host::open(device.name, crate::uverbs::Interface::Write)?;
+    let client = near.id(TCP)?.reach(SocketAddr::new(IPV4.ip(), port))?;
+    client.connect(Parameters::new(host.qp(crate::uverbs::abi::RC)?.qpn, &[]))?;
+    listener.expect_request()?.0.reject(&[]).context("REJECT")
+}
+
+/// A process can put an event of its own into an id's queue, but none of the kernel's.
+fn own_event(device: &SoftDevice) -> Result<()> {
+    const VALUE: u64 = 0x0102_0304_0506_0708;
+    let channel = device.channel()?;
+    let id = channel.id(TCP)?;
+    let write = |kind: u32| {
+        channel.call::<()>(
+            command::WRITE_CM_EVENT,
+            ((id.number, 0_u32, kind, 7_u32), VALUE, [0; 296]),
+        )
+    };
+    expect_errno(
+        "an event of the kernel's",
+        write(event::ESTABLISHED),
+        Errno::EINVAL,
+    )?;
+    expect_ok("an event of its own", write(event::USER))?;
+    expect_eq(
+        "value",
+        u64::parse(&id.expect_with(event::USER, 7)?.details),
+        VALUE,
+    )
+}
+
+/// An address that nobody answers for fails after its timeout. An id may be destroyed while it waits.
+fn silent_neighbour(device: &SoftDevice) -> Result<()> {
+    // A dummy interface would take any address without asking.
+    sys::write_text(
+        format!("/sys/class/net/{}/flags", device.interface),
+        libc::IFF_UP | libc::IFF_MULTICAST,
+    )?;
+    let channel = device.channel()?;
+    let [a, b, c, d] = ib_wire::subject::IPV4;
+    let [patient, impatient] = [channel.id(TCP)?, channel.id(TCP)?];
+    [patient, impatient]
+        .into_iter()
+        .try_for_each(|id| id.resolve_address(([a, b, c, d + 9], 1).into()))?;
+    impatient.destroy()?;
+    wait::expect_timer("end of the attempt", 2000..=2000, |time| {
+        channel.has_event_within(time)
+    })?;
+    patient
+        .expect_with(event::ADDR_ERROR, -libc::ETIMEDOUT)
+        .map(drop)
 }

@@ -3,45 +3,21 @@
 //! Connections by the iWARP CM, on siw.
 
 use super::support::*;
-use crate::uverbs::abi::{self as verbs, CreateCq, CreateQp, CreatedQp, QueueSizes};
-use crate::uverbs::{self, Cq, Interface};
+use crate::uverbs::abi::RC;
+use crate::uverbs::{Host, Interface};
 
 tests! {
-    "rdmacm.iwarp" { devices: ["siw"], features: ["rxe_disassociate"] }
+    "rdmacm.iwarp" { devices: ["siw"] }
     connection {}
     rejection {}
     no_such_qp {}
 }
 
 /// siw hands the connection's socket to a QP, so each side needs one. Returns their numbers.
-fn two_qps(device: &SoftDevice) -> Result<(uverbs::Context, [u32; 2])> {
-    let context = uverbs::Context::open(device.name, Interface::Write)?;
-    let pd = context.call(verbs::command::ALLOC_PD, ())?;
-    let request = CreateCq {
-        len: 4,
-        ..Cq::USUAL
-    };
-    let ((cq, _), _): ((u32, u32), [u8; 16]) =
-        context.call_driver(verbs::command::CREATE_CQ, request, ())?;
-    let sizes = QueueSizes {
-        sends: 1,
-        receives: 1,
-        send_sges: 1,
-        receive_sges: 1,
-        inline: 0,
-    };
-    let request = CreateQp {
-        pd,
-        send_cq: cq,
-        receive_cq: cq,
-        sizes,
-        kind: verbs::RC,
-        ..CreateQp::ZERO
-    };
-    let create =
-        || context.call_driver::<CreatedQp, [u8; 32]>(verbs::command::CREATE_QP, request, ());
-    let qpns = [create()?.0.qpn, create()?.0.qpn];
-    Ok((context, qpns))
+fn two_qps(device: &SoftDevice) -> Result<(Host, [u32; 2])> {
+    let host = Host::open(device.name, Interface::Write)?;
+    let qpns = [host.qp(RC)?.qpn, host.qp(RC)?.qpn];
+    Ok((host, qpns))
 }
 
 fn parameters(qpn: u32, data: &[u8]) -> Parameters {
@@ -54,9 +30,7 @@ fn parameters(qpn: u32, data: &[u8]) -> Parameters {
 
 /// Private data goes both ways at its own length, and both sides hear of the disconnection.
 fn connection(device: &SoftDevice) -> Result<()> {
-    for mut address in [IPV4, IPV6] {
-        // An earlier test's socket may linger on its port.
-        address.set_port(fastrand::u16(10_000..30_000));
+    for address in [IPV4, IPV6].map(SoftDevice::with_fresh_port) {
         let (_context, qpns) = two_qps(device)?;
         let (near, far) = (device.channel()?, device.channel()?);
         let (listener, client) = (far.id(TCP)?.serve(address)?, near.id(TCP)?.reach(address)?);
@@ -79,7 +53,7 @@ fn connection(device: &SoftDevice) -> Result<()> {
 
 /// A client that the server rejects gets the server's words.
 fn rejection(device: &SoftDevice) -> Result<()> {
-    let address = SocketAddr::new(IPV4.ip(), fastrand::u16(10_000..30_000));
+    let address = SoftDevice::with_fresh_port(IPV4);
     let (_context, qpns) = two_qps(device)?;
     let (near, far) = (device.channel()?, device.channel()?);
     let (listener, client) = (far.id(TCP)?.serve(address)?, near.id(TCP)?.reach(address)?);

@@ -5,7 +5,7 @@
 use super::support::*;
 
 tests! {
-    "roce.icrc" { devices: ["rxe"], sides: ["native"], features: ["rxe_disassociate"] }
+    "roce.icrc" { devices: ["rxe"], sides: ["native"] }
     sent {}
     received {}
 }

@@ -11,7 +11,7 @@ mod support {
     };
     pub(crate) use crate::tests::prelude::{tests, wait};
     pub use crate::uverbs::abi::{RC, UC, UD, access, completed, state};
-    pub use crate::uverbs::{Operation, Remote, Settings, Work};
+    pub use crate::uverbs::{Operation, Remote, Settings, Work, random};
 
     /// Memory of the peer.
     pub const THEIRS: Remote = Remote {
@@ -19,10 +19,6 @@ mod support {
         rkey: 0x1112_1314,
     };
     pub const IMMEDIATE: u32 = 0x2122_2324;
-
-    pub fn random(len: usize) -> Vec<u8> {
-        (0..len).map(|_| fastrand::u8(1..)).collect()
-    }
 }
 
 groups!("roce");

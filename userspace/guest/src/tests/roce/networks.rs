@@ -6,7 +6,7 @@ use super::support::*;
 use crate::devices::wire::Network;
 
 tests! {
-    "roce.networks" { devices: ["rxe"], sides: ["native"], features: ["rxe_disassociate"] }
+    "roce.networks" { devices: ["rxe"], sides: ["native"] }
     ipv4 {}
     ipv6 {}
     vlan { config: ["VLAN_8021Q"], modules: ["8021q"] }

@@ -6,7 +6,7 @@ use super::support::*;
 use crate::uverbs::abi::{RegisterRegion, command, event};
 
 tests! {
-    "roce.refusals" { devices: ["rxe"], sides: ["native"], features: ["rxe_disassociate"] }
+    "roce.refusals" { devices: ["rxe"], sides: ["native"] }
     keys {}
     bounds {}
     permissions {}

@@ -5,7 +5,7 @@
 use super::support::*;
 
 tests! {
-    "roce.requester" { devices: ["rxe"], sides: ["native"], features: ["rxe_disassociate"] }
+    "roce.requester" { devices: ["rxe"], sides: ["native"] }
     send {}
     send_variants {}
     write {}

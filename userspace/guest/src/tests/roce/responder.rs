@@ -5,7 +5,7 @@
 use super::support::*;
 
 tests! {
-    "roce.responder" { devices: ["rxe"], sides: ["native"], features: ["rxe_disassociate"] }
+    "roce.responder" { devices: ["rxe"], sides: ["native"] }
     send_only {}
     send_in_segments {}
     write {}

@@ -7,7 +7,7 @@ use crate::uverbs::abi::command;
 use std::net::Ipv6Addr;
 
 tests! {
-    "roce.unreliable" { devices: ["rxe"], sides: ["native"], features: ["rxe_disassociate"] }
+    "roce.unreliable" { devices: ["rxe"], sides: ["native"] }
     connection_out {}
     connection_in {}
     connection_with_loss {}

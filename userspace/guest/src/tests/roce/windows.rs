@@ -9,7 +9,7 @@ use crate::uverbs::Qp;
 use crate::uverbs::abi::command;
 
 tests! {
-    "roce.windows" { devices: ["rxe"], sides: ["native"], features: ["rxe_disassociate"] }
+    "roce.windows" { devices: ["rxe"], sides: ["native"] }
     access {}
     zero_based {}
     other_qp {}
@@ -133,8 +133,7 @@ fn invalidation_of_free_window(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(RC)?;
     qp.receive(1, &[])?;
     peer.send(packet(SEND_ONLY_INVALIDATE, 0).word(wire.window(2)?.1))?;
-    let got: crate::uverbs::abi::Completion =
-        wait::until("a completion", || Ok(wire.cq.queue.pop()))?;
+    let got: crate::uverbs::abi::Completion = wire.cq.next()?;
     expect_eq("completed request", got.id, 1)
 }
 

@@ -7,16 +7,17 @@ use std::io::Read;
 use std::os::fd::AsRawFd;
 
 tests! {
-    "uverbs.cq" { devices: ["rxe"], features: ["rxe_disassociate"] }
+    "uverbs.cq" { devices: ["rxe", "siw"] }
     sizes {}
     notification {}
-    resize {}
+    solicited {}
+    resize { devices: ["rxe"] }
     overrun { logs: ["rxe0: cq#* rxe_cq_post: queue full", "rxe_cq_post: * callbacks suppressed"] }
 }
 
 /// The size that CREATE_CQ writes back is the ring's real one, and no less than was asked for.
-fn sizes(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+fn sizes(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
         let most = host
             .context
             .call::<Device>(command::QUERY_DEVICE, ())?
@@ -68,7 +69,7 @@ fn sizes(rxe: &Loopback) -> Result<()> {
 }
 
 /// Two connected QPs, of which the second completes its receives on `cq`.
-fn receiving_on<'a>(rxe: &Loopback, host: &'a Host, cq: &Cq) -> Result<(Qp<'a>, Qp<'a>)> {
+fn receiving_on<'a>(device: &Loopback, host: &'a Host, cq: &Cq) -> Result<(Qp<'a>, Qp<'a>)> {
     let (a, b) = (
         host.qp(RC)?,
         Qp::create(
@@ -79,12 +80,38 @@ fn receiving_on<'a>(rxe: &Loopback, host: &'a Host, cq: &Cq) -> Result<(Qp<'a>, 
             },
         )?,
     );
-    rxe.join(&a, &b).map(|()| (a, b))
+    device.join(&a, &b).map(|()| (a, b))
 }
 
-/// An armed CQ gives one event with its cookie; armed for solicited ones, only for those.
-fn notification(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+/// An armed CQ gives one event with its cookie.
+fn notification(device: &Loopback) -> Result<()> {
+    expect_notifications(
+        device,
+        &[
+            ("an unarmed CQ", None, false, false),
+            ("an armed CQ", Some(false), false, true),
+            ("a second completion", None, false, false),
+        ],
+    )
+}
+
+/// A CQ that is armed for solicited completions gives its event only for one of those.
+fn solicited(device: &Loopback) -> Result<()> {
+    expect_notifications(
+        device,
+        &[
+            ("an unsolicited completion", Some(true), false, false),
+            ("a solicited completion", None, true, true),
+        ],
+    )
+}
+
+/// Each step has its name, how the CQ is armed before it, whether its send is solicited, and whether that notifies.
+fn expect_notifications(
+    device: &Loopback,
+    steps: &[(&str, Option<bool>, bool, bool)],
+) -> Result<()> {
+    device.each(&|host| {
         let channel = Context::adopt(host.context.call(command::CREATE_COMP_CHANNEL, ())?)?;
         let cq = Cq::create(
             &host.context,
@@ -93,21 +120,18 @@ fn notification(rxe: &Loopback) -> Result<()> {
                 ..Cq::USUAL
             },
         )?;
-        let (a, b) = receiving_on(rxe, host, &cq)?;
+        let (a, b) = receiving_on(device, host, &cq)?;
         let plain = Work::new(0, Operation::Send, &[]).unsignalled();
-        for (what, arm, work, notifies) in [
-            ("an unarmed CQ", None, plain.clone(), false),
-            ("an armed CQ", Some(0_u32), plain.clone(), true),
-            ("a second completion", None, plain.clone(), false),
-            ("an unsolicited completion", Some(1), plain.clone(), false),
-            ("a solicited completion", None, plain.solicited(), true),
-        ] {
-            arm.map_or(Ok(()), |solicited| {
-                host.context
-                    .tell(command::REQ_NOTIFY_CQ, (cq.handle, solicited))
+        for &(what, arm, solicited, notifies) in steps {
+            arm.map_or(Ok(()), |only_solicited| {
+                cq.arm(&host.context, only_solicited)
             })?;
             b.receive(1, &[])?;
-            a.post(work)?;
+            a.post(if solicited {
+                plain.clone().solicited()
+            } else {
+                plain.clone()
+            })?;
             cq.expect(1, Status::Success)?;
             wait::until_idle()?;
             let mut cookie = [0; 8];
@@ -125,14 +149,14 @@ fn notification(rxe: &Loopback) -> Result<()> {
         expect_eq(
             "counts of events",
             host.context.call(command::DESTROY_CQ, (cq.handle, 0_u32))?,
-            (2_u32, 0_u32),
+            (1_u32, 0_u32),
         )
     })
 }
 
 /// A CQ that is resized while its ring has wrapped keeps its entries, and cannot shrink below them.
-fn resize(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+fn resize(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
         let mut cq = Cq::create(
             &host.context,
             CreateCq {
@@ -140,19 +164,22 @@ fn resize(rxe: &Loopback) -> Result<()> {
                 ..Cq::USUAL
             },
         )?;
-        let (a, b) = receiving_on(rxe, host, &cq)?;
+        let (a, b) = receiving_on(device, host, &cq)?;
         for id in 0..2 {
             ping(&a, &b, id).and_then(|()| cq.expect(id, Status::Success))?;
         }
         (2..5).try_for_each(|id| ping(&a, &b, id))?;
         wait::until_idle()?;
         let resize = |len: u32| {
-            host.context
-                .call_driver::<(u32, u32), _>(command::RESIZE_CQ, (cq.handle, len), ())
+            host.context.call_driver::<(u32, u32), [u8; 16]>(
+                command::RESIZE_CQ,
+                (cq.handle, len),
+                (),
+            )
         };
         expect_errno("RESIZE_CQ below its entries", resize(2), Errno::EINVAL)?;
         let ((len, _), place) = resize(20)?;
-        cq.queue = Queue::map(&host.context, place)?;
+        cq.queue = host.context.map(Role::Completions, &place)?;
         expect_eq("new size", (len >= 20, len), (true, cq.queue.capacity()))?;
         (5..9).try_for_each(|id| ping(&a, &b, id))?;
         (2..9).try_for_each(|id| cq.expect(id, Status::Success).map(drop))
@@ -160,8 +187,8 @@ fn resize(rxe: &Loopback) -> Result<()> {
 }
 
 /// A completion too many overwrites none, and gives an event with the CQ's cookie.
-fn overrun(rxe: &Loopback) -> Result<()> {
-    let host = Host::open(Interface::Write)?;
+fn overrun(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Write)?;
     let cq = Cq::create(
         &host.context,
         CreateCq {
@@ -169,7 +196,7 @@ fn overrun(rxe: &Loopback) -> Result<()> {
             ..Cq::USUAL
         },
     )?;
-    let (a, b) = receiving_on(rxe, &host, &cq)?;
+    let (a, b) = receiving_on(device, &host, &cq)?;
     (0..=cq.len.into()).try_for_each(|id| ping(&a, &b, id))?;
     host.context
         .expect_events(&[(Cq::USUAL.cookie, event::CQ_ERROR)])?;

@@ -6,19 +6,19 @@ use super::support::*;
 use crate::uverbs::MEMORY_LEN;
 
 tests! {
-    "uverbs.memory" { devices: ["rxe"], features: ["rxe_disassociate"] }
+    "uverbs.memory" { devices: ["rxe", "siw"] }
     refusals {
         logs: ["rxe0: pd#* rxe_reg_user_mr: returned err = -*", "rxe_reg_user_mr: * callbacks suppressed"],
     }
     pinning {}
     other_address {}
-    changed_access { log_sets: ["rxe_failed_send"] }
+    changed_access { devices: ["rxe"], log_sets: ["rxe_failed_send"] }
     bad_local_key { log_sets: ["rxe_failed_send"] }
 }
 
 /// Memory that is not there, a range that wraps and flags that make no sense are refused.
-fn refusals(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+fn refusals(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
         let (good, before) = (host.request(0..100, access::ALL), pinned_kib()?);
         for (what, request, errno) in [
             (
@@ -82,8 +82,8 @@ fn refusals(rxe: &Loopback) -> Result<()> {
 }
 
 /// A region pins each page that it touches, until it is deregistered.
-fn pinning(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+fn pinning(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
         let (before, page) = (pinned_kib()?, rustix::param::page_size());
         let region = host.register(host.request(4095..4097, access::ALL))?;
         expect_eq(
@@ -97,9 +97,9 @@ fn pinning(rxe: &Loopback) -> Result<()> {
 }
 
 /// A region that starts within a page is found by an address of its own, to its last byte.
-fn other_address(rxe: &Loopback) -> Result<()> {
-    let host = Host::open(Interface::Write)?;
-    let (a, _b) = rxe.pair(&host, RC)?;
+fn other_address(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Write)?;
+    let (a, _b) = device.pair(&host, RC)?;
     let request = host.request(4090..MEMORY_LEN - 9, access::ALL);
     let region = host.register(RegisterRegion {
         iova: request.iova | 0xabcd << 48,
@@ -113,16 +113,18 @@ fn other_address(rxe: &Loopback) -> Result<()> {
             &[host.region.sge(0..100)],
         ))?;
         host.cq.expect(1, Status::Success)?;
+        // On iWARP a write completes once it is sent.
+        wait::until_idle()?;
         host.expect_memory(4090 + offset, &data)?;
     }
     Ok(())
 }
 
 /// REREG_MR takes a permission away.
-fn changed_access(rxe: &Loopback) -> Result<()> {
+fn changed_access(device: &Loopback) -> Result<()> {
     const ACCESS: u32 = 4;
-    rxe.each(&|host| {
-        let (a, _b) = rxe.pair(host, RC)?;
+    device.each(&|host| {
+        let (a, _b) = device.pair(host, RC)?;
         let request = host.request(0..100, access::LOCAL_WRITE);
         let (_, rkey): (u32, u32) = host
             .context
@@ -138,8 +140,8 @@ fn changed_access(rxe: &Loopback) -> Result<()> {
 }
 
 /// A READ into memory that its key does not cover, or may not write, fails and changes nothing.
-fn bad_local_key(rxe: &Loopback) -> Result<()> {
-    let host = Host::open(Interface::Write)?;
+fn bad_local_key(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Write)?;
     host.fill(0..8);
     for sge in [
         Sge {
@@ -150,7 +152,7 @@ fn bad_local_key(rxe: &Loopback) -> Result<()> {
             .sge(0..8),
         host.register(host.request(100..108, 0))?.sge(0..8),
     ] {
-        let (a, _b) = rxe.pair(&host, RC)?;
+        let (a, _b) = device.pair(&host, RC)?;
         a.post(Work::new(1, Operation::Read(host.region.at(0)), &[sge]).unsignalled())?;
         host.cq.expect(1, Status::LocalProtection)?;
         host.expect_memory(100, &[])?;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! `uverbs.*`: user verbs on rxe, by `write` and by ioctl.
+//! `uverbs.*`: user verbs on rxe and siw, by each of their interfaces.
 
 /// What the files of this suite share.
 mod support {
@@ -11,7 +11,9 @@ mod support {
     pub use crate::tests::prelude::{Result, Status};
     pub(crate) use crate::tests::prelude::{sys, tests, wait};
     pub use crate::uverbs::abi::*;
-    pub use crate::uverbs::{Context, Cq, Host, Interface, Operation, Qp, Queue, Settings, Work};
+    pub use crate::uverbs::{
+        Context, Cq, Host, Interface, Operation, Provider, Qp, Role, Settings, Work, method,
+    };
     pub use anyhow::Context as _;
 
     /// How much of this process's memory is pinned.

@@ -3,14 +3,14 @@
 //! The lives of objects, and of the handles that name them.
 
 use super::support::*;
-use crate::devices::rxe;
 
 tests! {
-    "uverbs.objects" { devices: ["rxe"], features: ["rxe_disassociate"] }
+    "uverbs.objects" { devices: ["rxe", "siw"] }
     pd_in_use {}
     bad_handles {}
     close_with_objects {}
-    removal_with_objects {}
+    // siw cannot take a context away, so its removal waits for the file to be closed.
+    removal_with_objects { devices: ["rxe"] }
 }
 
 /// A way to destroy an object, and the object's handle.
@@ -27,23 +27,30 @@ fn destroy(context: &Context, (command, handle): Object) -> Result<(), Errno> {
 }
 
 /// One of each kind of object that belongs to the host's PD, but for its region.
-fn one_of_each(rxe: &Loopback, host: &Host) -> Result<[Object; 4]> {
-    Ok([
+fn one_of_each(device: &Loopback, host: &Host) -> Result<Vec<Object>> {
+    let mut objects = vec![
         (command::DESTROY_QP, host.qp(RC)?.handle),
         (command::DESTROY_SRQ, host.srq(4)?.handle),
-        (command::DESTROY_AH, host.address_handle(rxe.path)?.0),
-        (command::DEALLOC_MW, host.window(1)?.0),
-    ])
+    ];
+    if host.context.provider == Provider::Rxe {
+        objects.push((command::DESTROY_AH, host.address_handle(device.path)?.0));
+        objects.push((command::DEALLOC_MW, host.window(1)?.0));
+    }
+    Ok(objects)
 }
 
 /// Any one object keeps its PD alive, and a QP its CQ.
-fn pd_in_use(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+fn pd_in_use(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
         let free_pd = || host.context.tell(command::DEALLOC_PD, host.pd);
         expect_errno("DEALLOC_PD under a region", free_pd(), Errno::EBUSY)?;
         host.context.tell(command::DEREG_MR, host.region.handle)?;
-        for kept in 0..4 {
-            let mut objects = one_of_each(rxe, host)?.to_vec();
+        for kept in 0..if host.context.provider == Provider::Rxe {
+            4
+        } else {
+            2
+        } {
+            let mut objects = one_of_each(device, host)?;
             let last = objects.remove(kept);
             objects
                 .into_iter()
@@ -71,15 +78,15 @@ fn pd_in_use(rxe: &Loopback) -> Result<()> {
 }
 
 /// A handle means nothing in another context, for another kind of object, or once it is destroyed.
-fn bad_handles(rxe: &Loopback) -> Result<()> {
-    let other = Context::open(rxe::NAME, Interface::Write)?;
-    rxe.each(&|host| {
+fn bad_handles(device: &Loopback) -> Result<()> {
+    let other = Context::open(device.name, Interface::Write)?;
+    device.each(&|host| {
         let own = [
             (command::DEREG_MR, host.region.handle),
             (command::DESTROY_CQ, host.cq.handle),
             (command::DEALLOC_PD, host.pd),
         ];
-        for object @ (command, _) in one_of_each(rxe, host)?.into_iter().chain(own) {
+        for object @ (command, _) in one_of_each(device, host)?.into_iter().chain(own) {
             let check = |what: &str, result, errno| {
                 expect_errno(&format!("command {command} {what}"), result, errno)
             };
@@ -104,12 +111,25 @@ fn bad_handles(rxe: &Loopback) -> Result<()> {
 }
 
 /// A context with objects that refer to each other, and with work that cannot end.
-fn busy_host(rxe: &Loopback) -> Result<Host> {
-    let host = Host::open(Interface::Write)?;
-    one_of_each(rxe, &host)?;
+fn busy_host(device: &Loopback) -> Result<Host> {
+    let host = device.open(Interface::Write)?;
+    one_of_each(device, &host)?;
+    device
+        .pair(&host, RC)?
+        .1
+        .receive(1, &[host.region.sge(0..8)])?;
+    if host.context.provider == Provider::Rxe {
+        start_roce_work(device, &host)?;
+    }
+    expect_that("pinned memory", pinned_kib()? > 0, 0)?;
+    Ok(host)
+}
+
+/// Binds a window, joins a group, and reads from a peer that never answers.
+fn start_roce_work(device: &Loopback, host: &Host) -> Result<()> {
     let (a, b) = (host.qp(RC)?, host.qp(UD)?);
     a.connect(
-        rxe.path,
+        device.path,
         Settings {
             peer_qpn: 0x1234,
             timeout: 20,
@@ -136,25 +156,25 @@ fn busy_host(rxe: &Loopback) -> Result<Host> {
         command::ATTACH_MCAST,
         ([0xff; 16], b.handle, 0xc001_u16, 0_u16),
     )?;
-    host.cq.expect(1, Status::Success)?;
-    expect_that("pinned memory", pinned_kib()? > 0, 0)?;
-    drop((a, b));
-    Ok(host)
+    host.cq.expect(1, Status::Success).map(drop)
 }
 
 /// Closing the file frees all its objects, and unpins their memory.
-fn close_with_objects(rxe: &Loopback) -> Result<()> {
-    drop(busy_host(rxe)?);
-    expect_eq("pinned memory", pinned_kib()?, 0)
+fn close_with_objects(device: &Loopback) -> Result<()> {
+    drop(busy_host(device)?);
+    wait::until_eq("pinned memory", pinned_kib, 0)
 }
 
 /// Removing the device does the same, and the queues can still be read.
-fn removal_with_objects(rxe: &Loopback) -> Result<()> {
-    let host = busy_host(rxe)?;
+fn removal_with_objects(device: &Loopback) -> Result<()> {
+    let host = busy_host(device)?;
     wait::until_idle()?;
-    rxe::remove()?;
-    rxe::add()?;
+    device.remove()?;
     expect_eq("pinned memory", pinned_kib()?, 0)?;
-    expect_errno("ALLOC_MW after removal", host.window(1), Errno::EIO)?;
-    expect_eq("completion", host.cq.queue.pop::<Completion>(), None)
+    expect_errno(
+        "ALLOC_PD after removal",
+        host.context.call::<u32>(command::ALLOC_PD, ()),
+        Errno::EIO,
+    )?;
+    expect_eq("completion", host.cq.queue.pop(), None)
 }

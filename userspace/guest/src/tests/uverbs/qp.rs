@@ -5,20 +5,20 @@
 use super::support::*;
 
 tests! {
-    "uverbs.qp" { devices: ["rxe"], features: ["rxe_disassociate"] }
+    "uverbs.qp" { devices: ["rxe"] }
     sizes { logs: ["rxe0: rxe_create_qp: returned err = -22", "rxe_create_qp: * callbacks suppressed"] }
     attributes {}
     missing_attributes { log_sets: ["rxe_refused_modify_qp"] }
     early_send { logs: ["rxe0: qp#* rxe_post_send: qp not ready to send"] }
-    transfers {}
+    transfers { devices: ["rxe", "siw"] }
     flush_and_reuse {}
     drain {}
     too_many_pieces { log_sets: ["rxe_failed_send", "rxe_failed_receive"] }
 }
 
 /// The sizes that CREATE_QP and QUERY_QP write back are the rings' real ones. Too large ones are refused.
-fn sizes(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+fn sizes(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
         let create = |sizes| {
             Qp::create(
                 &host.context,
@@ -55,7 +55,7 @@ fn sizes(rxe: &Loopback) -> Result<()> {
         )?;
         let rings = (
             qp.sends.capacity(),
-            qp.receives.as_ref().map(Queue::capacity),
+            qp.receives.as_ref().map(|queue| queue.capacity()),
         );
         expect_eq(
             "sizes of the rings",
@@ -113,13 +113,13 @@ fn sizes(rxe: &Loopback) -> Result<()> {
 }
 
 /// QUERY_QP gives back what MODIFY_QP has set.
-fn attributes(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+fn attributes(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
         let path = Path {
             flow_label: 0x1_2345,
             traffic_class: 0x20,
             hop_limit: 9,
-            ..rxe.path
+            ..device.path
         };
         let set = Settings {
             qkey: 0,
@@ -156,14 +156,14 @@ fn attributes(rxe: &Loopback) -> Result<()> {
 }
 
 /// Each step towards RTS is refused while any attribute that it requires is missing, or one step early.
-fn missing_attributes(rxe: &Loopback) -> Result<()> {
-    let host = Host::open(Interface::Write)?;
+fn missing_attributes(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Write)?;
     for kind in [RC, UC, UD] {
         let qp = host.qp(kind)?;
         let step = |state, without: u32| {
             qp.modify(
                 qp.required(state) & !without,
-                rxe.path,
+                device.path,
                 Settings {
                     state,
                     ..Settings::USUAL
@@ -196,15 +196,15 @@ fn missing_attributes(rxe: &Loopback) -> Result<()> {
 }
 
 /// A send cannot be posted before RTS.
-fn early_send(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| expect_errno("POST_SEND in RESET", host.qp(RC)?.ring(), Errno::EINVAL))
+fn early_send(device: &Loopback) -> Result<()> {
+    device.each(&|host| expect_errno("POST_SEND in RESET", host.qp(RC)?.ring(), Errno::EINVAL))
 }
 
 /// Each kind of request works from this kind of process, with an id of 64 bits, as the rings wrap.
-fn transfers(rxe: &Loopback) -> Result<()> {
+fn transfers(device: &Loopback) -> Result<()> {
     const ID: u64 = 0x0102_0304_0506_0700;
-    let host = Host::open(Interface::Ioctl)?;
-    let (a, b) = rxe.pair(&host, RC)?;
+    let host = device.open(Interface::Ioctl)?;
+    let (a, b) = device.pair(&host, RC)?;
     let region = host.region;
     for round in 0..9_u64 {
         let data = host.fill(0..700);
@@ -235,24 +235,26 @@ fn transfers(rxe: &Loopback) -> Result<()> {
             Operation::Read(region.at(3900)),
             &[region.sge(8000..8700)],
         ))?;
-        a.post(Work::new(
-            ID + 3,
-            Operation::FetchAdd(region.at(9000), 1 << 32),
-            &[region.sge(9100..9108)],
-        ))?;
         host.cq.expect_done(ID + 1, completed::WRITE, 700)?;
         host.cq.expect_done(ID + 2, completed::READ, 700)?;
-        host.cq.expect_done(ID + 3, completed::FETCH_ADD, 8)?;
         host.expect_memory(8000, &data)?;
-        host.expect_memory(9100, &(round << 32).bytes())?;
+        if host.context.provider == Provider::Rxe {
+            a.post(Work::new(
+                ID + 3,
+                Operation::FetchAdd(region.at(9000), 1 << 32),
+                &[region.sge(9100..9108)],
+            ))?;
+            host.cq.expect_done(ID + 3, completed::FETCH_ADD, 8)?;
+            host.expect_memory(9100, &(round << 32).bytes())?;
+        }
     }
     host.cq.expect_no_more()
 }
 
 /// A QP in error flushes its receives in order, and works again after a reset.
-fn flush_and_reuse(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
-        let (a, b) = rxe.pair(host, RC)?;
+fn flush_and_reuse(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
+        let (a, b) = device.pair(host, RC)?;
         ping(&a, &b, 0).and_then(|()| host.cq.expect(0, Status::Success))?;
         (1..4).try_for_each(|id| b.receive(id, &[]))?;
         b.enter(state::ERROR)?;
@@ -261,17 +263,17 @@ fn flush_and_reuse(rxe: &Loopback) -> Result<()> {
         [&a, &b]
             .into_iter()
             .try_for_each(|qp| qp.enter(state::RESET))?;
-        rxe.join(&a, &b)?;
+        device.join(&a, &b)?;
         ping(&a, &b, 4).and_then(|()| host.cq.expect(4, Status::Success))?;
         host.cq.expect_no_more()
     })
 }
 
 /// In SQD a QP says that it has drained, and holds new sends until it is back in RTS.
-fn drain(rxe: &Loopback) -> Result<()> {
+fn drain(device: &Loopback) -> Result<()> {
     const NOTIFY: u32 = 4;
-    let host = Host::open(Interface::Write)?;
-    let (a, b) = rxe.pair(&host, RC)?;
+    let host = device.open(Interface::Write)?;
+    let (a, b) = device.pair(&host, RC)?;
     a.modify(
         attribute::STATE | NOTIFY,
         Path::ZERO,
@@ -292,15 +294,15 @@ fn drain(rxe: &Loopback) -> Result<()> {
 }
 
 /// An entry that the process has written with more pieces than its queue allows is not carried out.
-fn too_many_pieces(rxe: &Loopback) -> Result<()> {
-    let host = Host::open(Interface::Write)?;
+fn too_many_pieces(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Write)?;
     let five = [host.region.sge(0..1); 5];
-    let (a, _b) = rxe.pair(&host, UC)?;
+    let (a, _b) = device.pair(&host, UC)?;
     a.post(Work::new(1, Operation::Send, &five))?;
-    let got: Completion = wait::until("a completion", || Ok(host.cq.queue.pop()))?;
+    let got = host.cq.next()?;
     expect_that("a failed send", got.status != 0, got)?;
 
-    let (a, b) = rxe.pair(&host, UC)?;
+    let (a, b) = device.pair(&host, UC)?;
     b.receive(2, &five)?;
     a.post(
         Work::new(0, Operation::Send, &[])

@@ -6,25 +6,25 @@ use super::support::*;
 use crate::uverbs::Srq;
 
 tests! {
-    "uverbs.srq" { devices: ["rxe"], features: ["rxe_disassociate"] }
+    "uverbs.srq" { devices: ["rxe", "siw"] }
     sharing {}
     limit {}
-    resize {}
-    last_entry {}
+    resize { devices: ["rxe"] }
+    last_entry { devices: ["rxe"] }
 }
 
 const MAX_REQUESTS: u32 = 1;
 const LIMIT: u32 = 2;
 
 /// A QP, and its peer that receives from `srq`.
-fn pair<'a>(rxe: &Loopback, host: &'a Host, srq: &Srq) -> Result<(Qp<'a>, Qp<'a>)> {
+fn pair<'a>(device: &Loopback, host: &'a Host, srq: &Srq) -> Result<(Qp<'a>, Qp<'a>)> {
     let request = CreateQp {
         srq: srq.handle,
         has_srq: 1,
         ..host.usual_qp(RC)
     };
     let (a, b) = (host.qp(RC)?, Qp::create(&host.context, request)?);
-    rxe.join(&a, &b).map(|()| (a, b))
+    device.join(&a, &b).map(|()| (a, b))
 }
 
 /// Sends from `from`, and checks that the receive `id` takes it.
@@ -41,8 +41,8 @@ fn query(host: &Host, srq: &Srq) -> Result<(u32, u32)> {
 }
 
 /// Two QPs take an SRQ's receives in order, and keep it alive. Its size is the ring's real one.
-fn sharing(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+fn sharing(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
         let srq = host.srq(4)?;
         let ring = srq.queue.capacity();
         expect_eq(
@@ -50,7 +50,7 @@ fn sharing(rxe: &Loopback) -> Result<()> {
             (srq.len, query(host, &srq)?.0),
             (ring.max(4), ring),
         )?;
-        let pairs = [pair(rxe, host, &srq)?, pair(rxe, host, &srq)?];
+        let pairs = [pair(device, host, &srq)?, pair(device, host, &srq)?];
         (0..4).try_for_each(|id| srq.queue.receive(id, &[]))?;
         for (id, (a, b)) in (0..4).zip(pairs.iter().cycle()) {
             expect_eq("receiving QP", deliver(host, a, id)?.qpn, b.qpn)?;
@@ -68,10 +68,10 @@ fn sharing(rxe: &Loopback) -> Result<()> {
 }
 
 /// An SRQ gives one event when it falls below its limit, which is then disarmed.
-fn limit(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+fn limit(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
         let srq = host.srq(4)?;
-        let (a, _b) = pair(rxe, host, &srq)?;
+        let (a, _b) = pair(device, host, &srq)?;
         (0..3).try_for_each(|id| srq.queue.receive(id, &[]))?;
         host.context.call_driver::<(), ()>(
             command::MODIFY_SRQ,
@@ -85,26 +85,27 @@ fn limit(rxe: &Loopback) -> Result<()> {
         ] {
             deliver(host, &a, id)?;
             host.context.expect_events(events)?;
-            expect_eq("limit", query(host, &srq)?.1, limit)?;
+            // iWARP's verbs keep the limit, and have a flag of their own for being armed.
+            let kept = host.context.provider == Provider::Siw;
+            expect_eq("limit", query(host, &srq)?.1, if kept { 2 } else { limit })?;
         }
         Ok(())
     })
 }
 
 /// An SRQ that grows keeps its receives, and takes new ones after them.
-fn resize(rxe: &Loopback) -> Result<()> {
-    rxe.each(&|host| {
+fn resize(device: &Loopback) -> Result<()> {
+    device.each(&|host| {
         let srq = host.srq(3)?;
-        let (a, _b) = pair(rxe, host, &srq)?;
+        let (a, _b) = pair(device, host, &srq)?;
         (0..3).try_for_each(|id| srq.queue.receive(id, &[]))?;
         deliver(host, &a, 0)?;
         let request = (srq.handle, MAX_REQUESTS, 12_u32, 0_u32);
         host.context
             .call_driver::<(), ()>(command::MODIFY_SRQ, request, host.memory.address(0))?;
-        let queue = Queue::map(
-            &host.context,
-            Record::parse(&host.memory.read(0..QueuePlace::LEN)),
-        )?;
+        let queue = host
+            .context
+            .map(Role::SharedReceives, &host.memory.read(0..16))?;
         expect_eq("new size", query(host, &srq)?.0, queue.capacity().max(12))?;
         (3..12).try_for_each(|id| queue.receive(id, &[]))?;
         (1..12).try_for_each(|id| deliver(host, &a, id).map(drop))
@@ -112,10 +113,10 @@ fn resize(rxe: &Loopback) -> Result<()> {
 }
 
 /// A QP in error says that it takes no more from its SRQ, and flushes none of those receives.
-fn last_entry(rxe: &Loopback) -> Result<()> {
-    let host = Host::open(Interface::Write)?;
+fn last_entry(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Write)?;
     let srq = host.srq(4)?;
-    let (_a, b) = pair(rxe, &host, &srq)?;
+    let (_a, b) = pair(device, &host, &srq)?;
     srq.queue.receive(1, &[])?;
     b.enter(state::ERROR)?;
     host.context

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! A verbs device that is not there, or that goes while it is open. The commands are those of
-//! `include/uapi/rdma/ib_user_verbs.h`.
+//! A verbs device that is not there, or that goes while it is open.
 
-use crate::sys::ifreq::word;
-use crate::sys::raw_io;
+use crate::record::Record;
 use crate::tests::prelude::*;
+use crate::uverbs::abi::{Device, PortAttributes, command, event};
+use crate::uverbs::{self, Interface};
 use rustix::fs::{CWD, FileType, Mode, mknodat};
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 
 tests! {
     "verbs.absent" { devices: ["rxe"], modules: ["ib_umad", "ib_uverbs"] }
@@ -20,64 +20,42 @@ tests! {
     replaced { features: ["rxe_disassociate"] }
 }
 
-/// A command's number, the bytes of its request after the reply's address, and those of its reply.
-type Command = (u32, &'static [u8], usize);
-const GET_CONTEXT: Command = (0, &[], 8);
-const QUERY_DEVICE: Command = (1, &[], 176);
-const QUERY_PORT: Command = (2, &[1, 0, 0, 0, 0, 0, 0, 0], 40);
-const ALLOC_PD: Command = (3, &[], 4);
-const CREATE_COMP_CHANNEL: Command = (17, &[], 4);
+type Command = fn(&uverbs::Context) -> Result<(), Errno>;
+const ALLOC_PD: Command = |device| device.call::<u32>(command::ALLOC_PD, ()).map(drop);
 const NEED_A_CONTEXT: [(&str, Command); 4] = [
-    ("QUERY_DEVICE", QUERY_DEVICE),
-    ("QUERY_PORT", QUERY_PORT),
+    ("QUERY_DEVICE", |device| {
+        device.call::<Device>(command::QUERY_DEVICE, ()).map(drop)
+    }),
+    ("QUERY_PORT", |device| {
+        device
+            .call::<PortAttributes>(command::QUERY_PORT, (1_u8, [0; 7]))
+            .map(drop)
+    }),
     ("ALLOC_PD", ALLOC_PD),
-    ("CREATE_COMP_CHANNEL", CREATE_COMP_CHANNEL),
+    // Where rxe cannot disassociate, any open file keeps the device from going.
+    ("CREATE_COMP_CHANNEL", |device| {
+        uverbs::Context::adopt(device.call(command::CREATE_COMP_CHANNEL, ())?).map(drop)
+    }),
 ];
 
-const DEVICE_FATAL: u32 = 8;
-
-fn path(port: &Port) -> Result<String> {
-    crate::uverbs::Context::path(&port.device)
-}
-
 fn open_at(path: &str) -> Result<File, Errno> {
-    Ok(File::options()
-        .read(true)
-        .write(true)
-        .custom_flags(libc::O_NONBLOCK)
-        .open(path)?)
+    Ok(File::options().read(true).write(true).open(path)?)
 }
 
-fn ask(device: &File, (number, rest, reply_len): Command) -> Result<Vec<u8>, Errno> {
-    let words = |len: usize| (len as u16 / 4).to_ne_bytes();
-    raw_io::write_for_reply(
-        device,
-        &[
-            &number.to_ne_bytes()[..],
-            &words(16 + rest.len()),
-            &words(reply_len),
-        ]
-        .concat(),
-        rest,
-        reply_len,
-    )
+fn without_context(port: &Port) -> Result<uverbs::Context> {
+    uverbs::Context::without_context(&port.device, Interface::Write)
 }
 
-/// An open device with a context and a PD, and the file of its events.
-fn in_use(port: &Port) -> Result<(File, File)> {
-    let device = open_at(&path(port)?)?;
-    let events = raw_io::adopt(word(
-        &expect_ok("GET_CONTEXT", ask(&device, GET_CONTEXT))?,
-        0,
-    ));
-    rustix::fs::fcntl_setfl(&events, rustix::fs::OFlags::NONBLOCK)?;
-    expect_ok("ALLOC_PD", ask(&device, ALLOC_PD))?;
-    Ok((device, events))
+/// An open device with a context and a PD.
+fn in_use(port: &Port) -> Result<uverbs::Context> {
+    let mut device = without_context(port)?;
+    expect_ok("GET_CONTEXT", device.get_context())?;
+    expect_ok("ALLOC_PD", ALLOC_PD(&device)).map(|()| device)
 }
 
 /// A removed device has no file, and one that was kept for it cannot be opened.
 fn open(port: &Port) -> Result<()> {
-    let path = path(port)?;
+    let path = uverbs::Context::path(&port.device)?;
     let kept = format!("/dev/kept-{}", std::process::id());
     mknodat(
         CWD,
@@ -98,60 +76,51 @@ fn open(port: &Port) -> Result<()> {
 
 /// Without a context every command is refused, and so is a second context.
 fn no_context(port: &Port) -> Result<()> {
-    let device = open_at(&path(port)?)?;
+    let mut device = without_context(port)?;
     NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| {
         expect_errno(
             &format!("{name} with no context"),
-            ask(&device, command),
+            command(&device),
             Errno::EINVAL,
         )
     })?;
-    let _events = raw_io::adopt(word(
-        &expect_ok("GET_CONTEXT", ask(&device, GET_CONTEXT))?,
-        0,
-    ));
-    expect_errno(
-        "a second GET_CONTEXT",
-        ask(&device, GET_CONTEXT),
-        Errno::EINVAL,
-    )?;
-    for (name, command) in NEED_A_CONTEXT {
-        let reply = expect_ok(name, ask(&device, command))?;
-        // Where rxe cannot disassociate, any open file keeps the device from going.
-        drop((command == CREATE_COMP_CHANNEL).then(|| raw_io::adopt(word(&reply, 0))));
-    }
-    Ok(())
+    expect_ok("GET_CONTEXT", device.get_context())?;
+    expect_errno("a second GET_CONTEXT", device.get_context(), Errno::EINVAL)?;
+    NEED_A_CONTEXT
+        .into_iter()
+        .try_for_each(|(name, command)| expect_ok(name, command(&device)))
 }
 
 /// A device that is removed after its file was opened gives no context.
 fn removed_before_context(port: &Port) -> Result<()> {
-    let device = open_at(&path(port)?)?;
+    let mut device = without_context(port)?;
     port.remove_device()?;
     expect_errno(
         "GET_CONTEXT after removal",
-        ask(&device, GET_CONTEXT),
+        device.get_context(),
         Errno::EIO,
     )
 }
 
 /// A device that is removed in use says so in an event, fails every command with EIO, and can be closed.
 fn removed_in_use(port: &Port) -> Result<()> {
-    let (device, mut events) = in_use(port)?;
+    let device = in_use(port)?;
+    let mut events = device.events.as_ref().context("no file of events")?;
     port.remove_device()?;
     let mut read = || {
         let mut event = [0; 16];
         events
             .read(&mut event)
-            .map(|_| word(&event, 2))
+            .map(|_| u32::parse(&event[8..]))
             .map_err(Errno::from)
     };
     let kinds: Vec<u32> = std::iter::from_fn(|| read().ok()).take(64).collect();
-    expect_eq("last event", kinds.last(), Some(&DEVICE_FATAL))?;
+    expect_eq("last event", kinds.last(), Some(&event::DEVICE_FATAL))?;
 
     NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| {
         expect_errno(
             &format!("{name} after removal"),
-            ask(&device, command),
+            command(&device),
             Errno::EIO,
         )
     })
@@ -159,13 +128,13 @@ fn removed_in_use(port: &Port) -> Result<()> {
 
 /// A new device of the same name works, and the old one's file stays dead.
 fn replaced(port: &Port) -> Result<()> {
-    let (old, _events) = in_use(port)?;
+    let old = in_use(port)?;
     port.remove_device()?;
     crate::devices::rxe::add()?;
-    let result = in_use(port).and_then(|(new, _)| {
-        expect_errno("ALLOC_PD on the old file", ask(&old, ALLOC_PD), Errno::EIO)?;
+    let result = in_use(port).and_then(|new| {
+        expect_errno("ALLOC_PD on the old file", ALLOC_PD(&old), Errno::EIO)?;
         drop(old);
-        expect_ok("ALLOC_PD on the new file", ask(&new, ALLOC_PD)).map(drop)
+        expect_ok("ALLOC_PD on the new file", ALLOC_PD(&new))
     });
     result.and(crate::devices::rxe::remove())
 }

@@ -12,6 +12,10 @@ use anyhow::Result;
 
 pub fn run(args: &AbiDiffArgs) -> Result<Exit> {
     let operands = [args.base.as_str(), args.new.as_str()];
+    anyhow::ensure!(
+        args.test.script.is_empty() && args.test.from.is_empty(),
+        "abi-diff runs its own probes, and takes neither --script nor --from"
+    );
     let paths = Paths::of(&args.kernel, &args.test.results).writing("--save", args.save.as_deref());
     let outputs = paths.reading(operands).claim()?;
     let (Finished { found, logs, saved }, new) =

@@ -15,12 +15,14 @@ pub const ABORT: u8 = 128;
 
 impl JudgeArgs {
     fn paths(&self) -> Paths<'_> {
-        Paths::of(&self.kernel, &self.test.results).reading(&self.command)
+        Paths::of(&self.kernel, &self.test.results)
+            .reading(&self.command)
+            .reading(&self.test.script)
     }
 
     fn options(&self) -> Result<bisect::Options> {
         Ok(bisect::Options {
-            selection: self.selection.selection(),
+            selection: self.test.select(&self.selection)?,
             command: self.command.clone(),
             fabric: self.fabric.fabric(),
             kernel: self.kernel.options(),

@@ -17,7 +17,7 @@ pub fn run(args: &MutateArgs) -> Result<Exit> {
         file: args.file.clone(),
         only: args.only.clone(),
         keep_going: args.keep_going,
-        selection: args.selection.selection(),
+        selection: args.test.select(&args.selection)?,
         kernel: args.kernel.options(),
         runner: args.test.options()?,
     })?;

@@ -11,11 +11,15 @@ use anyhow::Result;
 
 pub fn run(args: &RunArgs) -> Result<Exit> {
     let paths = Paths::of(&args.kernel, &args.test.results).writing_all(&args.formats);
-    let outputs = paths.reading(&args.base).reading(&args.bundle).claim()?;
+    let outputs = paths
+        .reading(&args.base)
+        .reading(&args.bundle)
+        .reading(&args.test.script)
+        .claim()?;
     let runner = args.test.options()?;
     let known = runner.known.clone();
     let Finished { found, logs, saved } = run::run(run::Options {
-        selection: args.selection.selection(),
+        selection: args.test.select(&args.selection)?,
         kernel: args.kernel.options(),
         runner,
         repeat: args.repeat,

@@ -28,6 +28,13 @@ pub struct Suite {
     /// Whether its tests never ask kmemleak for a scan, so that it need not track their memory.
     #[serde(default)]
     pub no_leak_scans: bool,
+    /// Whether each of its tests gets a guest to itself, which it may leave in any state.
+    #[serde(default)]
+    pub own_guest: bool,
+    /// If its cases come from a path that the user must name: why it is skipped without one.
+    pub without_path: Option<String>,
+    #[serde(default)]
+    pub(super) features: Vec<String>,
     #[serde(default)]
     config: Vec<String>,
     #[serde(default)]

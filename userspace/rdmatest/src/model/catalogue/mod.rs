@@ -140,7 +140,9 @@ impl Test {
         if sides.contains(&Side::Kernel) {
             needs.modules.push(format!("rdmatest_{suite_name}"));
         }
-        let feature = |&name| Ok((name, find("feature", &fixtures.feature, name)?));
+        let feature = |name| Ok((name, find("feature", &fixtures.feature, name)?));
+        let features =
+            (declared.features.iter().copied()).chain(suite.features.iter().map(String::as_str));
         Ok(Self {
             name: name_on(declared.name, device),
             suite,
@@ -148,11 +150,7 @@ impl Test {
             device,
             sides,
             needs,
-            features: declared
-                .features
-                .iter()
-                .map(feature)
-                .collect::<Result<_>>()?,
+            features: features.map(feature).collect::<Result<_>>()?,
         })
     }
 

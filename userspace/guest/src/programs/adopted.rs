@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The fixture of suites that others wrote. Each has a guest to itself, so nothing is torn down.
+
+use super::{enter_host_root, install_modules};
+use crate::devices::wire::{OWN_MAC, PEER_MAC};
+use crate::devices::{link, nldev};
+use crate::harness::fixture::Fixture;
+use crate::harness::wait;
+use crate::sys;
+use anyhow::{Context, Result};
+use rdmatest_protocol::{Job, paths};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+pub struct Adopted {
+    /// What the user has named for this suite.
+    pub paths: Vec<PathBuf>,
+    /// `rxe` or `siw`, if the test has a device. That is on an Ethernet link with an IPv4 address.
+    pub kind: String,
+}
+
+impl Adopted {
+    pub const ADDRESS: std::net::Ipv4Addr = std::net::Ipv4Addr::new(198, 51, 100, 1);
+
+    pub fn device(&self) -> String {
+        format!("{}0", self.kind)
+    }
+
+    fn add_device(&self) -> Result<()> {
+        let ends = ["eth0", "far"];
+        link::add_veth_pair([(ends[0], OWN_MAC), (ends[1], PEER_MAC)])
+            .context("add a veth pair")?;
+        // A suite that takes any interface must not find a second one.
+        let far = sys::namespace::Namespace::new()?;
+        link::move_to(ends[1], &far)?;
+        far.enter(|| link::set_up_quietly(ends[1]))?;
+        std::mem::forget(far);
+        link::set_up("lo", true)?;
+        // The first GID is the link-local address, and works only if the interface has that.
+        sys::write_text("/proc/sys/net/ipv6/conf/eth0/accept_dad", 0)?;
+        link::set_up(ends[0], true)?;
+        link::wait_until_running(ends[0])?;
+        link::add_address(ends[0], Self::ADDRESS.into(), 24)?;
+        nldev::add(&self.device(), &self.kind, ends[0]).context("add a link")?;
+        wait::until_idle()
+    }
+}
+
+impl Fixture for Adopted {
+    fn set_up(job: &Job) -> Result<Self> {
+        let (given, config) = (std::fs::read(paths::GIVEN)?, sys::read_text(paths::CONFIG)?);
+        let paths = given
+            .split(|&byte| byte == 0)
+            .filter(|path| !path.is_empty());
+        let adopted = Self {
+            paths: paths.map(|path| OsStr::from_bytes(path).into()).collect(),
+            kind: job.device.clone().unwrap_or_default(),
+        };
+        if job.device.is_some() {
+            adopted.add_device()?;
+        }
+        enter_host_root()?;
+        install_modules(&config).map(|()| adopted)
+    }
+}

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The guest's modules and configuration, where a distribution's programs look for them.
+
+use crate::sys::{self, module};
+use anyhow::Result;
+use std::fs;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+/// Lays out `/lib/modules` and `/boot` in the host's root, for a kernel with this `config`.
+pub fn install_modules(config: &str) -> Result<()> {
+    let release = sys::read_text("/proc/sys/kernel/osrelease")?;
+    let to = Path::new("/lib/modules").join(&release);
+    [&to, Path::new("/boot")]
+        .into_iter()
+        .try_for_each(fs::create_dir_all)?;
+    fs::write(format!("/boot/config-{release}"), config)?;
+    let from = format!("/proc/self/fd/{}", module::folder().as_raw_fd());
+    sys::list(&from)?
+        .iter()
+        .try_for_each(|name| fs::copy(format!("{from}/{name}"), to.join(name)).map(drop))?;
+    let built_in = ["dummy", "tun", "veth"].into_iter().filter(|name| {
+        config
+            .lines()
+            .any(|line| line == format!("CONFIG_{}=y", name.to_uppercase()))
+    });
+    fs::write(
+        to.join("modules.builtin"),
+        built_in
+            .clone()
+            .map(|name| format!("kernel/{name}.ko\n"))
+            .collect::<String>(),
+    )?;
+    fs::write(
+        to.join("modules.builtin.modinfo"),
+        built_in
+            .map(|name| format!("{name}.license=GPL\0"))
+            .collect::<String>(),
+    )?;
+    fs::write(to.join("modules.order"), "")?;
+    super::run("depmod", "").map(drop)
+}

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! MPA's start-up, with siw on each side of it.
+
+use super::support::*;
+use crate::devices::SoftDevice;
+use crate::devices::tcp_wire::usual;
+use crate::iwarp::Startup;
+use crate::sys::Errno;
+use crate::ucma::abi::{Parameters, TCP};
+use crate::uverbs::abi::RC;
+
+tests! {
+    "iwarp.startup" { devices: ["siw"], sides: ["native"] }
+    active {}
+    passive {}
+    peer_to_peer {}
+    rejection {}
+    longest_data {}
+    limits_of_reads {}
+    bad_requests {}
+    bad_replies {}
+    reply_without_limits {}
+    nobody_listens {}
+    timeouts { idle: 20 }
+}
+
+/// siw's request has its limits and data. It takes a reply that comes byte by byte.
+fn active(wire: &TcpWire) -> Result<()> {
+    let Link { qp, id, peer } = wire.dial(b"hello")?;
+    peer.expect_startup(usual(Startup::request()).data(b"hello"))?;
+    peer.write_apart(usual(Startup::reply()).data(b"hi").encode().chunks(1))?;
+    let got = id.expect(event::ESTABLISHED)?.parameters();
+    expect_bytes("the private data", &got.data[..got.data_len.into()], b"hi")?;
+    qp.expect_state(state::RTS)?;
+    id.disconnect()?;
+    peer.expect_closed()
+}
+
+/// siw replies in the revision of the request, whether that comes at once or byte by byte.
+fn passive(wire: &TcpWire) -> Result<()> {
+    for (request, reply, piece) in [
+        (Startup::request(), Startup::reply(), 100),
+        (usual(Startup::request()), usual(Startup::reply()), 1),
+    ] {
+        let (listener, peer) = wire.listen()?;
+        peer.write_apart(request.data(b"hello").encode().chunks(piece))?;
+        let (server, event) = listener.expect_request()?;
+        let got = event.parameters();
+        expect_bytes(
+            "the private data",
+            &got.data[..got.data_len.into()],
+            b"hello",
+        )?;
+        server.accept(TcpWire::parameters(&wire.qp(RC)?, b"hi"))?;
+        peer.expect_startup(reply.data(b"hi"))?;
+        server.expect(event::ESTABLISHED)?;
+        drop(peer);
+        server.expect(event::DISCONNECTED)?;
+    }
+    Ok(())
+}
+
+/// In peer-to-peer mode, the connection is established only by the empty write that was agreed on.
+fn peer_to_peer(wire: &TcpWire) -> Result<()> {
+    // In the first limit this bit asks for the mode, and in the second it offers a write.
+    let limit = 0x8000 | u16::from(TcpWire::READS);
+    let (listener, peer) = wire.listen()?;
+    peer.write(&Startup::request().reads(limit, limit).encode())?;
+    let (server, _) = listener.expect_request()?;
+    server.accept(TcpWire::parameters(&wire.qp(RC)?, &[]))?;
+    peer.expect_startup(Startup::reply().reads(limit, limit))?;
+    wire.channel.expect_no_more()?;
+    peer.send(tagged(
+        WRITE,
+        Remote {
+            address: 0,
+            rkey: 1,
+        },
+    ))?;
+    server.expect(event::ESTABLISHED).map(drop)
+}
+
+/// A rejection is a reply with a flag, after which the connection is closed.
+fn rejection(wire: &TcpWire) -> Result<()> {
+    let (listener, peer) = wire.listen()?;
+    peer.write(&Startup::request().encode())?;
+    listener.expect_request()?.0.reject(b"no")?;
+    peer.expect_startup(Startup::reply().with(Startup::REJECT).data(b"no"))?;
+    peer.expect_closed()
+}
+
+/// The longest private data that siw accepts goes out with its right length.
+fn longest_data(wire: &TcpWire) -> Result<()> {
+    let data = random(252);
+    wire.dial(&data)?
+        .peer
+        .expect_startup(usual(Startup::request()).data(&data))
+}
+
+/// Each side sends no more reads than the other takes, and the QP says so.
+fn limits_of_reads(wire: &TcpWire) -> Result<()> {
+    let (listener, peer) = wire.listen()?;
+    peer.write(&Startup::request().reads(4, 16).encode())?;
+    let (qp, (server, _)) = (wire.qp(RC)?, listener.expect_request()?);
+    server.accept(Parameters {
+        reads_in: 16,
+        reads_out: 8,
+        ..Parameters::new(qp.qpn, &[])
+    })?;
+    peer.expect_startup(Startup::reply().reads(16, 4))?;
+    let got = qp.query()?.attributes;
+    expect_eq(
+        "reads taken and sent",
+        (got.reads_in, got.reads_out),
+        (16, 4),
+    )
+}
+
+/// A request that siw cannot serve never reaches the listener, and its connection is closed.
+fn bad_requests(wire: &TcpWire) -> Result<()> {
+    let request = Startup::request;
+    let refusal = || Some(Startup::reply().with(Startup::REJECT));
+    let no_limits = |frame| {
+        Startup {
+            revision: 2,
+            ..frame
+        }
+        .with(Startup::ENHANCED)
+    };
+    for (what, bytes, reply) in [
+        ("a reply's key", Startup::reply().encode(), None),
+        (
+            "revision 3",
+            Startup {
+                revision: 3,
+                ..request()
+            }
+            .encode(),
+            None,
+        ),
+        ("too much data", request().data(&[0; 513]).encode(), None),
+        (
+            "a byte after it",
+            [request().encode(), vec![0]].concat(),
+            None,
+        ),
+        (
+            "a byte after its data",
+            [request().data(b"x").encode(), vec![0]].concat(),
+            None,
+        ),
+        (
+            "markers",
+            request().with(Startup::MARKERS).data(b"x").encode(),
+            refusal(),
+        ),
+        (
+            "no limits",
+            no_limits(request()).encode(),
+            refusal().map(no_limits),
+        ),
+    ] {
+        let (_, peer) = wire.listen()?;
+        peer.write(&bytes)?;
+        reply
+            .map_or(Ok(()), |reply| peer.expect_startup(reply))
+            .and_then(|()| peer.expect_closed())
+            .context(what)?;
+    }
+    drop(wire.listen()?);
+    wire.channel.expect_no_more()
+}
+
+fn expect_refusal(wire: &TcpWire, reply: Option<Startup>, kind: u32, errno: i32) -> Result<()> {
+    let Link { id, peer, .. } = wire.dial(&[])?;
+    peer.expect_startup(usual(Startup::request()))?;
+    match reply {
+        Some(reply) => peer.write(&reply.encode())?,
+        None => drop(peer),
+    }
+    id.expect_with(kind, -errno).map(drop)
+}
+
+/// A reply that siw cannot go on with ends the attempt, with an event that fits.
+fn bad_replies(wire: &TcpWire) -> Result<()> {
+    let good = || usual(Startup::reply());
+    for (what, reply, kind, errno) in [
+        (
+            "a request's key",
+            Some(usual(Startup::request())),
+            event::CONNECT_ERROR,
+            libc::EINVAL,
+        ),
+        (
+            "revision 3",
+            Some(Startup {
+                revision: 3,
+                ..good()
+            }),
+            event::CONNECT_ERROR,
+            libc::EINVAL,
+        ),
+        (
+            "too many reads",
+            Some(Startup::reply().reads(2, 0x3fff)),
+            event::CONNECT_ERROR,
+            libc::EINVAL,
+        ),
+        (
+            "markers",
+            Some(good().with(Startup::MARKERS)),
+            event::REJECTED,
+            libc::ECONNREFUSED,
+        ),
+        (
+            "a rejection",
+            Some(good().with(Startup::REJECT)),
+            event::REJECTED,
+            libc::ECONNRESET,
+        ),
+        ("a close", None, event::REJECTED, libc::ECONNRESET),
+    ] {
+        expect_refusal(wire, reply, kind, errno).context(what)?;
+    }
+    Ok(())
+}
+
+/// So does one that says that it has limits for reads, and has no data at all.
+fn reply_without_limits(wire: &TcpWire) -> Result<()> {
+    expect_refusal(
+        wire,
+        Some(Startup {
+            data: Vec::new(),
+            ..usual(Startup::reply())
+        }),
+        event::CONNECT_ERROR,
+        libc::EINVAL,
+    )
+}
+
+/// A connection to a closed port fails at once.
+fn nobody_listens(wire: &TcpWire) -> Result<()> {
+    let client = wire
+        .channel
+        .id(TCP)?
+        .reach(SoftDevice::with_fresh_port(SoftDevice::IPV4))?;
+    expect_errno(
+        "CONNECT",
+        client.connect(TcpWire::parameters(&wire.qp(RC)?, &[])),
+        Errno::ECONNREFUSED,
+    )
+}
+
+/// siw waits five seconds for a request, and ten for a reply.
+fn timeouts(wire: &TcpWire) -> Result<()> {
+    let (_, peer) = wire.listen()?;
+    wait::expect_timer("close", 5000..=5000, |time| peer.hears_within(time))?;
+    let link = wire.dial(&[])?;
+    wait::expect_timer("end of the attempt", 10_000..=10_000, |time| {
+        wire.channel.has_event_within(time)
+    })?;
+    link.id
+        .expect_with(event::UNREACHABLE, -libc::ETIMEDOUT)
+        .map(drop)
+}

@@ -1,0 +1,441 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Devices and their ports: what they say of themselves, and making, renaming and removing them.
+
+use super::support::*;
+use crate::sys::netlink;
+
+tests! {
+    "nldev.devices" { devices: ["rxe", "siw"], sides: ["native"] }
+    description { devices: ["rxe", "siw", "sim"], sides: ["native", "compat"], manual_modules: ["ib_ipoib"] }
+    bad_requests {}
+    bad_links {}
+    hardware_stays { devices: ["sim"], manual_modules: ["ib_ipoib"] }
+    rename {}
+    monitor {}
+    permissions {}
+    device_files {}
+    settings { devices: ["siw"] }
+    counters { devices: ["rxe"] }
+}
+
+/// A device and its port describe themselves as sysfs does, alone and in a dump.
+fn description(device: &SoftDevice) -> Result<()> {
+    let got = nldev::ask(command::GET, about(device)?)?;
+    expect_that(
+        "the same in the dump",
+        nldev::dump(command::GET, Body::default())?.contains(&got),
+        "another",
+    )?;
+    let guid = u64::from_str_radix(&sysfs(device, "node_guid")?.replace(':', ""), 16)?;
+    let (kind, protocol) = match &device.name[..3] {
+        "rxe" => (1_u8, "roce"),
+        "siw" => (4, "iw"),
+        _ => (1, "ib"),
+    };
+    expect_eq(
+        "device",
+        (
+            got.text(DEV_NAME),
+            got.get(NODE_GUID),
+            got.get(DEV_NODE_TYPE),
+            got.text(DEV_PROTOCOL),
+        ),
+        (Some(device.name), Some(guid), Some(kind), Some(protocol)),
+    )?;
+
+    let port = nldev::ask(command::PORT_GET, about(device)?.number(PORT_INDEX, 1))?;
+    let ports = nldev::dump(command::PORT_GET, about(device)?)?;
+    expect_eq(
+        "ports in the dump",
+        (Some(ports.len() as u32), ports.first()),
+        (got.get(PORT_INDEX), Some(&port)),
+    )?;
+    expect_eq(
+        "states",
+        (port.get(PORT_STATE), port.get(PORT_PHYS_STATE)),
+        (Some(4_u8), Some(5_u8)),
+    )?;
+    if protocol == "ib" {
+        return expect_eq(
+            "LID",
+            port.get(LID).map(|lid: u32| format!("{lid:#x}")),
+            Some(sysfs(device, "ports/1/lid")?),
+        );
+    }
+    expect_eq(
+        "interface",
+        (port.text(NDEV_NAME), port.get(NDEV_INDEX)),
+        (Some(device.interface), Some(link::index(device.interface)?)),
+    )
+}
+
+/// Every command refuses a device or a port that is missing, and lets go of the device, which can still be removed.
+fn bad_requests(device: &SoftDevice) -> Result<()> {
+    const OF_PORTS: [u16; 8] = [
+        command::PORT_GET,
+        command::RES_QP_GET,
+        command::RES_CM_ID_GET,
+        command::GET_CHARDEV,
+        command::STAT_SET,
+        command::STAT_GET,
+        command::STAT_DEL,
+        command::STAT_GET_STATUS,
+    ];
+    const OF_DEVICES: [u16; 8] = [
+        command::GET,
+        command::SET,
+        command::DELLINK,
+        command::RES_GET,
+        command::RES_CQ_GET,
+        command::RES_PD_GET,
+        command::NEWDEV,
+        command::DELDEV,
+    ];
+    let rest = [
+        RES_LQPN,
+        RES_CM_IDN,
+        RES_CQN,
+        RES_PDN,
+        STAT_MODE,
+        STAT_COUNTER_ID,
+    ]
+    .into_iter()
+    .fold(Body::default(), |body, kind| body.number(kind, 1));
+    let rest = rest
+        .number(STAT_RES, RES_QP.into())
+        .string(CHARDEV_TYPE, "uverbs")
+        .string(DEV_NAME, "other")
+        .bytes(DEV_TYPE, &[1]);
+    let refuse = |number: u16, what: &str, body: Body| {
+        expect_errno(
+            &format!("command {number} {what}"),
+            nldev::ask(number, body.and(rest.clone())),
+            Errno::EINVAL,
+        )
+    };
+    for number in OF_PORTS.into_iter().chain(OF_DEVICES) {
+        refuse(
+            number,
+            "of no device",
+            Body::default().number(PORT_INDEX, 1),
+        )?;
+        refuse(
+            number,
+            "of an unknown device",
+            nldev::about(1 << 20).number(PORT_INDEX, 1),
+        )?;
+        refuse(
+            number,
+            "with a short index",
+            Body::default().bytes(DEV_INDEX, &[1]),
+        )?;
+    }
+    for number in OF_PORTS {
+        refuse(number, "of port 2", about(device)?.number(PORT_INDEX, 2))?;
+    }
+    for number in [
+        command::PORT_GET,
+        command::RES_QP_GET,
+        command::STAT_GET,
+        command::FRMR_POOLS_GET,
+    ] {
+        for (what, body) in [
+            ("no device", Body::default()),
+            ("an unknown device", nldev::about(1 << 20)),
+        ] {
+            expect_errno(
+                &format!("dump {number} of {what}"),
+                nldev::dump(number, body),
+                Errno::EINVAL,
+            )?;
+        }
+    }
+    expect_errno(
+        "a dump of the QPs of port 2",
+        nldev::dump(command::RES_QP_GET, about(device)?.number(PORT_INDEX, 2)),
+        Errno::EINVAL,
+    )?;
+    expect_errno(
+        "an unknown command",
+        nldev::ask(200, Body::default()),
+        Errno::EINVAL,
+    )?;
+    // Only hardware has these.
+    expect_errno(
+        "a device within it",
+        nldev::ask(command::NEWDEV, about(device)?.and(rest)),
+        Errno::EOPNOTSUPP,
+    )?;
+    expect_errno(
+        "DELDEV of a whole device",
+        nldev::ask(command::DELDEV, about(device)?),
+        Errno::EOPNOTSUPP,
+    )?;
+    expect_errno(
+        "adaptive moderation",
+        nldev::ask(command::SET, about(device)?.bytes(DEV_DIM, &[2])),
+        Errno::EINVAL,
+    )?;
+    expect_eq(
+        "pools of regions",
+        nldev::dump(command::FRMR_POOLS_GET, about(device)?)?.len(),
+        0,
+    )
+}
+
+/// A new link needs a plain name of its own, a known kind and an interface.
+fn bad_links(device: &SoftDevice) -> Result<()> {
+    let kind = &device.name[..3];
+    link::create("spare", link::kind("dummy", Body::default()))?;
+    let result = [
+        (
+            "a pattern for a name",
+            "new%d",
+            kind,
+            "spare",
+            Errno::EINVAL,
+        ),
+        ("an empty name", "", kind, "spare", Errno::EINVAL),
+        ("an unknown kind", "new", "none", "spare", Errno::EINVAL),
+        ("no interface", "new", kind, "absent", Errno::ENODEV),
+        ("a name in use", device.name, kind, "spare", Errno::ENFILE),
+    ]
+    .into_iter()
+    .try_for_each(|(what, name, kind, interface, errno)| {
+        expect_errno(
+            &format!("a link with {what}"),
+            nldev::add(name, kind, interface),
+            errno,
+        )
+    });
+    result.and(link::delete("spare").context("delete the spare interface"))
+}
+
+/// A device that no link command has made cannot be removed by one.
+fn hardware_stays(device: &SoftDevice) -> Result<()> {
+    expect_errno(
+        "DELLINK",
+        nldev::ask(command::DELLINK, about(device)?),
+        Errno::EINVAL,
+    )
+}
+
+fn rename_to(index: u32, name: &str) -> Result<(), Errno> {
+    nldev::ask(command::SET, nldev::about(index).string(DEV_NAME, name)).map(drop)
+}
+
+/// A renamed device keeps its index and its verbs file.
+fn rename(device: &SoftDevice) -> Result<()> {
+    let (index, file) = (
+        nldev::index(device.name)?,
+        crate::uverbs::Context::path(device.name)?,
+    );
+    expect_errno("an empty name", rename_to(index, ""), Errno::EINVAL)?;
+    expect_ok("a new name", rename_to(index, "renamed"))?;
+    let now = (
+        nldev::index("renamed"),
+        crate::uverbs::Context::path("renamed"),
+        std::fs::exists("/sys/class/infiniband/renamed"),
+    );
+    rename_to(index, device.name)?;
+    expect_eq(
+        "index, file and folder",
+        (now.0?, now.1?, now.2?),
+        (index, file, true),
+    )
+}
+
+/// A listener hears, in order, of a device that is renamed, removed and made again.
+fn monitor(device: &SoftDevice) -> Result<()> {
+    const NOTIFY: u32 = 4;
+    let socket = netlink::subscribe(rustix::net::netlink::RDMA, NOTIFY)?;
+    let expect = |what: &str, expected: &[(u8, &str)]| {
+        wait::until_idle()?;
+        let events = Vec::from_iter(std::iter::from_fn(|| {
+            netlink::heard(&socket).map(nldev::Message)
+        }));
+        let got = events.iter().map(|event| {
+            (
+                event.get(EVENT_TYPE).unwrap_or(u8::MAX),
+                event
+                    .text(NDEV_NAME)
+                    .or(event.text(DEV_NAME))
+                    .unwrap_or_default(),
+            )
+        });
+        expect_eq(
+            &format!("events of {what}"),
+            &Vec::from_iter(got)[..],
+            expected,
+        )
+    };
+    let index = nldev::index(device.name)?;
+    ["renamed", device.name]
+        .into_iter()
+        .try_for_each(|name| rename_to(index, name))?;
+    expect("two renames", &[(4, "renamed"), (4, device.name)])?;
+    device.remove()?;
+    expect("a removal", &[(1, device.name)])?;
+    nldev::add(device.name, &device.name[..3], device.interface)?;
+    expect("a new link", &[(0, device.name), (2, device.interface)])
+}
+
+/// Anybody may look, and only an administrator may change anything.
+fn permissions(device: &SoftDevice) -> Result<()> {
+    let body = about(device)?;
+    unprivileged(|| {
+        expect_ok("GET", nldev::ask(command::GET, body.clone()))?;
+        [
+            command::SET,
+            command::NEWLINK,
+            command::DELLINK,
+            command::SYS_SET,
+            command::STAT_SET,
+            command::STAT_DEL,
+            command::RES_QP_GET_RAW,
+            command::NEWDEV,
+            command::DELDEV,
+        ]
+        .into_iter()
+        .try_for_each(|number| {
+            expect_errno(
+                &format!("command {number}"),
+                nldev::ask(number, body.clone()),
+                Errno::EPERM,
+            )
+        })
+    })?
+}
+
+/// The verbs file of a device, and the one file of rdma_cm, are found by their kinds.
+fn device_files(device: &SoftDevice) -> Result<()> {
+    use std::os::unix::fs::MetadataExt;
+    let find = |body: Body, kind| nldev::ask(command::GET_CHARDEV, body.string(CHARDEV_TYPE, kind));
+    for (got, path) in [
+        (
+            find(about(device)?, "uverbs")?,
+            crate::uverbs::Context::path(device.name)?,
+        ),
+        (
+            find(Body::default(), "rdma_cm")?,
+            "/dev/infiniband/rdma_cm".into(),
+        ),
+    ] {
+        expect_eq(
+            "file",
+            (got.text(CHARDEV_NAME), got.get(CHARDEV)),
+            (
+                path.rsplit('/').next(),
+                Some(std::fs::metadata(&path)?.rdev()),
+            ),
+        )?;
+    }
+    expect_errno(
+        "a file of an unknown kind",
+        find(about(device)?, "none"),
+        Errno::ENOENT,
+    )
+}
+
+/// The system's settings read back as they were set, and take only 0 and 1.
+fn settings(_: &SoftDevice) -> Result<()> {
+    let set = |kind, value: u8| nldev::ask(command::SYS_SET, Body::default().bytes(kind, &[value]));
+    let get = |kind| nldev::ask(command::SYS_GET, Body::default()).map(|got| got.get::<u8>(kind));
+    expect_eq(
+        "sharing and copying",
+        (get(NETNS_MODE)?, get(COPY_ON_FORK)?),
+        (Some(1), Some(1)),
+    )?;
+    for value in [1, 0] {
+        set(PRIVILEGED_QKEY_MODE, value)?;
+        expect_eq("mode of Q_Keys", get(PRIVILEGED_QKEY_MODE)?, Some(value))?;
+    }
+    [NETNS_MODE, PRIVILEGED_QKEY_MODE, DEV_DIM]
+        .into_iter()
+        .try_for_each(|kind| {
+            expect_errno(&format!("setting {kind} to 2"), set(kind, 2), Errno::EINVAL)
+        })
+}
+
+/// A port's counters count its packets, and have the names of sysfs. rxe has none for single QPs.
+fn counters(device: &Loopback) -> Result<()> {
+    use crate::uverbs::{Interface, Operation, Work, abi::UC};
+    let port = || Ok::<_, anyhow::Error>(about(device)?.number(PORT_INDEX, 1));
+    let host = device.open(Interface::Write)?;
+    let (a, _b) = device.pair(&host, UC)?;
+    a.post(Work::new(
+        1,
+        Operation::Write(host.region.at(1000)),
+        &[host.region.sge(0..700)],
+    ))?;
+    wait::until_idle()?;
+    let counters = nldev::ask(command::STAT_GET, port()?)?.table(STAT_HWCOUNTERS);
+    let sent = counters
+        .iter()
+        .find(|entry| entry.text(STAT_HWCOUNTER_ENTRY_NAME) == Some("sent_pkts"));
+    expect_eq(
+        "packets sent",
+        sent.and_then(|entry| entry.get(STAT_HWCOUNTER_ENTRY_VALUE)),
+        Some(3_u64),
+    )?;
+    let status = nldev::ask(command::STAT_GET_STATUS, port()?)?.table(STAT_HWCOUNTERS);
+    expect_eq("number of counters", status.len(), counters.len())?;
+    for entry in status {
+        sysfs(
+            device,
+            &format!(
+                "ports/1/hw_counters/{}",
+                entry
+                    .text(STAT_HWCOUNTER_ENTRY_NAME)
+                    .context("a counter with no name")?
+            ),
+        )?;
+    }
+
+    let of_qps = |mode: u32| {
+        Ok::<_, anyhow::Error>(
+            port()?
+                .number(STAT_RES, RES_QP.into())
+                .number(STAT_MODE, mode)
+                .number(RES_LQPN, a.qpn),
+        )
+    };
+    expect_eq(
+        "mode",
+        nldev::ask(command::STAT_GET, of_qps(0)?)?.get(STAT_MODE),
+        Some(0_u32),
+    )?;
+    expect_eq(
+        "counters of QPs",
+        nldev::dump(command::STAT_GET, of_qps(0)?)?.len(),
+        0,
+    )?;
+    expect_errno(
+        "a counter for one QP",
+        nldev::ask(command::STAT_SET, of_qps(2)?),
+        Errno::EOPNOTSUPP,
+    )?;
+    expect_errno(
+        "freeing a counter that it lacks",
+        nldev::ask(command::STAT_DEL, of_qps(2)?.number(STAT_COUNTER_ID, 1)),
+        Errno::EINVAL,
+    )?;
+    let switch = |index: Option<u32>| {
+        Ok::<_, anyhow::Error>(nldev::ask(
+            command::STAT_SET,
+            port()?.nested(
+                STAT_HWCOUNTERS,
+                index.map_or(Body::default(), |index| {
+                    Body::default().number(STAT_HWCOUNTER_INDEX, index)
+                }),
+            ),
+        ))
+    };
+    expect_errno(
+        "switching a fixed counter on",
+        switch(Some(0))?,
+        Errno::EINVAL,
+    )?;
+    expect_ok("switching all optional counters off", switch(None)?).map(drop)
+}

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `nldev.*`: the core's netlink interface, its GID table and its namespaces.
+
+/// What the files of this suite share.
+mod support {
+    pub use crate::devices::nldev::abi::attribute::*;
+    pub use crate::devices::nldev::abi::command;
+    pub use crate::devices::{Loopback, SoftDevice};
+    pub(crate) use crate::devices::{link, nldev};
+    pub use crate::harness::check::*;
+    pub use crate::sys::Errno;
+    pub use crate::sys::netlink::Body;
+    pub(crate) use crate::tests::prelude::{sys, tests, wait};
+    pub use anyhow::{Context, Result};
+
+    /// The start of a request about `device`.
+    pub fn about(device: &SoftDevice) -> Result<Body> {
+        nldev::index(device.name).map(nldev::about)
+    }
+
+    pub fn sysfs(device: &SoftDevice, attribute: &str) -> Result<String> {
+        sys::read_text(format!("/sys/class/infiniband/{}/{attribute}", device.name))
+    }
+
+    /// Runs `body` with this thread as a user who has no capabilities.
+    pub fn unprivileged<T>(body: impl FnOnce() -> T) -> Result<T> {
+        use rustix::thread::{Uid, set_thread_res_uid};
+        set_thread_res_uid(None, Uid::from_raw(1000), None)?;
+        let result = body();
+        set_thread_res_uid(None, Uid::ROOT, None)?;
+        Ok(result)
+    }
+}
+
+groups!("nldev");

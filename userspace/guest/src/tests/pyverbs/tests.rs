@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! rdma-core's `tests` folder, run by its own `run_tests.py`.
+
+use crate::harness::fixture::subtest;
+use crate::programs::{self, Adopted};
+use crate::tests::prelude::*;
+
+tests! {
+    "pyverbs.tests" { devices: ["rxe", "siw"], sides: ["native"], seconds: 1800 }
+    all {}
+}
+
+/// Debian ships them as documentation, the larger files compressed.
+const PACKAGED: &str = "/usr/share/doc/rdma-core/tests";
+/// unittest puts it before each report of a failure.
+const REPORT: &str = "======================================================================\n";
+
+/// Every case that applies to the device passes.
+fn all(adopted: &Adopted) -> Result<()> {
+    let mut runner = match adopted.paths.first() {
+        Some(checkout) => programs::command(checkout.join("build/bin/run_tests.py"), ""),
+        None => {
+            programs::run("cp", &format!("-r {PACKAGED} /run/tests"))?;
+            programs::run("gunzip", "-r /run/tests")?;
+            programs::command("python3", "/run/tests/run_tests.py")
+        }
+    };
+    let (status, said) = programs::output_of(runner.args(["-v", "--dev", &adopted.device()]))?;
+    let (progress, reports) = said.split_once(REPORT).unwrap_or((&said, ""));
+    let cases = cases(progress);
+    for (name, outcome) in &cases {
+        subtest(name, || {
+            match (*outcome, outcome.strip_prefix("skipped ")) {
+                (_, Some(reason)) => Err(Skip(reason.trim_matches(['\'', '"']).into()).into()),
+                ("ok" | "expected failure", _) => verdict(None),
+                _ => verdict(Some(failure(name, outcome, reports))),
+            }
+        });
+    }
+    let ending = Vec::from_iter(said.lines().rev().take(8));
+    let has_ended = ending
+        .iter()
+        .any(|line| line.starts_with(&format!("Ran {} tests", cases.len())));
+    expect_that(
+        "a result for every case",
+        has_ended && !cases.is_empty(),
+        (cases.len(), status, ending),
+    )
+}
+
+/// Each case starts a line with `METHOD (ID)`. Its outcome ends the last line before the next case
+/// that has one, since its docstring and its own output come in between.
+fn cases(progress: &str) -> Vec<(&str, &str)> {
+    let mut cases: Vec<(&str, &str)> = Vec::new();
+    for line in progress.lines() {
+        let id = line
+            .split_once(" (tests.")
+            .filter(|(method, _)| method.starts_with("test") && !method.contains(' '));
+        cases.extend(id.and_then(|(_, rest)| Some((rest.split_once(')')?.0, "no outcome"))));
+        let end = line.split_once(" ... ").map_or(line, |(_, end)| end);
+        if let Some((_, outcome)) = cases.last_mut()
+            && (["ok", "FAIL", "ERROR", "expected failure"].contains(&end)
+                || end.starts_with("skipped "))
+        {
+            *outcome = end;
+        }
+    }
+    cases
+}
+
+/// The exception of a case, whose report is printed.
+fn failure(name: &str, outcome: &str, reports: &str) -> Failure {
+    let report = reports
+        .split(REPORT)
+        .find(|report| report.contains(&format!("(tests.{name})")))
+        .unwrap_or_default();
+    println!("{report}");
+    let trace = report
+        .rsplit("Traceback (most recent call last):\n")
+        .next()
+        .unwrap_or_default();
+    let exception = trace
+        .lines()
+        .find(|line| !line.starts_with(' '))
+        .unwrap_or(outcome);
+    Failure {
+        signature: exception.split(':').next().unwrap_or_default().into(),
+        message: exception.into(),
+    }
+}

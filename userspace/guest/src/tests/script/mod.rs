@@ -1,0 +1,5 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `script.*`: the user's own programs as tests.
+
+groups!("script");

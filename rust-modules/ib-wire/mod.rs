@@ -12,6 +12,7 @@ pub mod ipoib;
 pub mod layout;
 pub mod mad;
 pub mod methods;
+pub mod pcap;
 pub mod pma;
 pub mod rmpp;
 pub mod sa;

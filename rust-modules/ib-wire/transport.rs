@@ -5,6 +5,21 @@
 use super::layout::layout;
 
 layout! {
+    /// The local route header.
+    pub struct Lrh: 8 {
+        lane: u8 = 4,
+        version: u8 = 4,
+        sl: u8 = 4,
+        reserved: u8 = 2,
+        next_header: u8 = 2,
+        dlid: u16 = 16,
+        reserved_too: u8 = 5,
+        words: u16 = 11,
+        slid: u16 = 16,
+    }
+}
+
+layout! {
     /// The base transport header.
     pub struct Bth: 12 {
         opcode: u8 = 8,
@@ -18,6 +33,15 @@ layout! {
         ack_request: bool = 1,
         reserved: u8 = 7,
         psn: u32 = 24,
+    }
+}
+
+layout! {
+    /// The datagram extended transport header.
+    pub struct Deth: 8 {
+        qkey: u32 = 32,
+        reserved: u8 = 8,
+        source_qpn: u32 = 24,
     }
 }
 

@@ -2,6 +2,7 @@
 
 //! `ibdevsim/` in debugfs.
 
+use crate::fabric::capture::Capture;
 use crate::fabric::control::View;
 use crate::platform::Storage;
 use crate::rdma::control::{Directory, Session};
@@ -14,6 +15,7 @@ const VIEWS: [View; 3] = [View::State, View::Faults, View::Traffic];
 pub(crate) fn create(simulator: Arc<Simulator>) -> Result<Directory<Simulator>> {
     Directory::new(c"ibdevsim", simulator)?
         .with::<Control>(c"control")?
+        .with::<Tap>(c"capture")?
         .with::<Snapshot<0>>(c"state")?
         .with::<Snapshot<1>>(c"faults")?
         .with::<Snapshot<2>>(c"traffic")
@@ -47,5 +49,42 @@ impl<const VIEW: usize> Session for Snapshot<VIEW> {
 
     fn text(&mut self) -> Result<&[u8]> {
         Ok(&self.0)
+    }
+}
+
+/// The packets from the opening of the file to its first read.
+struct Tap {
+    simulator: Arc<Simulator>,
+    ended: Option<Capture>,
+}
+
+impl Session for Tap {
+    type Shared = Simulator;
+    const MODE: u16 = 0o400;
+
+    fn open(simulator: Arc<Simulator>) -> Result<Self> {
+        match simulator
+            .engine
+            .start_capture(Capture::new().ok_or(ENOMEM)?)
+        {
+            Some(_refused) => Err(EBUSY),
+            None => Ok(Self {
+                simulator,
+                ended: None,
+            }),
+        }
+    }
+
+    fn text(&mut self) -> Result<&[u8]> {
+        if self.ended.is_none() {
+            self.ended = self.simulator.engine.end_capture();
+        }
+        self.ended.as_ref().map(Capture::bytes).ok_or(EINVAL)
+    }
+}
+
+impl Drop for Tap {
+    fn drop(&mut self) {
+        let _ = self.text();
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Simulator {
     #[pin]
     hcas: Mutex<[Option<RegisteredHca>; ADAPTERS as usize]>,
     parent: Arc<RootDevice>,
-    engine: Arc<Engine>,
+    pub(crate) engine: Arc<Engine>,
 }
 
 /// Says why a control is refused, since an errno cannot.

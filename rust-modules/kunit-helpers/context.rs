@@ -42,20 +42,26 @@ pub struct Test<'a> {
 
 impl Test<'_> {
     /// Checks that `got` is `expected`, and prints both if it is not.
+    #[track_caller]
     pub fn expect_eq<T: PartialEq + Debug>(&self, what: &str, got: T, expected: T) -> Outcome {
-        let check = |message: Arguments<'_>| {
-            self.check(got == expected, format_args!("wrong {what}"), message)
-        };
+        let holds = got == expected;
         // Printing a large `u64` in decimal takes a division that 32-bit PowerPC kernels lack.
         if cfg!(CONFIG_PPC32) {
-            return check(format_args!(
-                "{what}, in hex: expected {expected:x?}, got {got:x?}"
-            ));
+            return self.check(
+                holds,
+                format_args!("wrong {what}"),
+                format_args!("{what}, in hex: expected {expected:x?}, got {got:x?}"),
+            );
         }
-        check(format_args!("{what}: expected {expected:?}, got {got:?}"))
+        self.check(
+            holds,
+            format_args!("wrong {what}"),
+            format_args!("{what}: expected {expected:?}, got {got:?}"),
+        )
     }
 
     /// As [`Test::expect_eq`], with `got` in the signature. A known issue then excuses one wrong value only.
+    #[track_caller]
     pub fn expect_exactly<T: PartialEq + Debug>(&self, what: &str, got: T, expected: T) -> Outcome {
         self.check(
             got == expected,
@@ -65,6 +71,7 @@ impl Test<'_> {
     }
 
     /// Checks that `got` is `expected`, and names the first byte that is not.
+    #[track_caller]
     pub fn expect_bytes(&self, what: &str, got: &[u8], expected: &[u8]) -> Outcome {
         let at = got
             .iter()
@@ -85,6 +92,7 @@ impl Test<'_> {
     }
 
     /// Checks that a wait for `what` has brought something.
+    #[track_caller]
     pub fn expect_some<T>(&self, what: &str, got: Option<T>) -> Outcome<T> {
         self.check(
             got.is_some(),
@@ -95,6 +103,7 @@ impl Test<'_> {
     }
 
     /// Checks that a call failed with `expected`.
+    #[track_caller]
     pub fn expect_error<T>(&self, call: &str, result: Result<T>, expected: Error) -> Outcome {
         let got = result.map(drop);
         self.check(
@@ -105,11 +114,13 @@ impl Test<'_> {
     }
 
     /// Checks that `holds`, for a failure that needs its own words.
+    #[track_caller]
     pub fn check(&self, holds: bool, signature: Arguments<'_>, message: Arguments<'_>) -> Outcome {
         self.checks.set(self.checks.get() + 1);
         if holds {
             return Ok(());
         }
+        self.log.place(Location::caller());
         self.log.failure(signature, message);
         Err(Failure::Logged)
     }

@@ -100,6 +100,19 @@ impl Log {
         unsafe { bindings::shim_kunit_log(self.0, (&raw const text).cast()) }
     }
 
+    /// Says where a check has failed.
+    pub(super) fn place(&self, place: &core::panic::Location<'_>) {
+        let file = place
+            .file()
+            .rsplit("rust-modules/")
+            .next()
+            .unwrap_or_default();
+        self.line(format_args!(
+            "failed at rust-modules/{file}:{}",
+            place.line()
+        ));
+    }
+
     fn set_failure(&self) {
         // SAFETY: By the type's invariant the case is running.
         unsafe { bindings::shim_kunit_set_failure(self.0) }

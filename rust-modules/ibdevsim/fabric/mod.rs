@@ -6,6 +6,7 @@
 //! memory that work requests name, and passes its [`Callback`]s on. Only constructors allocate, so
 //! every method may run in atomic context.
 
+pub mod capture;
 mod collections;
 pub mod control;
 pub mod faults;
@@ -159,6 +160,11 @@ impl Fabric {
             .events_before(count)
             .for_each(|line| show(&line));
         self.traffic.latest(count).for_each(|line| show(&line));
+    }
+
+    /// The capture that every packet goes into, if there is one. A reset leaves it alone.
+    pub fn capture(&mut self) -> &mut Option<capture::Capture> {
+        &mut self.traffic.capture
     }
 
     /// Whether a callback may be due.

@@ -2,6 +2,7 @@
 
 //! The record of the latest packets and port events.
 
+use super::capture::Capture;
 use super::collections::Ring;
 use super::packet::{Fate, Packet};
 use super::subnet::PortId;
@@ -29,6 +30,7 @@ pub(super) struct Traffic {
     events: Ring<(u32, (u32, Entry))>,
     /// Entries so far, so that a reader can see what has scrolled away.
     total: u32,
+    pub(super) capture: Option<Capture>,
 }
 
 impl Traffic {
@@ -37,6 +39,7 @@ impl Traffic {
             entries: Ring::new(ENTRIES)?,
             events: Ring::new(EVENTS)?,
             total: 0,
+            capture: None,
         })
     }
 
@@ -47,6 +50,10 @@ impl Traffic {
     }
 
     pub(super) fn record(&mut self, now_ms: u64, packet: &Packet, payload: &[u8], fate: Fate) {
+        // A packet that a fault lets go on is recorded again.
+        if let (Some(capture), Fate::Delivered | Fate::Lost(_)) = (&mut self.capture, fate) {
+            capture.add(now_ms as u32, packet, payload);
+        }
         let mut head = [0; HEAD];
         let len = payload.len().min(HEAD);
         head[..len].copy_from_slice(&payload[..len]);

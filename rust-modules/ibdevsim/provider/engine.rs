@@ -5,6 +5,7 @@
 //! Callbacks are made with the lock released, by the workers or by the interrupt. Those of
 //! different objects may run at once.
 
+use crate::fabric::capture::Capture;
 use crate::fabric::control::{Change, Dispatch, View, MAX_WORKERS};
 use crate::fabric::faults::{Gate, Name};
 use crate::fabric::{self, Callback, Fabric, Memory, Owner};
@@ -347,6 +348,18 @@ impl Engine {
     /// Puts the subnet, the faults and the record of the traffic back as they were at the start.
     pub(crate) fn reset(&self) {
         self.change(Fabric::reset);
+    }
+
+    /// Starts `capture`, or gives it back if one is running already.
+    pub(crate) fn start_capture(&self, capture: Capture) -> Option<Capture> {
+        self.with(|fabric| match fabric.capture() {
+            Some(_) => Some(capture),
+            free => free.replace(capture),
+        })
+    }
+
+    pub(crate) fn end_capture(&self) -> Option<Capture> {
+        self.with(|fabric| fabric.capture().take())
     }
 
     /// Writes a view to `out`, which must not sleep.

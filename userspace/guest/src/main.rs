@@ -26,6 +26,12 @@ fn main() -> Result<()> {
         init::run();
     }
     let args: Vec<String> = std::env::args().skip(1).collect();
+    if std::env::args()
+        .next()
+        .is_some_and(|name| name == programs::MODPROBE)
+    {
+        return programs::modprobe(&args);
+    }
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["job", job] => harness::run(&Job::decode(job)?),
         ["peer", path] => umad::peer::serve(path),

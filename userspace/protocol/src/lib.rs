@@ -15,12 +15,22 @@ mod timing;
 mod words;
 
 pub use plan::{Job, Plan, Side};
-pub use record::{Event, MAX_RECORD_LEN, Outcome, Record, Verdict};
+pub use record::{Event, Link, MAX_RECORD_LEN, Outcome, Record, Verdict};
 pub use timing::Timing;
 pub use words::Malformed;
 
 /// With this argument, init loads the modules, makes one device and stops: the yardstick for speed.
 pub const BARE_BOOT: &str = "bare";
+
+/// How a job lets gdb stop it: it prints where the modules are, and then calls into the kernel's [`MARK`](debugger::MARK).
+pub mod debugger {
+    /// Only a new host name leads there.
+    pub const MARK: &str = "uts_proc_notify";
+    /// Starts a line of output with a module's name, and then each section's name and address.
+    pub const MODULE: &str = "module at ";
+    /// The line that follows the last of those.
+    pub const END: &str = "stopping for gdb";
+}
 
 /// Where things are in the initramfs.
 pub mod paths {
@@ -42,6 +52,12 @@ pub mod paths {
     pub const CONFIG: &str = "/config";
     /// If this exists, init ends by sending gcov's files to the virtio port, as an [`archive`](super::archive).
     pub const COVERAGE: &str = "/coverage";
+    /// If this exists, each job sends its packets as [`Event::Captured`](super::Event::Captured).
+    pub const CAPTURE: &str = "/capture";
+    /// The encoded [`Job`](super::Job) that stops for a [`debugger`](super::debugger).
+    pub const DEBUGGED: &str = "/debugged";
+    /// If this exists, the command of `exec` has one pipe for both of its outputs.
+    pub const ONE_OUTPUT: &str = "/one-output";
     /// Holds `NAME.ko` for each module that init or a test loads.
     pub const MODULES: &str = "/modules";
     /// Holds, for each side, what the tree's UAPI header means to that process: `KEY VALUE` lines.

@@ -79,6 +79,22 @@ impl Outcome {
     }
 }
 
+/// What packets cross.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Link {
+    /// That of ibdevsim.
+    Fabric,
+    /// The Ethernet under rxe and siw.
+    Wire,
+}
+
+impl Link {
+    /// The name that records and files use.
+    pub fn name(self) -> &'static str {
+        ["fabric", "wire"][self as usize]
+    }
+}
+
 /// Something that happened in a guest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -94,6 +110,8 @@ pub enum Event {
     Subtest(String, Outcome),
     /// The running job had failed already, and then its tear-down failed too.
     TearDown(Outcome),
+    /// The next bytes of the running job's pcap file of one link. [`Event::capture`] makes these.
+    Captured(Link, Vec<u8>),
     /// The running job goes on, and the guest's clock and scheduler still work.
     Alive,
     /// The running job has reached its limit of so many seconds. A dump of all tasks follows, and then [`Event::Done`].
@@ -107,6 +125,12 @@ pub enum Event {
 }
 
 impl Event {
+    /// Cuts a pcap `file` into events that fit a record each.
+    pub fn capture(link: Link, file: &[u8]) -> impl Iterator<Item = Self> {
+        file.chunks(MAX_MESSAGE_LEN / 2)
+            .map(move |bytes| Self::Captured(link, bytes.into()))
+    }
+
     /// Packs `pairs` into as few events as fit a record each.
     pub fn observations(pairs: impl IntoIterator<Item = (String, String)>) -> Vec<Self> {
         const ROOM: usize = MAX_RECORD_LEN - 40;
@@ -174,6 +198,10 @@ impl Record {
                 line += "fatal";
                 words::push(&mut line, text, MAX_MESSAGE_LEN);
             }
+            Event::Captured(link, bytes) => {
+                line += &format!("captured {} ", link.name());
+                line.extend(bytes.iter().map(|byte| format!("{byte:02x}")));
+            }
             Event::Alive => line += "alive",
             Event::Hung(seconds) => line += &format!("hung {seconds}"),
             Event::Done => line += "done",
@@ -204,6 +232,19 @@ impl Record {
             "teardown" => Event::TearDown(Outcome::read(&mut words)?),
             "end" => Event::End(Outcome::read(&mut words)?),
             "fatal" => Event::Fatal(words.text()?),
+            "captured" => {
+                let (name, digits) = (words.raw()?, words.raw()?);
+                let link = [Link::Fabric, Link::Wire]
+                    .into_iter()
+                    .find(|link| link.name() == name);
+                let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
+                let bytes = (0..digits.len())
+                    .step_by(2)
+                    .map(byte)
+                    .collect::<Option<_>>();
+                let (link, bytes) = link.zip(bytes).ok_or(Malformed("not a capture"))?;
+                Event::Captured(link, bytes)
+            }
             "alive" => Event::Alive,
             "hung" => Event::Hung(words.parsed()?),
             "done" => Event::Done,

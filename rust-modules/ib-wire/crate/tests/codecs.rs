@@ -9,8 +9,8 @@ use ib_wire::pma::{ExtendedCounters, PortCounters};
 use ib_wire::rmpp::RmppHeader;
 use ib_wire::sa::{components, MemberRecord, PathRecord, SaHeader};
 use ib_wire::smp::{pkeys_match, DirectedRoute, NodeInfo, Notice, PortInfo, SmInfo, SwitchInfo};
-use ib_wire::transport::{AtomicEth, Bth, Ipv4, Reth, Udp};
-use ib_wire::{cm, ipoib};
+use ib_wire::transport::{AtomicEth, Bth, Deth, Ipv4, Lrh, Reth, Udp};
+use ib_wire::{cm, ipoib, pcap};
 use ib_wire::{Layout, MadHeader, Methods};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -111,7 +111,8 @@ proptest! {
         macro_rules! each {
             ($($record:ty),*) => { $(round_trips::<$record>(&bytes, background);)* };
         }
-        each!(Bth, Reth, AtomicEth, Ipv4, Udp);
+        each!(pcap::FileHeader, pcap::PacketHeader);
+        each!(Lrh, Deth, Bth, Reth, AtomicEth, Ipv4, Udp);
         each!(MadHeader, VendorHeader, ClassPortInfo, RmppHeader, Grh, DirectedRoute, NodeInfo, SwitchInfo, PortInfo);
         each!(SmInfo, Notice, SaHeader, PathRecord, MemberRecord, PortCounters, ExtendedCounters);
         each!(cm::Request, cm::Reply, cm::Reject, cm::Ready, cm::Disconnect, cm::Disconnected);

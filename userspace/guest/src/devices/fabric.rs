@@ -76,6 +76,7 @@ pub(super) fn wait_for_hits(fault: &str, hits: u32) -> Result<()> {
 }
 
 /// Waits until a fault has `hits`, and checks that it has no more.
+#[track_caller]
 pub fn expect_hits(fault: &str, hits: u32) -> Result<()> {
     wait_for_hits(fault, hits)?;
     let entries = view("faults", &format!("name={fault}"))?;
@@ -92,6 +93,12 @@ pub fn objects(kind: &str) -> Result<u32> {
         .iter()
         .map(|adapter| Ok(adapter.get(kind).parse::<u32>()?))
         .sum()
+}
+
+/// Starts a capture, if the simulator is loaded. Reading it gives a pcap file.
+pub fn open_capture() -> Result<Option<std::fs::File>> {
+    let open = || std::fs::File::open(format!("{DIR}/capture"));
+    Ok(std::fs::exists(DIR)?.then(open).transpose()?)
 }
 
 /// Prints the latest packets and events, to explain a failure.

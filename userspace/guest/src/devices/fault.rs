@@ -45,6 +45,7 @@ impl Fault {
     }
 
     /// Checks that the fault has exactly `hits` once the kernel is idle.
+    #[track_caller]
     pub fn expect_hits(&self, what: &str, hits: u32) -> Result<()> {
         wait::until_idle()?;
         expect_eq(what, self.hits()?, hits)

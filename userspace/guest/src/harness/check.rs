@@ -9,10 +9,12 @@ use crate::sys::Errno;
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::fmt::{self, Debug, Display};
+use std::panic::Location;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 static CHECKS: AtomicUsize = AtomicUsize::new(0);
+static LAST_FAILURE: Mutex<Option<(String, &'static Location<'static>)>> = Mutex::new(None);
 static OBSERVATIONS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
 /// The kernel did something other than what the test expects.
@@ -57,12 +59,30 @@ impl Display for Skip {
 impl std::error::Error for Skip {}
 
 /// Counts a check, which failed if there is a `failure`.
+#[track_caller]
 pub fn verdict(failure: Option<Failure>) -> Result<()> {
     CHECKS.fetch_add(1, Relaxed);
-    failure.map_or(Ok(()), |failure| Err(failure.into()))
+    match failure {
+        Some(failure) => Err(failed(failure)),
+        None => Ok(()),
+    }
+}
+
+/// Notes the place of a failure.
+#[track_caller]
+pub(super) fn failed(failure: Failure) -> anyhow::Error {
+    *LAST_FAILURE.lock().unwrap() = Some((failure.message.clone(), Location::caller()));
+    failure.into()
+}
+
+/// Where the check is that gave `failure`.
+pub(super) fn place_of(failure: &Failure) -> Option<&'static Location<'static>> {
+    let (message, place) = LAST_FAILURE.lock().unwrap().take()?;
+    (message == failure.message).then_some(place)
 }
 
 /// Checks that `got` is `expected`.
+#[track_caller]
 pub fn expect_eq<T: PartialEq + Debug>(what: &str, got: T, expected: T) -> Result<()> {
     verdict((got != expected).then(|| Failure {
         signature: format!("wrong {what}"),
@@ -71,6 +91,7 @@ pub fn expect_eq<T: PartialEq + Debug>(what: &str, got: T, expected: T) -> Resul
 }
 
 /// Checks that `holds`, which `claim` puts in words. `got` says what was there instead.
+#[track_caller]
 pub fn expect_that(claim: &str, holds: bool, got: impl Debug) -> Result<()> {
     verdict((!holds).then(|| Failure {
         signature: format!("expected {claim}"),
@@ -79,6 +100,7 @@ pub fn expect_that(claim: &str, holds: bool, got: impl Debug) -> Result<()> {
 }
 
 /// Checks that `got` is `expected`, and shows the bytes from the first that is not.
+#[track_caller]
 pub fn expect_bytes(what: &str, got: &[u8], expected: &[u8]) -> Result<()> {
     expect_eq(&format!("length of {what}"), got.len(), expected.len())?;
     // Comparing slices is far quicker than looking for the place.
@@ -102,16 +124,19 @@ pub fn expect_bytes(what: &str, got: &[u8], expected: &[u8]) -> Result<()> {
 }
 
 /// Checks that a call failed with `expected`, and records what it did.
+#[track_caller]
 pub fn expect_errno<T>(call: &str, result: Result<T, Errno>, expected: Errno) -> Result<()> {
     expect_result(call, result.err(), Some(expected))
 }
 
 /// Checks that a call worked, and records what it did.
+#[track_caller]
 pub fn expect_ok<T>(call: &str, result: Result<T, Errno>) -> Result<T> {
     expect_result(call, result.as_ref().err().copied(), None)?;
     Ok(result?)
 }
 
+#[track_caller]
 fn expect_result(call: &str, got: Option<Errno>, expected: Option<Errno>) -> Result<()> {
     let name = |result: Option<Errno>| result.map_or("success".into(), |errno| errno.to_string());
     observe(call, name(got));

@@ -3,7 +3,7 @@
 //! Fixtures: what a test's body is given, chosen by the type of its argument.
 
 use super::check::{self, Failure};
-use super::{no_verdict, passed, report};
+use super::{debugger, no_verdict, passed, report};
 use anyhow::Result;
 use rdmatest_protocol::{Event, Job, Outcome, Verdict};
 
@@ -11,9 +11,6 @@ use rdmatest_protocol::{Event, Job, Outcome, Verdict};
 pub trait Fixture: Sized {
     /// Makes it. A failure here is no verdict on the behaviour under test.
     fn set_up(job: &Job) -> Result<Self>;
-
-    /// Prints what helps to understand a failure of the body.
-    fn explain(&self) {}
 
     /// Leaves the guest fit for the next test.
     fn tear_down(self) -> Result<()> {
@@ -35,7 +32,11 @@ pub fn run<F: Fixture>(job: &Job, body: impl FnOnce(&F) -> Result<()>) -> Outcom
         Err(error) => return no_verdict(format!("set-up failed: {error:#}")),
     };
     let checks_of_set_up = check::count();
-    let result = body(&fixture).inspect_err(|_| fixture.explain());
+    debugger::stop();
+    let result = body(&fixture).inspect_err(|error| {
+        explain(error);
+        debugger::stop();
+    });
     let checked = check::count() > checks_of_set_up;
     match (result, fixture.tear_down()) {
         (Err(error), Ok(())) => outcome_of(&error),
@@ -58,6 +59,23 @@ pub fn run<F: Fixture>(job: &Job, body: impl FnOnce(&F) -> Result<()>) -> Outcom
         (Ok(()), Err(error)) => no_verdict(format!("tear-down failed: {error:#}")),
         (Ok(()), Ok(())) if !checked => no_verdict("the test checked nothing".into()),
         (Ok(()), Ok(())) => passed(),
+    }
+}
+
+/// Prints the last packets, and the place of the check that has failed.
+fn explain(error: &anyhow::Error) {
+    crate::devices::fabric::print_traffic();
+    crate::roce::history::print();
+    if let Some(place) = error.downcast_ref().and_then(check::place_of) {
+        println!(
+            "failed at userspace/guest/{}:{}",
+            place
+                .file()
+                .rsplit("userspace/guest/")
+                .next()
+                .unwrap_or_default(),
+            place.line()
+        );
     }
 }
 

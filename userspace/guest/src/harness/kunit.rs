@@ -29,7 +29,14 @@ pub fn run_on(job: &Job, device: &str) -> Result<()> {
         signature,
         message,
     } = outcome.ok_or_else(|| HarnessError(format!("KUnit gave no verdict: {results}")))?;
-    check::verdict((verdict != Verdict::Pass).then_some(Failure { signature, message }))
+    if verdict == Verdict::Pass {
+        return check::verdict(None);
+    }
+    let places = results
+        .lines()
+        .filter_map(|line| line.find("failed at ").map(|at| &line[at..]));
+    places.take(1).for_each(|place| println!("{place}"));
+    Err(Failure { signature, message }.into())
 }
 
 fn run_suite(job: &Job, device: &str) -> Result<String> {

@@ -28,6 +28,7 @@ pub fn forget() -> Result<()> {
 }
 
 /// Checks that nothing has been lost since [`forget`].
+#[track_caller]
 pub fn expect_none() -> Result<()> {
     let present = std::fs::exists(FILE)?;
     observe("kmemleak", if present { "scanned" } else { "absent" });

@@ -2,12 +2,15 @@
 
 //! What runs in a job's process: the fixture, the body, and the report to init.
 
+mod capture;
 pub mod check;
+mod debugger;
 pub mod failslab;
 pub mod fixture;
 pub mod kunit;
 pub mod leaks;
 pub mod surface;
+pub mod sweep;
 pub mod wait;
 
 use anyhow::Result;
@@ -41,6 +44,8 @@ pub fn run(job: &Job) -> Result<()> {
     }));
     fastrand::seed(job.seed);
     wait::set_scale(job.patience_percent);
+    let capture = capture::Capture::start()?;
+    debugger::arm(job);
 
     let outcome = if job.side == Side::Kernel {
         kunit::run(job)
@@ -53,6 +58,7 @@ pub fn run(job: &Job) -> Result<()> {
             None => no_verdict(format!("the guest driver has no test {}", job.test)),
         }
     };
+    capture.map_or(Ok(()), capture::Capture::finish)?;
     Event::observations(check::take_observations())
         .into_iter()
         .for_each(report);

@@ -20,26 +20,29 @@ pub fn timeout() -> Duration {
 }
 
 /// The failure of a wait for `what`.
+#[track_caller]
 pub fn timed_out(what: &str) -> anyhow::Error {
     timed_out_after(what, timeout())
 }
 
+#[track_caller]
 fn timed_out_after(what: &str, limit: Duration) -> anyhow::Error {
     let message = format!("expected {what}, but waited {limit:?} in vain");
-    Failure {
+    super::check::failed(Failure {
         signature: format!("timed out waiting for {what}"),
         message,
-    }
-    .into()
+    })
 }
 
 /// Asks `probe` until it has a value, for conditions that nothing signals.
+#[track_caller]
 pub fn until<T>(what: &str, probe: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     until_within(what, timeout(), probe)
 }
 
 /// Waits until the kernel has done all that it can do without a timer. Packets have then arrived,
 /// if they ever do. No other thread of the test may be at work.
+#[track_caller]
 pub fn until_idle() -> Result<()> {
     until("the kernel to fall idle", || {
         Ok(crate::sys::scheduler::others_are_idle()?.then_some(()))
@@ -47,6 +50,7 @@ pub fn until_idle() -> Result<()> {
 }
 
 /// [`until`], for a value that should become `expected`. A failure shows the last one.
+#[track_caller]
 pub fn until_eq<T: PartialEq + std::fmt::Debug>(
     what: &str,
     mut probe: impl FnMut() -> Result<T>,
@@ -59,6 +63,7 @@ pub fn until_eq<T: PartialEq + std::fmt::Debug>(
 }
 
 /// [`until`], for something that is slow by nature.
+#[track_caller]
 pub fn until_within<T>(
     what: &str,
     limit: Duration,
@@ -82,6 +87,7 @@ pub fn until_within<T>(
 
 /// Checks that a timer of the kernel, which has just started, brings `what` after `due_ms`.
 /// `comes_within` waits for that event, for at most the time that it is given.
+#[track_caller]
 pub fn expect_timer(
     what: &str,
     due_ms: RangeInclusive<u64>,

@@ -43,9 +43,12 @@ pub fn run(job: &Job, channel: &Channel) -> Result<Outcome> {
         let line = String::from_utf8_lossy(&line?).into_owned();
         match Record::decode(&line).map(|record| record.event) {
             Ok(Event::End(outcome)) => reported = Some(outcome),
-            Ok(event @ (Event::Observed(_) | Event::Subtest(..) | Event::TearDown(_))) => {
-                channel.send(event)
-            }
+            Ok(
+                event @ (Event::Observed(_)
+                | Event::Subtest(..)
+                | Event::TearDown(_)
+                | Event::Captured(..)),
+            ) => channel.send(event),
             _ if !line.is_empty() && lines < MAX_OUTPUT_LINES => {
                 lines += 1;
                 channel.send(Event::Output(line));

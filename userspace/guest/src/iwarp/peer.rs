@@ -51,6 +51,7 @@ impl Peer {
         }
     }
 
+    #[track_caller]
     pub fn expect_startup(&self, expected: Startup) -> Result<()> {
         let expected = expected.encode();
         let (header, data) = expected.split_at(Startup::HEADER_LEN);
@@ -89,11 +90,13 @@ impl Peer {
         Ok(Segment(frame[2..2 + len].into()))
     }
 
+    #[track_caller]
     pub fn expect(&self, expected: Segment) -> Result<()> {
         expect_bytes("the segment", &self.receive()?.0, &expected.0)
     }
 
     /// Checks that `data` comes in segments, each with the `header` for its offset. Returns how many.
+    #[track_caller]
     pub fn expect_message(&self, data: &[u8], header: impl Fn(usize) -> Segment) -> Result<usize> {
         let (mut offset, mut count) = (0, 0);
         while offset < data.len() {
@@ -125,6 +128,7 @@ impl Peer {
     }
 
     /// Checks that siw gives this `cause`, and closes the connection.
+    #[track_caller]
     pub fn expect_terminate(&self, cause: Cause) -> Result<()> {
         // siw has that word as a bit field. This is a known issue, which `iwarp.refusals.layout` shows,
         // and which would otherwise hide every cause.
@@ -148,6 +152,7 @@ impl Peer {
         )? > 0)
     }
 
+    #[track_caller]
     pub fn expect_silence(&self) -> Result<()> {
         wait::until_idle()?;
         expect_that(
@@ -157,6 +162,7 @@ impl Peer {
         )
     }
 
+    #[track_caller]
     pub fn expect_closed(&self) -> Result<()> {
         let got = (&self.stream).read(&mut [0]).map_err(|error| error.kind());
         expect_that(

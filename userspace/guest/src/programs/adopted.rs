@@ -2,7 +2,7 @@
 
 //! The fixture of suites that others wrote. Each has a guest to itself, so nothing is torn down.
 
-use super::{enter_host_root, install_modules};
+use super::take_over_guest;
 use crate::devices::wire::{OWN_MAC, PEER_MAC};
 use crate::devices::{link, nldev};
 use crate::harness::fixture::Fixture;
@@ -50,7 +50,7 @@ impl Adopted {
 
 impl Fixture for Adopted {
     fn set_up(job: &Job) -> Result<Self> {
-        let (given, config) = (std::fs::read(paths::GIVEN)?, sys::read_text(paths::CONFIG)?);
+        let given = std::fs::read(paths::GIVEN)?;
         let paths = given
             .split(|&byte| byte == 0)
             .filter(|path| !path.is_empty());
@@ -61,7 +61,6 @@ impl Fixture for Adopted {
         if job.device.is_some() {
             adopted.add_device()?;
         }
-        enter_host_root()?;
-        install_modules(&config).map(|()| adopted)
+        take_over_guest().map(|()| adopted)
     }
 }

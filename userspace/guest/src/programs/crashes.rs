@@ -22,6 +22,7 @@ impl Crashes {
     }
 
     /// Checks that there has been none.
+    #[track_caller]
     pub fn expect_none(mut self) -> Result<()> {
         let crash = self
             .log

@@ -13,7 +13,7 @@ pub use adopted::Adopted;
 pub use crashes::Crashes;
 pub use modules::install_modules;
 pub use opensm::OpenSm;
-pub use root::{enter_host_root, release_namespaces};
+pub use root::{MODPROBE, enter_host_root, modprobe, release_namespaces, take_over_guest};
 
 use crate::harness::check::{Failure, HarnessError, verdict};
 use crate::harness::wait;

@@ -39,5 +39,7 @@ pub fn install_modules(config: &str) -> Result<()> {
             .collect::<String>(),
     )?;
     fs::write(to.join("modules.order"), "")?;
-    super::run("depmod", "").map(drop)
+    // Without kmod there is no modprobe to need the index.
+    let _ = super::run("depmod", "");
+    Ok(())
 }

@@ -9,6 +9,8 @@ use std::ffi::CString;
 use std::fs;
 
 const ROOT: &str = "/host/root";
+/// A link to this program, which then runs [`modprobe`].
+pub const MODPROBE: &str = "/modprobe";
 
 /// Makes it the root of this process. It is mounted once for the whole guest, so that its page
 /// cache serves every test.
@@ -17,7 +19,34 @@ pub fn enter_host_root() -> Result<()> {
     if !fs::exists(format!("{ROOT}/proc/self"))? {
         assemble()?;
     }
-    std::os::unix::fs::chroot(ROOT)
+    change_root(ROOT)
+}
+
+/// [`enter_host_root`] for a process that has the guest to itself. A process that enters a mount
+/// namespace then finds the same root, and modules are loaded as on any machine.
+pub fn take_over_guest() -> Result<()> {
+    let config = crate::sys::read_text(rdmatest_protocol::paths::CONFIG)?;
+    crate::sys::module::folder();
+    assemble()?;
+    std::os::unix::fs::symlink(rdmatest_protocol::paths::NATIVE, MODPROBE)?;
+    crate::sys::write_text("/proc/sys/kernel/modprobe", MODPROBE)?;
+    mount_bind_recursive(ROOT, "/").context("mount the new root")?;
+    // Only `..` leads from our root to what is mounted over it.
+    change_root("/..")?;
+    super::install_modules(&config)
+}
+
+/// The kernel calls this in init's root, for a module that it needs.
+pub fn modprobe(arguments: &[String]) -> Result<()> {
+    change_root("/..")?;
+    Err(
+        std::os::unix::process::CommandExt::exec(super::command("modprobe", "").args(arguments))
+            .into(),
+    )
+}
+
+fn change_root(to: &str) -> Result<()> {
+    std::os::unix::fs::chroot(to)
         .and_then(|()| std::env::set_current_dir("/"))
         .context("chroot")
 }

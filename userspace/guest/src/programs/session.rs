@@ -2,7 +2,7 @@
 
 //! The guest's end of `exec` and `shell`: one command, with its streams framed on a virtio port.
 
-use super::{OpenSm, PATH, enter_host_root};
+use super::{OpenSm, PATH, take_over_guest};
 use crate::devices::{fabric, ipoib, link, rxe};
 use crate::harness::wait;
 use crate::sys::{self, process};
@@ -38,6 +38,12 @@ pub fn open_port() -> Result<File> {
 /// Makes rxe0, and simulated adapters whose IPoIB interfaces are up. Returns OpenSM, if that is the `manager`.
 pub fn add_devices(adapters: u8, manager: Manager) -> Result<Option<OpenSm>> {
     rxe::add()?;
+    // Recipes take GID 0, which works only if the interface has that address.
+    let first = sys::read_text(format!(
+        "/sys/class/infiniband/{}/ports/1/gids/0",
+        rxe::NAME
+    ))?;
+    link::add_address(rxe::CARRIER, first.parse()?, 64)?;
     (0..adapters)
         .try_for_each(|adapter| fabric::control(Control::Add(adapter, Limits::DEFAULT)))?;
     let opensm = match manager {
@@ -60,14 +66,15 @@ pub fn run() -> Result<()> {
     let session = Session::decode(&fs::read(paths::SESSION)?)?;
     let port = open_port()?;
 
-    enter_host_root()?;
+    let one_output = fs::exists(paths::ONE_OUTPUT)?;
+    take_over_guest()?;
     let _opensm = add_devices(session.adapters, session.manager)?;
 
     let link = Link {
         sender: Mutex::new(port.try_clone()?),
         receiver: port,
     };
-    let code = link.relay(&session)?;
+    let code = link.relay(&session, one_output)?;
     link.send(&Frame::Exit(code))?;
     // The host hangs up once it has everything. Until then QEMU may still hold some of it.
     poll(&mut [PollFd::new(&link.receiver, PollFlags::HUP)], None)?;
@@ -88,7 +95,7 @@ impl Link {
     }
 
     /// Returns the command's exit code, as a shell would.
-    fn relay(&self, session: &Session) -> Result<u8> {
+    fn relay(&self, session: &Session, one_output: bool) -> Result<u8> {
         let mut command = command(session)?;
         let (input, outputs): (OwnedFd, Vec<(OwnedFd, Framer)>) = match session.terminal {
             Some(size) => {
@@ -99,6 +106,12 @@ impl Link {
                 let (stdin, input) = io::pipe()?;
                 let (output, stdout) = io::pipe()?;
                 let (errors, stderr) = io::pipe()?;
+                // Two pipes would let the streams overtake each other.
+                let stderr = if one_output {
+                    stdout.try_clone()?
+                } else {
+                    stderr
+                };
                 command
                     .stdin(Stdio::from(stdin))
                     .stdout(stdout)

@@ -28,11 +28,13 @@ impl Manager {
     }
 
     /// Waits for a message, and checks its kind.
+    #[track_caller]
     pub fn expect<M: Message>(&self) -> Result<M> {
         self.expect_with().map(|(message, _)| message)
     }
 
     /// The same, with its private data.
+    #[track_caller]
     pub fn expect_with<M: Message>(&self) -> Result<(M, Vec<u8>)> {
         let bytes = self.0.receive()?.transport;
         expect_that(
@@ -64,6 +66,7 @@ impl Manager {
     }
 
     /// Sends `message`, and checks that nothing is answered.
+    #[track_caller]
     pub fn expect_ignored(&self, message: impl Message) -> Result<()> {
         self.send(message)?;
         self.0.expect_silence()

@@ -4,6 +4,7 @@
 //! one driver would agree on.
 
 mod datagram;
+pub mod history;
 mod manager;
 pub mod packet;
 mod peer;
@@ -13,7 +14,7 @@ pub use manager::Manager;
 pub use packet::Packet;
 pub use peer::Peer;
 
-fn encode<T: ib_wire::Layout>(header: &T) -> Vec<u8> {
+pub fn encode<T: ib_wire::Layout>(header: &T) -> Vec<u8> {
     let mut bytes = vec![0; T::LEN];
     header.encode(&mut bytes);
     bytes

@@ -2,7 +2,7 @@
 
 //! The far end of one QP of rxe, on a packet socket.
 
-use super::{Datagram, Packet, encode};
+use super::{Datagram, Packet, encode, history};
 use crate::devices::wire::{Network, OWN_MAC, PEER_MAC};
 use crate::harness::check::{expect_bytes, expect_eq, expect_that};
 use crate::harness::wait;
@@ -78,7 +78,9 @@ impl Peer {
     }
 
     pub fn send(&self, packet: Packet) -> Result<()> {
-        self.send_bytes(self.datagram(&packet).encode())
+        let datagram = self.datagram(&packet);
+        history::record(true, &datagram);
+        self.send_bytes(datagram.encode())
     }
 
     /// Sends an IP packet.
@@ -132,6 +134,7 @@ impl Peer {
         let (datagram, (covered, icrc)) = Datagram::decode(bytes)
             .zip(bytes.split_last_chunk())
             .context("another frame")?;
+        history::record(false, &datagram);
         Ok((datagram, *icrc, Datagram::icrc(covered)))
     }
 
@@ -152,6 +155,7 @@ impl Peer {
     }
 
     /// Waits for a packet, and checks that it is `expected`. It may ask for an ACK in any case.
+    #[track_caller]
     pub fn expect(&self, expected: Packet) -> Result<Datagram> {
         let datagram = self.receive()?;
         let (bth, body) = datagram.transport.split_at(Bth::LEN);
@@ -180,6 +184,7 @@ impl Peer {
         self.expect(answer).map(drop)
     }
 
+    #[track_caller]
     pub fn expect_silence(&self) -> Result<()> {
         wait::until_idle()?;
         let heard = self

@@ -5,7 +5,7 @@
 use super::Id;
 use super::abi::{Event, command};
 use crate::harness::check::expect_eq;
-use crate::harness::wait;
+use crate::harness::{sweep, wait};
 use crate::record::Record;
 use crate::sys::{Errno, Mapping};
 use anyhow::{Context, Result};
@@ -28,7 +28,7 @@ impl Channel {
             .write(true)
             .custom_flags(libc::O_NONBLOCK);
         Ok(Self {
-            file: options.open("/dev/infiniband/rdma_cm")?,
+            file: sweep::step(|| options.open("/dev/infiniband/rdma_cm"))?,
             scratch: Mapping::new(1024)?,
         })
     }
@@ -40,7 +40,8 @@ impl Channel {
 
     pub fn write(&self, command: u32, request: &[u8], reply_len: usize) -> Result<Vec<u8>, Errno> {
         let header = (command, request.len() as u16, reply_len as u16);
-        rustix::io::write(&self.file, &[&header.bytes(), request].concat())?;
+        let bytes = [&header.bytes(), request].concat();
+        sweep::step(|| rustix::io::write(&self.file, &bytes))?;
         Ok(self.scratch.read(0..reply_len))
     }
 
@@ -72,6 +73,7 @@ impl Channel {
     }
 
     /// Waits for the next event, and checks its kind, its status and its cookie.
+    #[track_caller]
     pub fn expect(&self, kind: u32, status: i32, cookie: u64) -> Result<Event> {
         if !self.has_event_within(wait::timeout())? {
             return Err(wait::timed_out(&format!("event {kind}")));
@@ -88,6 +90,7 @@ impl Channel {
         Ok(event)
     }
 
+    #[track_caller]
     pub fn expect_no_more(&self) -> Result<()> {
         wait::until_idle()?;
         let event = self.call(command::GET_EVENT, self.reply());

@@ -26,16 +26,19 @@ fn storage(address: &[u8]) -> (u16, [u8; 128]) {
 
 impl Id<'_> {
     /// Waits for the channel's next event, which must be this id's.
+    #[track_caller]
     pub fn expect_with(&self, kind: u32, status: i32) -> Result<Event> {
         let event = self.channel.expect(kind, status, self.cookie)?;
         expect_eq("id of the event", event.id, self.number).map(|()| event)
     }
 
+    #[track_caller]
     pub fn expect(&self, kind: u32) -> Result<Event> {
         self.expect_with(kind, 0)
     }
 
     /// Waits for a request to this listener. Returns the id that the kernel has made for it too.
+    #[track_caller]
     pub fn expect_request(&self) -> Result<(Self, Event)> {
         let event = self
             .channel

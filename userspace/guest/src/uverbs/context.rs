@@ -6,7 +6,7 @@ use super::Provider;
 use super::abi::command;
 use super::method::{self, Attribute, object};
 use crate::harness::check::expect_eq;
-use crate::harness::wait;
+use crate::harness::{sweep, wait};
 use crate::record::Record;
 use crate::sys::{self, Errno, Mapping, raw_io};
 use anyhow::{Context as _, Result};
@@ -47,10 +47,8 @@ impl Context {
 
     /// Opens the file, and gets no context yet.
     pub fn without_context(device: &str, interface: Interface) -> Result<Self> {
-        let file = File::options()
-            .read(true)
-            .write(true)
-            .open(Self::path(device)?);
+        let path = Self::path(device)?;
+        let file = sweep::step(|| File::options().read(true).write(true).open(path));
         Ok(Self {
             file: file.context("open the uverbs device")?,
             provider: if device.starts_with("siw") {
@@ -178,7 +176,7 @@ impl Context {
     }
 
     fn write<R: Record>(&self, command: &[u8]) -> Result<R, Errno> {
-        rustix::io::write(&self.file, command)?;
+        sweep::step(|| rustix::io::write(&self.file, command))?;
         Ok(R::parse(&self.scratch.read(0..R::LEN)))
     }
 
@@ -196,6 +194,7 @@ impl Context {
             .collect())
     }
 
+    #[track_caller]
     pub fn expect_events(&self, expected: &[(u64, u32)]) -> Result<()> {
         expect_eq("asynchronous events", &self.events()?[..], expected)
     }

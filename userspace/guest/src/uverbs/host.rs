@@ -81,6 +81,7 @@ impl Cq {
     }
 
     /// Waits for the next completion, and checks whose it is and how it ended.
+    #[track_caller]
     pub fn expect(&self, id: u64, status: Status) -> Result<Completion> {
         let got = self.next()?;
         expect_eq("completed request", got.id, id)?;
@@ -93,6 +94,7 @@ impl Cq {
     }
 
     /// [`Cq::expect`] for a success.
+    #[track_caller]
     pub fn expect_done(&self, id: u64, opcode: u32, len: usize) -> Result<Completion> {
         let got = self.expect(id, Status::Success)?;
         expect_eq(
@@ -103,6 +105,7 @@ impl Cq {
         Ok(got)
     }
 
+    #[track_caller]
     pub fn expect_no_more(&self) -> Result<()> {
         wait::until_idle()?;
         let more = self.queue.pop().map(|got| (got.id, got.status));
@@ -214,6 +217,7 @@ impl Host {
     }
 
     /// Checks that `bytes` are at `offset`, and that the eight after them are still zero.
+    #[track_caller]
     pub fn expect_memory(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         let got = self.memory.read(offset..offset + bytes.len() + 8);
         expect_bytes("the memory", &got, &[bytes, &[0; 8]].concat())

@@ -4,6 +4,7 @@
 
 use super::Context;
 use super::abi::{CreateCq, CreateQp, RegisterRegion, command};
+use crate::harness::sweep;
 use crate::record::Record;
 use crate::sys::{Errno, raw_io};
 use Attribute::{Constant, Handle, In, New, Out};
@@ -97,7 +98,7 @@ impl Context {
             (*id, len as u16, data)
         }));
         let mut argument = self.argument(object, method, &entries);
-        raw_io::ioctl(&self.file, IOCTL, &mut argument)?;
+        sweep::step(|| raw_io::ioctl(&self.file, IOCTL, &mut argument))?;
         let data = argument[24..]
             .chunks(16)
             .map(|entry| u64::parse(&entry[8..]));

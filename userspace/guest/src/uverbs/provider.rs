@@ -4,6 +4,7 @@
 
 use super::abi::{Completion, Sge};
 use super::{Context, Work, rxe, siw};
+use crate::harness::sweep;
 use crate::sys::Errno;
 use anyhow::Result;
 
@@ -38,9 +39,10 @@ pub trait Queue {
 impl Context {
     /// Maps the queue that the driver's part of a `reply` describes.
     pub fn map(&self, role: Role, reply: &[u8]) -> Result<Box<dyn Queue>, Errno> {
+        let file = &self.file;
         Ok(match self.provider {
-            Provider::Rxe => Box::new(rxe::Ring::map(&self.file, role, reply)?),
-            Provider::Siw => Box::new(siw::Slots::map(&self.file, role, reply)?),
+            Provider::Rxe => Box::new(sweep::step(|| rxe::Ring::map(file, role, reply))?),
+            Provider::Siw => Box::new(sweep::step(|| siw::Slots::map(file, role, reply))?),
         })
     }
 }

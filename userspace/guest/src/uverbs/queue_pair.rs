@@ -119,6 +119,7 @@ impl<'a> Qp<'a> {
             .context("QUERY_QP")
     }
 
+    #[track_caller]
     pub fn expect_state(&self, state: u8) -> Result<()> {
         wait::until_eq(
             "state of the QP",

@@ -3,11 +3,12 @@
 //! The commands and their arguments.
 
 use super::options::{Formats, KernelArgs, ResultArgs, SelectionArgs, Targets, TestArgs};
-use super::values::parse_scale;
+use super::values::{parse_scale, parse_stop};
 use crate::kernel::source::package::Version;
 use crate::model::target::Flavour;
 use crate::protocol::Side;
 use crate::protocol::session::Manager;
+use crate::runner::debugger::Stop;
 use clap::builder::ArgPredicate;
 use clap::{Args, Parser, Subcommand, value_parser};
 use std::ffi::OsString;
@@ -29,6 +30,11 @@ pub enum Command {
     /// Boot the guest of a saved result again, and run it up to that result
     #[command(after_help = "Exit code: 0 the test passed, 1 it failed, 2 no verdict.")]
     Replay(Box<ReplayArgs>),
+    /// Build and test a mailed series, and print a reply to it
+    #[command(
+        after_help = "Exit code: 0 green, 1 a patch is at fault, 2 no verdict or not tested.\nKbuild runs a series' code on this host, with your rights."
+    )]
+    Review(Box<ReviewArgs>),
     /// Make a bundle that `run --bundle` runs on a host with only QEMU
     Build(Box<BuildArgs>),
     /// Merge and convert saved results
@@ -83,7 +89,7 @@ pub enum Command {
         #[arg(long, short = 'n')]
         dry_run: bool,
     },
-    /// Steps of ci/test and ci/bench. They may change in any release.
+    /// Steps of ci/test, ci/bench and --gdb. They may change in any release.
     #[command(subcommand, hide = true)]
     Dev(Dev),
 }
@@ -94,6 +100,8 @@ pub enum Dev {
     ClippyModules(KernelArgs),
     /// Build the kernel in its mirror, and print the make command for that
     MakeCommand(KernelArgs),
+    /// Print gdb's commands for the modules that a guest's console names
+    GdbModules { log: PathBuf },
     /// Make the initramfs of a bare boot in DIR, and print the command that boots it
     BareBoot {
         dir: PathBuf,
@@ -132,8 +140,11 @@ pub struct RunArgs {
     /// Test every commit after the base too
     #[arg(long, requires = "base", conflicts_with = "bundle")]
     pub each: bool,
+    /// Then boot the first test, or the first that failed, again for gdb, and stop it there
+    #[arg(long, value_name = "start|failure", num_args = 0..=1, require_equals = true, default_missing_value = "failure", value_parser = parse_stop, conflicts_with_all = ["base", "real_time", "coverage"])]
+    pub gdb: Option<Stop>,
     /// Run the kernels that `build` put into FILE [default targets and flavours: all that it has]
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["tree", "version", "commit", "patch", "kconfig", "make", "coverage"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["tree", "version", "commit", "patch", "apply", "kconfig", "make", "coverage"])]
     pub bundle: Option<PathBuf>,
     #[command(flatten)]
     pub formats: Formats,
@@ -157,13 +168,41 @@ pub struct ReplayArgs {
     /// Choose this repetition of a run with --repeat
     #[arg(long, value_name = "N")]
     pub iteration: Option<u32>,
+    /// Wait for gdb, and stop the test at its start or at its failure
+    #[arg(long, value_name = "start|failure", num_args = 0..=1, require_equals = true, default_missing_value = "failure", value_parser = parse_stop)]
+    pub gdb: Option<Stop>,
     /// Take the kernel that `build` put into FILE
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["tree", "version", "commit", "patch", "kconfig", "make"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["tree", "version", "commit", "patch", "apply", "kconfig", "make"])]
     pub bundle: Option<PathBuf>,
     #[command(flatten)]
     pub kernel: KernelArgs,
     #[command(flatten)]
     pub results: ResultArgs,
+}
+
+#[derive(Args)]
+#[command(mut_arg("apply", |arg| arg.help("A patch that the series needs under it (repeatable)")))]
+pub struct ReviewArgs {
+    /// An mbox, a patch, a folder of either, - for standard input, or a range such as A..B
+    pub series: PathBuf,
+    #[command(flatten)]
+    pub selection: SelectionArgs,
+    /// Apply it to the tree as that is, whatever its base-commit says
+    #[arg(long)]
+    pub ignore_base: bool,
+    /// The name for the reply's Tested-by [default: git's user]
+    #[arg(long, value_name = "NAME")]
+    pub tested_by: Option<String>,
+    /// Write the reply to a file too
+    #[arg(long, value_name = "FILE")]
+    pub reply: Option<PathBuf>,
+    /// Write one web page, with the diff coloured by what ran
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub kernel: KernelArgs,
+    #[command(flatten)]
+    pub test: TestArgs,
 }
 
 #[derive(Args)]
@@ -286,7 +325,9 @@ pub struct SessionArgs {
     pub kernel: KernelArgs,
     #[command(flatten)]
     pub fabric: FabricArgs,
-
+    /// CPUs of the guest
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=8))]
+    pub cpus: u8,
     /// Multiply the time limits of the guest's set-up, for slow hosts
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
     pub timeout_scale: f64,

@@ -57,7 +57,7 @@ pub fn main() -> ExitCode {
 fn usage_error(words: &[OsString]) -> u8 {
     if words
         .get(1)
-        .is_some_and(|command| command == "run" || command == "replay")
+        .is_some_and(|command| command == "run" || command == "replay" || command == "review")
     {
         outputs::clear_after_usage_error(words);
     }

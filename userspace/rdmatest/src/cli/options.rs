@@ -45,6 +45,9 @@ pub struct KernelArgs {
     /// A build fix for each commit that is checked out and that it fits (repeatable)
     #[arg(long, value_name = "FILE")]
     pub patch: Vec<PathBuf>,
+    /// Test the tree with this patch on top, and leave its files alone (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub apply: Vec<PathBuf>,
     #[command(flatten)]
     pub targets: Targets,
     /// The kernel's configuration (repeatable)
@@ -110,6 +113,9 @@ pub struct ResultArgs {
     /// Leave our known issues out, as for a kernel that has their patches
     #[arg(long)]
     pub no_known_issues: bool,
+    /// Save the packets of each test beside its console, for Wireshark
+    #[arg(long)]
+    pub pcap: bool,
     /// Write the results as JSON
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
@@ -136,6 +142,9 @@ pub struct Formats {
     /// Write a summary of 72 columns, for a mail
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
+    /// Write one web page that needs no network
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
 }
 
 impl SelectionArgs {
@@ -154,6 +163,7 @@ impl KernelArgs {
             version: self.version.clone(),
             commit: self.commit.clone(),
             patches: self.patch.clone(),
+            applied: self.apply.clone(),
             targets: self.targets.names.clone(),
             flavours: self.flavours.clone(),
             kconfig: self.kconfig.clone(),
@@ -166,7 +176,11 @@ impl KernelArgs {
 
     /// The files that it names to be read.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        self.patch.iter().chain(&self.kconfig).map(PathBuf::as_path)
+        self.patch
+            .iter()
+            .chain(&self.apply)
+            .chain(&self.kconfig)
+            .map(PathBuf::as_path)
     }
 }
 
@@ -210,6 +224,7 @@ impl TestArgs {
             cpus: self.cpus,
             duration: self.duration,
             timeout_scale: self.timeout_scale,
+            pcap: self.results.pcap,
             given: self.given()?,
             output: self.results.output.clone(),
         })

@@ -9,7 +9,7 @@ use super::options::{Formats, KernelArgs, ResultArgs};
 use crate::host::{files, interrupt};
 use crate::kernel::source::reports;
 use crate::model::results::Results;
-use crate::report::{junit, kcidb, ktap, summary};
+use crate::report::{html, junit, kcidb, ktap, summary};
 use crate::runner::{Logs, RESULTS, coverage};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
@@ -50,6 +50,7 @@ impl<'a> Paths<'a> {
             .writing("--junit", formats.junit.as_deref())
             .writing("--kcidb", formats.kcidb.as_deref())
             .writing("--summary", formats.summary.as_deref())
+            .writing("--html", formats.html.as_deref())
     }
 
     pub fn reading<P: AsRef<Path> + ?Sized + 'a>(
@@ -142,13 +143,15 @@ fn lock(folder: &Path) -> io::Result<File> {
 
 /// Empties the outputs of a `run` or `replay` whose `words` could not be parsed. Any other word may be an input.
 pub fn clear_after_usage_error(words: &[OsString]) {
-    const OPTIONS: [&str; 6] = [
+    const OPTIONS: [&str; 8] = [
         "--output",
         "--json",
         "--ktap",
         "--junit",
         "--kcidb",
         "--summary",
+        "--html",
+        "--reply",
     ];
     let is_option = |word: &[u8]| word.starts_with(b"-");
     let parts = words.iter().flat_map(|word| {
@@ -207,5 +210,6 @@ impl Outputs {
                 kcidb::write(to, results, &formats.kcidb_origin)
             }))
             .and(self.write("--summary", |to| summary::write(to, results)))
+            .and(self.write("--html", |to| html::write(to, results, None)))
     }
 }

@@ -4,6 +4,7 @@
 
 use crate::model::target::{Accel, Flavour};
 use crate::protocol::session::Manager;
+use crate::runner::debugger::Stop;
 use crate::workflow::exec::manager_name;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
@@ -81,6 +82,14 @@ pub fn parse_variable(text: &str) -> Result<String, &'static str> {
 pub fn parse_folder(text: &str) -> Result<(String, std::path::PathBuf), &'static str> {
     let (suite, folder) = text.split_once('=').ok_or("expected SUITE=DIR")?;
     Ok((suite.into(), folder.into()))
+}
+
+pub fn parse_stop(text: &str) -> Result<Stop, &'static str> {
+    match text {
+        "start" => Ok(Stop::Start),
+        "failure" => Ok(Stop::Failure),
+        _ => Err("expected start or failure"),
+    }
 }
 
 /// What KCIDB allows in an origin.

@@ -75,9 +75,13 @@ impl Bundle {
                     .join(path.file_name().unwrap_or_default()),
             )?;
         }
+        let mut modules = kernel.modules.clone();
         if kernel.config.has("RUST") {
-            builder.our_modules(&kernel)?.save(&dir.join("modules"))?;
+            let ours = builder.our_modules(&kernel)?;
+            ours.save(&dir.join("modules"))?;
+            modules.extend(ours);
         }
+        builder.symbols(&kernel, &modules, &dir.join("symbols"))?;
         for (_, abi) in builder.target.processes() {
             fs::copy(builder.driver(abi)?, dir.join(&abi.rust_target))?;
         }
@@ -158,6 +162,13 @@ impl Products for Part {
 
     fn driver(&self, abi: &Abi) -> Result<PathBuf, Error> {
         Ok(self.dir.join(&abi.rust_target))
+    }
+
+    fn symbols(&self, _: &Kernel, _: &ModuleSet, to: &Path) -> io::Result<()> {
+        fs::create_dir_all(to)?;
+        files::children(self.dir.join("symbols")).try_for_each(|file| {
+            fs::copy(&file, to.join(file.file_name().unwrap_or_default())).map(drop)
+        })
     }
 
     fn builder(&self) -> Option<&Builder<'_>> {

@@ -10,5 +10,6 @@ pub mod source;
 pub mod tools;
 mod workbench;
 
+pub use mirror::Mirror;
 pub use request::{Options, Request};
 pub use workbench::{Supplier, Workbench};

@@ -21,6 +21,8 @@ pub struct Options {
     pub commit: Option<String>,
     /// Build fixes for the commits that are checked out.
     pub patches: Vec<PathBuf>,
+    /// Changes on top of the tree.
+    pub applied: Vec<PathBuf>,
     /// Names, or `all`.
     pub targets: Vec<String>,
     pub flavours: Vec<Flavour>,
@@ -49,9 +51,16 @@ impl Request {
             options.patches.is_empty() || options.commit.is_some(),
             "--patch is for commits, and none is checked out; add --commit HEAD"
         );
-        let request = Self::check_for_commits(options)?;
+        let mut request = Self::check_tree(options)?;
         request.expect_patches()?;
-        Ok(request)
+        request.apply(&options.applied).map(|()| request)
+    }
+
+    /// Puts the patches in these `files` on top of its tree.
+    pub fn apply(&mut self, files: &[PathBuf]) -> Result<()> {
+        let patches: Result<Vec<_>, _> = files.iter().map(|path| Patch::load(path)).collect();
+        self.origin = self.origin.with(&patches.context("--apply")?);
+        Ok(())
     }
 
     /// A patch that is left out of the tree under test would give its verdict to another tree.
@@ -84,6 +93,14 @@ impl Request {
 
     /// For a command that checks out commits, with or without `--commit`.
     pub fn check_for_commits(options: &Options) -> Result<Self> {
+        ensure!(
+            options.applied.is_empty(),
+            "--apply is for one tree; `review` compares a tree with and without patches"
+        );
+        Self::check_tree(options)
+    }
+
+    fn check_tree(options: &Options) -> Result<Self> {
         let targets = Target::select(&options.targets)?;
         for target in targets.iter().filter(|_| options.accel == Accel::Kvm) {
             if let Some(why) = crate::host::kvm_obstacle(target.machine.kvm_host.as_deref()) {

@@ -76,11 +76,22 @@ pub struct Workbench<'a> {
 impl<'a> Workbench<'a> {
     /// Gets the tools that `request` needs, and the source at `origin`.
     pub fn set_up(cache: &'a Cache, request: &'a Request, origin: &Origin) -> Result<Self> {
+        Self::set_up_for(cache, request, || {
+            Source::open(cache, origin, request.options.offline)
+        })
+    }
+
+    /// The same for the source that `open` gives meanwhile.
+    pub fn set_up_for(
+        cache: &'a Cache,
+        request: &'a Request,
+        open: impl FnOnce() -> Result<Source, super::source::Error>,
+    ) -> Result<Self> {
         let options = &request.options;
         Toolchain::install_packages(cache, &request.targets, options.offline)?;
         let (tools, source) = std::thread::scope(|scope| {
             let tools = scope.spawn(|| Toolchain::set_up(cache, options.offline));
-            let source = Source::open(cache, origin, options.offline);
+            let source = open();
             (tools.join().expect("the set-up's thread panicked"), source)
         });
         let mut tools = tools?;

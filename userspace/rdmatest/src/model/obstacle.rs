@@ -61,6 +61,11 @@ impl Obstacle {
         })
     }
 
+    /// Whether a test that meets it has not run at all.
+    pub fn prevents_the_start(&self) -> bool {
+        !matches!(self, Self::Harness | Self::GuestLost | Self::Host)
+    }
+
     pub fn blame(&self) -> Blame {
         match self {
             Self::KernelBuild | Self::Boot(_) => Blame::Kernel,

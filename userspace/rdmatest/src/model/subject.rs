@@ -17,7 +17,7 @@ pub struct Description {
     pub commit: Option<String>,
     /// Whether tracked files differ from `commit`.
     pub dirty: Option<bool>,
-    /// The files of `--patch` that were applied.
+    /// The files of `--patch` and `--apply` that were applied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<PathBuf>,
     /// The hash of every source file.

@@ -148,6 +148,11 @@ impl Target {
         Self::select(&[name.into()]).unwrap().remove(0)
     }
 
+    /// The word size on one side of its kernel.
+    pub fn bits_of(&self, side: Side) -> u8 {
+        if side == Side::Compat { 32 } else { self.bits }
+    }
+
     /// Whether this host's own programs can run in its guests.
     pub fn runs_host_programs(&self) -> bool {
         self.machine.shares_host_root

@@ -15,7 +15,7 @@ const KINDS: [(Kind, &str); 4] = [
 ];
 
 /// Each failure and fix stands alone. The other changes share an entry with those that have their reason.
-fn groups(changes: &[Change]) -> Vec<Vec<&Change>> {
+pub(super) fn groups(changes: &[Change]) -> Vec<Vec<&Change>> {
     let key = |change: &'_ Change| {
         (
             change.kind,
@@ -33,7 +33,7 @@ fn groups(changes: &[Change]) -> Vec<Vec<&Change>> {
         .collect()
 }
 
-fn heading(group: &[&Change]) -> String {
+pub(super) fn heading(group: &[&Change]) -> String {
     let Change {
         kind,
         case,
@@ -71,7 +71,7 @@ fn titled(comparison: &Comparison) -> impl Iterator<Item = (Option<String>, &[Ch
     })
 }
 
-fn doubts(change: &Change) -> Vec<String> {
+pub(super) fn doubts(change: &Change) -> Vec<String> {
     let untested = change
         .untested
         .iter()

@@ -110,6 +110,11 @@ impl Serialize for Tests<'_> {
                 Status::Pass | Status::Xpass => "PASS",
                 Status::Skip | Status::Xfail => "SKIP",
                 Status::Fail => "FAIL",
+                Status::Error
+                    if Obstacle::of(result).is_some_and(|why| why.prevents_the_start()) =>
+                {
+                    "MISS"
+                }
                 Status::Error => "ERROR",
             };
             let build = build_id(self.run, result);

@@ -158,6 +158,14 @@ pub(super) fn details(text: &mut String, result: &TestResult) -> fmt::Result {
             "console:",
             result.log.as_ref().map(|log| log.display().to_string()),
         ),
+        (
+            "packets:",
+            result
+                .captures
+                .iter()
+                .map(|file| file.display().to_string())
+                .reduce(|all, file| all + " " + &file),
+        ),
         ("again:", result.rerun.clone()),
         ("replay:", result.replay.clone()),
     ];
@@ -165,6 +173,14 @@ pub(super) fn details(text: &mut String, result: &TestResult) -> fmt::Result {
         value.map_or(Ok(()), |value| {
             writeln!(text, "  {label:<11}{}", indented(&value))
         })?;
+    }
+    for (index, frame) in result.stack.iter().enumerate() {
+        writeln!(
+            text,
+            "  {:<11}{}",
+            if index == 0 { "stack:" } else { "" },
+            indented(&frame.to_string())
+        )?;
     }
     for lines in [&result.output, &result.report] {
         lines

@@ -2,7 +2,7 @@
 
 //! The commands that a report offers for a failure.
 
-use super::{Options, Runner};
+use super::{Given, Options, Runner};
 use crate::host::{process, text};
 use crate::model::results::TestResult;
 use crate::model::target::{Accel, Flavour};
@@ -27,6 +27,8 @@ impl Runner<'_> {
             ),
             option("--seed", [self.seed]),
             flag("--real-time", *real_time),
+            flag("--pcap", self.options.pcap),
+            self.options.given.iter().flat_map(Given::option).collect(),
             self.known_options(),
             option(
                 "--repeat",

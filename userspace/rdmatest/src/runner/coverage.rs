@@ -109,6 +109,11 @@ impl Coverage {
         }
     }
 
+    /// How often each line of code of a file ran. `None` if the file is not measured, or has no code.
+    pub fn of(&self, file: &str) -> Option<&BTreeMap<u32, u64>> {
+        self.files.get(file)
+    }
+
     pub fn summary(&self) -> CoverageSummary {
         let files = self
             .files

@@ -40,6 +40,14 @@ impl Given {
         check().with_context(|| format!("--script {}", path.display()))
     }
 
+    /// The option that names it.
+    pub(super) fn option(&self) -> [String; 2] {
+        match self.suite.as_str() {
+            SCRIPTS => ["--script".into(), self.path.display().to_string()],
+            suite => ["--from".into(), format!("{suite}={}", self.path.display())],
+        }
+    }
+
     pub fn folder(suite: &str, path: &Path) -> Result<Self> {
         let check = || {
             let takes_one =

@@ -8,13 +8,15 @@ use crate::host::{files, interrupt};
 use crate::kernel::tools;
 use crate::model::known_issues::KnownIssues;
 use crate::model::results::{Batch, GuestInfo, Status, TestResult};
-use crate::protocol::{Timing, paths};
+use crate::protocol::{Link, Timing, paths};
 use crate::runner::judge::{self, Judged, NoVerdict};
 use crate::runner::plan::{self, Case, Pace};
-use crate::runner::vm::{Boot, Engine, Guest, Launcher, Work};
+use crate::runner::vm::{Boot, Engine, FOR_EVER, Guest, Launcher, Work};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
+use tempfile::TempDir;
 
 /// Far below any test's limit, since a second of guest time can take the host several.
 const HEARTBEAT: Duration = Duration::from_secs(3);
@@ -142,11 +144,13 @@ impl<'a> Guests<'a> {
             let name = format!("guest-{}", numbers.next().unwrap_or_default());
             let log = self.folders.logs.join(format!("{name}.log"));
             let dump = self.folders.dumps.map(|dir| dir.join(name));
-            let ran = self.start(kind, left, dump, &log).and_then(|guest| {
-                let inputs = guest.inputs.clone();
-                batch.guests.push(GuestInfo { first, inputs });
-                self.watch(guest, left, kind)
-            });
+            let ran = self
+                .start(kind, left, dump, &log)
+                .and_then(|(guest, _socket)| {
+                    let inputs = guest.inputs.clone();
+                    batch.guests.push(GuestInfo { first, inputs });
+                    self.watch(guest, left, kind)
+                });
             let mut results = ran.unwrap_or_else(|why| {
                 let mut results = Vec::from_iter(left.iter().map(|case| why.result(case)));
                 // Once is enough for the boot's report.
@@ -179,6 +183,7 @@ impl<'a> Guests<'a> {
             cpus: kind.cpus,
             timeout_scale: options.timeout_scale,
             duration_s: options.duration.map(|duration| duration.as_secs()),
+            pcap: options.pcap,
             // A QEMU that cannot even say that will fail its guests too.
             qemu: tools::version(self.runner.cache, &qemu).unwrap_or_default(),
             cases: cases.iter().map(Case::entry).collect(),
@@ -192,7 +197,7 @@ impl<'a> Guests<'a> {
         cases: &[Case<'_>],
         dump: Option<PathBuf>,
         log: &Path,
-    ) -> Result<Guest, NoVerdict> {
+    ) -> Result<(Guest, Option<TempDir>), NoVerdict> {
         interrupt::check()?;
         // With one seed for all, a guest would repeat the luck of the one that it replaces.
         let seed = cases[0].seed(self.runner.seed ^ self.runner.variation << 32);
@@ -215,7 +220,15 @@ impl<'a> Guests<'a> {
             let given = self.runner.options.given_for(&cases[0].test.name);
             let list = given.flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat());
             work.files.push((paths::GIVEN, list.collect()));
+            let modules = self.launcher.payload.modules.names();
+            work.needs.manual_modules.extend(modules.map(String::from));
         }
+        work.files.extend(
+            self.runner
+                .options
+                .pcap
+                .then(|| (paths::CAPTURE, Vec::new())),
+        );
         work.files
             .extend(dump.as_ref().map(|_| (paths::COVERAGE, Vec::new())));
 
@@ -229,7 +242,43 @@ impl<'a> Guests<'a> {
             boot.engine = Engine::Deterministic(seed);
         }
         boot.programs.take_if(|_| !kind.host_programs);
-        Ok(self.launcher.start(&boot, work, log)?)
+        let debugged = self
+            .runner
+            .debugger
+            .and_then(|wish| Some((wish, cases.iter().find(|case| case.entry() == wish.entry)?)));
+        // Not in the cache: a socket's path has room for only 107 bytes.
+        let socket_dir = debugged
+            .map(|_| TempDir::with_prefix("rdmatest"))
+            .transpose()?;
+        if let Some(((wish, case), dir)) = debugged.zip(socket_dir.as_ref()) {
+            work.files.push((
+                paths::DEBUGGED,
+                case.job(self.runner.seed, self.pace).encode().into(),
+            ));
+            wish.prepare(boot.debugger.insert(dir.path().join("gdb")), log)?;
+        }
+        Ok((self.launcher.start(&boot, work, log)?, socket_dir))
+    }
+
+    /// A guest that gdb holds gives no sign of life.
+    fn limit(&self, usual: Duration) -> Duration {
+        self.runner.debugger.map_or(usual, |_| FOR_EVER)
+    }
+
+    fn save_captures(&self, case: &Case<'_>, captures: BTreeMap<Link, Vec<u8>>) -> Vec<PathBuf> {
+        let save = |(link, bytes): (Link, Vec<u8>)| {
+            let path = self.folders.logs.join(format!(
+                "{}.{}.pcap",
+                case.entry().replace(' ', "."),
+                link.name()
+            ));
+            let saved = files::write_atomically(&path, &bytes);
+            saved
+                .map(|()| path)
+                .map_err(|error| progress::note(format_args!("warning: {error}")))
+                .ok()
+        };
+        captures.into_iter().filter_map(save).collect()
     }
 
     /// An error means that no case was run.
@@ -240,7 +289,7 @@ impl<'a> Guests<'a> {
         kind: Kind,
     ) -> Result<Vec<TestResult>, NoVerdict> {
         let mut results = Vec::new();
-        judge::boot(&guest.watch_boot(self.launcher.boot_limit))?;
+        judge::boot(&guest.watch_boot(self.limit(self.launcher.boot_limit)))?;
         for case in cases {
             self.step.update(&format!(
                 "{}/{} {}",
@@ -248,13 +297,15 @@ impl<'a> Guests<'a> {
                 self.total,
                 case.test.name
             ));
-            let trace = guest.watch_job(case.silence_limit(self.pace));
+            let mut trace = guest.watch_job(self.limit(case.silence_limit(self.pace)));
+            let captures = self.save_captures(case, std::mem::take(&mut trace.captures));
             let console = kind.deterministic.then(|| trace.console.clone());
             let Judged {
-                result,
+                mut result,
                 subtests,
                 fit,
             } = judge::case(case, trace, &self.known);
+            result.captures = captures;
             self.finished.fetch_add(1, Relaxed);
             if matches!(result.status, Status::Fail | Status::Error) {
                 progress::note(format_args!(

@@ -2,9 +2,9 @@
 
 //! One target and flavour, from its builds to its results.
 
-use super::Runner;
 use super::guests::{Folders, Guests};
-use crate::host::interrupt;
+use super::{Runner, debugger, stack};
+use crate::host::{interrupt, progress};
 use crate::kernel::Supplier;
 use crate::kernel::builder::{ModuleSet, Products};
 use crate::kernel::tools::programs;
@@ -14,7 +14,7 @@ use crate::runner::coverage::Coverage;
 use crate::runner::judge::NoVerdict;
 use crate::runner::plan::{Case, Pace};
 use crate::runner::vm::{Engine, Launcher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 /// What came of one kernel.
@@ -219,18 +219,38 @@ impl<'a> Runner<'a> {
             let kvm = launcher.boot.engine == Engine::Kvm;
             info.accel = Some(if kvm { "kvm" } else { "tcg" }.into());
         }
-        let measuring = products.builder().filter(|builder| builder.extras.coverage);
+        let measuring = products.builder().filter(|builder| {
+            builder.extras.coverage && launcher.payload.kernel.config.has("GCOV_KERNEL")
+        });
         let dumps = measuring.map(|_| self.cache.scratch()).transpose()?;
 
         let cases = std::mem::take(&mut prepared.waiting);
         let kernel = &launcher.payload.kernel;
+        let export = |to: &Path| products.symbols(kernel, &launcher.payload.modules, to);
+        if self.debugger.is_some() {
+            export(&logs.join(debugger::SYMBOLS))?;
+        }
         let folders = Folders {
             logs: &logs,
             dumps: dumps.as_ref().map(AsRef::as_ref),
             tree: &tree,
         };
         let guests = Guests::new(self, &launcher, folders, self.pace(&cases[0]), &cases);
-        let (results, batches) = guests.run(&cases);
+        let (mut results, batches) = guests.run(&cases);
+        let has_stack = |result: &&mut TestResult| {
+            matches!(result.status, Status::Fail | Status::Error)
+                && !stack::places(&result.report).is_empty()
+        };
+        let mut crashed = Vec::from_iter(results.iter_mut().filter(has_stack));
+        if self.stacks && !crashed.is_empty() {
+            let add = |dir: tempfile::TempDir| {
+                export(dir.path()).and_then(|()| stack::add(&mut crashed, dir.path()))
+            };
+            // The verdict stands without them.
+            if let Err(error) = self.cache.scratch().and_then(add) {
+                progress::note(format_args!("warning: stacks get no lines: {error}"));
+            }
+        }
         prepared.tested.results.extend(results);
         prepared.tested.batches = batches;
         prepared.tested.coverage = measuring

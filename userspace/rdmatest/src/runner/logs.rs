@@ -61,6 +61,8 @@ impl Logs {
 fn is_log(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name == "config"
+        || name.ends_with(".fabric.pcap")
+        || name.ends_with(".wire.pcap")
         || name.ends_with(".log")
             && ["build", "guest-", "kvm"]
                 .iter()

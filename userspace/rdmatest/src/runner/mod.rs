@@ -4,12 +4,14 @@
 
 mod commands;
 pub mod coverage;
+pub mod debugger;
 mod given;
 mod guests;
 pub mod judge;
 mod kernel;
 mod logs;
 pub mod plan;
+mod stack;
 mod tree;
 pub mod vm;
 
@@ -44,6 +46,8 @@ pub struct Options {
     /// Of the tests that run for a chosen time.
     pub duration: Option<Duration>,
     pub timeout_scale: f64,
+    /// Saves the packets of each test.
+    pub pcap: bool,
     /// What the user has named for suites whose cases come from elsewhere.
     pub given: Vec<Given>,
     /// The folder for logs and results. By default it is a new one in the cache.
@@ -62,6 +66,9 @@ pub struct Runner<'a> {
     /// Runs the cases in their order, and not in the quickest one.
     pub in_order: bool,
     pub until: Until<'a>,
+    /// Gives the stacks of failures their files and lines.
+    pub stacks: bool,
+    pub debugger: Option<&'a debugger::Wish>,
 }
 
 /// When the guests of a kernel stop. The cases that are left get no result.
@@ -84,6 +91,8 @@ impl<'a> Runner<'a> {
             variation: 0,
             in_order: false,
             until: Until::End,
+            stacks: false,
+            debugger: None,
         }
     }
 
@@ -104,6 +113,7 @@ impl<'a> Runner<'a> {
             options.duration,
             options.timeout_scale,
             &options.given,
+            options.pcap,
         );
         embedded::extend_key(Key::default(), &[""])
             .with(format!("{chosen:?}"))

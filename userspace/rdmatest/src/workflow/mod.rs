@@ -7,6 +7,7 @@ pub mod bisect;
 pub mod exec;
 pub mod mutate;
 pub mod replay;
+pub mod review;
 pub mod run;
 mod series;
 mod supply;

@@ -11,6 +11,7 @@ use crate::model::known_issues::KnownIssues;
 use crate::model::results::{Batch, GuestInfo, Results, Status, TestResult};
 use crate::model::target::{Accel, Flavour, Target};
 use crate::protocol::Side;
+use crate::runner::debugger::{Stop, Wish};
 use crate::runner::plan::Case;
 use crate::runner::{self, Logs, Runner, Until};
 use anyhow::{Context, Result, ensure};
@@ -26,6 +27,9 @@ pub struct Options {
     pub kernel: kernel::Options,
     pub bundle: Option<PathBuf>,
     pub known: KnownIssues,
+    pub pcap: bool,
+    /// Where gdb is to stop the guest.
+    pub gdb: Option<Stop>,
     pub output: Option<PathBuf>,
 }
 
@@ -76,11 +80,19 @@ pub fn run(mut options: Options) -> Result<(Finished<Results>, Option<Likeness>)
         cpus: Some(batch.cpus),
         duration: batch.duration_s.map(Duration::from_secs),
         timeout_scale: batch.timeout_scale,
+        pcap: batch.pcap || options.pcap,
         given: Vec::new(),
         output: options.output,
     };
     let last = Batch::entry(wanted.test(), wanted.side, wanted.iteration);
+    let wish = options.gdb.map(|stop| Wish {
+        entry: last.clone(),
+        stop,
+        report: wanted.report.clone(),
+    });
     let runner = Runner {
+        stacks: true,
+        debugger: wish.as_ref(),
         in_order: true,
         until: Until::Case(&last),
         ..Runner::new(&cache, &request, &runner)
@@ -94,7 +106,10 @@ pub fn run(mut options: Options) -> Result<(Finished<Results>, Option<Likeness>)
     let likeness = again
         .results
         .first()
-        .filter(|result| result.status != Status::Error)
+        // Such a guest is not meant to be the same.
+        .filter(|result| {
+            result.status != Status::Error && wish.is_none() && (batch.pcap || !options.pcap)
+        })
         .and_then(|result| {
             Some(Likeness {
                 saved: wanted.clone(),

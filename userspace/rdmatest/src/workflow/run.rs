@@ -64,6 +64,7 @@ pub fn run(mut options: Options) -> Result<Finished<Results>> {
         .seed
         .or(base.as_ref().and_then(Base::seed))
         .unwrap_or(runner.seed);
+    runner.stacks = true;
     if options.fail_fast {
         runner.until = Until::Failure;
     }

@@ -3,7 +3,7 @@
 //! The fixture of the kernel side's IPoIB tests: the interface that they talk to.
 
 use super::{Host, Mode, TwoHosts};
-use crate::devices::fabric::{self, control};
+use crate::devices::fabric::control;
 use crate::devices::link;
 use crate::harness::fixture::Fixture;
 use crate::harness::wait;
@@ -56,10 +56,6 @@ impl Fixture for Subject {
         })?;
         TwoHosts::wait_for(&[&host])?;
         Ok(Self { host, driver })
-    }
-
-    fn explain(&self) {
-        fabric::print_traffic();
     }
 
     fn tear_down(self) -> Result<()> {

@@ -190,6 +190,7 @@ impl Flow {
     }
 
     /// Checks that these are the next to arrive.
+    #[track_caller]
     pub fn expect(&self, payloads: &[Vec<u8>]) -> Result<()> {
         payloads.iter().try_for_each(|payload| {
             let got = receive(&self.receiver, wait::timeout())?
@@ -204,6 +205,7 @@ impl Flow {
     }
 
     /// Checks that nothing more has arrived once the kernel is idle.
+    #[track_caller]
     pub fn expect_no_more(&self) -> Result<()> {
         wait::until_idle()?;
         expect_eq(

@@ -3,7 +3,7 @@
 //! The fixture of most IPoIB tests.
 
 use super::{Host, Mode};
-use crate::devices::fabric::{self, control};
+use crate::devices::fabric::control;
 use crate::devices::link;
 use crate::harness::fixture::Fixture;
 use crate::harness::wait;
@@ -22,10 +22,6 @@ pub struct TwoHosts {
 impl Fixture for TwoHosts {
     fn set_up(_: &Job) -> Result<Self> {
         Self::new("")
-    }
-
-    fn explain(&self) {
-        fabric::print_traffic();
     }
 
     /// The simulator reports every object that is left at removal, which fails the test.

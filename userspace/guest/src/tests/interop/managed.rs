@@ -42,10 +42,6 @@ impl<F: Fixture> Fixture for WithPrograms<F> {
         Ok(Self(inner, Crashes::watch()?))
     }
 
-    fn explain(&self) {
-        self.0.explain();
-    }
-
     fn tear_down(self) -> Result<()> {
         self.1.expect_none().and(self.0.tear_down())
     }

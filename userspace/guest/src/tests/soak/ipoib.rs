@@ -48,10 +48,6 @@ impl Fixture for Soak {
         })
     }
 
-    fn explain(&self) {
-        self.net.explain();
-    }
-
     fn tear_down(self) -> Result<()> {
         self.net.tear_down()
     }

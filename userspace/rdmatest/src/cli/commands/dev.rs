@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! `dev`: steps of `ci/test` and `ci/bench` that need a built kernel.
+//! `dev`: steps of `ci/test`, `ci/bench` and `--gdb`.
 
 use crate::cli::arguments::Dev;
 use crate::cli::options::KernelArgs;
@@ -18,6 +18,9 @@ pub fn run(step: &Dev) -> Result<()> {
     match step {
         Dev::ClippyModules(kernel) => clippy_modules(kernel),
         Dev::MakeCommand(kernel) => make_command(kernel),
+        Dev::GdbModules { log } => Ok(super::print(&crate::runner::debugger::module_commands(
+            log,
+        )?)?),
         Dev::BareBoot { dir, kernel } => bare_boot(dir, kernel),
     }
 }

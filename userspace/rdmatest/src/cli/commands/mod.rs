@@ -13,6 +13,7 @@ mod list;
 mod mutate;
 mod replay;
 mod report;
+mod review;
 mod run;
 mod source;
 
@@ -30,6 +31,7 @@ pub fn run(command: Command) -> Result<u8> {
         Command::BisectStep(args) => return bisect::step(&args),
         Command::Run(args) => run::run(&args),
         Command::Replay(args) => replay::run(&args),
+        Command::Review(args) => review::run(&args),
         Command::Build(args) => build::run(&args).map(|()| Exit::Green),
         Command::Report(args) => report::run(&args),
         Command::Bisect(args) => bisect::run(&args),

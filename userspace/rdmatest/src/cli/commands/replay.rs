@@ -21,6 +21,8 @@ pub fn run(args: &ReplayArgs) -> Result<Exit> {
         kernel: args.kernel.options(),
         bundle: args.bundle.clone(),
         known: known.clone(),
+        pcap: args.results.pcap,
+        gdb: args.gdb,
         output: args.results.output.clone(),
     })?;
     let written = outputs.write_json(&found);

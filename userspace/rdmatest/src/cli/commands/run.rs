@@ -4,9 +4,13 @@
 
 use crate::cli::arguments::RunArgs;
 use crate::cli::outputs::Paths;
-use crate::model::results::Exit;
-use crate::report;
-use crate::workflow::{Finished, run};
+use crate::host::progress;
+use crate::model::results::{Exit, Status, TestResult};
+use crate::model::target::Accel;
+use crate::runner::RESULTS;
+use crate::runner::debugger::Stop;
+use crate::workflow::{Finished, replay, run};
+use crate::{kernel, report};
 use anyhow::Result;
 
 pub fn run(args: &RunArgs) -> Result<Exit> {
@@ -18,9 +22,14 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
         .claim()?;
     let runner = args.test.options()?;
     let known = runner.known.clone();
+    let mut kernel = args.kernel.options();
+    if args.gdb.is_some() {
+        // Nothing else can be replayed.
+        kernel.accel = Accel::Tcg;
+    }
     let Finished { found, logs, saved } = run::run(run::Options {
         selection: args.test.select(&args.selection)?,
-        kernel: args.kernel.options(),
+        kernel: kernel.clone(),
         runner,
         repeat: args.repeat,
         strict: args.strict,
@@ -32,5 +41,32 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
     })?;
     let written = outputs.write_all(&found, &args.formats);
     let printed = super::print(&report::text::render(&found, &known, Some(&logs.0)));
+    let is_wanted = |result: &&TestResult| match args.gdb {
+        Some(Stop::Start) => result.console.is_some(),
+        Some(Stop::Failure) => result.status == Status::Fail,
+        None => false,
+    };
+    if let Some(result) = found.results.iter().find(is_wanted) {
+        let debugged = replay::run(replay::Options {
+            saved: logs.0.join(RESULTS),
+            test: result.name.clone(),
+            side: Some(result.side),
+            iteration: Some(result.iteration),
+            kernel: kernel::Options {
+                targets: vec![result.target.clone()],
+                flavours: vec![result.flavour],
+                ..kernel
+            },
+            bundle: args.bundle.clone(),
+            known,
+            pcap: false,
+            gdb: args.gdb,
+            output: Some(logs.below("gdb").0),
+        });
+        // The run's verdict stands.
+        if let Err(error) = debugged {
+            progress::note(format_args!("error: --gdb: {error:#}"));
+        }
+    }
     super::conclude(found.exit(), saved.and(written).and(printed))
 }

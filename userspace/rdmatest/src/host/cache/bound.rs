@@ -22,6 +22,7 @@ const EVICTABLE: &[&str] = &[
     "mirrors",
     "kernels",
     "modules",
+    "symbols",
     "drivers",
     "runs",
 ];

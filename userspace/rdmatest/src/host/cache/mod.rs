@@ -21,6 +21,7 @@ pub const AREAS: &[(&str, &str)] = &[
     ("mirrors", "copies of trees, with their builds"),
     ("kernels", "kernel images"),
     ("modules", "our kernel modules"),
+    ("symbols", "the line tables of those kernels and modules"),
     ("guest", "the guest driver's build"),
     ("drivers", "guest drivers"),
     ("runs", "logs and results"),

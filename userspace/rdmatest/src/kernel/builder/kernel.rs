@@ -3,10 +3,10 @@
 //! The kernel image, with its own modules and configuration.
 
 use super::kbuild::Kbuild;
-use super::{Builder, ModuleSet, headers, probes};
+use super::{Builder, ModuleSet, headers, probes, symbols};
 use crate::host::cache::Key;
 use crate::host::embedded;
-use crate::host::files;
+use crate::host::{files, process};
 use crate::model::config::Config;
 use crate::model::target::Abi;
 use crate::protocol::Side;
@@ -119,6 +119,7 @@ impl Builder<'_> {
             || Kbuild::lock(self),
             |kbuild, dir| {
                 kbuild.make_kernel()?;
+                self.store_symbols(&kbuild.dir, &entry)?;
                 self.store_kernel(kbuild, dir)
             },
         )?;
@@ -147,6 +148,10 @@ impl Builder<'_> {
             ("include/config/kernel.release", "release"),
         ] {
             fs::copy(kbuild.dir.join(from), dir.join(to))?;
+        }
+        if self.target.kernel.image == symbols::VMLINUX {
+            let mut strip = self.tools.command(self.tools.llvm.program("llvm-strip"));
+            process::output(strip.arg("--strip-debug").arg(dir.join("image")))?;
         }
         let config = Config::parse(&fs::read_to_string(dir.join("config"))?);
         let fixes = self

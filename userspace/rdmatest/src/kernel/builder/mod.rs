@@ -11,10 +11,14 @@ mod kbuild;
 mod kernel;
 mod modules;
 mod probes;
+mod reach;
+mod symbols;
+mod warnings;
 
 pub use extras::Extras;
 pub use kernel::Kernel;
 pub use modules::ModuleSet;
+pub use symbols::VMLINUX;
 
 use crate::host::cache::Cache;
 use crate::host::process::Refused;
@@ -24,7 +28,7 @@ use crate::model::config::Config;
 use crate::model::obstacle::Obstacle;
 use crate::model::target::{Abi, Flavour, Target};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What could not be built.
 #[derive(Debug, thiserror::Error)]
@@ -67,6 +71,8 @@ pub trait Products: Send + Sync {
     /// The modules of `rust-modules`.
     fn our_modules(&self, kernel: &Kernel) -> Result<ModuleSet, Error>;
     fn driver(&self, abi: &Abi) -> Result<PathBuf, Error>;
+    /// Puts [`VMLINUX`] and each of `modules` into the folder `to`, as ELF files with line tables.
+    fn symbols(&self, kernel: &Kernel, modules: &ModuleSet, to: &Path) -> io::Result<()>;
     /// `None` where there is neither a source nor a compiler.
     fn builder(&self) -> Option<&Builder<'_>>;
 }
@@ -85,6 +91,10 @@ impl Products for Builder<'_> {
     fn driver(&self, abi: &Abi) -> Result<PathBuf, Error> {
         self.find_or_build_driver(abi)
             .map_err(Error::of(Error::Driver))
+    }
+
+    fn symbols(&self, kernel: &Kernel, modules: &ModuleSet, to: &Path) -> io::Result<()> {
+        self.export_symbols(kernel, modules, to)
     }
 
     fn builder(&self) -> Option<&Builder<'_>> {

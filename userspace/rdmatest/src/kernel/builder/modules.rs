@@ -2,8 +2,8 @@
 
 //! Loadable modules: building ours out of tree, and storing any with their dependencies.
 
-use super::kbuild::{Kbuild, MODULE_LIST, assignment};
-use super::{Builder, Error, Kernel, probes};
+use super::kbuild::{Kbuild, assignment};
+use super::{Builder, Error, Kernel, probes, symbols};
 use crate::host::cache::Key;
 use crate::host::embedded;
 use crate::host::progress::Step;
@@ -41,6 +41,19 @@ impl ModuleSet {
             .map(|(name, (_, depends))| (name, depends))
             .collect();
         fs::write(dir.join("depends.json"), serde_json::to_vec(&depends)?)
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// The folder of each module's file.
+    pub(super) fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.0.values().filter_map(|(file, _)| file.parent())
     }
 
     pub fn extend(&mut self, other: Self) {
@@ -97,10 +110,9 @@ impl Builder<'_> {
             &entry,
             || Kbuild::lock(self),
             |kbuild, dir| {
-                self.store_modules(
-                    &self.make_our_modules(kbuild, "rdmatest-modules", &[])?,
-                    dir,
-                )
+                let build = self.make_our_modules(kbuild, "rdmatest-modules", &[])?;
+                self.store_symbols(&build, &entry)?;
+                self.store_modules(&build, dir)
             },
         )?;
         ModuleSet::load(&entry)
@@ -151,14 +163,9 @@ impl Builder<'_> {
     pub(super) fn store_modules(&self, build: &Path, to: &Path) -> io::Result<()> {
         let mut depends = BTreeMap::new();
         let mut strip = self.tools.command(self.tools.llvm.program("llvm-strip"));
-        strip.arg("--strip-debug");
-        for object in fs::read_to_string(build.join(MODULE_LIST))?.lines() {
-            let module = build.join(object).with_extension("ko");
-            let name = module
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .replace('-', "_");
+        // The build id is a hash of the line tables too, and so of paths and blank lines.
+        strip.args(["--strip-debug", "--remove-section=.note.gnu.build-id"]);
+        for (name, module) in symbols::modules_in(build)? {
             let stored = to.join(format!("{name}.ko"));
             fs::copy(&module, &stored)?;
             strip.arg(stored);

@@ -109,6 +109,37 @@ impl Repository {
         })
     }
 
+    /// The commits after `base` up to `tip`, as an mbox.
+    pub fn mails(&self, base: &str, tip: &str) -> io::Result<Vec<u8>> {
+        let range = format!("{base}..{tip}");
+        if !self.is_ancestor(base, tip)?
+            || !self
+                .list(&["rev-list", "--merges", &range, "--"])?
+                .is_empty()
+        {
+            return Err(io::Error::other(
+                "a range must be one line of commits, with no merge",
+            ));
+        }
+        // `format-patch` would follow the user's settings, and could write files.
+        let options = "log --reverse --patch --binary --pretty=mboxrd --encoding=UTF-8 --no-color --no-ext-diff \
+            --no-textconv --no-notes --no-show-signature --no-relative --unified=3 --src-prefix=a/ --dst-prefix=b/";
+        Ok((self.ask(&Vec::from_iter(
+            options.split_whitespace().chain([&*range, "--"]),
+        ))? + "\n")
+            .into())
+    }
+
+    /// The user's name and address, if git has both.
+    pub fn user() -> Option<String> {
+        let ask = |key| {
+            process::output(Command::new("git").args(["config", key]))
+                .ok()
+                .filter(|value| !value.is_empty())
+        };
+        Some(format!("{} <{}>", ask("user.name")?, ask("user.email")?))
+    }
+
     /// Whether tracked files differ from HEAD.
     pub fn is_dirty(&self) -> io::Result<bool> {
         Ok(!self

@@ -111,15 +111,18 @@ impl Index {
             .map(|(name, entry)| (name.as_str(), entry.content))
     }
 
-    /// Gives a file other contents. Returns whether the tree has a plain file of that name.
-    pub fn replace(&mut self, name: &str, bytes: &[u8]) -> bool {
-        let entry = self
-            .0
-            .get_mut(name)
-            .filter(|entry| entry.content.kind != Kind::Symlink);
-        entry
-            .map(|entry| entry.content = Content::of(entry.content.kind, bytes))
-            .is_some()
+    /// Gives a file other contents, adds it, or removes it.
+    pub fn set(&mut self, name: &str, content: Option<Content>) {
+        match content {
+            Some(content) => self.0.insert(
+                name.into(),
+                Entry {
+                    content,
+                    stamp: None,
+                },
+            ),
+            None => self.0.remove(name),
+        };
     }
 
     /// The hash of the whole tree.

@@ -2,6 +2,7 @@
 
 //! The kernel tree under test. Nothing here, or anywhere else, writes into it.
 
+mod applied;
 mod checkout;
 pub mod git;
 pub mod index;
@@ -11,6 +12,7 @@ mod patch;
 pub mod reports;
 mod walk;
 
+pub use applied::git_alone;
 pub use patch::Patch;
 
 use crate::host::cache::{Cache, Key};
@@ -46,6 +48,8 @@ pub enum Origin {
         id: String,
         patches: Vec<Patch>,
     },
+    /// Another tree with these patches on top, in their order.
+    Applied(Box<Origin>, Vec<Patch>),
 }
 
 impl Origin {
@@ -61,6 +65,14 @@ impl Origin {
         Ok(top.map_or_else(|| Self::Package(package::Version::default()), Self::Tree))
     }
 
+    /// This with `patches` on top.
+    pub fn with(&self, patches: &[Patch]) -> Self {
+        match patches {
+            [] => self.clone(),
+            _ => Self::Applied(self.clone().into(), patches.into()),
+        }
+    }
+
     pub fn repository(&self) -> io::Result<Repository> {
         match self {
             Self::Package(_) => Err(io::Error::other(
@@ -68,6 +80,7 @@ impl Origin {
             )),
             Self::Tree(top) => Repository::open(top),
             Self::Commit { repository, .. } => Ok(repository.clone()),
+            Self::Applied(..) => Err(io::Error::other("--apply makes a tree that has no commits")),
         }
     }
 
@@ -78,6 +91,12 @@ impl Origin {
             Self::Package(version) if *version == package::Version::default() => Vec::new(),
             Self::Package(version) => vec!["--kernel".into(), version.to_string()],
             Self::Tree(top) => path("--tree", top).into(),
+            Self::Applied(base, patches) => {
+                let patches = patches
+                    .iter()
+                    .flat_map(|patch| path("--apply", &patch.path));
+                base.options().into_iter().chain(patches).collect()
+            }
             Self::Commit {
                 repository,
                 id,
@@ -97,6 +116,7 @@ impl Origin {
 }
 
 /// A tree, as it was when it was read.
+#[derive(Clone)]
 pub struct Source {
     pub description: Description,
     /// Where its files are.
@@ -113,6 +133,16 @@ impl Source {
     pub fn open(cache: &Cache, origin: &Origin, offline: bool) -> Result<Self, Error> {
         match origin {
             Origin::Package(version) => package::open(cache, version, offline),
+            Origin::Applied(base, patches) => {
+                let apply = |source: Self, patch: &Patch| {
+                    source
+                        .applied(cache, patch)
+                        .map_err(crate::host::files::at(&patch.path))
+                };
+                Ok(patches
+                    .iter()
+                    .try_fold(Self::open(cache, base, offline)?, apply)?)
+            }
             Origin::Tree(top) => std::thread::scope(|scope| {
                 let git = scope.spawn(|| {
                     let repository = Repository::open(top).ok()?;
@@ -189,14 +219,28 @@ impl Source {
 
     /// This tree with other contents for one file. The edit stays in memory.
     pub fn edited(&self, name: &str, bytes: Vec<u8>) -> io::Result<Self> {
+        let kind = self.index()?.get(name).map(|content| content.kind);
+        let kind = kind.filter(|&kind| kind != index::Kind::Symlink);
+        let kind =
+            kind.ok_or_else(|| io::Error::other(format!("{name} is no source file of this tree")))?;
+        self.with_files([(name.into(), Some((kind, bytes)))])
+    }
+
+    /// This tree with each of `files` replaced, added or removed.
+    fn with_files(
+        &self,
+        files: impl IntoIterator<Item = (String, Option<(index::Kind, Vec<u8>)>)>,
+    ) -> io::Result<Self> {
         let mut index = self.index()?.clone();
         let mut edits = self.edits.clone();
-        if !index.replace(name, &bytes) {
-            return Err(io::Error::other(format!(
-                "{name} is no source file of this tree"
-            )));
+        for (name, file) in files {
+            index.set(
+                &name,
+                file.as_ref()
+                    .map(|(kind, bytes)| index::Content::of(*kind, bytes)),
+            );
+            edits.extend(file.map(|(_, bytes)| (name, bytes)));
         }
-        edits.insert(name.into(), bytes);
         Ok(Self {
             description: Description {
                 content: index.content(),
@@ -208,6 +252,14 @@ impl Source {
             index: index.into(),
             edits,
         })
+    }
+
+    /// The contents of a file, or `None` if the tree has none of that name.
+    pub fn file(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
+        let content = self.index()?.get(name);
+        content
+            .map(|content| self.read(name, content.kind))
+            .transpose()
     }
 
     /// The contents of a file of its index.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Build fixes for commits.
+//! Patches, which only git reads.
 
 use super::git::Repository;
 use crate::host::{files, process, text};
@@ -8,7 +8,9 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// A file of `--patch`.
+const MAX_MIB: u64 = 16;
+
+/// A file of `--patch` or `--apply`.
 #[derive(Clone, Debug)]
 pub struct Patch {
     pub path: PathBuf,
@@ -20,7 +22,7 @@ impl Patch {
         let read = || {
             let patch = Self {
                 path: path.into(),
-                text: text::read_user_file(path)?,
+                text: text::read_up_to(path, MAX_MIB)?,
             };
             // Applying cannot tell a damaged patch from one that does not fit a commit.
             patch
@@ -61,12 +63,12 @@ impl Patch {
         Ok(self.feed(&mut repository.command(), &options)?.is_ok())
     }
 
-    /// Runs `git apply`. The inner error is its refusal.
+    /// Runs `git apply`, and returns what it printed. The inner error is its refusal.
     pub(super) fn feed(
         &self,
         git: &mut Command,
         options: &[&str],
-    ) -> io::Result<Result<(), String>> {
+    ) -> io::Result<Result<String, String>> {
         let mut input = tempfile::tempfile()?;
         input.write_all(self.text.as_bytes())?;
         input.rewind()?;
@@ -80,7 +82,7 @@ impl Patch {
         Ok(output
             .status
             .success()
-            .then_some(())
+            .then(|| String::from_utf8_lossy(&output.stdout).into())
             .ok_or_else(|| String::from_utf8_lossy(&output.stderr).trim().into()))
     }
 }

@@ -19,6 +19,9 @@ pub struct Batch {
     /// The seconds of `--duration`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration_s: Option<u64>,
+    /// Whether its tests captured their packets, which changes their timing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pcap: bool,
     /// The first line of its `--version`.
     pub qemu: String,
     /// Each as [`Batch::entry`] writes it.

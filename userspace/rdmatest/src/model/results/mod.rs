@@ -3,10 +3,12 @@
 //! The results of a run, as `--json` writes them. `docs/results.md` describes the keys.
 
 mod batch;
+mod frame;
 pub mod merge;
 mod saved;
 
 pub use batch::{Batch, GuestInfo};
+pub use frame::Frame;
 
 use super::comparison::Comparison;
 use super::finding::Finding;
@@ -110,6 +112,12 @@ pub struct TestResult {
     /// What the kernel printed, from its first unexpected line on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub report: Vec<String>,
+    /// That of the first report, from the innermost frame on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<Frame>,
+    /// The files of `--pcap`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub captures: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub output: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -155,6 +163,8 @@ impl TestResult {
             guards: String::new(),
             known_issue: None,
             report: Vec::new(),
+            stack: Vec::new(),
+            captures: Vec::new(),
             output: Vec::new(),
             log: None,
             rerun: None,

@@ -4,6 +4,7 @@
 
 use crate::model::finding::{self, Finding};
 use crate::model::patterns::matches;
+use crate::runner::stack::PROGRAM_COUNTERS;
 use crate::runner::vm::reports::{Kind, Reader, Role};
 
 /// Warnings that say only that the host was busy, whichever test runs.
@@ -14,9 +15,6 @@ const AMBIENT: &[&str] = &[
     "sched: DL replenish lagged too much",
     "sched: RT throttling activated",
 ];
-
-/// How each architecture starts the line that names the function at fault.
-const PROGRAM_COUNTERS: &[&str] = &["RIP: ", "NIP [", "pc : ", "PC is at ", "Krnl PSW : "];
 
 /// What `add_taint()` prints after the first report that taints a kernel with lockdep.
 const TAINTED: &str = "Disabling lock debugging due to kernel taint";

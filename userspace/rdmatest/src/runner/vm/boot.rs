@@ -60,6 +60,8 @@ pub struct Boot<'a> {
     pub programs: Option<PathBuf>,
     /// The socket that takes the streams of `exec`.
     pub streams: Option<PathBuf>,
+    /// The socket on which QEMU waits for gdb before it starts the guest.
+    pub debugger: Option<PathBuf>,
 }
 
 impl Boot<'_> {
@@ -165,6 +167,13 @@ impl Boot<'_> {
                 ]
                 .map(OsString::from),
             );
+        }
+        if let Some(socket) = &self.debugger {
+            words.extend([
+                "-chardev".into(),
+                with_path("socket,id=gdb,server=on,wait=off", socket),
+            ]);
+            words.extend(["-gdb", "chardev:gdb", "-S"].map(OsString::from));
         }
         words.extend([
             "-kernel".into(),

@@ -26,6 +26,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+/// The limit of a watch that only the user ends.
+pub const FOR_EVER: Duration = Duration::from_secs(1 << 30);
 const BOOT_LIMIT: Duration = Duration::from_secs(60);
 
 /// A booted guest that works through its jobs. Dropping it ends QEMU.
@@ -73,6 +75,7 @@ impl<'a> Launcher<'a> {
                 coverage: None,
                 programs: None,
                 streams: None,
+                debugger: None,
             },
             payload: Payload {
                 kernel,

@@ -8,7 +8,7 @@
 use super::console::Line;
 use super::reports::{Reader, Role};
 use crate::host::cache::Key;
-use crate::protocol::{Event, Outcome};
+use crate::protocol::{Event, Link, Outcome};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -50,6 +50,8 @@ pub struct Trace {
     pub dump: Vec<String>,
     pub observations: BTreeMap<String, String>,
     pub subtests: Vec<(String, Outcome)>,
+    /// A pcap file for each link.
+    pub captures: BTreeMap<Link, Vec<u8>>,
     pub outcome: Option<Outcome>,
     /// A tear-down that failed after the job itself had.
     pub tear_down: Option<Outcome>,
@@ -193,6 +195,9 @@ impl<C: Console> Monitor<C> {
                     trace.subtests.push((name, outcome))
                 }
                 Event::TearDown(outcome) if in_job && !complete => trace.tear_down = Some(outcome),
+                Event::Captured(link, bytes) if in_job && !complete => {
+                    trace.captures.entry(link).or_default().extend(bytes)
+                }
                 Event::Alive if in_job && !complete => deadline = self.console.now() + limit,
                 Event::Hung(seconds) if in_job && !complete => return Err(Ending::Hung(seconds)),
                 Event::End(outcome) if in_job && !complete => {

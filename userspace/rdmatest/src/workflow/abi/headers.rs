@@ -5,9 +5,9 @@
 use crate::host::cache::Cache;
 use crate::host::files;
 use crate::kernel::builder::headers;
-use crate::kernel::source::Origin;
-use crate::kernel::{Request, Workbench};
+use crate::kernel::{Mirror, Workbench};
 use crate::model::results::HeaderValues;
+use crate::model::target::Target;
 use anyhow::{Context, Result};
 
 /// A later kernel may give such a field a name and a meaning.
@@ -15,10 +15,15 @@ const RESERVED: [&str; 7] = [
     "reserved", "rsvd", "resv", "pad", "__pad", "unused", "__empty",
 ];
 
-/// Reads all of `include/uapi/rdma` for each kind of process of the requested targets.
-pub fn read(cache: &Cache, request: &Request, origin: &Origin) -> Result<HeaderValues> {
-    let Workbench { tools, source, .. } = &Workbench::set_up(cache, request, origin)?;
-    let top = source.top.join("include/uapi");
+/// Reads all of `include/uapi/rdma` for each kind of process of `targets`.
+pub fn read(
+    cache: &Cache,
+    Workbench { tools, source, .. }: &Workbench<'_>,
+    targets: &[Target],
+) -> Result<HeaderValues> {
+    let mirror = Mirror::lock(cache, source)?;
+    let tree = mirror.tree();
+    let top = tree.join("include/uapi");
     let names =
         files::walk(&top.join("rdma")).filter(|path| path.extension() == Some("h".as_ref()));
     let mut names =
@@ -26,9 +31,9 @@ pub fn read(cache: &Cache, request: &Request, origin: &Origin) -> Result<HeaderV
     names.sort();
 
     let mut all = HeaderValues::new();
-    for (_, abi) in request.targets.iter().flat_map(|target| target.processes()) {
+    for (_, abi) in targets.iter().flat_map(|target| target.processes()) {
         if !all.contains_key(&abi.triple) {
-            let mut values = headers::read(cache, tools, &source.top, abi, &names)
+            let mut values = headers::read(cache, tools, &tree, abi, &names)
                 .with_context(|| format!("cannot read include/uapi/rdma for {}", abi.triple))?;
             let is_reserved = |field: &str| RESERVED.iter().any(|start| field.starts_with(start));
             values.retain(|key, _| !key.split('.').skip(1).any(is_reserved));

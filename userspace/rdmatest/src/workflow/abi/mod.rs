@@ -3,14 +3,14 @@
 //! `abi-diff`: what two kernels do differently, for each target and process width.
 
 pub mod diff;
-mod headers;
+pub(super) mod headers;
 
 use super::Finished;
 use crate::host::cache::Cache;
 use crate::host::{files, interrupt};
 use crate::kernel::source::Origin;
-use crate::kernel::{self, Request};
-use crate::model::catalogue::{Manifests, Selection, Suite};
+use crate::kernel::{self, Request, Workbench};
+use crate::model::catalogue::{Manifests, Selection, Suite, Test};
 use crate::model::results::Results;
 use crate::protocol::Side;
 use crate::runner::plan::{self, Case};
@@ -59,6 +59,17 @@ impl Operand {
     }
 }
 
+/// The tests that the `globs` of any suite name.
+pub(super) fn probes_of(globs: fn(&Suite) -> &[String]) -> Result<Vec<Test>> {
+    let suites = Manifests::get()?.suites.values();
+    let globs = suites.flat_map(globs).cloned().collect();
+    Ok(Selection {
+        globs,
+        excludes: Vec::new(),
+    }
+    .matching()?)
+}
+
 /// Compares two `operands`, each a tree, a revision, a snapshot or a packaged version. Also returns
 /// the snapshot of the second.
 pub fn compare(
@@ -67,17 +78,6 @@ pub fn compare(
     options: &runner::Options,
 ) -> Result<(Finished<Diff>, Results)> {
     let request = Request::check_with_own_commits(kernel)?;
-    let probes_of = |globs: fn(&Suite) -> &[String]| {
-        let suites = Manifests::get()?.suites.values();
-        let globs = suites.flat_map(globs).cloned().collect();
-        anyhow::Ok(
-            Selection {
-                globs,
-                excludes: Vec::new(),
-            }
-            .matching()?,
-        )
-    };
     let later = probes_of(|suite| &suite.later_abi_probes)?;
     let optional = Vec::from_iter(later.iter().map(|probe| probe.name.clone()));
     let mut probes = probes_of(|suite| &suite.abi_probes)?;
@@ -106,8 +106,13 @@ pub fn compare(
             .results;
         interrupt::check()?;
         // A kernel that does not build has no verdict anyway, and its error says more.
-        let values =
-            (!results.kernels.is_empty()).then(|| headers::read(&cache, &request, &origin));
+        let values = (!results.kernels.is_empty()).then(|| {
+            headers::read(
+                &cache,
+                &Workbench::set_up(&cache, &request, &origin)?,
+                &request.targets,
+            )
+        });
         let read = values
             .transpose()
             .map(|values| results.headers = values.unwrap_or_default());
@@ -117,13 +122,7 @@ pub fn compare(
     let base = snapshot(base, "base")?;
     let new = snapshot(new, "new")?;
 
-    let bits = |case: &Case<'_>| {
-        if case.side == Side::Compat {
-            32
-        } else {
-            case.target.bits
-        }
-    };
+    let bits = |case: &Case<'_>| case.target.bits_of(case.side);
     let is_missing = |case: &&Case<'_>| {
         let lacks = |snapshot: &Results| {
             !snapshot

@@ -203,6 +203,7 @@ impl Subject<'_> {
             arguments: &options.command,
             fabric: options.fabric,
             kernel: &options.kernel,
+            cpus: options.runner.cpus.unwrap_or(1),
             scale,
             limit: COMMAND_LIMIT.mul_f64(scale * flavour.slowdown()),
         };

@@ -21,6 +21,8 @@ use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::time::Duration;
 
+/// The suites whose programs a command finds.
+const PROGRAMS: [&str; 2] = ["interop", "script"];
 const MODULES: [&str; 5] = ["ib_umad", "ib_uverbs", "rdma_ucm", "ib_ipoib", "rdma_rxe"];
 
 /// The one kernel of a request, if the host's programs can run on it.
@@ -39,6 +41,7 @@ pub fn only_kernel(request: &Request) -> Result<(&Target, Flavour)> {
 pub struct Program<'a> {
     pub arguments: &'a [OsString],
     pub fabric: Fabric,
+    pub cpus: u8,
     pub kernel: &'a kernel::Options,
     /// Multiplies the time limits of the set-up.
     pub scale: f64,
@@ -86,7 +89,13 @@ impl Program<'_> {
         launcher.choose_accelerator(self.kernel.accel, &log.with_file_name("kvm.log"))?;
         let manifests = Manifests::get().map_err(|error| NoVerdict::new(Obstacle::SetUp, error))?;
         launcher.boot.programs = Some(
-            match programs::set_up(cache, manifests.suites.values(), self.kernel.offline) {
+            match programs::set_up(
+                cache,
+                PROGRAMS
+                    .iter()
+                    .filter_map(|name| manifests.suites.get(*name)),
+                self.kernel.offline,
+            ) {
                 Err(error @ crate::kernel::tools::Error::Missing { .. })
                     if session.manager != Manager::OpenSm =>
                 {
@@ -113,13 +122,17 @@ impl Program<'_> {
         let modules = MODULES.into_iter().chain(simulated.then_some("ibdevsim"));
         let needs = Needs {
             modules: modules.map(String::from).collect(),
+            manual_modules: launcher.payload.modules.names().map(String::from).collect(),
             ..Needs::default()
         };
-        let work = Work {
+        let mut work = Work {
             needs,
             jobs: vec![job],
             files: vec![(paths::SESSION, session.encode())],
         };
+        work.files
+            .extend(ends.are_one_file().then(|| (paths::ONE_OUTPUT, Vec::new())));
+        launcher.boot.cpus = self.cpus;
         let mut guest = launcher.start(&launcher.boot, work, log)?;
         judge::boot(&guest.watch_boot(launcher.boot_limit))?;
 

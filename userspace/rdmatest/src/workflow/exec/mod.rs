@@ -11,12 +11,10 @@ pub(super) use streams::{Ended, Ends};
 use crate::host::cache::Cache;
 use crate::kernel::{self, Request};
 use crate::protocol::session::Manager;
+use crate::runner::vm::FOR_EVER;
 use crate::runner::{Logs, judge};
 use anyhow::{Result, anyhow};
 use std::ffi::OsString;
-use std::time::Duration;
-
-const FOR_EVER: Duration = Duration::from_secs(1 << 30);
 
 /// What a command finds in its guest.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +36,7 @@ pub fn manager_name(manager: Manager) -> &'static str {
 pub struct Options {
     pub kernel: kernel::Options,
     pub fabric: Fabric,
+    pub cpus: u8,
     /// Multiplies the time limits of the guest's set-up.
     pub timeout_scale: f64,
 }
@@ -82,6 +81,7 @@ fn run(options: &Options, arguments: &[OsString], ends: Ends) -> Result<u8> {
     let program = Program {
         arguments,
         fabric: options.fabric,
+        cpus: options.cpus,
         kernel: &options.kernel,
         scale: options.timeout_scale,
         limit: FOR_EVER,

@@ -4,6 +4,7 @@
 
 use crate::protocol::session::{Frame, TerminalSize};
 use crate::runner::vm::{Guest, Stopper};
+use rustix::fs::fstat;
 use rustix::termios::{self, OptionalActions, Termios};
 use std::io::{self, ErrorKind, IsTerminal, Write, stderr, stdin, stdout};
 use std::os::unix::net::UnixStream;
@@ -29,6 +30,14 @@ pub enum Ends {
     Terminal,
     /// No input, and a file for the output.
     Log(std::fs::File),
+}
+
+impl Ends {
+    /// Whether both outputs go to one place, where their order shows.
+    pub fn are_one_file(&self) -> bool {
+        let id = |file: rustix::fs::Stat| (file.st_dev, file.st_ino);
+        !matches!(self, Self::Ours) || fstat(stdout()).map(id) == fstat(stderr()).map(id)
+    }
 }
 
 /// How the streams ended.

@@ -58,7 +58,11 @@ impl Trial<'_> {
     ) -> Result<(Fate, String)> {
         let source = &self.workbench.source;
         let changed = self.workbench.with_source(
-            source.edited(&self.mutant.file, super::mutated(self.mutant, &source.top)?)?,
+            source.edited(
+                &self.mutant.file,
+                self.mutant
+                    .apply(&source.file(&self.mutant.file)?.unwrap_or_default())?,
+            )?,
         );
         let passes = Cell::new(0);
         let logs = |what| {

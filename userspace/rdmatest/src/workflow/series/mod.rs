@@ -4,6 +4,8 @@
 
 mod standing;
 
+pub(super) use standing::Standing;
+
 use super::run::Options;
 use crate::host::{interrupt, progress};
 use crate::kernel::Request;
@@ -15,7 +17,6 @@ use crate::model::subject::Commit;
 use crate::runner::plan::Case;
 use crate::runner::{Logs, Runner, Tested};
 use anyhow::{Context, Result, ensure};
-use standing::Standing;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -203,11 +204,10 @@ impl Series {
             parents.extend(parents.is_empty().then_some(&at_base));
             let id = link.commit.as_ref().map_or("", |commit| &commit.id);
             let (standing, mut changes) = Standing::of(results).after(&parents, id);
+            let logs = logs.below(format_args!("again-{id:.12}"));
             count_recurrences(
-                runner,
-                origin,
+                |plans| runner.test_tree(origin, plans, &logs, &|_| {}),
                 plans,
-                &logs.below(format_args!("again-{id:.12}")),
                 &mut changes,
             );
             standings.insert(id.to_owned(), standing);
@@ -235,11 +235,9 @@ impl Series {
 }
 
 /// A failure that comes only at times may have been there before, unseen. Its status stays as it is.
-fn count_recurrences(
-    runner: &Runner<'_>,
-    origin: &Origin,
+pub(super) fn count_recurrences(
+    test: impl FnOnce(&[Vec<Case<'_>>]) -> Tested,
     plans: &[Vec<Case<'_>>],
-    logs: &Logs,
     changes: &mut [Change],
 ) {
     let failures = changes
@@ -268,10 +266,7 @@ fn count_recurrences(
     if plans.is_empty() {
         return;
     }
-    let results = runner
-        .test_tree(origin, &plans, logs, &|_| {})
-        .results
-        .results;
+    let results = test(&plans).results.results;
     for change in &mut failures {
         let count = |status| {
             results

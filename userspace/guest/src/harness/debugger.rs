@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `--gdb`: the places at which a test stops.
+
+use super::wait;
+use crate::sys;
+use anyhow::Result;
+use rdmatest_protocol::{Job, debugger, paths};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static IS_WANTED: AtomicBool = AtomicBool::new(false);
+
+/// This comes before any change of root.
+pub fn arm(job: &Job) {
+    IS_WANTED.store(
+        sys::read_text(paths::DEBUGGED).is_ok_and(|wanted| wanted == job.encode()),
+        Relaxed,
+    );
+}
+
+/// Stops the guest, if gdb waits for this job.
+pub fn stop() {
+    if IS_WANTED.load(Relaxed) {
+        announce().expect("a stop for gdb");
+    }
+}
+
+fn announce() -> Result<()> {
+    for module in sys::module::loaded()? {
+        let folder = format!("/sys/module/{module}/sections");
+        let mut line = format!("{}{module}", debugger::MODULE);
+        for section in sys::list(&folder)? {
+            if [".text", ".data", ".bss", ".rodata"]
+                .iter()
+                .any(|own| section == *own)
+                || section.starts_with(".text.unlikely")
+            {
+                line += &format!(
+                    " {section} {}",
+                    sys::read_text(format!("{folder}/{section}"))?
+                );
+            }
+        }
+        println!("{line}");
+    }
+    println!("{}", debugger::END);
+    // Init has to pass those lines on before the guest stands still.
+    let _ = wait::until_idle();
+    Ok(rustix::system::sethostname(b"gdb")?)
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Runs a scenario once for each place at which something can go wrong.
+
+use super::check::{Failure, HarnessError, expect_that};
+use crate::sys::Setting;
+use anyhow::{Context, Result};
+use std::cell::RefCell;
+use std::fs::File;
+
+/// What is to happen within a later [`step`].
+enum Fault {
+    /// The kernel's nth allocation or copy fails. The file is the thread's `fail-nth`.
+    Injected { nth: u32, countdown: File },
+    /// The action comes before the nth step.
+    Before { nth: u32, action: fn() },
+}
+
+thread_local! {
+    /// It is gone once it has hit.
+    static PENDING: RefCell<Option<Fault>> = const { RefCell::new(None) };
+}
+
+/// Makes one system call of the RDMA stack. A sweep disturbs only these, and not the test's own work.
+pub fn step<T>(call: impl FnOnce() -> T) -> T {
+    match PENDING.take() {
+        None => call(),
+        Some(Fault::Before { nth: 1, action }) => {
+            action();
+            call()
+        }
+        Some(Fault::Before { nth, action }) => {
+            PENDING.set(Some(Fault::Before {
+                nth: nth - 1,
+                action,
+            }));
+            call()
+        }
+        Some(Fault::Injected { nth, countdown }) => {
+            rustix::io::write(&countdown, nth.to_string().as_bytes()).expect("fail-nth");
+            let result = call();
+            let nth = disarm(&countdown);
+            PENDING.set((nth > 0).then_some(Fault::Injected { nth, countdown }));
+            result
+        }
+    }
+}
+
+/// Runs a part of a scenario that is not to be disturbed.
+pub fn apart<T>(part: impl FnOnce() -> T) -> T {
+    let pending = PENDING.take();
+    let result = part();
+    PENDING.set(pending);
+    result
+}
+
+/// Returns what was left of the count. These two calls copy too, and so may take the fault themselves.
+fn disarm(countdown: &File) -> u32 {
+    let mut text = [0; 16];
+    let Ok(len) = rustix::io::pread(countdown, &mut text, 0) else {
+        return 1;
+    };
+    let _ = rustix::io::write(countdown, b"0");
+    String::from_utf8_lossy(&text[..len])
+        .trim()
+        .parse()
+        .expect("a count")
+}
+
+/// A scenario that is disturbed may fail, but it may not see wrong data.
+fn is_excused(error: &anyhow::Error) -> bool {
+    let is_corruption = |failure: &Failure| failure.signature.starts_with("wrong bytes");
+    !error.is::<HarnessError>() && !error.downcast_ref().is_some_and(is_corruption)
+}
+
+/// Returns whether the `fault` has hit. If not, the scenario must have succeeded.
+fn disturb(fault: Fault, scenario: impl FnOnce() -> Result<()>) -> Result<bool> {
+    PENDING.set(Some(fault));
+    let result = scenario();
+    let has_hit = PENDING.take().is_none();
+    result
+        .or_else(|error| {
+            if has_hit && is_excused(&error) {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
+        .map(|()| has_hit)
+}
+
+/// Calls `round` with 1, 2 and so on, until its fault comes too late to hit.
+pub fn until_past_the_end(mut round: impl FnMut(u32) -> Result<bool>) -> Result<()> {
+    let mut nth = 1;
+    while round(nth).with_context(|| format!("with fault {nth}"))? {
+        nth += 1;
+    }
+    println!("{} faults", nth - 1);
+    expect_that("a fault that hits", nth > 1, "none")
+}
+
+/// Runs `scenario` for each allocation and each copy of its steps, with that one failing. `check` follows each run.
+pub fn fail_each(scenario: impl Fn() -> Result<()>, check: impl Fn() -> Result<()>) -> Result<()> {
+    let _settings = [
+        "failslab/verbose",
+        "failslab/ignore-gfp-wait",
+        "fail_usercopy/verbose",
+    ]
+    .map(|name| Setting::change(&format!("/sys/kernel/debug/{name}"), 0))
+    .into_iter()
+    .collect::<Result<Vec<_>>>()?;
+    until_past_the_end(|nth| {
+        let countdown = File::options()
+            .read(true)
+            .write(true)
+            .open("/proc/thread-self/fail-nth")?;
+        let has_hit = disturb(Fault::Injected { nth, countdown }, &scenario)?;
+        check().map(|()| has_hit)
+    })
+}
+
+/// Runs `scenario` with `action` before its `nth` step. Returns whether it has that many.
+pub fn interrupt(nth: u32, action: fn(), scenario: impl FnOnce() -> Result<()>) -> Result<bool> {
+    disturb(Fault::Before { nth, action }, scenario)
+}

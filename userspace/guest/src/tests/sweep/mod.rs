@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `sweep.*`: short scenarios, run once for each place at which something can go wrong.
+
+mod holdings;
+mod scenarios;
+
+groups!("sweep");

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `review`: the reply to a mailed series.
+
+use crate::cli::arguments::ReviewArgs;
+use crate::cli::outputs::Paths;
+use crate::host::progress;
+use crate::kernel::source::git::Repository;
+use crate::model::results::Exit;
+use crate::report::{html, reply};
+use crate::workflow::{Finished, review};
+use anyhow::Result;
+
+pub fn run(args: &ReviewArgs) -> Result<Exit> {
+    let paths = Paths::of(&args.kernel, &args.test.results)
+        .reading([&args.series])
+        .reading(&args.test.script);
+    let outputs = paths
+        .writing("--reply", args.reply.as_deref())
+        .writing("--html", args.html.as_deref())
+        .claim()?;
+    let (Finished { found, logs, saved }, results) = review::run(&review::Options {
+        series: args.series.clone(),
+        ignore_base: args.ignore_base,
+        selection: args.test.select(&args.selection)?,
+        kernel: args.kernel.options(),
+        runner: args.test.options()?,
+    })?;
+    let reply = reply::render(
+        &found,
+        &args
+            .tested_by
+            .clone()
+            .or_else(Repository::user)
+            .unwrap_or("rdmatest".into()),
+    );
+    let written = outputs
+        .write_json(&found)
+        .and(outputs.write("--reply", |to| to.write_all(reply.as_bytes())))
+        .and(outputs.write("--html", |to| html::write(to, &results, Some(&found))));
+    progress::note(format_args!("logs and results are in {}", logs.0.display()));
+    super::conclude(found.exit(), saved.and(written).and(super::print(&reply)))
+}

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The stack of a kernel's report, with files and lines.
+
+mod lines;
+mod places;
+
+pub use places::{PROGRAM_COUNTERS, Place, places};
+
+use crate::kernel::builder::VMLINUX;
+use crate::model::results::{Frame, TestResult};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::{fs, io};
+
+/// Gives each of `results` its stack. `symbols` has the ELF files of their kernel.
+pub(super) fn add(results: &mut [&mut TestResult], symbols: &Path) -> io::Result<()> {
+    let stacks = Vec::from_iter(results.iter().map(|result| places(&result.report)));
+    let all = BTreeSet::from_iter(stacks.iter().flatten());
+    let mut found = BTreeMap::new();
+    // Only our own names become paths. A guest's are only compared.
+    for file in crate::host::files::children(symbols) {
+        let is_inside = |place: &&Place| file.ends_with(place.module.as_deref().unwrap_or(VMLINUX));
+        let own = Vec::from_iter(all.iter().copied().filter(is_inside));
+        if !own.is_empty() {
+            let frames = lines::look_up(&fs::read(&file)?, &own).map_err(io::Error::other)?;
+            found.extend(own.into_iter().zip(frames));
+        }
+    }
+    for (result, stack) in results.iter_mut().zip(&stacks) {
+        let frames = |place: &Place| match found.get(place) {
+            Some(frames) if !frames.is_empty() => frames.clone(),
+            _ => vec![Frame {
+                function: demangled(&place.symbol),
+                file: None,
+                line: None,
+                inlined: false,
+            }],
+        };
+        result.stack = stack.iter().flat_map(frames).collect();
+    }
+    Ok(())
+}
+
+fn demangled(symbol: &str) -> String {
+    format!("{:#}", rustc_demangle::demangle(symbol))
+}

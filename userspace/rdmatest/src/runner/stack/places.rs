@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The places that a report's stack names, as each architecture prints them.
+
+/// A dump of all tasks has hundreds.
+const MAX_PLACES: usize = 40;
+/// How the line starts that has the program counter. The others have return addresses.
+pub const PROGRAM_COUNTERS: &[&str] = &["RIP: ", "NIP [", "pc : ", "PC is at ", "Krnl PSW : "];
+/// Lines that name a function and are no frame, or are a guess.
+const NO_FRAMES: &[&str] = &["?", "WARNING", "BUG", "LR ", "lr :", "Workqueue", "(["];
+
+/// What the kernel prints as `symbol+0x1/0x2 [module]`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub module: Option<String>,
+    pub symbol: String,
+    pub offset: u64,
+    /// From the symbol to the next.
+    pub size: u64,
+    pub is_return: bool,
+}
+
+/// Those of the first report among `lines`, from the innermost on.
+pub fn places(lines: &[String]) -> Vec<Place> {
+    let lines = lines.iter().map(|line| line.trim());
+    let frames = lines
+        .take_while(|line| !line.starts_with("---[ end "))
+        .filter(|line| {
+            !NO_FRAMES.iter().any(|start| line.starts_with(start))
+                && !line.ends_with("(unreliable)")
+        });
+    let mut places = Vec::from_iter(frames.filter_map(place));
+    // Some architectures start the trace with the program counter again.
+    places.dedup_by(|later, first| {
+        !first.is_return && (&later.symbol, later.offset) == (&first.symbol, first.offset)
+    });
+    places.truncate(MAX_PLACES);
+    places
+}
+
+fn place(line: &str) -> Option<Place> {
+    let (before, after) = line.rsplit_once("+0x")?;
+    let symbol = before
+        .rsplit([' ', ':', '('])
+        .next()?
+        .trim_start_matches('.');
+    let mut words = after.split([' ', ')']);
+    let (offset, size) = words.next()?.split_once("/0x")?;
+    let module = words.next().and_then(|word| word.strip_prefix('['));
+    Some(Place {
+        module: module.map(|name| name.trim_end_matches(']').into()),
+        symbol: symbol.into(),
+        offset: u64::from_str_radix(offset, 16).ok()?,
+        size: u64::from_str_radix(size, 16).ok()?,
+        is_return: !PROGRAM_COUNTERS.iter().any(|start| line.starts_with(start)),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn read(report: &str) -> Vec<String> {
+        let lines = Vec::from_iter(report.lines().map(String::from));
+        let short = |place: Place| {
+            format!(
+                "{} {} {} {}",
+                place.module.unwrap_or_default(),
+                place.symbol,
+                place.offset,
+                place.is_return
+            )
+        };
+        places(&lines).into_iter().map(short).collect()
+    }
+
+    #[test]
+    fn every_architecture_gives_the_same_stack() {
+        for report in [
+            "WARNING: a.c:1 at f+0x1/0x9 [m], CPU#0\nRIP: 0010:f+0x1/0x9 [m]\n ? h+0x3/0x9\n g+0x2/0x9\n---[ end trace ]---\nRIP: 0010:f+0x1/0x9 [m]",
+            "NIP [c1] f+0x1/0x9 [m]\nLR [c2] h+0x3/0x9\n[c0] [c3] h+0x3/0x9 (unreliable)\n[c0] [c4] g+0x2/0x9",
+            "pc : f+0x1/0x9 [m]\nlr : h+0x3/0x9\n f+0x1/0x9 [m] (P)\n g+0x2/0x9",
+            "PC is at f+0x1/0x9 [m]\nLR is at h+0x3/0x9\n f [m] from g+0x2/0x9",
+            "Krnl PSW : 07 03 (f+0x1/0x9 [m])\n [<03>] f+0x1/0x9 [m]\n([<04>] h+0x3/0x9)\n [<05>] g+0x2/0x9",
+        ] {
+            assert_eq!(read(report), ["m f 1 false", " g 2 true"], "{report}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_frame_is_read(symbol in "[a-k_][a-z0-9_.]{0,9}", offset: u64, module in "[a-z_]{1,9}", noise in "\\PC{0,9}") {
+            prop_assume!(!noise.contains("+0x"));
+            let report = format!("{noise}\n {symbol}+{offset:#x}/0x9 [{module}]");
+            prop_assert_eq!(read(&report), [format!("{module} {symbol} {offset} true")]);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What the shell lines of a bug report expect of a machine, under `exec` and as a `--script`.
+
+use crate::run::start;
+use crate::support::{Ran, rdmatest};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+#[test]
+#[ignore = "builds kernels"]
+fn the_guest_of_exec_is_a_small_machine() {
+    let recipe = "
+        exec 2>&1; set -e
+        nproc
+        modprobe rdma_rxe; modprobe tun
+        ip link add link rxenet name m0 type macvlan
+        ip link add link rxenet name v5 type vlan id 5
+        ip link add b0 type bond mode active-backup
+        rmmod ib_ipoib; modprobe ib_ipoib send_queue_size=64
+        cat /sys/module/ib_ipoib/parameters/send_queue_size
+        unshare -u -p -f true
+        unshare -n -m sh -c 'nsenter -t $$ -n -m true'
+        ipcmk -M 4096 >/dev/null
+        ibv_rc_pingpong -d rxe0 -g 0 -n 5 >/dev/null &
+        until ss -ltn | grep -q 18515; do sleep 0.1; done
+        ibv_rc_pingpong -d rxe0 -g 0 -n 5 localhost >/dev/null";
+    let mut command = rdmatest(&["exec", "--cpus=2", "sh", "-c", recipe]);
+    assert_eq!(
+        Ran::from(command.output().unwrap()).exits(0).stdout,
+        "2\n64\n"
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn each_script_gets_a_result() {
+    let dir = tempfile::tempdir().unwrap();
+    let options = [
+        ("good", "test -e /sys/class/net/ib1"),
+        ("bad", "exit 3"),
+        ("absent", "echo no such thing; exit 77"),
+    ]
+    .map(|(name, body)| {
+        let path = dir.path().join(name).with_extension("sh");
+        fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        format!("--script={}", path.display())
+    });
+    let arguments = [&options[0], &options[1], &options[2], "script.*"];
+    assert_eq!(
+        start(None, &arguments)
+            .finish(1)
+            .distinct(&["name", "status"]),
+        [
+            "script.user.run fail",
+            "script.user.run.absent skip",
+            "script.user.run.bad fail",
+            "script.user.run.good pass",
+        ]
+    );
+}

@@ -5,6 +5,7 @@
 #![deny(unsafe_code)]
 
 mod devices;
+mod explorer;
 mod harness;
 mod init;
 mod iwarp;
@@ -34,6 +35,7 @@ fn main() -> Result<()> {
     }
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["job", job] => harness::run(&Job::decode(job)?),
+        [explorer::PROGRAM, text, patience] => explorer::run_one(text, patience.parse()?),
         ["peer", path] => umad::peer::serve(path),
         _ => bail!("this is the init of an rdmatest guest; use `rdmatest run`"),
     }

@@ -7,8 +7,10 @@
 //! the same sources, so the format has no version.
 
 pub mod archive;
+pub mod guide;
 pub mod kunit;
 mod plan;
+pub mod program;
 mod record;
 pub mod session;
 mod timing;
@@ -46,8 +48,11 @@ pub mod paths {
     pub const SESSION: &str = "/session";
     /// Holds the path of the kernel's source on the host.
     pub const TREE: &str = "/tree";
-    /// Holds the paths that the user has named for the guest's suite, each with a NUL after it.
+    /// Holds the paths that the user has named for the guest's suite, each with a NUL after it; or the
+    /// explorer's [programs](super::program).
     pub const GIVEN: &str = "/given";
+    /// The encoded [`Guide`](super::guide::Guide), if the explorer wants coverage.
+    pub const GUIDE: &str = "/guide";
     /// The kernel's `.config`.
     pub const CONFIG: &str = "/config";
     /// If this exists, init ends by sending gcov's files to the virtio port, as an [`archive`](super::archive).

@@ -5,7 +5,7 @@
 use super::Port;
 use crate::harness::check::expect_eq;
 use crate::harness::fixture::Fixture;
-use crate::harness::wait;
+use crate::harness::{step, wait};
 use crate::sys::{self, Errno};
 use anyhow::{Context, Result};
 use ib_wire::control::{Control, Limits};
@@ -17,7 +17,7 @@ const DIR: &str = "/sys/kernel/debug/ibdevsim";
 
 /// Runs one control, which is a [`Control`] or its text.
 pub fn try_control(control: impl Display) -> Result<(), Errno> {
-    sys::try_write_text(format!("{DIR}/control"), control)
+    step::call(|| sys::try_write_text(format!("{DIR}/control"), control))
 }
 
 /// Runs a control that should work.

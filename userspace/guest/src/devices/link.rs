@@ -2,6 +2,7 @@
 
 //! Network interfaces, over rtnetlink.
 
+use crate::harness::step;
 use crate::sys::Errno;
 use crate::sys::namespace::Namespace;
 use crate::sys::netlink::{self, Body};
@@ -18,15 +19,30 @@ fn link_message(name: &str, flags: u32, change: u32) -> Body {
     Body::new(&fixed).string(libc::IFLA_IFNAME, name)
 }
 
+/// A request that changes something.
+fn request(kind: u16, flags: i32, body: Body) -> Result<(), Errno> {
+    step::call(|| netlink::request(None, kind, flags, body)).map(drop)
+}
+
+/// The interfaces of this thread's namespace, but for the loopback.
+pub fn names() -> Vec<String> {
+    let table = crate::sys::read_text("/proc/thread-self/net/dev").unwrap_or_default();
+    let names = table
+        .lines()
+        .filter_map(|line| Some(line.split_once(':')?.0.trim()));
+    names
+        .filter(|name| *name != "lo")
+        .map(String::from)
+        .collect()
+}
+
 /// Makes an interface with `attributes`.
 pub fn create(name: &str, attributes: Body) -> Result<(), Errno> {
-    netlink::request(
-        None,
+    request(
         libc::RTM_NEWLINK,
         CREATE,
         link_message(name, 0, 0).and(attributes),
     )
-    .map(drop)
 }
 
 /// The attribute that gives an interface's kind, and the options of that kind.
@@ -55,17 +71,15 @@ pub fn add_veth_pair([near, far]: [(&str, [u8; 6]); 2]) -> Result<(), Errno> {
 
 /// Sets `attributes` of an interface.
 pub fn change(name: &str, attributes: Body) -> Result<(), Errno> {
-    netlink::request(
-        None,
+    request(
         libc::RTM_NEWLINK,
         0,
         link_message(name, 0, 0).and(attributes),
     )
-    .map(drop)
 }
 
 pub fn delete(name: &str) -> Result<(), Errno> {
-    netlink::request(None, libc::RTM_DELLINK, 0, link_message(name, 0, 0)).map(drop)
+    request(libc::RTM_DELLINK, 0, link_message(name, 0, 0))
 }
 
 /// Moves an interface from this thread's namespace. That takes it down, and its addresses away.
@@ -80,13 +94,11 @@ pub fn move_to(name: &str, to: &Namespace) -> Result<()> {
 /// Brings an interface up or down.
 pub fn try_set_up(name: &str, up: bool) -> Result<(), Errno> {
     let flag = libc::IFF_UP as u32;
-    netlink::request(
-        None,
+    request(
         libc::RTM_NEWLINK,
         0,
         link_message(name, if up { flag } else { 0 }, flag),
     )
-    .map(drop)
 }
 
 /// [`try_set_up`], where it should work.
@@ -165,8 +177,7 @@ pub fn pin_neighbour(name: &str, address: IpAddr, link_address: &[u8]) -> Result
     let body = Body::new(&fixed.concat())
         .bytes(libc::NDA_DST, &octets)
         .bytes(libc::NDA_LLADDR, link_address);
-    netlink::request(
-        None,
+    request(
         libc::RTM_NEWNEIGH,
         libc::NLM_F_CREATE | libc::NLM_F_REPLACE,
         body,
@@ -178,8 +189,7 @@ pub fn pin_neighbour(name: &str, address: IpAddr, link_address: &[u8]) -> Result
 /// Adds an address that can be used at once.
 pub fn add_address(name: &str, address: IpAddr, prefix_len: u8) -> Result<()> {
     let flags = libc::NLM_F_CREATE | libc::NLM_F_REPLACE;
-    netlink::request(
-        None,
+    request(
         libc::RTM_NEWADDR,
         flags,
         address_message(name, address, prefix_len)?,
@@ -189,8 +199,7 @@ pub fn add_address(name: &str, address: IpAddr, prefix_len: u8) -> Result<()> {
 }
 
 pub fn delete_address(name: &str, address: IpAddr, prefix_len: u8) -> Result<()> {
-    netlink::request(
-        None,
+    request(
         libc::RTM_DELADDR,
         0,
         address_message(name, address, prefix_len)?,

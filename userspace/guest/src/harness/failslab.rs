@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Fails one module's allocations, one at a time.
+//! The kernel's injection of failed allocations and copies.
 
 use crate::sys::{self, Setting};
 use anyhow::{Context, Result};
@@ -10,9 +10,58 @@ use std::fs::File;
 /// too early. With one run for each number, a sweep would miss the allocations at those numbers.
 const RUNS_PER_ALLOCATION: u32 = 3;
 
+/// Lets faults be injected into any allocation, without a message, while the result lives.
+pub fn allow() -> Result<Vec<Setting>> {
+    let names = [
+        "failslab/verbose",
+        "failslab/ignore-gfp-wait",
+        "fail_usercopy/verbose",
+    ];
+    let change = |name| Setting::change(&format!("/sys/kernel/debug/{name}"), 0);
+    names.into_iter().map(change).collect()
+}
+
+/// Makes `call` with this thread's `nth` allocation or copy failing. Also returns what is left of the count.
+pub fn fail_nth<T>(nth: u32, call: impl FnOnce() -> T) -> (T, u32) {
+    let mut options = File::options();
+    let countdown = options
+        .read(true)
+        .write(true)
+        .open("/proc/thread-self/fail-nth");
+    let countdown = countdown.expect("fail-nth");
+    rustix::io::write(&countdown, nth.to_string().as_bytes()).expect("fail-nth");
+    let result = call();
+    // These two calls copy too, and so may take the fault themselves.
+    let mut text = [0; 16];
+    let Ok(len) = rustix::io::pread(&countdown, &mut text, 0) else {
+        return (result, 1);
+    };
+    let _ = rustix::io::write(&countdown, b"0");
+    let left = String::from_utf8_lossy(&text[..len]).trim().parse();
+    (result, left.expect("a count"))
+}
+
+/// Has one allocation fail, in whichever task, once `bytes` more have been allocated.
+pub fn fail_any_after(bytes: u32) {
+    for (name, value) in [("space", bytes), ("times", 1), ("probability", 100)] {
+        let _ = sys::try_write_text(format!("/sys/kernel/debug/failslab/{name}"), value);
+    }
+}
+
+/// Ends [`fail_any_after`]. The first write may take its fault.
+pub fn fail_none() {
+    for (name, value) in [
+        ("times", "0"),
+        ("probability", "0"),
+        ("space", "0"),
+        ("times", "1"),
+    ] {
+        let _ = sys::try_write_text(format!("/sys/kernel/debug/failslab/{name}"), value);
+    }
+}
+
 /// While it lives, the calling thread can fail what a module allocates itself, or through a few helpers.
 pub struct Allocations {
-    countdown: File,
     _settings: [Setting; 5],
     _other_kinds: Vec<Setting>,
 }
@@ -45,10 +94,6 @@ impl Allocations {
             Setting::change(&format!("/sys/kernel/debug/failslab/{name}"), value)
         };
         Ok(Self {
-            countdown: File::options()
-                .read(true)
-                .write(true)
-                .open("/proc/thread-self/fail-nth")?,
             _settings: [
                 set("verbose", 0)?,
                 set("ignore-gfp-wait", 0)?,
@@ -62,17 +107,6 @@ impl Allocations {
         })
     }
 
-    /// Runs `attempt` with its `nth` allocation failing. Also returns whether it made that many.
-    fn fail<T>(&self, nth: u32, attempt: impl Fn() -> T) -> Result<(T, bool)> {
-        rustix::io::write(&self.countdown, nth.to_string().as_bytes())?;
-        let result = attempt();
-        let mut left = [0; 16];
-        let len = rustix::io::pread(&self.countdown, &mut left, 0)?;
-        rustix::io::write(&self.countdown, b"0")?;
-        let left: u32 = str::from_utf8(left[..len].trim_ascii())?.parse()?;
-        Ok((result, left == 0))
-    }
-
     /// Runs `attempt` for each of its allocations, with that one failing.
     /// `undo` follows each run. Returns how many failed.
     pub fn fail_each<T>(
@@ -84,9 +118,9 @@ impl Allocations {
         loop {
             let nth = failed + 1;
             for _ in 0..RUNS_PER_ALLOCATION {
-                let (result, hit) = self.fail(nth, &attempt)?;
+                let (result, left) = fail_nth(nth, &attempt);
                 undo(result).with_context(|| format!("allocation {nth}"))?;
-                if !hit {
+                if left > 0 {
                     return Ok(failed);
                 }
             }

@@ -9,6 +9,7 @@ pub mod failslab;
 pub mod fixture;
 pub mod kunit;
 pub mod leaks;
+pub mod step;
 pub mod surface;
 pub mod sweep;
 pub mod wait;
@@ -59,11 +60,14 @@ pub fn run(job: &Job) -> Result<()> {
         }
     };
     capture.map_or(Ok(()), capture::Capture::finish)?;
-    Event::observations(check::take_observations())
-        .into_iter()
-        .for_each(report);
+    observe_now(check::take_observations());
     report(Event::End(outcome));
     Ok(())
+}
+
+/// Sends observations at once, so that a crash cannot lose them.
+pub fn observe_now(pairs: impl IntoIterator<Item = (String, String)>) {
+    Event::observations(pairs).into_iter().for_each(report);
 }
 
 fn passed() -> Outcome {

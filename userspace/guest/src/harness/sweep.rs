@@ -3,15 +3,14 @@
 //! Runs a scenario once for each place at which something can go wrong.
 
 use super::check::{Failure, HarnessError, expect_that};
-use crate::sys::Setting;
+use super::failslab;
 use anyhow::{Context, Result};
 use std::cell::RefCell;
-use std::fs::File;
 
-/// What is to happen within a later [`step`].
+/// What is to happen within a later [step](super::step).
 enum Fault {
-    /// The kernel's nth allocation or copy fails. The file is the thread's `fail-nth`.
-    Injected { nth: u32, countdown: File },
+    /// The kernel's nth allocation or copy fails.
+    Injected { nth: u32 },
     /// The action comes before the nth step.
     Before { nth: u32, action: fn() },
 }
@@ -21,8 +20,8 @@ thread_local! {
     static PENDING: RefCell<Option<Fault>> = const { RefCell::new(None) };
 }
 
-/// Makes one system call of the RDMA stack. A sweep disturbs only these, and not the test's own work.
-pub fn step<T>(call: impl FnOnce() -> T) -> T {
+/// Makes the `call` of one step.
+pub(super) fn around<T>(call: impl FnOnce() -> T) -> T {
     match PENDING.take() {
         None => call(),
         Some(Fault::Before { nth: 1, action }) => {
@@ -36,11 +35,9 @@ pub fn step<T>(call: impl FnOnce() -> T) -> T {
             }));
             call()
         }
-        Some(Fault::Injected { nth, countdown }) => {
-            rustix::io::write(&countdown, nth.to_string().as_bytes()).expect("fail-nth");
-            let result = call();
-            let nth = disarm(&countdown);
-            PENDING.set((nth > 0).then_some(Fault::Injected { nth, countdown }));
+        Some(Fault::Injected { nth }) => {
+            let (result, nth) = failslab::fail_nth(nth, call);
+            PENDING.set((nth > 0).then_some(Fault::Injected { nth }));
             result
         }
     }
@@ -52,19 +49,6 @@ pub fn apart<T>(part: impl FnOnce() -> T) -> T {
     let result = part();
     PENDING.set(pending);
     result
-}
-
-/// Returns what was left of the count. These two calls copy too, and so may take the fault themselves.
-fn disarm(countdown: &File) -> u32 {
-    let mut text = [0; 16];
-    let Ok(len) = rustix::io::pread(countdown, &mut text, 0) else {
-        return 1;
-    };
-    let _ = rustix::io::write(countdown, b"0");
-    String::from_utf8_lossy(&text[..len])
-        .trim()
-        .parse()
-        .expect("a count")
 }
 
 /// A scenario that is disturbed may fail, but it may not see wrong data.
@@ -101,20 +85,9 @@ pub fn until_past_the_end(mut round: impl FnMut(u32) -> Result<bool>) -> Result<
 
 /// Runs `scenario` for each allocation and each copy of its steps, with that one failing. `check` follows each run.
 pub fn fail_each(scenario: impl Fn() -> Result<()>, check: impl Fn() -> Result<()>) -> Result<()> {
-    let _settings = [
-        "failslab/verbose",
-        "failslab/ignore-gfp-wait",
-        "fail_usercopy/verbose",
-    ]
-    .map(|name| Setting::change(&format!("/sys/kernel/debug/{name}"), 0))
-    .into_iter()
-    .collect::<Result<Vec<_>>>()?;
+    let _settings = failslab::allow()?;
     until_past_the_end(|nth| {
-        let countdown = File::options()
-            .read(true)
-            .write(true)
-            .open("/proc/thread-self/fail-nth")?;
-        let has_hit = disturb(Fault::Injected { nth, countdown }, &scenario)?;
+        let has_hit = disturb(Fault::Injected { nth }, &scenario)?;
         check().map(|()| has_hit)
     })
 }

@@ -5,7 +5,7 @@
 use super::segment::{Cause, TERMINATE, untagged};
 use super::{Segment, Startup};
 use crate::harness::check::{expect_bytes, expect_eq, expect_that};
-use crate::harness::wait;
+use crate::harness::{step, wait};
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, poll};
 use std::io::{ErrorKind, Read, Write};
@@ -31,7 +31,7 @@ impl Peer {
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        (&self.stream).write_all(bytes).context("write to siw")
+        step::send(bytes, |bytes| (&self.stream).write_all(bytes)).context("write to siw")
     }
 
     /// Writes each piece once siw has dealt with the one before it.
@@ -75,7 +75,9 @@ impl Peer {
     }
 
     pub fn send(&self, segment: Segment) -> Result<()> {
-        self.write(&self.frame(&segment))
+        step::send(&segment.0, |bytes| {
+            self.write(&self.frame(&Segment(bytes.into())))
+        })
     }
 
     /// Waits for a frame, and checks its CRC.

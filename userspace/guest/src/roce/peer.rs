@@ -5,7 +5,7 @@
 use super::{Datagram, Packet, encode, history};
 use crate::devices::wire::{Network, OWN_MAC, PEER_MAC};
 use crate::harness::check::{expect_bytes, expect_eq, expect_that};
-use crate::harness::wait;
+use crate::harness::{step, wait};
 use crate::sys::packet;
 use crate::uverbs::Settings;
 use crate::uverbs::abi::{RC, UC};
@@ -78,9 +78,15 @@ impl Peer {
     }
 
     pub fn send(&self, packet: Packet) -> Result<()> {
-        let datagram = self.datagram(&packet);
-        history::record(true, &datagram);
-        self.send_bytes(datagram.encode())
+        let whole = self.datagram(&packet);
+        step::send(&whole.transport, |transport| {
+            let datagram = Datagram {
+                transport: transport.into(),
+                ..whole
+            };
+            history::record(true, &datagram);
+            self.send_bytes(datagram.encode())
+        })
     }
 
     /// Sends an IP packet.

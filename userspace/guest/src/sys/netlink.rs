@@ -11,6 +11,12 @@ const HEADER_LEN: usize = 16;
 #[derive(Clone, Default)]
 pub struct Body(Vec<u8>);
 
+impl AsRef<[u8]> for Body {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
 impl Body {
     /// Starts with the family's fixed header, whose size is a multiple of four.
     pub fn new(fixed: &[u8]) -> Self {

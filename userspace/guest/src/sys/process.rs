@@ -18,7 +18,7 @@ pub fn kill_all_others() {
     unsafe { libc::kill(-1, libc::SIGKILL) };
 }
 
-/// As init: kills and reaps every other process. Returns a signal that had already killed one.
+/// As init or a subreaper: kills and reaps every other process. Returns a signal that had already killed one.
 pub fn end_all_others() -> Option<i32> {
     kill_all_others();
     let mut fatal = None;

@@ -5,7 +5,7 @@
 use super::Id;
 use super::abi::{Event, command};
 use crate::harness::check::expect_eq;
-use crate::harness::{sweep, wait};
+use crate::harness::{step, wait};
 use crate::record::Record;
 use crate::sys::{Errno, Mapping};
 use anyhow::{Context, Result};
@@ -28,7 +28,7 @@ impl Channel {
             .write(true)
             .custom_flags(libc::O_NONBLOCK);
         Ok(Self {
-            file: sweep::step(|| options.open("/dev/infiniband/rdma_cm"))?,
+            file: step::call(|| options.open("/dev/infiniband/rdma_cm"))?,
             scratch: Mapping::new(1024)?,
         })
     }
@@ -41,7 +41,7 @@ impl Channel {
     pub fn write(&self, command: u32, request: &[u8], reply_len: usize) -> Result<Vec<u8>, Errno> {
         let header = (command, request.len() as u16, reply_len as u16);
         let bytes = [&header.bytes(), request].concat();
-        sweep::step(|| rustix::io::write(&self.file, &bytes))?;
+        step::write(&self.file, &bytes)?;
         Ok(self.scratch.read(0..reply_len))
     }
 

@@ -6,7 +6,7 @@ use super::abi::{self, hdr, reg_req};
 use super::sent_ids::{Id, SentIds};
 use super::{Address, Header, Ioctl, Packet, Registration};
 use crate::harness::check::expect_that;
-use crate::harness::{sweep, wait};
+use crate::harness::{step, wait};
 use crate::sys::{Errno, raw_io};
 use anyhow::{Context, Result};
 use ib_wire::Mad;
@@ -31,7 +31,7 @@ impl AsFd for Umad {
 
 impl Umad {
     pub fn open(path: &str) -> Result<Self, Errno> {
-        let fd = sweep::step(|| {
+        let fd = step::call(|| {
             rustix::fs::open(
                 path,
                 OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC,
@@ -67,7 +67,7 @@ impl Umad {
         registration: Registration,
     ) -> Result<Agent<'_>, Errno> {
         let mut request = registration.encode(ioctl);
-        sweep::step(|| raw_io::ioctl(self, ioctl.number(), &mut request))?;
+        step::ioctl(self, ioctl.number(), &mut request)?;
         Ok(Agent {
             umad: self,
             id: u32::from_ne_bytes(abi::get(&request, reg_req::ID)),
@@ -85,7 +85,7 @@ impl Umad {
     }
 
     pub fn unregister(&self, id: u32) -> Result<(), Errno> {
-        sweep::step(|| raw_io::ioctl(self, abi::UNREGISTER_AGENT, &mut id.to_ne_bytes()))?;
+        step::ioctl(self, abi::UNREGISTER_AGENT, &mut id.to_ne_bytes())?;
         self.sent.borrow_mut().remove_agent(id);
         Ok(())
     }
@@ -103,11 +103,11 @@ impl Umad {
     /// Writes a MAD whose transaction id is meant to be in flight.
     pub fn write_duplicate(&self, header: Header, data: impl AsRef<[u8]>) -> Result<usize, Errno> {
         let bytes = header.encode(self.header_len(), data.as_ref());
-        Ok(sweep::step(|| rustix::io::write(self, &bytes))?)
+        step::write(self, &bytes)
     }
 
     pub fn read(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
-        Ok(sweep::step(|| rustix::io::read(self, buffer))?)
+        Ok(step::call(|| rustix::io::read(self, buffer))?)
     }
 
     /// Waits up to `timeout` for one of `events`, and returns those that are there.

@@ -6,7 +6,7 @@ use super::Provider;
 use super::abi::command;
 use super::method::{self, Attribute, object};
 use crate::harness::check::expect_eq;
-use crate::harness::{sweep, wait};
+use crate::harness::{step, wait};
 use crate::record::Record;
 use crate::sys::{self, Errno, Mapping, raw_io};
 use anyhow::{Context as _, Result};
@@ -48,7 +48,7 @@ impl Context {
     /// Opens the file, and gets no context yet.
     pub fn without_context(device: &str, interface: Interface) -> Result<Self> {
         let path = Self::path(device)?;
-        let file = sweep::step(|| File::options().read(true).write(true).open(path));
+        let file = step::call(|| File::options().read(true).write(true).open(path));
         Ok(Self {
             file: file.context("open the uverbs device")?,
             provider: if device.starts_with("siw") {
@@ -176,7 +176,7 @@ impl Context {
     }
 
     fn write<R: Record>(&self, command: &[u8]) -> Result<R, Errno> {
-        sweep::step(|| rustix::io::write(&self.file, command))?;
+        step::write(&self.file, command)?;
         Ok(R::parse(&self.scratch.read(0..R::LEN)))
     }
 

@@ -4,9 +4,9 @@
 
 use super::Context;
 use super::abi::{CreateCq, CreateQp, RegisterRegion, command};
-use crate::harness::sweep;
+use crate::harness::step;
 use crate::record::Record;
-use crate::sys::{Errno, raw_io};
+use crate::sys::Errno;
 use Attribute::{Constant, Handle, In, New, Out};
 
 pub const IOCTL: u32 = 0xc018_1b01;
@@ -98,7 +98,7 @@ impl Context {
             (*id, len as u16, data)
         }));
         let mut argument = self.argument(object, method, &entries);
-        sweep::step(|| raw_io::ioctl(&self.file, IOCTL, &mut argument))?;
+        step::ioctl(&self.file, IOCTL, &mut argument)?;
         let data = argument[24..]
             .chunks(16)
             .map(|entry| u64::parse(&entry[8..]));

@@ -4,7 +4,7 @@
 
 use super::abi::{Completion, Sge};
 use super::{Context, Work, rxe, siw};
-use crate::harness::sweep;
+use crate::harness::step;
 use crate::sys::Errno;
 use anyhow::Result;
 
@@ -41,8 +41,8 @@ impl Context {
     pub fn map(&self, role: Role, reply: &[u8]) -> Result<Box<dyn Queue>, Errno> {
         let file = &self.file;
         Ok(match self.provider {
-            Provider::Rxe => Box::new(sweep::step(|| rxe::Ring::map(file, role, reply))?),
-            Provider::Siw => Box::new(sweep::step(|| siw::Slots::map(file, role, reply))?),
+            Provider::Rxe => Box::new(step::call(|| rxe::Ring::map(file, role, reply))?),
+            Provider::Siw => Box::new(step::call(|| siw::Slots::map(file, role, reply))?),
         })
     }
 }

@@ -4,6 +4,7 @@
 
 use super::abi::{Completion, Sge};
 use super::{Operation, Queue, Remote, Role, Work};
+use crate::harness::step;
 use crate::record::Record;
 use crate::sys::{Errno, Mapping};
 use anyhow::{Result, ensure};
@@ -37,7 +38,7 @@ impl Ring {
             entry.len() <= self.entry(1) - ENTRIES,
             "the queue's entries are too short"
         );
-        self.0.write(self.entry(index), entry);
+        step::send(entry, |entry| self.0.write(self.entry(index), entry));
         self.0.set_index(PRODUCER, next);
         Ok(())
     }

@@ -4,6 +4,7 @@
 
 use super::abi::{Completion, Sge, completed};
 use super::{Operation, Queue, Remote, Role, Work};
+use crate::harness::step;
 use crate::record::Record;
 use crate::sys::{Errno, Mapping};
 use anyhow::{Result, bail, ensure};
@@ -65,10 +66,12 @@ impl Slots {
         let Some(start) = self.take(false) else {
             bail!("the queue is full")
         };
-        self.memory
-            .write(start, &[&(id, 0_u32).bytes(), rest].concat());
-        self.memory
-            .set_index(start + FLAGS, u32::parse(&head.bytes()));
+        step::send(&[&head.bytes(), rest].concat(), |bytes| {
+            let (head, rest) = bytes.split_at(4);
+            self.memory
+                .write(start, &[&(id, 0_u32).bytes(), rest].concat());
+            self.memory.set_index(start + FLAGS, u32::parse(head));
+        });
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 //! The commands and their arguments.
 
 use super::options::{Formats, KernelArgs, ResultArgs, SelectionArgs, Targets, TestArgs};
-use super::values::{parse_scale, parse_stop};
+use super::values::{parse_duration, parse_scale, parse_stop};
 use crate::kernel::source::package::Version;
 use crate::model::target::Flavour;
 use crate::protocol::Side;
@@ -13,6 +13,7 @@ use clap::builder::ArgPredicate;
 use clap::{Args, Parser, Subcommand, value_parser};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Tests the RDMA stack of a Linux tree under QEMU, for every word size and byte order.
 #[derive(Parser)]
@@ -53,6 +54,9 @@ pub enum Command {
         after_help = "Exit code: 0 nothing changed or went, 1 something did, 2 a probe could not run."
     )]
     AbiDiff(Box<AbiDiffArgs>),
+    /// Run the tests with faults, bad arguments and races, and shrink what fails
+    #[command(after_help = "Exit code: 0 nothing new, 1 a finding, 2 no verdict.")]
+    Explore(Box<ExploreArgs>),
     /// Put each regression of FILE into a scratch tree, and report which the suite catches
     #[command(
         after_help = "Exit code: 0 all caught, 1 a mutant survived, 2 no verdict.\nAfter an interruption, the same command goes on where it stopped."
@@ -144,8 +148,11 @@ pub struct RunArgs {
     #[arg(long, value_name = "start|failure", num_args = 0..=1, require_equals = true, default_missing_value = "failure", value_parser = parse_stop, conflicts_with_all = ["base", "real_time", "coverage"])]
     pub gdb: Option<Stop>,
     /// Run the kernels that `build` put into FILE [default targets and flavours: all that it has]
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["tree", "version", "commit", "patch", "apply", "kconfig", "make", "coverage"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["tree", "version", "commit", "patch", "apply", "config", "kconfig", "make", "coverage"])]
     pub bundle: Option<PathBuf>,
+    /// Take a built kernel: a build folder, a package or its headers, TuxMake's output, or `debian` (repeatable)
+    #[arg(long, value_name = "PATH|debian", conflicts_with_all = ["bundle", "coverage", "gdb", "each", "tree", "version", "commit", "patch", "apply", "config", "kconfig", "make"])]
+    pub prebuilt: Vec<PathBuf>,
     #[command(flatten)]
     pub formats: Formats,
 }
@@ -172,8 +179,11 @@ pub struct ReplayArgs {
     #[arg(long, value_name = "start|failure", num_args = 0..=1, require_equals = true, default_missing_value = "failure", value_parser = parse_stop)]
     pub gdb: Option<Stop>,
     /// Take the kernel that `build` put into FILE
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["tree", "version", "commit", "patch", "apply", "kconfig", "make"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["tree", "version", "commit", "patch", "apply", "config", "kconfig", "make"])]
     pub bundle: Option<PathBuf>,
+    /// Take a built kernel: a build folder, a package or its headers, TuxMake's output, or `debian` (repeatable)
+    #[arg(long, value_name = "PATH|debian", conflicts_with_all = ["bundle", "gdb", "tree", "version", "commit", "patch", "apply", "config", "kconfig", "make"])]
+    pub prebuilt: Vec<PathBuf>,
     #[command(flatten)]
     pub kernel: KernelArgs,
     #[command(flatten)]
@@ -190,6 +200,9 @@ pub struct ReviewArgs {
     /// Apply it to the tree as that is, whatever its base-commit says
     #[arg(long)]
     pub ignore_base: bool,
+    /// Also explore the changed functions for this long
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub explore: Option<Duration>,
     /// The name for the reply's Tested-by [default: git's user]
     #[arg(long, value_name = "NAME")]
     pub tested_by: Option<String>,
@@ -199,6 +212,30 @@ pub struct ReviewArgs {
     /// Write one web page, with the diff coloured by what ran
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub kernel: KernelArgs,
+    #[command(flatten)]
+    pub test: TestArgs,
+}
+
+#[derive(Args)]
+#[command(
+    mut_arg("script", |arg| arg.hide(true)),
+    mut_arg("from", |arg| arg.hide(true)),
+    mut_arg("program", |arg| arg.hide(true))
+)]
+pub struct ExploreArgs {
+    #[command(flatten)]
+    pub selection: SelectionArgs,
+    /// For how long to draw programs, such as 90s, 20m or 2h
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = parse_duration)]
+    pub time: Duration,
+    /// Twist only the steps that reach this code (repeatable)
+    #[arg(long, value_name = "FILE|FUNCTION|FILE:FUNCTION")]
+    pub aim: Vec<String>,
+    /// Stop at the first finding
+    #[arg(long)]
+    pub fail_fast: bool,
     #[command(flatten)]
     pub kernel: KernelArgs,
     #[command(flatten)]
@@ -279,15 +316,18 @@ pub struct BisectStepArgs {
 
 #[derive(Args)]
 #[command(
-    mut_arg("names", |arg| arg.default_values(["x86_64", "ppc64", "ppc32"])),
+    mut_arg("names", |arg| arg.default_values(["x86_64", "ppc64", "ppc32"]).default_value_ifs([("prebuilt", "true", "x86_64"), ("base", "debian", "x86_64"), ("new", "debian", "x86_64")])),
     mut_arg("version", |arg| arg.hide(true)),
     mut_arg("commit", |arg| arg.hide(true))
 )]
 pub struct AbiDiffArgs {
-    /// A tree, a revision, a saved snapshot, or a packaged version such as 7.3.4
+    /// A tree, a revision, a saved snapshot, a packaged version such as 7.3.4, or `debian`
     pub base: String,
     /// The same, for the kernel that is compared with it
     pub new: String,
+    /// BASE and NEW are built kernels, as for `run --prebuilt`, or snapshots
+    #[arg(long)]
+    pub prebuilt: bool,
     /// Save the snapshot of NEW
     #[arg(long, value_name = "FILE")]
     pub save: Option<PathBuf>,
@@ -303,8 +343,15 @@ pub struct AbiDiffArgs {
     mut_arg("flavours", |arg| arg.default_values(["fast", "debug"]).help("The flavours to choose from (repeatable)"))
 )]
 pub struct MutateArgs {
-    /// The regressions, in the format of ci/mutants.toml
-    pub file: PathBuf,
+    /// The regressions, in the format of ci/mutants.toml. With --generate, the first GLOB
+    #[arg(required_unless_present = "generate")]
+    pub file: Option<PathBuf>,
+    /// Draw N mutants from the code that the tests cover, and save them beside the results
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1000))]
+    pub generate: Option<u16>,
+    /// Explore the changed function of each survivor for this long, on `debug` if that may be chosen
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub explore: Option<Duration>,
     #[command(flatten)]
     pub selection: SelectionArgs,
     /// Take only the mutants whose id matches (repeatable)
@@ -325,6 +372,9 @@ pub struct SessionArgs {
     pub kernel: KernelArgs,
     #[command(flatten)]
     pub fabric: FabricArgs,
+    /// Take a built kernel: a build folder, a package or its headers, TuxMake's output, or `debian` (repeatable)
+    #[arg(long, value_name = "PATH|debian", conflicts_with_all = ["tree", "version", "commit", "patch", "apply", "config", "kconfig", "make"])]
+    pub prebuilt: Vec<PathBuf>,
     /// CPUs of the guest
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=8))]
     pub cpus: u8,

@@ -53,6 +53,9 @@ pub struct KernelArgs {
     /// The kernel's configuration (repeatable)
     #[arg(long = "flavour", value_name = "FLAVOUR", default_value = "fast")]
     pub flavours: Vec<Flavour>,
+    /// Start from this .config, and add what the tests need
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// A Kconfig fragment, on top of ours (repeatable)
     #[arg(long, value_name = "FILE")]
     pub kconfig: Vec<PathBuf>,
@@ -97,6 +100,9 @@ pub struct TestArgs {
     /// Run this program of yours as a test, on the machine that `exec` has (repeatable)
     #[arg(long, value_name = "FILE")]
     pub script: Vec<PathBuf>,
+    /// Run the programs that `explore` has saved in FILE
+    #[arg(long, value_name = "FILE")]
+    pub program: Option<PathBuf>,
     /// Run an adopted suite from this checkout, as in blktests=DIR (repeatable)
     #[arg(long, value_name = "SUITE=DIR", value_parser = parse_folder)]
     pub from: Vec<(String, PathBuf)>,
@@ -166,6 +172,7 @@ impl KernelArgs {
             applied: self.apply.clone(),
             targets: self.targets.names.clone(),
             flavours: self.flavours.clone(),
+            config: self.config.clone(),
             kconfig: self.kconfig.clone(),
             make: self.make.clone(),
             jobs: self.jobs,
@@ -179,6 +186,7 @@ impl KernelArgs {
         self.patch
             .iter()
             .chain(&self.apply)
+            .chain(&self.config)
             .chain(&self.kconfig)
             .map(PathBuf::as_path)
     }
@@ -191,8 +199,14 @@ impl ResultArgs {
 }
 
 impl TestArgs {
+    /// The files that it names to be run.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.script.iter().chain(&self.program)
+    }
+
     fn given(&self) -> anyhow::Result<Vec<runner::Given>> {
         (self.script.iter().map(|path| runner::Given::script(path)))
+            .chain(self.program.as_deref().map(runner::Given::programs))
             .chain(
                 self.from
                     .iter()
@@ -226,6 +240,7 @@ impl TestArgs {
             timeout_scale: self.timeout_scale,
             pcap: self.results.pcap,
             given: self.given()?,
+            guide: None,
             output: self.results.output.clone(),
         })
     }

@@ -26,6 +26,8 @@ pub struct Options {
     /// Names, or `all`.
     pub targets: Vec<String>,
     pub flavours: Vec<Flavour>,
+    /// A whole `.config` under ours.
+    pub config: Option<PathBuf>,
     /// Fragments on top of ours.
     pub kconfig: Vec<PathBuf>,
     /// `NAME=VALUE`, for make.
@@ -110,7 +112,7 @@ impl Request {
         let mut request = Self {
             options: options.clone(),
             targets,
-            extras: Extras::load(&options.kconfig, &options.make)?,
+            extras: Extras::load(options.config.as_deref(), &options.kconfig, &options.make)?,
             origin: match (&options.tree, &options.version) {
                 (Some(tree), _) => Origin::tree(tree)?,
                 (None, Some(version)) => Origin::Package(version.clone()),

@@ -114,6 +114,14 @@ impl<'a> Workbench<'a> {
         }
     }
 
+    /// The same host and tree, with another recipe.
+    pub fn with_extras<'b>(&'b self, extras: &'b Extras) -> Workbench<'b> {
+        Workbench {
+            extras,
+            ..self.with_source(self.source.clone())
+        }
+    }
+
     /// Its log goes into `logs`.
     pub fn builder<'b>(&'b self, target: &'b Target, flavour: Flavour, logs: &Path) -> Builder<'b> {
         let Self {

@@ -87,6 +87,20 @@ impl Config {
         self.0.iter().map(line).collect()
     }
 
+    /// The text of several. Each option has only its last value, and within a choice Kconfig takes the last that is set.
+    pub fn text_of(layers: &[Self]) -> String {
+        let text = |(index, layer): (usize, &Self)| {
+            let mut own = layer.clone();
+            own.0.retain(|name, _| {
+                !layers[index + 1..]
+                    .iter()
+                    .any(|later| later.0.contains_key(name))
+            });
+            own.text()
+        };
+        layers.iter().enumerate().map(text).collect()
+    }
+
     /// Whether an option is built in or a module.
     pub fn has(&self, name: &str) -> bool {
         self.value(name) != "n"

@@ -133,6 +133,13 @@ impl KnownIssues {
         self.issues.iter().any(|issue| issue.tests.is_match(test))
     }
 
+    /// The id of an issue that lists this report of the kernel, for whichever test.
+    pub fn reporting(&self, finding: &Finding) -> Option<&str> {
+        let lists = |issue: &&Issue| issue.findings.iter().any(|listed| listed.matches(finding));
+        let issue = self.issues.iter().find(lists)?;
+        (finding.kind == super::finding::Kind::Report).then(|| issue.id())
+    }
+
     /// What the file says about an issue, for reports.
     pub fn describe(&self, id: &str) -> Vec<String> {
         let Some(Issue { entry, .. }) = self.issues.iter().rfind(|issue| issue.entry.id == id)

@@ -6,6 +6,7 @@ pub mod abi;
 pub mod bisect;
 mod changes;
 pub mod coverage;
+pub mod explore;
 pub mod html;
 pub mod junit;
 pub mod kcidb;

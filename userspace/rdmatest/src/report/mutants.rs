@@ -36,6 +36,8 @@ fn write(text: &mut String, outcomes: &Outcomes, output: &Path) -> fmt::Result {
                 catch.side,
                 indented(&catch.signature)
             )?;
+            (catch.program.iter())
+                .try_for_each(|file| writeln!(text, "  program:   {}", file.display()))?;
         }
         if !outcome.message.is_empty() {
             writeln!(text, "  {}", indented(&outcome.message))?;

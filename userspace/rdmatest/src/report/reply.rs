@@ -111,8 +111,15 @@ fn method(review: &Review) -> String {
         .split(" (")
         .next()
         .unwrap_or_default();
+    let explored = match review.explored {
+        0 => String::new(),
+        count => format!(
+            " The explorer ran {} in the changed functions.",
+            counted(count, "program")
+        ),
+    };
     format!(
-        "{} ran under QEMU on {}, with and without the series. The base was {}. The compiler was {compiler}.",
+        "{} ran under QEMU on {}, with and without the series. The base was {}. The compiler was {compiler}.{explored}",
         counted(review.tests, "test"),
         review.kernels.join(", "),
         tree_in_short(Some(&review.base))
@@ -178,6 +185,19 @@ pub(super) fn points(review: &Review, number: usize, patch: &Reviewed) -> Vec<St
             .iter()
             .map(|change| command(review, change))
             .collect(),
+    );
+    let found = |found: &crate::workflow::explore::Found| {
+        let program = found.program.trim_end().replace('\n', "\n  ");
+        format!(
+            "{}, with --seed {} --cpus {}:\n  {program}",
+            one_line(&found.signature),
+            found.seed,
+            found.cpus
+        )
+    };
+    list(
+        "The explorer has found these, each with its file for `rdmatest run --program`:",
+        patch.found.iter().map(found).collect(),
     );
     let warning = |warning: &crate::workflow::review::Warning| {
         let bits = Vec::from_iter(warning.bits.iter().map(u8::to_string));
@@ -341,6 +361,7 @@ pub(super) fn sample(reach: Reach) -> Review {
             ..Reviewed::default()
         }],
         obstacles: Vec::new(),
+        explored: 0,
     }
 }
 

@@ -89,6 +89,7 @@ impl Runner<'_> {
                 "--flavour",
                 (flavour != Flavour::Fast || is_bundle).then_some(flavour),
             ),
+            paths("--config", kernel.config.as_slice()),
             paths("--kconfig", &kernel.kconfig),
             option("--make", &kernel.make),
         ];

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The scripts and folders from which adopted suites take their cases.
+//! The scripts, folders and programs from which some suites take their cases.
 
 use crate::host::cache::Key;
-use crate::model::catalogue::Manifests;
+use crate::host::text;
+use crate::model::catalogue::{self, Manifests, Needs};
+use crate::protocol::Side;
+use crate::protocol::program::{self, MAX_PROGRAMS, Program};
 use anyhow::{Context, Result, ensure};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -13,15 +16,63 @@ const SCRIPTS: &str = "script";
 /// A guest has its own of these, and sees the rest of the host's files.
 const HIDDEN: [&str; 4] = ["/dev", "/proc", "/run", "/sys"];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Given {
     pub suite: String,
     pub path: PathBuf,
     /// The hash of a script, since a verdict that is kept holds only for that text.
     _content: String,
+    /// The explorer's programs, as a guest reads them.
+    pub(super) program: Option<String>,
+    /// Those of the programs' tests.
+    pub(super) needs: Needs,
 }
 
 impl Given {
+    /// The suite that runs the explorer's programs.
+    pub const PROGRAMS: &str = "explore";
+
+    pub fn programs(path: &Path) -> Result<Self> {
+        let read = || Self::parse(&text::read_user_file(path)?, path);
+        read().with_context(|| format!("--program {}", path.display()))
+    }
+
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        Self::drawn(&program::decode(text)?, path)
+    }
+
+    /// `programs`, which a command would read from `path`.
+    pub fn drawn(programs: &[Program], path: &Path) -> Result<Self> {
+        ensure!(
+            (1..=MAX_PROGRAMS).contains(&programs.len()),
+            "expected 1 to {MAX_PROGRAMS} programs, got {}",
+            programs.len()
+        );
+        let (tests, mut needs) = (catalogue::all()?, Needs::default());
+        for Program { test, side, .. } in programs {
+            let found = tests.iter().find(|own| own.name == *test);
+            let found = found.with_context(|| format!("there is no test {test:?}"))?;
+            ensure!(
+                found.can_be_twisted() && found.sides.contains(side) && *side != Side::Kernel,
+                "{test} cannot be twisted on the {side} side"
+            );
+            needs.add(&found.needs);
+        }
+        Ok(Self {
+            suite: Self::PROGRAMS.into(),
+            path: path.into(),
+            program: Some(program::encode(programs)),
+            needs,
+            ..Self::default()
+        })
+    }
+
+    /// Its part of [`paths::GIVEN`](crate::protocol::paths::GIVEN).
+    pub(super) fn for_guest(&self) -> Vec<u8> {
+        let path = || [self.path.as_os_str().as_encoded_bytes(), b"\0"].concat();
+        self.program.clone().map_or_else(path, String::into_bytes)
+    }
+
     pub fn script(path: &Path) -> Result<Self> {
         let check = || {
             let path = visible(path)?;
@@ -35,6 +86,7 @@ impl Given {
                 suite: SCRIPTS.into(),
                 path,
                 _content,
+                ..Self::default()
             })
         };
         check().with_context(|| format!("--script {}", path.display()))
@@ -44,21 +96,22 @@ impl Given {
     pub(super) fn option(&self) -> [String; 2] {
         match self.suite.as_str() {
             SCRIPTS => ["--script".into(), self.path.display().to_string()],
+            Self::PROGRAMS => ["--program".into(), self.path.display().to_string()],
             suite => ["--from".into(), format!("{suite}={}", self.path.display())],
         }
     }
 
     pub fn folder(suite: &str, path: &Path) -> Result<Self> {
         let check = || {
-            let takes_one =
-                Manifests::suite(suite).is_some_and(|found| found.own_guest && suite != SCRIPTS);
+            let takes_one = Manifests::suite(suite)
+                .is_some_and(|found| found.own_guest && found.adopted && suite != SCRIPTS);
             ensure!(takes_one, "no suite of that name takes a folder");
             let path = visible(path)?;
             ensure!(path.is_dir(), "that is no folder");
             Ok(Self {
                 suite: suite.into(),
                 path,
-                _content: String::new(),
+                ..Self::default()
             })
         };
         check().with_context(|| format!("--from {suite}={}", path.display()))
@@ -74,12 +127,9 @@ fn visible(path: &Path) -> Result<PathBuf> {
 }
 
 impl super::Options {
-    /// The paths that are given for the suite of this test.
-    pub(super) fn given_for(&self, test: &str) -> impl Iterator<Item = &Path> {
+    /// What is given for the suite of this test.
+    pub(super) fn given_for(&self, test: &str) -> impl Iterator<Item = &Given> {
         let suite = crate::model::catalogue::suite_of(test);
-        self.given
-            .iter()
-            .filter(move |given| given.suite == suite)
-            .map(|given| given.path.as_path())
+        self.given.iter().filter(move |given| given.suite == suite)
     }
 }

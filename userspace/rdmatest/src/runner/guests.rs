@@ -2,7 +2,7 @@
 
 //! Runs cases in guests side by side, and starts a new guest whenever one is retired.
 
-use super::{Runner, Until};
+use super::{Given, Runner, Until};
 use crate::host::progress::{self, Step};
 use crate::host::{files, interrupt};
 use crate::kernel::tools;
@@ -37,7 +37,7 @@ pub(super) struct Guests<'a> {
     /// Those of this kernel's series.
     known: KnownIssues,
     pace: Pace,
-    step: Step,
+    step: Option<Step>,
     finished: AtomicUsize,
     stopped: AtomicBool,
     total: usize,
@@ -59,12 +59,14 @@ impl<'a> Guests<'a> {
         pace: Pace,
         cases: &[Case<'_>],
     ) -> Self {
-        let step = Step::start(format_args!(
-            "running {} on {} {}",
-            crate::host::text::counted(cases.len(), "test"),
-            cases[0].target.name,
-            cases[0].flavour
-        ));
+        let step = (!runner.quiet).then(|| {
+            Step::start(format_args!(
+                "running {} on {} {}",
+                crate::host::text::counted(cases.len(), "test"),
+                cases[0].target.name,
+                cases[0].flavour
+            ))
+        });
         Self {
             runner,
             launcher,
@@ -184,6 +186,9 @@ impl<'a> Guests<'a> {
             timeout_scale: options.timeout_scale,
             duration_s: options.duration.map(|duration| duration.as_secs()),
             pcap: options.pcap,
+            program: options
+                .given_for(&cases[0].test.name)
+                .find_map(|given| given.program.clone()),
             // A QEMU that cannot even say that will fail its guests too.
             qemu: tools::version(self.runner.cache, &qemu).unwrap_or_default(),
             cases: cases.iter().map(Case::entry).collect(),
@@ -217,9 +222,13 @@ impl<'a> Guests<'a> {
         work.files
             .extend(kind.host_programs.then(|| (paths::TREE, tree.into())));
         if cases[0].test.suite.own_guest {
-            let given = self.runner.options.given_for(&cases[0].test.name);
-            let list = given.flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat());
-            work.files.push((paths::GIVEN, list.collect()));
+            let given = || self.runner.options.given_for(&cases[0].test.name);
+            work.files
+                .push((paths::GIVEN, given().flat_map(Given::for_guest).collect()));
+            given().for_each(|given| work.needs.add(&given.needs));
+            let guide = self.runner.options.guide.as_ref();
+            work.files
+                .extend(guide.map(|guide| (paths::GUIDE, guide.encode().into())));
             let modules = self.launcher.payload.modules.names();
             work.needs.manual_modules.extend(modules.map(String::from));
         }
@@ -291,12 +300,14 @@ impl<'a> Guests<'a> {
         let mut results = Vec::new();
         judge::boot(&guest.watch_boot(self.limit(self.launcher.boot_limit)))?;
         for case in cases {
-            self.step.update(&format!(
-                "{}/{} {}",
-                self.finished.load(Relaxed),
-                self.total,
-                case.test.name
-            ));
+            self.step.iter().for_each(|step| {
+                step.update(&format!(
+                    "{}/{} {}",
+                    self.finished.load(Relaxed),
+                    self.total,
+                    case.test.name
+                ))
+            });
             let mut trace = guest.watch_job(self.limit(case.silence_limit(self.pace)));
             let captures = self.save_captures(case, std::mem::take(&mut trace.captures));
             let console = kind.deterministic.then(|| trace.console.clone());
@@ -307,7 +318,7 @@ impl<'a> Guests<'a> {
             } = judge::case(case, trace, &self.known);
             result.captures = captures;
             self.finished.fetch_add(1, Relaxed);
-            if matches!(result.status, Status::Fail | Status::Error) {
+            if matches!(result.status, Status::Fail | Status::Error) && !self.runner.quiet {
                 progress::note(format_args!(
                     "{}: {} ({}): {}",
                     result.status.name(),

@@ -161,6 +161,7 @@ impl<'a> Runner<'a> {
             let has_path = self.options.given_for(&case.test.name).next().is_some();
             let lack = (case.test.suite.without_path.clone().filter(|_| !has_path))
                 .or_else(|| case.lacks(&kernel.config, self.options.no_modules))
+                .or_else(|| kernel.lacks_as_foreign(case.test, case.side))
                 .or_else(|| case.lacks_in(tree.as_deref()));
             match lack.map_or_else(
                 || case.lacks_feature(&kernel.facts.features),
@@ -220,7 +221,9 @@ impl<'a> Runner<'a> {
             info.accel = Some(if kvm { "kvm" } else { "tcg" }.into());
         }
         let measuring = products.builder().filter(|builder| {
-            builder.extras.coverage && launcher.payload.kernel.config.has("GCOV_KERNEL")
+            builder.extras.coverage
+                && self.options.guide.is_none()
+                && launcher.payload.kernel.config.has("GCOV_KERNEL")
         });
         let dumps = measuring.map(|_| self.cache.scratch()).transpose()?;
 

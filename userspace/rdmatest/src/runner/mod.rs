@@ -50,6 +50,8 @@ pub struct Options {
     pub pcap: bool,
     /// What the user has named for suites whose cases come from elsewhere.
     pub given: Vec<Given>,
+    /// What the explorer wants to know about coverage.
+    pub guide: Option<crate::protocol::guide::Guide>,
     /// The folder for logs and results. By default it is a new one in the cache.
     pub output: Option<PathBuf>,
 }
@@ -68,6 +70,8 @@ pub struct Runner<'a> {
     pub until: Until<'a>,
     /// Gives the stacks of failures their files and lines.
     pub stacks: bool,
+    /// Prints no progress of guests.
+    pub quiet: bool,
     pub debugger: Option<&'a debugger::Wish>,
 }
 
@@ -92,6 +96,7 @@ impl<'a> Runner<'a> {
             in_order: false,
             until: Until::End,
             stacks: false,
+            quiet: false,
             debugger: None,
         }
     }

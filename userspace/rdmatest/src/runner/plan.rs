@@ -148,7 +148,7 @@ impl Case<'_> {
             .find(|file| !tree.is_some_and(|tree| tree.join(file).exists()))?;
         Some(format!(
             "{} has no {missing}",
-            tree.map_or("a bundle", |_| "this tree")
+            tree.map_or("a kernel without its source", |_| "this tree")
         ))
     }
 

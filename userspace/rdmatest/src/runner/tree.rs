@@ -31,12 +31,16 @@ impl Runner<'_> {
         logs: &Logs,
         on_progress: &dyn Fn(&Results),
     ) -> Tested {
-        let error = match Workbench::set_up(self.cache, self.request, origin) {
+        match Workbench::set_up(self.cache, self.request, origin) {
             Ok(workbench) => {
-                return self.test_supplied(&workbench, &origin.options(), plans, logs, on_progress);
+                self.test_supplied(&workbench, &origin.options(), plans, logs, on_progress)
             }
-            Err(error) => error,
-        };
+            Err(error) => self.without_set_up(plans, &error),
+        }
+    }
+
+    /// Gives every case the `error` of the set-up.
+    pub fn without_set_up(&self, plans: &[Vec<Case<'_>>], error: &anyhow::Error) -> Tested {
         let why = NoVerdict::new(Obstacle::SetUp, format_args!("{error:#}"));
         progress::note(format_args!("error: {}", why.message));
         let mut tested = self.nothing_of(plans);

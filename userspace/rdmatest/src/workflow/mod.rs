@@ -5,6 +5,7 @@
 pub mod abi;
 pub mod bisect;
 pub mod exec;
+pub mod explore;
 pub mod mutate;
 pub mod replay;
 pub mod review;

@@ -26,6 +26,8 @@ pub struct Options {
     /// Its targets and flavours, unless empty, narrow the choice among the saved results.
     pub kernel: kernel::Options,
     pub bundle: Option<PathBuf>,
+    /// What holds a built kernel, if that is to be taken.
+    pub prebuilt: Vec<PathBuf>,
     pub known: KnownIssues,
     pub pcap: bool,
     /// Where gdb is to stop the guest.
@@ -59,7 +61,11 @@ pub fn run(mut options: Options) -> Result<(Finished<Results>, Option<Likeness>)
     options.kernel.targets = vec![batch.target.clone()];
     options.kernel.flavours = vec![batch.flavour];
     options.kernel.accel = Accel::Tcg;
-    let supply = Supply::open(options.bundle.as_deref(), &mut options.kernel)?;
+    let supply = Supply::open(
+        options.bundle.as_deref(),
+        &options.prebuilt,
+        &mut options.kernel,
+    )?;
     let request = Request::check(&options.kernel)?;
     let tests = catalogue::all()?;
     // The later cases are part of what the guest boots, although they will not run.
@@ -81,7 +87,14 @@ pub fn run(mut options: Options) -> Result<(Finished<Results>, Option<Likeness>)
         duration: batch.duration_s.map(Duration::from_secs),
         timeout_scale: batch.timeout_scale,
         pcap: batch.pcap || options.pcap,
-        given: Vec::new(),
+        given: Vec::from_iter(
+            batch
+                .program
+                .as_deref()
+                .map(|text| runner::Given::parse(text, &options.saved))
+                .transpose()?,
+        ),
+        guide: None,
         output: options.output,
     };
     let last = Batch::entry(wanted.test(), wanted.side, wanted.iteration);

@@ -32,11 +32,17 @@ pub struct Options {
     pub each: bool,
     /// Supplies the kernels, and the targets and flavours that `kernel` leaves empty.
     pub bundle: Option<PathBuf>,
+    /// What holds a built kernel, if that is to be taken.
+    pub prebuilt: Vec<PathBuf>,
 }
 
 pub fn run(mut options: Options) -> Result<Finished<Results>> {
     let tests = options.selection.to_run()?;
-    let supply = Supply::open(options.bundle.as_deref(), &mut options.kernel)?;
+    let supply = Supply::open(
+        options.bundle.as_deref(),
+        &options.prebuilt,
+        &mut options.kernel,
+    )?;
     let mut request = match options.base {
         Some(_) => Request::check_for_commits(&options.kernel)?,
         None => Request::check(&options.kernel)?,

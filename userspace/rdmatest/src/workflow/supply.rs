@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Where the kernels of a run or a replay come from: a bundle, or else the requested tree.
+//! Where the kernels of a run or a replay come from: a bundle, somebody else's build, or the requested tree.
 
 use crate::host::cache::Cache;
 use crate::kernel::bundle::Bundle;
+use crate::kernel::prebuilt::Prebuilt;
 use crate::kernel::tools::{self, Requirement};
 use crate::kernel::{self, Request};
 use crate::model::results::Results;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub(super) enum Supply {
     Tree,
+    Prebuilt(Vec<PathBuf>),
     Bundle {
         bundle: Box<Bundle>,
         path: PathBuf,
@@ -24,7 +26,14 @@ pub(super) enum Supply {
 
 impl Supply {
     /// Also fills in the targets and flavours that the options leave to a bundle.
-    pub fn open(bundle: Option<&Path>, kernel: &mut kernel::Options) -> Result<Self> {
+    pub fn open(
+        bundle: Option<&Path>,
+        prebuilt: &[PathBuf],
+        kernel: &mut kernel::Options,
+    ) -> Result<Self> {
+        if !prebuilt.is_empty() {
+            return Prebuilt::check(prebuilt).map(|()| Self::Prebuilt(prebuilt.into()));
+        }
         let Some(path) = bundle else {
             return Ok(Self::Tree);
         };
@@ -67,6 +76,7 @@ impl Supply {
     pub fn options(&self, request: &Request) -> Vec<String> {
         match self {
             Self::Tree => request.origin.options(),
+            Self::Prebuilt(paths) => Prebuilt::options(paths),
             Self::Bundle { path, .. } => vec!["--bundle".into(), path.display().to_string()],
         }
     }
@@ -80,6 +90,16 @@ impl Supply {
     ) -> Tested {
         match self {
             Self::Tree => runner.test_tree(&runner.request.origin, plans, logs, on_progress),
+            Self::Prebuilt(paths) => match Prebuilt::open(runner.cache, runner.request, paths) {
+                Ok(kernel) => runner.test_supplied(
+                    &kernel,
+                    &Prebuilt::options(paths),
+                    plans,
+                    logs,
+                    on_progress,
+                ),
+                Err(error) => runner.without_set_up(plans, &error),
+            },
             Self::Bundle { bundle, .. } => {
                 let options = self.options(runner.request);
                 runner.test_supplied(&**bundle, &options, plans, logs, on_progress)

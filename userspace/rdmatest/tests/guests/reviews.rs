@@ -49,7 +49,8 @@ fn review(edits: &[[&str; 4]], code: i32) -> Vec<String> {
 #[test]
 #[ignore = "builds kernels"]
 fn each_patch_is_blamed_for_its_own_fault() {
-    let branch = format!("\tif (ureq.oui == 0x123456)\n\t\tpr_debug(\"%d\\n\", ureq.id++);\n{FLAGS}");
+    let branch =
+        format!("\tif (ureq.oui == 0x123456)\n\t\tpr_debug(\"%d\\n\", ureq.id++);\n{FLAGS}");
     let parts = review(
         &[
             [
@@ -108,7 +109,12 @@ fn a_build_that_breaks_halfway_is_blamed_on_its_patch() {
     let parts = review(
         &[
             ["Rename", USER_MAD, FLAGS, &broken],
-            ["Mend", USER_MAD, &broken, &FLAGS.replace("{", "{ /* Mended */")],
+            [
+                "Mend",
+                USER_MAD,
+                &broken,
+                &FLAGS.replace("{", "{ /* Mended */"),
+            ],
         ],
         1,
     );

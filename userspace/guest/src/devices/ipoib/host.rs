@@ -3,7 +3,7 @@
 //! One IPoIB interface, with its namespace and its addresses.
 
 use crate::devices::{fabric, link};
-use crate::harness::wait;
+use crate::harness::{step, wait};
 use crate::sys::namespace::Namespace;
 use crate::sys::netlink::Body;
 use crate::sys::{self, Errno};
@@ -151,7 +151,7 @@ impl Host {
 
     /// Writes a sysfs attribute, as `echo` would.
     pub fn write(&self, attribute: &str, value: impl Display) -> Result<(), Errno> {
-        sys::try_write_text(self.path(attribute), format_args!("{value}\n"))
+        step::call(|| sys::try_write_text(self.path(attribute), format_args!("{value}\n")))
     }
 
     /// One of its statistics, such as `tx_dropped`.

@@ -5,7 +5,7 @@
 use super::{Family, Host};
 use crate::devices::link;
 use crate::harness::check::{expect_bytes, expect_eq};
-use crate::harness::wait;
+use crate::harness::{step, wait};
 use crate::sys::Errno;
 use crate::sys::scheduler::{self, Rank};
 use anyhow::{Context, Result};
@@ -78,7 +78,7 @@ impl Echo {
     fn try_once(&self, limit: Duration) -> Result<bool> {
         call(
             "send an echo request",
-            self.socket.send_to(&self.request, (self.to, 0)),
+            step::call(|| self.socket.send_to(&self.request, (self.to, 0))),
         )?;
         let Some(reply) = receive(&self.socket, limit)? else {
             return Ok(false);
@@ -181,7 +181,7 @@ impl Flow {
         let payload = random_bytes(len - self.family.headers());
         // An ICMP error about an earlier datagram would fail this one.
         self.sender.take_error()?;
-        call("send", self.sender.send(&payload)).map(|_| payload)
+        call("send", step::call(|| self.sender.send(&payload))).map(|_| payload)
     }
 
     /// Sends `count` small datagrams, and returns them.

@@ -7,19 +7,21 @@ mod message;
 
 pub use message::Message;
 
-use crate::harness::wait;
+use crate::harness::{step, wait};
 use crate::sys::Errno;
 use crate::sys::netlink::{self, Body};
 use abi::{attribute, command};
 use anyhow::{Context, Result};
 
 fn request(command: u16, flags: i32, body: Body) -> Result<Vec<Message>, Errno> {
-    let replies = netlink::request(
-        Some(rustix::net::netlink::RDMA),
-        abi::CLIENT | command,
-        flags,
-        body,
-    )?;
+    let replies = step::send(body.as_ref(), |body| {
+        netlink::request(
+            Some(rustix::net::netlink::RDMA),
+            abi::CLIENT | command,
+            flags,
+            Body::new(body),
+        )
+    })?;
     Ok(replies.into_iter().map(Message).collect())
 }
 
@@ -67,13 +69,18 @@ pub fn delete(name: &str) -> Result<()> {
         .context("delete an RDMA link")
 }
 
+/// Chooses whether every namespace sees every device.
+pub fn share_devices(shared: bool) -> Result<(), Errno> {
+    let mode = Body::default().bytes(attribute::NETNS_MODE, &[shared.into()]);
+    request(command::SYS_SET, 0, mode).map(drop)
+}
+
 /// Runs `body` while each device belongs to one namespace. Namespaces that it makes must die with it,
 /// since the mode can change only while there is no other.
 pub fn with_exclusive_devices<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     let share = |shared: bool| {
         wait::until("other namespaces to be gone", || {
-            let mode = Body::default().bytes(attribute::NETNS_MODE, &[shared.into()]);
-            Ok(request(command::SYS_SET, 0, mode).ok())
+            Ok(share_devices(shared).ok())
         })
     };
     share(false)?;

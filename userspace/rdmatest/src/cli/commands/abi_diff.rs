@@ -18,8 +18,12 @@ pub fn run(args: &AbiDiffArgs) -> Result<Exit> {
     );
     let paths = Paths::of(&args.kernel, &args.test.results).writing("--save", args.save.as_deref());
     let outputs = paths.reading(operands).claim()?;
-    let (Finished { found, logs, saved }, new) =
-        abi::compare(operands, &args.kernel.options(), &args.test.options()?)?;
+    let (Finished { found, logs, saved }, new) = abi::compare(
+        operands,
+        args.prebuilt,
+        &args.kernel.options(),
+        &args.test.options()?,
+    )?;
     let written = outputs
         .write("--save", |to| files::json(to, &new))
         .and(outputs.write_json(&found));

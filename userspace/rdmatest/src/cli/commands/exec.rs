@@ -26,6 +26,7 @@ impl SessionArgs {
         exec::Options {
             kernel: self.kernel.options(),
             fabric: self.fabric.fabric(),
+            prebuilt: self.prebuilt.clone(),
             cpus: self.cpus,
             timeout_scale: self.timeout_scale,
         }

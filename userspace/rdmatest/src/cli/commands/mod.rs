@@ -9,6 +9,7 @@ mod clean;
 mod dev;
 mod doctor;
 pub mod exec;
+mod explore;
 mod list;
 mod mutate;
 mod replay;
@@ -36,6 +37,7 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Report(args) => report::run(&args),
         Command::Bisect(args) => bisect::run(&args),
         Command::AbiDiff(args) => abi_diff::run(&args),
+        Command::Explore(args) => explore::run(&args),
         Command::Mutate(args) => mutate::run(&args),
         Command::Doctor(targets) => doctor::run(&targets),
         Command::List(selection) => list::run(&selection).map(|()| Exit::Green),

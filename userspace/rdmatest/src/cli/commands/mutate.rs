@@ -10,14 +10,24 @@ use crate::workflow::{Finished, mutate};
 use anyhow::Result;
 
 pub fn run(args: &MutateArgs) -> Result<Exit> {
-    let outputs = Paths::of(&args.kernel, &args.test.results)
-        .reading([&args.file])
-        .claim()?;
+    let mut selection = args.test.select(&args.selection)?;
+    let file = args.file.clone().unwrap_or_default();
+    let paths = Paths::of(&args.kernel, &args.test.results);
+    let (outputs, mutants) = match args.generate {
+        Some(count) => {
+            selection
+                .globs
+                .extend(args.file.iter().map(|glob| glob.display().to_string()));
+            (paths.claim()?, mutate::Mutants::Generated(count.into()))
+        }
+        None => (paths.reading([&file]).claim()?, mutate::Mutants::File(file)),
+    };
     let Finished { found, logs, saved } = mutate::run(&mutate::Options {
-        file: args.file.clone(),
+        mutants,
+        explore: args.explore,
         only: args.only.clone(),
         keep_going: args.keep_going,
-        selection: args.test.select(&args.selection)?,
+        selection,
         kernel: args.kernel.options(),
         runner: args.test.options()?,
     })?;

@@ -20,6 +20,7 @@ pub fn run(args: &ReplayArgs) -> Result<Exit> {
         iteration: args.iteration,
         kernel: args.kernel.options(),
         bundle: args.bundle.clone(),
+        prebuilt: args.prebuilt.clone(),
         known: known.clone(),
         pcap: args.results.pcap,
         gdb: args.gdb,

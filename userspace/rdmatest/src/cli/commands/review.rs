@@ -14,7 +14,7 @@ use anyhow::Result;
 pub fn run(args: &ReviewArgs) -> Result<Exit> {
     let paths = Paths::of(&args.kernel, &args.test.results)
         .reading([&args.series])
-        .reading(&args.test.script);
+        .reading(args.test.inputs());
     let outputs = paths
         .writing("--reply", args.reply.as_deref())
         .writing("--html", args.html.as_deref())
@@ -22,6 +22,7 @@ pub fn run(args: &ReviewArgs) -> Result<Exit> {
     let (Finished { found, logs, saved }, results) = review::run(&review::Options {
         series: args.series.clone(),
         ignore_base: args.ignore_base,
+        explore: args.explore,
         selection: args.test.select(&args.selection)?,
         kernel: args.kernel.options(),
         runner: args.test.options()?,

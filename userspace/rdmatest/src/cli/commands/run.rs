@@ -18,7 +18,8 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
     let outputs = paths
         .reading(&args.base)
         .reading(&args.bundle)
-        .reading(&args.test.script)
+        .reading(&args.prebuilt)
+        .reading(args.test.inputs())
         .claim()?;
     let runner = args.test.options()?;
     let known = runner.known.clone();
@@ -38,6 +39,7 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
         base: args.base.clone(),
         each: args.each,
         bundle: args.bundle.clone(),
+        prebuilt: args.prebuilt.clone(),
     })?;
     let written = outputs.write_all(&found, &args.formats);
     let printed = super::print(&report::text::render(&found, &known, Some(&logs.0)));
@@ -58,6 +60,7 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
                 ..kernel
             },
             bundle: args.bundle.clone(),
+            prebuilt: args.prebuilt.clone(),
             known,
             pcap: false,
             gdb: args.gdb,

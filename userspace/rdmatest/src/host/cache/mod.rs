@@ -24,6 +24,7 @@ pub const AREAS: &[(&str, &str)] = &[
     ("symbols", "the line tables of those kernels and modules"),
     ("guest", "the guest driver's build"),
     ("drivers", "guest drivers"),
+    ("corpus", "the programs that the explorer builds on"),
     ("runs", "logs and results"),
     ("reports", "which files of your trees are reports of ours"),
     ("probes", "what tools and KVM answered"),

@@ -19,9 +19,12 @@ fn checksum(dir: &Path) -> io::Result<String> {
     let mut key = Key::default();
     for path in paths {
         let name = path.strip_prefix(dir).map_err(io::Error::other)?;
-        let contents = blake3::Hasher::new()
-            .update_reader(fs::File::open(&path)?)?
-            .finalize();
+        let contents = match fs::read_link(&path) {
+            Ok(target) => blake3::hash(target.as_os_str().as_encoded_bytes()),
+            Err(_) => blake3::Hasher::new()
+                .update_reader(fs::File::open(&path)?)?
+                .finalize(),
+        };
         key = key
             .with(name.as_os_str().as_encoded_bytes())
             .with(contents.as_bytes());

@@ -6,8 +6,10 @@ use super::kbuild::{Kbuild, assignment};
 use super::{Builder, probes};
 use crate::host::files;
 use crate::host::process::{self, Refused};
-use crate::host::progress::Step;
+use crate::host::progress::{self, Step};
+use crate::host::text::counted;
 use crate::model::config::Config;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::{fs, io};
 
@@ -24,8 +26,8 @@ impl Builder<'_> {
 }
 
 impl Kbuild<'_> {
-    /// Makes the `.config`. An option that it lacks is an error, unless the target may lose it or
-    /// it is one of ours that the tree has never heard of.
+    /// Makes the `.config`, and lists the user's options that it lacks. The loss of one of ours is an
+    /// error, unless the target may lose it or the tree has never heard of it.
     pub fn configure(&self, step: &Step) -> io::Result<()> {
         let Builder {
             source,
@@ -34,28 +36,55 @@ impl Kbuild<'_> {
             ..
         } = self.builder;
         let is_theirs = |option: &str| extras.kconfig.names().any(|name| name == option);
-        let mut requested = self.builder.requested();
+        let mut layers = self.builder.layers();
+        let [.., ours, theirs] = &mut layers;
         if !is_theirs("RUST") && !probes::has_rust(source, target)? {
-            requested.extend(Config::parse("CONFIG_RUST=n"));
+            ours.extend(Config::parse("CONFIG_RUST=n"));
         }
+        let mut requested = ours.clone();
+        requested.extend(theirs.clone());
         if !requested.has("RUST") {
-            requested.extend(Config::parse("CONFIG_RUST_OVERFLOW_CHECKS=n"));
+            for config in [ours, &mut requested] {
+                config.extend(Config::parse("CONFIG_RUST_OVERFLOW_CHECKS=n"));
+            }
         }
         let request = self.dir.join(REQUEST);
-        files::write_if_changed(&request, requested.text().as_bytes())?;
+        files::write_if_changed(&request, Config::text_of(&layers).as_bytes())?;
         self.make(
             step,
             [
                 assignment("KCONFIG_ALLCONFIG", &request),
-                "allnoconfig".into(),
+                self.goal().into(),
             ],
         )?;
 
         let made = Config::parse(&fs::read_to_string(self.dir.join(".config"))?);
+        if let Some(base) = &extras.base {
+            let mut lost = base.dropped(&made);
+            lost.retain(|option| !made.has(option));
+            progress::note(format_args!(
+                "--config has lost {}: {}",
+                counted(lost.len(), "option"),
+                lost.join(" ")
+            ));
+        }
+        let is_given_up = |option: &str| {
+            let is_their_choice = option == "KERNEL_LZ4"
+                && extras
+                    .kconfig
+                    .names()
+                    .any(|name| name.starts_with("KERNEL_"));
+            is_their_choice
+                || option.starts_with("RUST") && lost_rust(self.builder, &made).is_some()
+        };
         let mut lost = requested.dropped(&made);
-        lost.retain(|option| is_theirs(option) || !target.may_lose(option));
-        let unknown = self.undefined(&lost)?;
-        lost.retain(|option| is_theirs(option) || !unknown.contains(option));
+        lost.retain(|option| is_theirs(option) || !target.may_lose(option) && !is_given_up(option));
+        if lost.is_empty() {
+            return Ok(());
+        }
+        let defined = self.defined()?;
+        let is_unknown = |option: &str| !defined.contains(option);
+        lost.retain(|option| is_theirs(option) || !is_unknown(option));
         if lost.is_empty() {
             return Ok(());
         }
@@ -64,9 +93,20 @@ impl Kbuild<'_> {
             "Kconfig did not give these the values that --kconfig or {} needs:",
             target.name
         );
-        for option in lost {
+        let is_all_lost = extras.kconfig.names().all(|name| lost.contains(&name));
+        let mut is_refused = false;
+        for &option in &lost {
+            let meant = defined
+                .iter()
+                .find(|name| is_unknown(option) && is_misspelling(option, name));
+            is_refused |=
+                !is_theirs(option) || meant.is_some() || is_all_lost && is_unknown(option);
             let why = match (unmet_dependencies(&warnings, option), made.value(option)) {
-                _ if unknown.contains(&option) => "this tree has no such option".into(),
+                _ if is_unknown(option) => meant
+                    .iter()
+                    .fold("this tree has no such option".into(), |why, name| {
+                        format!("{why}; did you mean CONFIG_{name}?")
+                    }),
                 (Some(expression), _) => format!("it depends on {expression}"),
                 (None, "n") => "it has no prompt here, or it needs another of these options".into(),
                 (None, value) => {
@@ -75,7 +115,19 @@ impl Kbuild<'_> {
             };
             message += &format!("\nCONFIG_{option}={}: {why}", requested.value(option));
         }
-        Err(Refused(message).into())
+        if is_refused {
+            return Err(Refused(message).into());
+        }
+        progress::note(format_args!("warning: {message}"));
+        Ok(())
+    }
+
+    /// An option that a whole `.config` does not know gets its default, as under `olddefconfig`.
+    fn goal(&self) -> &'static str {
+        match self.builder.extras.base {
+            Some(_) => "alldefconfig",
+            None => "allnoconfig",
+        }
     }
 
     /// Writes the tree's top Kconfig with further `entries`, and returns make's argument for that file.
@@ -87,21 +139,17 @@ impl Kbuild<'_> {
         Ok(assignment("KBUILD_KCONFIG", &path))
     }
 
-    /// Those of `options` that no Kconfig file defines.
-    fn undefined<'a>(&self, options: &[&'a str]) -> io::Result<Vec<&'a str>> {
-        let mut left = options.to_vec();
+    /// Every option that a Kconfig file defines.
+    fn defined(&self) -> io::Result<BTreeSet<String>> {
+        let mut options = BTreeSet::new();
         let names = self.builder.source.index()?.files().map(|(name, _)| name);
         for name in
             names.filter(|name| name.contains("Kconfig") && !name.starts_with("Documentation/"))
         {
-            if left.is_empty() {
-                break;
-            }
             let bytes = fs::read(self.mirror.tree().join(name))?;
-            let text = String::from_utf8_lossy(&bytes);
-            left.retain(|option| !(text.contains(option) && defines(&text, option)));
+            options.extend(definitions(&String::from_utf8_lossy(&bytes)).map(String::from));
         }
-        Ok(left)
+        Ok(options)
     }
 
     /// What Kconfig says when `options` are selected in spite of their dependencies.
@@ -119,7 +167,7 @@ impl Kbuild<'_> {
             )?,
             assignment("KCONFIG_ALLCONFIG", &self.dir.join(REQUEST)),
             assignment("KCONFIG_CONFIG", &scratch.path().join("config")),
-            "allnoconfig".into(),
+            self.goal().into(),
         ]);
         let log = scratch.path().join("log");
         // If it refuses one of these selects, the options are still named.
@@ -136,12 +184,29 @@ fn unmet_dependencies<'a>(warnings: &'a str, option: &str) -> Option<&'a str> {
     Some(rest.lines().next()?.split_once("]: ")?.1)
 }
 
-/// Whether the text of a Kconfig file defines the option.
-fn defines(kconfig: &str, name: &str) -> bool {
-    kconfig.lines().any(|line| {
+/// The options that the text of a Kconfig file defines.
+fn definitions(kconfig: &str) -> impl Iterator<Item = &str> {
+    kconfig.lines().filter_map(|line| {
         let mut words = line.split_whitespace();
-        matches!(words.next(), Some("config" | "menuconfig")) && words.next() == Some(name)
+        matches!(words.next()?, "config" | "menuconfig").then(|| words.next())?
     })
+}
+
+/// Names that differ in a digit are those of different parts or versions.
+fn is_misspelling(written: &str, name: &str) -> bool {
+    let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    written.eq_ignore_ascii_case(name)
+        || written.len().abs_diff(name.len()) <= 1
+            && strsim::osa_distance(written, name) == 1
+            && letters(written) != letters(name)
+}
+
+/// A line for reports, if it is the user's fragments that have ruled Rust out of a `made` configuration.
+pub(super) fn lost_rust(builder: &Builder<'_>, made: &Config) -> Option<String> {
+    let has_fragments = builder.extras.kconfig.names().next().is_some();
+    let was_possible = made.has("HAVE_RUST") && made.has("RUST_IS_AVAILABLE");
+    (has_fragments && was_possible && builder.requested().has("RUST") && !made.has("RUST"))
+        .then(|| "--kconfig rules CONFIG_RUST out".into())
 }
 
 #[cfg(test)]
@@ -149,11 +214,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_longer_name_is_another_option() {
-        assert!(defines("menuconfig RUST\n\tbool\n", "RUST"));
-        assert!(!defines(
-            "config RUST_IS_AVAILABLE\n\tselect RUST\n",
-            "RUST"
-        ));
+    fn only_a_definition_names_an_option() {
+        let text = "menuconfig RUST\n\tselect A\nconfig RUST_IS_AVAILABLE\n";
+        assert_eq!(
+            Vec::from_iter(definitions(text)),
+            ["RUST", "RUST_IS_AVAILABLE"]
+        );
+    }
+
+    #[test]
+    fn one_wrong_letter_is_a_misspelling_and_one_wrong_digit_is_not() {
+        let written = ["KASNA_4", "KASA_4", "kasan_4", "KASAN_5", "KCSAM_4"];
+        assert_eq!(
+            written.map(|written| is_misspelling(written, "KASAN_4")),
+            [true, true, true, false, false]
+        );
     }
 }

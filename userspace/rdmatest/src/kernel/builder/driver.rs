@@ -2,11 +2,12 @@
 
 //! The guest driver, one static binary for each kind of process.
 
-use super::Builder;
-use crate::host::cache::{Key, ledger};
+use super::Error;
+use crate::host::cache::{Cache, Key, ledger};
 use crate::host::embedded;
 use crate::host::process;
 use crate::host::progress::Step;
+use crate::kernel::tools::Toolchain;
 use crate::model::target::Abi;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -17,8 +18,15 @@ const SOURCES: &[&str] = &[
     "rust-modules/ib-wire/",
 ];
 
-impl Builder<'_> {
-    pub(super) fn find_or_build_driver(&self, abi: &Abi) -> io::Result<PathBuf> {
+pub struct Drivers<'a> {
+    pub cache: &'a Cache,
+    pub tools: &'a Toolchain,
+    pub jobs: usize,
+    pub log: &'a Path,
+}
+
+impl Drivers<'_> {
+    pub fn find_or_build(&self, abi: &Abi) -> Result<PathBuf, Error> {
         let key = Key::default()
             .with(format!(
                 "{abi:?} {} {}",
@@ -28,11 +36,13 @@ impl Builder<'_> {
         let entry = self
             .cache
             .path("drivers", embedded::extend_key(key, SOURCES));
-        self.cache.find_or_make(
-            &entry,
-            || self.cache.lock("guest", "build"),
-            |_, dir| self.build_driver(abi, &dir.join("driver")),
-        )?;
+        self.cache
+            .find_or_make(
+                &entry,
+                || self.cache.lock("guest", "build"),
+                |_, dir| self.build_driver(abi, &dir.join("driver")),
+            )
+            .map_err(Error::of(Error::Driver))?;
         Ok(entry.join("driver"))
     }
 
@@ -76,7 +86,7 @@ impl Builder<'_> {
                 "--target-dir",
             ])
             .arg(&output);
-        let built = process::run_logged(cargo, &step, &self.log);
+        let built = process::run_logged(cargo, &step, self.log);
         built.and(ledger::record(&output))?;
         fs::copy(
             output.join(&abi.rust_target).join("release/rdmatest-guest"),

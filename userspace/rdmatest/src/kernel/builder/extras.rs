@@ -5,13 +5,15 @@
 use crate::host::text;
 use crate::model::config::Config;
 use anyhow::{Context, Result};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Kbuild expands this for each folder that it builds, so only the RDMA code is instrumented.
 const COVERAGE: &str = "GCOV_PROFILE=$(if $(filter drivers/infiniband%,$(obj)),y)";
 
 #[derive(Clone, Debug, Default)]
 pub struct Extras {
+    /// A whole `.config`, which comes before our fragments.
+    pub base: Option<Config>,
     /// Comes after our fragments.
     pub kconfig: Config,
     /// `NAME=VALUE`, for make.
@@ -20,26 +22,36 @@ pub struct Extras {
 }
 
 impl Extras {
-    pub fn load(fragments: &[PathBuf], variables: &[String]) -> Result<Self> {
+    pub fn load(base: Option<&Path>, fragments: &[PathBuf], variables: &[String]) -> Result<Self> {
+        let read = |path: &Path| Config::parse_fragment(&text::read_user_file(path)?);
+        let base =
+            base.map(|path| read(path).with_context(|| format!("--config {}", path.display())));
         let mut kconfig = Config::default();
         for path in fragments {
-            let read = || Config::parse_fragment(&text::read_user_file(path)?);
-            kconfig.extend(read().with_context(|| format!("--kconfig {}", path.display()))?);
+            kconfig.extend(read(path).with_context(|| format!("--kconfig {}", path.display()))?);
         }
         Ok(Self {
+            base: base.transpose()?,
             kconfig,
             variables: variables.to_vec(),
             coverage: false,
         })
     }
 
-    /// Each option and variable, for reports.
-    pub fn describe(&self) -> Vec<String> {
-        let options = self
-            .kconfig
-            .names()
-            .map(|name| format!("CONFIG_{name}={}", self.kconfig.value(name)));
-        options.chain(self.variables.iter().cloned()).collect()
+    /// For reports: what has become of each option in the `made` configuration, and each variable.
+    pub fn describe(&self, made: &Config) -> Vec<String> {
+        let lost = self.kconfig.dropped(made);
+        let kept = self.kconfig.names().filter(|name| !lost.contains(name));
+        let base = self.base.iter().map(|base| {
+            format!(
+                "--config, with {} of its options changed",
+                base.dropped(made).len()
+            )
+        });
+        base.chain(kept.map(|name| format!("CONFIG_{name}={}", self.kconfig.value(name))))
+            .chain((!lost.is_empty()).then(|| format!("lost: CONFIG_{}", lost.join(", CONFIG_"))))
+            .chain(self.variables.iter().cloned())
+            .collect()
     }
 
     /// Every variable for make.

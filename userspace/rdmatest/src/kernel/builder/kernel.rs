@@ -3,10 +3,11 @@
 //! The kernel image, with its own modules and configuration.
 
 use super::kbuild::Kbuild;
-use super::{Builder, ModuleSet, headers, probes, symbols};
-use crate::host::cache::Key;
+use super::{Builder, Foreign, ModuleSet, configure, headers, probes, symbols};
+use crate::host::cache::{Cache, Key};
 use crate::host::embedded;
 use crate::host::{files, process};
+use crate::kernel::tools::Toolchain;
 use crate::model::config::Config;
 use crate::model::target::Abi;
 use crate::protocol::Side;
@@ -26,6 +27,14 @@ pub struct Facts {
     pub features: BTreeMap<String, bool>,
     /// How its build differs from a plain one.
     pub build_changes: Vec<String>,
+    /// Only for a prebuilt kernel.
+    pub foreign: Option<Foreign>,
+}
+
+impl Facts {
+    pub fn save(&self, dir: &Path) -> io::Result<()> {
+        fs::write(dir.join(FACTS), serde_json::to_vec(self)?)
+    }
 }
 
 /// A built kernel.
@@ -97,8 +106,22 @@ fn store_coverage_notes(build: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn layouts_file(dir: &Path, side: Side) -> PathBuf {
+pub fn layouts_file(dir: &Path, side: Side) -> PathBuf {
     dir.join(format!("layouts-{side}"))
+}
+
+/// `KEY VALUE` lines for `umad.abi.*`.
+pub fn read_layouts(
+    cache: &Cache,
+    tools: &Toolchain,
+    tree: &Path,
+    abi: &Abi,
+) -> io::Result<String> {
+    let values = headers::read(cache, tools, tree, abi, &["rdma/ib_user_mad.h".into()])?;
+    let own = values
+        .iter()
+        .filter(|(key, _)| key.to_lowercase().starts_with("ib_user_mad"));
+    Ok(own.map(|(key, value)| format!("{key} {value}\n")).collect())
 }
 
 impl Builder<'_> {
@@ -126,21 +149,6 @@ impl Builder<'_> {
         Kernel::load(entry)
     }
 
-    /// `KEY VALUE` lines for `umad.abi.*`.
-    fn read_layouts(&self, tree: &Path, abi: &Abi) -> io::Result<String> {
-        let values = headers::read(
-            self.cache,
-            self.tools,
-            tree,
-            abi,
-            &["rdma/ib_user_mad.h".into()],
-        )?;
-        let own = values
-            .iter()
-            .filter(|(key, _)| key.to_lowercase().starts_with("ib_user_mad"));
-        Ok(own.map(|(key, value)| format!("{key} {value}\n")).collect())
-    }
-
     fn store_kernel(&self, kbuild: &Kbuild<'_>, dir: &Path) -> io::Result<()> {
         for (from, to) in [
             (self.target.kernel.image.as_str(), "image"),
@@ -164,20 +172,22 @@ impl Builder<'_> {
             features: probes::features(self.source)?,
             build_changes: fixes
                 .flat_map(|fixes| fixes.about.clone())
-                .chain(self.extras.describe())
+                .chain(self.extras.describe(&config))
+                .chain(configure::lost_rust(self, &config))
                 .collect(),
+            foreign: None,
         };
-        fs::write(dir.join(FACTS), serde_json::to_vec(&facts)?)?;
+        facts.save(dir)?;
         let base = self.base_key()?;
         for (side, abi) in self.target.processes() {
             let key = base
                 .clone()
                 .with(format!("{abi:?}"))
                 .with(include_str!("headers.rs"));
-            let layouts = self
-                .cache
-                .recall(&key)
-                .map_or_else(|| self.read_layouts(&kbuild.mirror.tree(), abi), Ok)?;
+            let layouts = self.cache.recall(&key).map_or_else(
+                || read_layouts(self.cache, self.tools, &kbuild.mirror.tree(), abi),
+                Ok,
+            )?;
             self.cache.remember(&key, &layouts)?;
             fs::write(layouts_file(dir, side), layouts)?;
         }
@@ -190,6 +200,6 @@ impl Builder<'_> {
         if self.extras.coverage {
             store_coverage_notes(&kbuild.dir, &dir.join(NOTES))?;
         }
-        self.store_modules(&kbuild.dir, dir)
+        super::store_modules(self.tools, &kbuild.dir, dir)
     }
 }

@@ -6,6 +6,7 @@
 mod configure;
 mod driver;
 mod extras;
+mod foreign;
 pub mod headers;
 mod kbuild;
 mod kernel;
@@ -15,12 +16,17 @@ mod reach;
 mod symbols;
 mod warnings;
 
+pub use driver::Drivers;
 pub use extras::Extras;
-pub use kernel::Kernel;
+pub use foreign::Foreign;
+pub use kernel::{Facts, Kernel};
+pub(super) use kernel::{layouts_file, read_layouts};
 pub use modules::ModuleSet;
+pub(super) use modules::store_modules;
 pub use symbols::VMLINUX;
 
 use crate::host::cache::Cache;
+use crate::host::embedded;
 use crate::host::process::Refused;
 use crate::kernel::source::Source;
 use crate::kernel::tools::Toolchain;
@@ -89,8 +95,20 @@ impl Products for Builder<'_> {
     }
 
     fn driver(&self, abi: &Abi) -> Result<PathBuf, Error> {
-        self.find_or_build_driver(abi)
-            .map_err(Error::of(Error::Driver))
+        let Self {
+            cache,
+            tools,
+            jobs,
+            log,
+            ..
+        } = self;
+        Drivers {
+            cache,
+            tools,
+            jobs: *jobs,
+            log,
+        }
+        .find_or_build(abi)
     }
 
     fn symbols(&self, kernel: &Kernel, modules: &ModuleSet, to: &Path) -> io::Result<()> {
@@ -118,9 +136,23 @@ pub struct Builder<'a> {
 impl Builder<'_> {
     /// The options that the kernel should have, if its tree has Rust.
     pub fn requested(&self) -> Config {
-        let mut config = Config::requested(self.target, self.flavour);
-        config.extend(self.extras.kconfig.clone());
+        let mut config = Config::default();
+        self.layers()
+            .into_iter()
+            .for_each(|layer| config.extend(layer));
         config
+    }
+
+    /// The user's `.config`, what that cannot keep, our fragments, and the user's.
+    fn layers(&self) -> [Config; 4] {
+        let Extras { base, kconfig, .. } = self.extras;
+        let foreign = embedded::text("ci/kconfig/foreign.config").filter(|_| base.is_some());
+        [
+            base.clone().unwrap_or_default(),
+            Config::parse(foreign.unwrap_or_default()),
+            Config::requested(self.target, self.flavour),
+            kconfig.clone(),
+        ]
     }
 
     /// Such as `x86_64-fast`.

@@ -8,6 +8,7 @@ use crate::host::cache::Key;
 use crate::host::embedded;
 use crate::host::progress::Step;
 use crate::host::{files, process};
+use crate::kernel::tools::Toolchain;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -112,7 +113,7 @@ impl Builder<'_> {
             |kbuild, dir| {
                 let build = self.make_our_modules(kbuild, "rdmatest-modules", &[])?;
                 self.store_symbols(&build, &entry)?;
-                self.store_modules(&build, dir)
+                store_modules(self.tools, &build, dir)
             },
         )?;
         ModuleSet::load(&entry)
@@ -158,31 +159,31 @@ impl Builder<'_> {
         )?;
         Ok(output)
     }
+}
 
-    /// Copies the modules that the last make in `build` made, and no stale ones.
-    pub(super) fn store_modules(&self, build: &Path, to: &Path) -> io::Result<()> {
-        let mut depends = BTreeMap::new();
-        let mut strip = self.tools.command(self.tools.llvm.program("llvm-strip"));
-        // The build id is a hash of the line tables too, and so of paths and blank lines.
-        strip.args(["--strip-debug", "--remove-section=.note.gnu.build-id"]);
-        for (name, module) in symbols::modules_in(build)? {
-            let stored = to.join(format!("{name}.ko"));
-            fs::copy(&module, &stored)?;
-            strip.arg(stored);
-            depends.insert(
-                name,
-                dependencies(&fs::read_to_string(module.with_extension("mod.c"))?),
-            );
-        }
-        // Where rxe gets its checksum from the crypto API, that would ask a modprobe which guests lack.
-        if depends.contains_key("crc32_generic") {
-            depends
-                .entry("rdma_rxe".into())
-                .and_modify(|list| list.push("crc32_generic".into()));
-        }
-        process::output(&mut strip)?;
-        fs::write(to.join("depends.json"), serde_json::to_vec(&depends)?)
+/// Copies the modules that the last make in `build` made, and no stale ones.
+pub fn store_modules(tools: &Toolchain, build: &Path, to: &Path) -> io::Result<()> {
+    let mut depends = BTreeMap::new();
+    let mut strip = tools.command(tools.llvm.program("llvm-strip"));
+    // The build id is a hash of the line tables too, and so of paths and blank lines.
+    strip.args(["--strip-debug", "--remove-section=.note.gnu.build-id"]);
+    for (name, module) in symbols::modules_in(build)? {
+        let stored = to.join(format!("{name}.ko"));
+        fs::copy(&module, &stored)?;
+        strip.arg(stored);
+        depends.insert(
+            name,
+            dependencies(&fs::read_to_string(module.with_extension("mod.c"))?),
+        );
     }
+    // Where rxe gets its checksum from the crypto API, that would ask a modprobe which guests lack.
+    if depends.contains_key("crc32_generic") {
+        depends
+            .entry("rdma_rxe".into())
+            .and_modify(|list| list.push("crc32_generic".into()));
+    }
+    process::output(&mut strip)?;
+    fs::write(to.join("depends.json"), serde_json::to_vec(&depends)?)
 }
 
 /// From the source that modpost wrote for a module.

@@ -26,8 +26,8 @@ const SERIES: &[(&str, &str)] = &[
 /// The value of `--kernel`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Version {
-    release: String,
-    suite: &'static str,
+    pub release: String,
+    pub suite: &'static str,
     /// The user named this release. Otherwise the newest of the series will do once it has left the archive.
     exact: bool,
 }

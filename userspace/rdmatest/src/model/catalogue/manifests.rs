@@ -33,6 +33,9 @@ pub struct Suite {
     pub own_guest: bool,
     /// If its cases come from a path that the user must name: why it is skipped without one.
     pub without_path: Option<String>,
+    /// If there are any, only these of the kernel's plain warnings fail its tests.
+    #[serde(default)]
+    pub only_logs: Vec<String>,
     #[serde(default)]
     pub(super) features: Vec<String>,
     #[serde(default)]

@@ -185,6 +185,17 @@ impl Test {
         options.chain(self.needs_our_modules().then_some("RUST"))
     }
 
+    /// Whether it is short and needs nothing from outside, so that the explorer can run it.
+    pub fn can_be_twisted(&self) -> bool {
+        let Declaration {
+            idle,
+            duration,
+            files,
+            ..
+        } = self.declared;
+        idle + duration == 0 && files.is_empty() && !self.needs_host_programs()
+    }
+
     /// Whether it runs programs of the host.
     pub fn needs_host_programs(&self) -> bool {
         !self.suite.programs.is_empty()

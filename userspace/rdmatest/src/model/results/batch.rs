@@ -22,6 +22,9 @@ pub struct Batch {
     /// Whether its tests captured their packets, which changes their timing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pcap: bool,
+    /// The text of `--program`, if it has run that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
     /// The first line of its `--version`.
     pub qemu: String,
     /// Each as [`Batch::entry`] writes it.

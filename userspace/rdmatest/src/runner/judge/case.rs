@@ -29,7 +29,11 @@ pub fn case(case: &Case<'_>, trace: Trace, known: &KnownIssues) -> Judged {
         mut findings,
         lines,
         fatal,
-    } = Unexpected::among(&trace.kernel, &case.test.needs.logs);
+    } = Unexpected::among(
+        &trace.kernel,
+        &case.test.needs.logs,
+        &case.test.suite.only_logs,
+    );
     let verdict = trace.outcome.as_ref().map(|outcome| outcome.verdict);
     let fit = lines.is_empty()
         && trace.ending == Ending::InOrder

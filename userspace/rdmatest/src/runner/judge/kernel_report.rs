@@ -111,7 +111,10 @@ pub(super) struct Unexpected {
 
 impl Unexpected {
     /// No pattern of `declared` excuses a report.
-    pub fn among(lines: &[String], declared: &[String]) -> Self {
+    /// If `only` has patterns, a line that is no report must match one to count.
+    pub fn among(lines: &[String], declared: &[String], only: &[String]) -> Self {
+        let counts =
+            |line: &&String| only.is_empty() || only.iter().any(|pattern| matches(pattern, line));
         let mut unexpected = Self::default();
         for piece in pieces(lines, declared) {
             match piece {
@@ -122,7 +125,10 @@ impl Unexpected {
                         .extend([report.preamble, report.lines].concat());
                     unexpected.fatal |= report.kind.is_fatal();
                 }
-                Piece::Plain(lines) => unexpected.add_undeclared(lines, declared),
+                Piece::Plain(lines) => unexpected.add_undeclared(
+                    &Vec::from_iter(lines.iter().filter(counts).cloned()),
+                    declared,
+                ),
             }
         }
         unexpected
@@ -285,13 +291,14 @@ mod tests {
     }
 
     fn undeclared(lines: &[String], declared: &[String]) -> Vec<String> {
-        Unexpected::among(lines, declared).lines
+        Unexpected::among(lines, declared, &[]).lines
     }
 
     #[test]
     fn each_report_and_each_line_between_them_is_a_finding() {
         let found = Unexpected::among(
             &lines(include_str!("../../../tests/stored/console.txt")),
+            &[],
             &[],
         );
         let rows = Vec::from_iter(
@@ -331,7 +338,7 @@ mod tests {
             let lines = lines(&format!(
                 "{start}\nModules linked in: m\n---[ end trace 0 ]---"
             ));
-            let found = Unexpected::among(&lines, &["declared".into()]).findings;
+            let found = Unexpected::among(&lines, &["declared".into()], &[]).findings;
             let message = format!("expected no kernel report, got: busy; {HEADER}");
             assert_eq!(
                 found,
@@ -345,7 +352,7 @@ mod tests {
         let lines = lines(&format!(
             "{TAINTED}\n====\nBUG: KASAN: x in f+0x1/0x2\n========\n{TAINTED}\nafter"
         ));
-        let found = Unexpected::among(&lines, &[]).findings;
+        let found = Unexpected::among(&lines, &[], &[]).findings;
         assert_eq!(
             Vec::from_iter(found.into_iter().map(|finding| finding.signature)),
             [

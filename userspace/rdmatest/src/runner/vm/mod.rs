@@ -87,7 +87,10 @@ impl<'a> Launcher<'a> {
     }
 
     /// Starts a guest. Its console is copied to `log`.
-    pub fn start(&self, boot: &Boot<'_>, work: Work, log: &Path) -> io::Result<Guest> {
+    pub fn start(&self, boot: &Boot<'_>, mut work: Work, log: &Path) -> io::Result<Guest> {
+        self.payload
+            .kernel
+            .adapt(&mut work.needs, boot.programs.is_some());
         let dir = self.cache.scratch()?;
         let initramfs = dir.path().join("initramfs");
         let count = work.jobs.len();

@@ -5,10 +5,12 @@
 use crate::host::cache::Cache;
 use crate::host::files;
 use crate::kernel::builder::headers;
+use crate::kernel::tools::Toolchain;
 use crate::kernel::{Mirror, Workbench};
 use crate::model::results::HeaderValues;
 use crate::model::target::Target;
 use anyhow::{Context, Result};
+use std::path::Path;
 
 /// A later kernel may give such a field a name and a meaning.
 const RESERVED: [&str; 7] = [
@@ -22,7 +24,16 @@ pub fn read(
     targets: &[Target],
 ) -> Result<HeaderValues> {
     let mirror = Mirror::lock(cache, source)?;
-    let tree = mirror.tree();
+    read_in(cache, tools, &mirror.tree(), targets)
+}
+
+/// The same for any folder that has the headers where a source tree has them.
+pub fn read_in(
+    cache: &Cache,
+    tools: &Toolchain,
+    tree: &Path,
+    targets: &[Target],
+) -> Result<HeaderValues> {
     let top = tree.join("include/uapi");
     let names =
         files::walk(&top.join("rdma")).filter(|path| path.extension() == Some("h".as_ref()));
@@ -33,7 +44,7 @@ pub fn read(
     let mut all = HeaderValues::new();
     for (_, abi) in targets.iter().flat_map(|target| target.processes()) {
         if !all.contains_key(&abi.triple) {
-            let mut values = headers::read(cache, tools, &tree, abi, &names)
+            let mut values = headers::read(cache, tools, tree, abi, &names)
                 .with_context(|| format!("cannot read include/uapi/rdma for {}", abi.triple))?;
             let is_reserved = |field: &str| RESERVED.iter().any(|start| field.starts_with(start));
             values.retain(|key, _| !key.split('.').skip(1).any(is_reserved));

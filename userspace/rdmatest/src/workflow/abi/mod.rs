@@ -8,6 +8,7 @@ pub(super) mod headers;
 use super::Finished;
 use crate::host::cache::Cache;
 use crate::host::{files, interrupt};
+use crate::kernel::prebuilt::{self, Prebuilt};
 use crate::kernel::source::Origin;
 use crate::kernel::{self, Request, Workbench};
 use crate::model::catalogue::{Manifests, Selection, Suite, Test};
@@ -17,17 +18,29 @@ use crate::runner::plan::{self, Case};
 use crate::runner::{self, Logs, Runner};
 use anyhow::{Context, Result, ensure};
 use diff::Diff;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// One of the two kernels. A snapshot is the results of the probes.
 enum Operand {
     Snapshot(Box<Results>),
     Source(Origin),
+    Prebuilt([PathBuf; 1]),
 }
 
 impl Operand {
-    fn find(name: &str, request: &Request, plans: &[Vec<Case<'_>>]) -> Result<Self> {
+    fn find(
+        name: &str,
+        is_prebuilt: bool,
+        request: &Request,
+        plans: &[Vec<Case<'_>>],
+    ) -> Result<Self> {
         let path = Path::new(name);
+        let paths = [path.to_owned()];
+        if (is_prebuilt || name == prebuilt::DEBIAN && !path.exists())
+            && path.extension() != Some("json".as_ref())
+        {
+            return Prebuilt::check(&paths).map(|()| Self::Prebuilt(paths));
+        }
         if path.exists() && !path.is_dir() {
             let snapshot = Results::load(path)?;
             for Case {
@@ -63,17 +76,15 @@ impl Operand {
 pub(super) fn probes_of(globs: fn(&Suite) -> &[String]) -> Result<Vec<Test>> {
     let suites = Manifests::get()?.suites.values();
     let globs = suites.flat_map(globs).cloned().collect();
-    Ok(Selection {
-        globs,
-        excludes: Vec::new(),
-    }
-    .matching()?)
+    let excludes = Vec::new();
+    Selection { globs, excludes }.matching()
 }
 
 /// Compares two `operands`, each a tree, a revision, a snapshot or a packaged version. Also returns
 /// the snapshot of the second.
 pub fn compare(
     operands: [&str; 2],
+    are_prebuilt: bool,
     kernel: &kernel::Options,
     options: &runner::Options,
 ) -> Result<(Finished<Diff>, Results)> {
@@ -86,33 +97,49 @@ pub fn compare(
         .iter_mut()
         .for_each(|probe| probe.sides.retain(|&side| side != Side::Kernel));
     let plans = plan::for_kernels(&probes, &request.kernels(), 1)?;
-    let base = Operand::find(operands[0], &request, &plans).context("BASE")?;
-    let new = Operand::find(operands[1], &request, &plans).context("NEW")?;
+    let base = Operand::find(operands[0], are_prebuilt, &request, &plans).context("BASE")?;
+    let new = Operand::find(operands[1], are_prebuilt, &request, &plans).context("NEW")?;
 
     let cache = Cache::open()?;
     let logs = Logs::create(&cache, options.output.as_deref())?;
     let runner = Runner::new(&cache, &request, options);
     let snapshot = |operand, name: &str| -> Result<Results> {
-        let origin = match operand {
+        let (file, logs) = (logs.0.join(format!("{name}.json")), logs.below(name));
+        (operands.iter()).try_for_each(|input| files::spare(&file, input.as_ref()))?;
+        let (mut results, values) = match operand {
             Operand::Snapshot(snapshot) => return Ok(*snapshot),
-            Operand::Source(origin) => origin,
+            Operand::Source(origin) => {
+                let results = runner.test_tree(&origin, &plans, &logs, &|_| {}).results;
+                interrupt::check()?;
+                // A kernel that does not build has no verdict anyway, and its error says more.
+                let values = (!results.kernels.is_empty()).then(|| {
+                    headers::read(
+                        &cache,
+                        &Workbench::set_up(&cache, &request, &origin)?,
+                        &request.targets,
+                    )
+                });
+                (results, values)
+            }
+            Operand::Prebuilt(paths) => {
+                let kernel = Prebuilt::open(&cache, &request, &paths)?;
+                let tested = runner.test_supplied(
+                    &kernel,
+                    &Prebuilt::options(&paths),
+                    &plans,
+                    &logs,
+                    &|_| {},
+                );
+                interrupt::check()?;
+                let values = headers::read_in(
+                    &cache,
+                    &kernel.tools,
+                    kernel.headers()?.path(),
+                    &request.targets,
+                );
+                (tested.results, Some(values))
+            }
         };
-        let file = logs.0.join(format!("{name}.json"));
-        operands
-            .iter()
-            .try_for_each(|input| files::spare(&file, input.as_ref()))?;
-        let mut results = runner
-            .test_tree(&origin, &plans, &logs.below(name), &|_| {})
-            .results;
-        interrupt::check()?;
-        // A kernel that does not build has no verdict anyway, and its error says more.
-        let values = (!results.kernels.is_empty()).then(|| {
-            headers::read(
-                &cache,
-                &Workbench::set_up(&cache, &request, &origin)?,
-                &request.targets,
-            )
-        });
         let read = values
             .transpose()
             .map(|values| results.headers = values.unwrap_or_default());

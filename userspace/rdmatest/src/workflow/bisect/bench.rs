@@ -208,7 +208,9 @@ impl Subject<'_> {
             limit: COMMAND_LIMIT.mul_f64(scale * flavour.slowdown()),
         };
         let ran = program.run(
+            self.bench.runner.cache,
             &self.workbench.builder(target, flavour, &logs),
+            (target, flavour),
             Ends::Log(File::create(&printed)?),
             &log,
         );

@@ -4,8 +4,9 @@
 
 use super::Fabric;
 use super::streams::{self, Ended, Ends, Streams};
+use crate::host::cache::Cache;
 use crate::host::progress;
-use crate::kernel::builder::{Builder, Products};
+use crate::kernel::builder::Products;
 use crate::kernel::tools::programs;
 use crate::kernel::{self, Request};
 use crate::model::catalogue::{Manifests, Needs};
@@ -52,7 +53,9 @@ impl Program<'_> {
     /// Boots a guest, whose console goes to `log`, and runs the program to its end.
     pub fn run(
         &self,
-        builder: &Builder<'_>,
+        cache: &Cache,
+        products: &dyn Products,
+        (target, flavour): (&Target, Flavour),
         ends: Ends,
         log: &Path,
     ) -> Result<(Trace, Ended), NoVerdict> {
@@ -64,28 +67,19 @@ impl Program<'_> {
             environment: std::env::vars_os().collect(),
             arguments: self.arguments.into(),
         };
-        let cache = builder.cache;
-        let kernel = builder.kernel()?;
-        let scale = self.scale * builder.flavour.slowdown();
-        let simulated = session.adapters > 0 || kernel.config.has("RUST");
-        if simulated && !kernel.config.has("RUST") {
-            return Err(NoVerdict::new(
-                Obstacle::SetUp,
-                "this kernel has no CONFIG_RUST, and so no fabric; --adapters 0 leaves rxe",
-            ));
+        let kernel = products.kernel()?;
+        let scale = self.scale * flavour.slowdown();
+        let obstacle = kernel.obstacle_to_our_modules();
+        let simulated = obstacle.is_none();
+        if let Some(why) = obstacle.filter(|_| session.adapters > 0) {
+            let why = format!("there is no fabric, since {why}; --adapters 0 leaves rxe");
+            return Err(NoVerdict::new(Obstacle::SetUp, why));
         }
         let ours = simulated
-            .then(|| builder.our_modules(&kernel))
+            .then(|| products.our_modules(&kernel))
             .transpose()?
             .unwrap_or_default();
-        let mut launcher = Launcher::new(
-            cache,
-            builder,
-            (builder.target, builder.flavour),
-            kernel,
-            ours,
-            scale,
-        )?;
+        let mut launcher = Launcher::new(cache, products, (target, flavour), kernel, ours, scale)?;
         launcher.choose_accelerator(self.kernel.accel, &log.with_file_name("kvm.log"))?;
         let manifests = Manifests::get().map_err(|error| NoVerdict::new(Obstacle::SetUp, error))?;
         launcher.boot.programs = Some(

@@ -9,7 +9,8 @@ pub(super) use guest::{Program, only_kernel};
 pub(super) use streams::{Ended, Ends};
 
 use crate::host::cache::Cache;
-use crate::kernel::{self, Request};
+use crate::kernel::prebuilt::Prebuilt;
+use crate::kernel::{self, Request, Supplier};
 use crate::protocol::session::Manager;
 use crate::runner::vm::FOR_EVER;
 use crate::runner::{Logs, judge};
@@ -35,6 +36,8 @@ pub fn manager_name(manager: Manager) -> &'static str {
 
 pub struct Options {
     pub kernel: kernel::Options,
+    /// What holds a built kernel, if that is to be taken.
+    pub prebuilt: Vec<std::path::PathBuf>,
     pub fabric: Fabric,
     pub cpus: u8,
     /// Multiplies the time limits of the guest's set-up.
@@ -61,7 +64,10 @@ fn run(options: &Options, arguments: &[OsString], ends: Ends) -> Result<u8> {
     let request = Request::check(&options.kernel)?;
     let (target, flavour) = only_kernel(&request)?;
     let cache = Cache::open()?;
-    let workbench = request.set_up(&cache)?;
+    let supplier: Box<dyn Supplier> = match &options.prebuilt[..] {
+        [] => Box::new(request.set_up(&cache)?),
+        paths => Box::new(Prebuilt::open(&cache, &request, paths)?),
+    };
     let Logs(logs) = Logs::create(&cache, None)?;
     let log = logs.join("guest.log");
     let explain = |why: judge::NoVerdict| {
@@ -87,7 +93,13 @@ fn run(options: &Options, arguments: &[OsString], ends: Ends) -> Result<u8> {
         limit: FOR_EVER,
     };
     let (trace, ended) = program
-        .run(&workbench.builder(target, flavour, &logs), ends, &log)
+        .run(
+            &cache,
+            &*supplier.products(target, flavour, &logs),
+            (target, flavour),
+            ends,
+            &log,
+        )
         .map_err(explain)?;
     match ended {
         Ended::ReaderGone => Ok(128 + signal_hook::consts::SIGPIPE as u8),

@@ -18,12 +18,17 @@ pub(super) struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub fn open(runner: &Runner<'a>, workbench: &Workbench<'_>, tests: &[Test]) -> Self {
+    pub fn open(
+        runner: &Runner<'a>,
+        workbench: &Workbench<'_>,
+        tests: &[Test],
+        explore: Option<std::time::Duration>,
+    ) -> Self {
         let key = runner
             .key()
             .with(&workbench.source.description.content)
             .with(format!(
-                "{:?} {}",
+                "{:?} {} {explore:?}",
                 workbench.tools.versions,
                 runner.until == crate::runner::Until::Failure
             ));

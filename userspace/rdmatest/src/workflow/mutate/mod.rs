@@ -3,6 +3,7 @@
 //! `mutate`: puts regressions into the kernel one at a time, and reports which the suite catches.
 
 mod edit;
+mod generate;
 mod journal;
 mod mutant;
 mod needs;
@@ -23,11 +24,22 @@ use crate::runner::{self, Logs, Runner, Until};
 use anyhow::{Context, Result, ensure};
 use journal::Journal;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use trial::Trial;
 
+/// The name of the generated mutants in the output folder.
+const GENERATED: &str = "mutants.toml";
+
+pub enum Mutants {
+    File(PathBuf),
+    /// So many are drawn from the source.
+    Generated(usize),
+}
+
 pub struct Options {
-    /// The mutants.
-    pub file: PathBuf,
+    pub mutants: Mutants,
+    /// For how long each survivor is explored.
+    pub explore: Option<Duration>,
     /// Globs over their ids. With none, all are taken.
     pub only: Vec<String>,
     /// Runs every test, and not only until one catches the mutant.
@@ -38,7 +50,38 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<Finished<Outcomes>> {
-    let mutants = select(load(&options.file)?, &options.only)?;
+    let count = match &options.mutants {
+        Mutants::File(file) => return run_file(options, file, &options.runner),
+        Mutants::Generated(count) => *count,
+    };
+    let (tests, request) = (
+        options.selection.to_run()?,
+        Request::check(&options.kernel)?,
+    );
+    let cache = Cache::open()?;
+    let source = Source::open(&cache, &request.origin, options.kernel.offline)?;
+    let seed = Runner::new(&cache, &request, &options.runner).seed;
+    let Logs(folder) = Logs::create(&cache, options.runner.output.as_deref())?;
+    let file = folder.join(GENERATED);
+    files::write_atomically(
+        &file,
+        generate::generate(&source, &tests, count, seed)?.as_bytes(),
+    )?;
+    progress::note(format_args!("the mutants are in {}", file.display()));
+    let runner = runner::Options {
+        seed: Some(seed),
+        output: Some(folder),
+        ..options.runner.clone()
+    };
+    run_file(options, &file, &runner)
+}
+
+fn run_file(
+    options: &Options,
+    file: &Path,
+    runner: &runner::Options,
+) -> Result<Finished<Outcomes>> {
+    let mutants = select(load(file)?, &options.only)?;
     let tests = options.selection.to_run()?;
     let mut request = Request::check(&options.kernel)?;
     let chosen: Vec<&str> = mutants
@@ -58,9 +101,9 @@ pub fn run(options: &Options) -> Result<Finished<Outcomes>> {
     mutants
         .iter()
         .try_for_each(|mutant| mutated(mutant, &tree).map(drop))
-        .with_context(|| format!("mutants in {}", options.file.display()))?;
+        .with_context(|| format!("mutants in {}", file.display()))?;
 
-    let logs = Logs::create(&cache, options.runner.output.as_deref())?;
+    let logs = Logs::create(&cache, runner.output.as_deref())?;
     let workbench = request.set_up(&cache)?;
     let runner = Runner {
         in_order: !options.keep_going,
@@ -69,9 +112,9 @@ pub fn run(options: &Options) -> Result<Finished<Outcomes>> {
         } else {
             Until::Failure
         },
-        ..Runner::new(&cache, &request, &options.runner)
+        ..Runner::new(&cache, &request, runner)
     };
-    let journal = Journal::open(&runner, &workbench, &tests);
+    let journal = Journal::open(&runner, &workbench, &tests, options.explore);
     let mut outcomes = Outcomes {
         schema: 1,
         tree: workbench.source.description.clone(),
@@ -89,6 +132,7 @@ pub fn run(options: &Options) -> Result<Finished<Outcomes>> {
                     logs: &logs,
                     mutant,
                     number,
+                    explore: options.explore,
                 }
                 .run(&tests),
                 "",

@@ -38,6 +38,9 @@ pub struct Catch {
     pub side: String,
     pub signature: String,
     pub log: Option<PathBuf>,
+    /// The file of the explorer's finding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<PathBuf>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

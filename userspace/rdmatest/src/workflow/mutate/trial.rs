@@ -10,8 +10,10 @@ use crate::model::results::{Status, TestResult};
 use crate::model::target::{Flavour, Target};
 use crate::runner::plan::{self, Case};
 use crate::runner::{Logs, Runner, Until};
+use crate::workflow::explore::{Aim, Found, Search};
 use anyhow::{Context, Result, bail};
 use std::cell::Cell;
+use std::time::Duration;
 
 pub(super) struct Trial<'a> {
     pub runner: Runner<'a>,
@@ -20,6 +22,8 @@ pub(super) struct Trial<'a> {
     pub mutant: &'a Mutant,
     /// Names its logs, since an id can be any text.
     pub number: usize,
+    /// For how long it is explored if it survives the tests.
+    pub explore: Option<Duration>,
 }
 
 fn is_of(result: &TestResult, case: &Case<'_>) -> bool {
@@ -137,6 +141,7 @@ impl Trial<'_> {
                     .map(|result| Catch {
                         name: result.name.clone(),
                         side: result.side.to_string(),
+                        program: None,
                         signature: result.signature.clone(),
                         log: result.log.clone(),
                     }),
@@ -157,6 +162,62 @@ impl Trial<'_> {
                 "none of the selected tests can run on this kernel".into(),
             ));
         }
-        Ok((Fate::Survived, self.mutant.symptom.clone()))
+        if let Some(time) = self.explore {
+            let catch = |found: Found| Catch {
+                name: "explore.programs.run".into(),
+                side: "native".into(),
+                program: Some(found.file),
+                signature: found.signature,
+                log: found.log,
+            };
+            caught_by.extend(
+                self.explore(&changed, (target, flavour), tests, time)?
+                    .into_iter()
+                    .map(catch),
+            );
+        }
+        Ok(match caught_by.is_empty() {
+            true => (Fate::Survived, self.mutant.symptom.clone()),
+            false => (Fate::Caught, String::new()),
+        })
+    }
+
+    /// The explorer learns which function has changed, and nothing else.
+    fn explore(
+        &self,
+        changed: &Workbench<'_>,
+        (target, flavour): (&Target, Flavour),
+        tests: &[Test],
+        time: Duration,
+    ) -> Result<Vec<Found>> {
+        let file = &self.mutant.file;
+        let [before, after] = [self.workbench, changed].map(|tree| tree.source.file(file));
+        let (before, after) = (before?.unwrap_or_default(), after?.unwrap_or_default());
+        let same = before
+            .iter()
+            .zip(&after)
+            .take_while(|(old, new)| old == new);
+        let line = 1 + same.filter(|(byte, _)| **byte == b'\n').count();
+        let may_debug = self
+            .runner
+            .request
+            .options
+            .flavours
+            .contains(&Flavour::Debug);
+        let search = Search {
+            runner: self.runner,
+            workbench: changed,
+            selected_by: &[],
+            base: Some(self.workbench),
+            kernel: (target, if may_debug { Flavour::Debug } else { flavour }),
+            tests,
+            aims: &[Aim::around(file, &String::from_utf8_lossy(&after), line)],
+            time,
+            logs: self
+                .logs
+                .below(format_args!("mutant-{}/explore", self.number)),
+        };
+        let findings = search.run(false)?.findings;
+        Ok(crate::host::interrupt::check().map(|()| findings)?)
     }
 }

@@ -3,6 +3,7 @@
 //! `review`: builds and tests a mailed series against its base, and finds which patch does what.
 
 mod compiling;
+mod exploring;
 mod lines;
 mod mailbox;
 mod outcome;
@@ -32,6 +33,8 @@ pub struct Options {
     pub series: PathBuf,
     /// Takes the tree as it is, whatever `base-commit:` says.
     pub ignore_base: bool,
+    /// For how long the changed functions are explored.
+    pub explore: Option<std::time::Duration>,
     pub selection: Selection,
     pub kernel: kernel::Options,
     pub runner: runner::Options,
@@ -82,7 +85,10 @@ pub fn run(options: &Options) -> Result<(Finished<Review>, Results)> {
         runner,
         plans: &plans,
     };
-    let (review, results) = reviewer.review(series, &trees)?;
+    let (mut review, results) = reviewer.review(series, &trees)?;
+    if let Some(time) = options.explore {
+        reviewer.explore(&trees, &tests, time, &mut review)?;
+    }
     Ok((Finished::save(review, logs), results))
 }
 
@@ -202,6 +208,7 @@ impl Reviewer<'_> {
             tests: tip.results.len() - tip.count(Status::Skip) - tip.count(Status::Error),
             patches,
             obstacles,
+            explored: 0,
         };
         Ok((review, tip))
     }

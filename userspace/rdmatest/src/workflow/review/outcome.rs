@@ -26,6 +26,8 @@ pub struct Review {
     pub patches: Vec<Reviewed>,
     /// Each check that could not be made.
     pub obstacles: Vec<String>,
+    /// How many programs the explorer has run.
+    pub explored: usize,
 }
 
 /// One patch.
@@ -39,6 +41,8 @@ pub struct Reviewed {
     /// Only for a patch that breaks a build.
     pub build_error: Option<String>,
     pub changes: Vec<Change>,
+    /// What the explorer has found with it, and not before it.
+    pub found: Vec<crate::workflow::explore::Found>,
     pub warnings: Vec<Warning>,
     pub abi: Vec<Difference>,
     pub files: Vec<ChangedFile>,
@@ -98,6 +102,7 @@ impl Reviewed {
     pub fn is_blamed(&self) -> bool {
         self.build_error.is_some()
             || !self.warnings.is_empty()
+            || !self.found.is_empty()
             || self
                 .changes
                 .iter()

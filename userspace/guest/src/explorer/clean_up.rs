@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Takes a guest back to its start, whatever a program has left. That also shows what has leaked.
+
+use super::actors;
+use crate::devices::{fabric, link, nldev};
+use crate::harness::check::expect_eq;
+use crate::harness::{failslab, wait};
+use crate::sys::{self, module};
+use anyhow::Result;
+use ib_wire::control::Control;
+use std::time::Duration;
+
+/// Longer than the CM and TCP keep what a process has closed.
+const LINGER: Duration = Duration::from_secs(200);
+
+pub(super) struct Start {
+    modules: Vec<String>,
+    held: Vec<String>,
+}
+
+/// The kernel must make progress from here on.
+pub(super) fn end_faults() {
+    failslab::fail_none();
+    let _ = fabric::try_control(Control::ClearAll);
+}
+
+/// The modules that have users other than modules.
+fn held() -> Result<Vec<String>> {
+    let held = |line: &str| {
+        let [name, _, users, modules, ..] = Vec::from_iter(line.split(' '))[..] else {
+            return None;
+        };
+        let modules = modules.matches(',').count() - modules.matches('[').count();
+        (users.parse() != Ok(modules)).then(|| name.into())
+    };
+    let modules = sys::read_text("/proc/modules")?;
+    Ok(modules.lines().filter_map(held).collect())
+}
+
+impl Start {
+    pub fn note() -> Result<Self> {
+        Ok(Self {
+            modules: module::loaded()?,
+            held: held()?,
+        })
+    }
+
+    pub fn restore(&self) -> Result<()> {
+        end_faults();
+        // The program's namespaces die, and give their devices back.
+        let _ = wait::until_idle();
+        actors::remove_devices();
+        let _ = fabric::reset();
+        for name in link::names() {
+            let _ = link::delete(&name);
+        }
+        let _ = nldev::share_devices(true);
+        let is_free = || Ok((held()? == self.held).then_some(()));
+        if wait::until_within("modules", LINGER, is_free).is_err() {
+            expect_eq("modules in use", &held()?, &self.held)?;
+        }
+        let added = module::loaded()?.into_iter();
+        added
+            .filter(|name| !self.modules.contains(name))
+            .try_for_each(|name| module::unload(&name))
+    }
+}

@@ -1,0 +1,5 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `explore.*`: the programs that the explorer draws and saves.
+
+groups!("explore");

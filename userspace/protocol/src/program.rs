@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What the explorer runs: a test of the suite, with twists at some of its steps.
+//!
+//! Users keep these files, so unlike the rest of this crate the format must stay. `docs/exploring.md` describes it.
+
+use super::Side;
+use super::words::{Malformed, Words};
+use std::fmt;
+
+/// A file has no more programs, so that one time limit does for all.
+pub const MAX_PROGRAMS: usize = 100;
+
+/// One run of one test.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program {
+    /// With its device.
+    pub test: String,
+    /// The kind of process.
+    pub side: Side,
+    /// Of the values that the test draws.
+    pub seed: u64,
+    /// Each with the number of its step, from 1.
+    pub twists: Vec<(u32, Twist)>,
+}
+
+/// What happens at a step.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Twist {
+    /// The call's nth allocation or copy fails.
+    Fail(u32),
+    /// Once any tasks have allocated this many bytes more, one allocation fails.
+    Starve(u32),
+    /// The request or packet has these bytes at this offset, which wraps around.
+    Set(u32, Vec<u8>),
+    /// It has the bit of this number flipped.
+    Flip(u32),
+    /// The request is left out.
+    Skip,
+    /// A second actor does something, this many nanoseconds into the step.
+    After(u32, Act),
+}
+
+/// What a second actor does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Act {
+    /// It makes the request of this step, which is the current one or an earlier one, once more.
+    Repeat(u32),
+    /// It makes the current request itself, while the first actor repeats the request of this step.
+    Overtake(u32),
+    /// It removes every RDMA device.
+    Remove,
+    /// It takes every interface down and up again.
+    Bounce,
+    /// It ends the process.
+    Exit,
+    /// It gives ibdevsim this control.
+    Control(String),
+}
+
+/// The line of a file that could not be read.
+#[derive(Debug, PartialEq, Eq)]
+pub struct BadLine(usize, &'static str);
+
+impl fmt::Display for BadLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.0, self.1)
+    }
+}
+
+impl std::error::Error for BadLine {}
+
+/// The text of a file.
+pub fn encode(programs: &[Program]) -> String {
+    programs.iter().map(ToString::to_string).collect()
+}
+
+/// The inverse of [`encode`]. It also takes comments and any spacing.
+pub fn decode(text: &str) -> Result<Vec<Program>, BadLine> {
+    let mut programs = Vec::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        let words = line.split('#').next().unwrap_or_default();
+        let line = Vec::from_iter(words.split_whitespace()).join(" ");
+        if !line.is_empty() {
+            add_line(&mut programs, Words::new(&line)).map_err(|why| BadLine(number, why.0))?;
+        }
+    }
+    Ok(programs)
+}
+
+fn add_line(programs: &mut Vec<Program>, mut words: Words<'_>) -> Result<(), Malformed> {
+    match (words.raw()?, programs.last_mut()) {
+        ("at", Some(last)) => last.twists.push((words.parsed()?, twist(&mut words)?)),
+        ("test", _) => programs.push(Program {
+            test: words.raw()?.into(),
+            side: words.raw()?.parse()?,
+            seed: words.parsed()?,
+            twists: Vec::new(),
+        }),
+        _ => return Err(Malformed("expected `test`, or after that `at`")),
+    }
+    words.finish(())
+}
+
+fn twist(words: &mut Words<'_>) -> Result<Twist, Malformed> {
+    Ok(match words.raw()? {
+        "fail" => Twist::Fail(words.parsed()?),
+        "starve" => Twist::Starve(words.parsed()?),
+        "set" => Twist::Set(words.parsed()?, hex(words.raw()?)?),
+        "flip" => Twist::Flip(words.parsed()?),
+        "skip" => Twist::Skip,
+        "after" => Twist::After(words.parsed()?, act(words)?),
+        _ => return Err(Malformed("unknown twist")),
+    })
+}
+
+fn act(words: &mut Words<'_>) -> Result<Act, Malformed> {
+    Ok(match words.raw()? {
+        "repeat" => Act::Repeat(words.parsed()?),
+        "overtake" => Act::Overtake(words.parsed()?),
+        "remove" => Act::Remove,
+        "bounce" => Act::Bounce,
+        "exit" => Act::Exit,
+        "control" => {
+            let mut text = words.raw()?.to_owned();
+            while let Ok(word) = words.raw() {
+                text.extend([" ", word]);
+            }
+            Act::Control(text)
+        }
+        _ => return Err(Malformed("unknown act")),
+    })
+}
+
+fn hex(word: &str) -> Result<Vec<u8>, Malformed> {
+    let byte = |at| u8::from_str_radix(word.get(at..at + 2)?, 16).ok();
+    let bytes: Option<_> = (0..word.len()).step_by(2).map(byte).collect();
+    bytes.ok_or(Malformed("expected pairs of hexadecimal digits"))
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "test {} {} {}", self.test, self.side, self.seed)?;
+        let line = |(step, twist): &(u32, Twist)| writeln!(f, "  at {step} {twist}");
+        self.twists.iter().try_for_each(line)
+    }
+}
+
+impl fmt::Display for Twist {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fail(nth) => write!(f, "fail {nth}"),
+            Self::Starve(bytes) => write!(f, "starve {bytes}"),
+            Self::Set(offset, bytes) => {
+                write!(f, "set {offset} ")?;
+                bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+            }
+            Self::Flip(bit) => write!(f, "flip {bit}"),
+            Self::Skip => write!(f, "skip"),
+            Self::After(ns, Act::Repeat(step)) => write!(f, "after {ns} repeat {step}"),
+            Self::After(ns, Act::Overtake(step)) => write!(f, "after {ns} overtake {step}"),
+            Self::After(ns, Act::Remove) => write!(f, "after {ns} remove"),
+            Self::After(ns, Act::Bounce) => write!(f, "after {ns} bounce"),
+            Self::After(ns, Act::Exit) => write!(f, "after {ns} exit"),
+            Self::After(ns, Act::Control(text)) => write!(f, "after {ns} control {text}"),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The explorer's files.
+
+use proptest::collection::{btree_set, vec};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use rdmatest_protocol::Side;
+use rdmatest_protocol::guide::Guide;
+use rdmatest_protocol::program::{self, Act, Program, Twist};
+
+fn twist() -> impl Strategy<Value = Twist> {
+    let act = prop_oneof![
+        any::<u32>().prop_map(Act::Repeat),
+        any::<u32>().prop_map(Act::Overtake),
+        proptest::sample::select(vec![Act::Remove, Act::Bounce, Act::Exit]),
+        "[a-z]{1,5}( [a-z0-9=/]{1,5}){0,3}".prop_map(Act::Control),
+    ];
+    prop_oneof![
+        any::<u32>().prop_map(Twist::Fail),
+        any::<u32>().prop_map(Twist::Starve),
+        any::<u32>().prop_map(Twist::Flip),
+        Just(Twist::Skip),
+        (any::<u32>(), vec(any::<u8>(), 1..9)).prop_map(|(at, bytes)| Twist::Set(at, bytes)),
+        (any::<u32>(), act).prop_map(|(ns, act)| Twist::After(ns, act)),
+    ]
+}
+
+#[test]
+fn a_mistake_is_named_with_its_line() {
+    for (text, expected) in [
+        ("at 1 skip", "line 1: expected `test`, or after that `at`"),
+        ("# a\n\ntest a vax 1", "line 3: unknown side"),
+        ("test a native 1\nat 1 skip 2", "line 2: too many words"),
+        ("test a native 1\nat 1 after 5 nap", "line 2: unknown act"),
+        (
+            "test a native 1\nat 1 set 0 fé",
+            "line 2: expected pairs of hexadecimal digits",
+        ),
+    ] {
+        assert_eq!(program::decode(text).unwrap_err().to_string(), expected);
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn programs_round_trip_with_any_spacing(lists in vec((any::<u64>(), vec((any::<u32>(), twist()), 0..5)), 0..4)) {
+        let programs = Vec::from_iter(lists.into_iter().map(|(seed, twists)| Program { test: "a.b".into(), side: Side::Compat, seed, twists }));
+        let text = program::encode(&programs);
+        for text in [text.replace(' ', " \t").replace('\n', " # why\r\n"), text] {
+            prop_assert_eq!(&program::decode(&text).unwrap(), &programs);
+        }
+    }
+
+    #[test]
+    fn a_guide_round_trips(is_aimed: bool, watched in vec(("[a-z/.]{1,9}", vec(any::<u32>(), 0..3)), 0..3), known in btree_set(any::<u32>(), 0..5)) {
+        let guide = Guide { is_aimed, watched, known };
+        prop_assert_eq!(Guide::decode(&guide.encode()), Ok(guide));
+    }
+}

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Storing somebody else's kernel as we store our own.
+
+use super::parts::Parts;
+use crate::host::process;
+use crate::kernel::builder::{Facts, Foreign};
+use crate::kernel::tools::Toolchain;
+use crate::model::catalogue::{self, Manifests};
+use crate::model::config::Config;
+use anyhow::{Context, Result};
+use object::{Object, ObjectSection};
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
+
+/// What a recipe under `exec` may want.
+const SPARE: [&str; 3] = ["tun", "bonding", "macvlan"];
+
+/// The values of `key` in a module's `.modinfo`.
+fn info(module: &[u8], key: &str) -> Result<Vec<String>> {
+    let file = object::File::parse(module)?;
+    let entries = String::from_utf8_lossy(
+        file.section_by_name(".modinfo")
+            .context("no .modinfo")?
+            .data()?,
+    );
+    let values = entries
+        .split('\0')
+        .filter_map(|entry| entry.strip_prefix(key)?.strip_prefix('='));
+    Ok(values
+        .flat_map(|list| list.split_terminator(','))
+        .map(String::from)
+        .collect())
+}
+
+fn store(tools: &Toolchain, from: &Path, to: &Path) -> Result<Vec<u8>> {
+    let program = match from.extension().and_then(|ending| ending.to_str()) {
+        Some("xz") => "xzcat",
+        Some("zst") => "zstdcat",
+        Some("gz") => "zcat",
+        _ => "cat",
+    };
+    let status = Command::new(program)
+        .stdin(File::open(from)?)
+        .stdout(File::create(to)?)
+        .status()
+        .context(program)?;
+    anyhow::ensure!(status.success(), "{program} cannot read it");
+    let bytes = fs::read(to)?;
+    if !bytes.ends_with(b"~Module signature appended~\n") {
+        process::output(
+            tools
+                .command(tools.llvm.program("llvm-strip"))
+                .arg("--strip-debug")
+                .arg(to),
+        )?;
+    }
+    Ok(bytes)
+}
+
+fn has(haystack: &[u8], text: &str) -> bool {
+    String::from_utf8_lossy(haystack).contains(text)
+}
+
+/// Fills `dir` with the image, and with those of the modules that any guest may need.
+pub(super) fn import(
+    parts: &Parts,
+    tools: &Toolchain,
+    version: &str,
+    foreign: Foreign,
+    dir: &Path,
+) -> Result<()> {
+    fs::copy(&parts.image, dir.join("image"))?;
+    fs::copy(&parts.config, dir.join("config"))?;
+    let needs = catalogue::all()?.into_iter().map(|test| test.needs);
+    let mut wanted =
+        Vec::from_iter(needs.flat_map(|needs| [needs.modules, needs.manual_modules].concat()));
+    wanted.extend(Foreign::preloaded(true).chain(SPARE).map(String::from));
+
+    let (mut depends, mut release) = (BTreeMap::new(), version.to_owned());
+    let mut features = BTreeMap::new();
+    let all_features = &Manifests::get()?.fixtures.feature;
+    while let Some(name) = wanted.pop() {
+        let Some(file) = parts
+            .modules
+            .get(&name)
+            .filter(|_| !depends.contains_key(&name))
+        else {
+            continue;
+        };
+        let mut read = || {
+            let bytes = store(tools, file, &dir.join(format!("{name}.ko")))?;
+            for (name, feature) in all_features
+                .iter()
+                .filter(|(_, feature)| file.to_string_lossy().contains(&feature.folder))
+            {
+                *features.entry(name.clone()).or_default() |= has(&bytes, &feature.text);
+            }
+            let magic = info(&bytes, "vermagic")?.concat();
+            release = magic.split(' ').next().unwrap_or_default().into();
+            info(&bytes, "depends")
+        };
+        let own = read().with_context(|| file.display().to_string())?;
+        let own = Vec::from_iter(own.iter().map(|name| name.replace('-', "_")));
+        wanted.extend(own.clone());
+        depends.insert(name, own);
+    }
+    // What is built in shows only by the names of its functions.
+    for map in parts.symbol_map.iter().map(fs::read) {
+        let map = map?;
+        for (name, feature) in all_features {
+            features
+                .entry(name.clone())
+                .or_insert_with(|| has(&map, &feature.text));
+        }
+    }
+    let facts = Facts {
+        features,
+        build_changes: vec!["prebuilt".into()],
+        foreign: Some(foreign),
+    };
+    fs::write(dir.join("release"), release)?;
+    fs::write(dir.join("depends.json"), serde_json::to_vec(&depends)?)?;
+    Ok(facts.save(dir)?)
+}
+
+/// Why our modules cannot be built for a kernel, if they cannot.
+pub(super) fn obstacle(config: &Config, parts: &Parts, rustc: &str) -> Option<String> {
+    let theirs = config.value("RUSTC_VERSION_TEXT").trim_matches('"');
+    let unwanted = ["CFI", "CFI_CLANG", "HIGHMEM", "MODULE_SIG_FORCE"]
+        .into_iter()
+        .find(|option| config.has(option));
+    match unwanted {
+        _ if !config.has("RUST") => Some("this kernel has no CONFIG_RUST".into()),
+        Some(option) => Some(format!("our modules cannot work with CONFIG_{option}")),
+        None if theirs != rustc => Some(format!(
+            "our modules need the rustc of CONFIG_RUSTC_VERSION_TEXT, {theirs}"
+        )),
+        None => (parts.build.is_none())
+            .then(|| "our modules need the build folder's rust/libkernel.rmeta".into()),
+    }
+}

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! From what `--prebuilt` names to folders of plain files.
+
+use crate::host::cache::{Cache, Key};
+use crate::host::progress::Step;
+use crate::host::{files, process};
+use crate::kernel::source::package::Version;
+use crate::kernel::tools::debian::{self, Scripts};
+use crate::model::target::Target;
+use anyhow::{Result, bail, ensure};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Stands for Debian's own kernel of the default series.
+pub const DEBIAN: &str = "debian";
+
+fn name_of(path: &Path) -> &str {
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default()
+}
+
+/// Refuses what cannot be a kernel, before anything is installed.
+pub fn check(path: &Path) -> Result<()> {
+    if path != Path::new(DEBIAN) && !path.metadata()?.is_dir() {
+        ensure!(
+            name_of(path).ends_with(".deb") || name_of(path).contains(".tar"),
+            "expected a folder, a .deb, a tar archive or the word {DEBIAN}; unpack any other package first"
+        );
+    }
+    Ok(())
+}
+
+/// A folder stays where it is. The archives at its top, as TuxMake leaves them, go into the cache.
+pub(super) fn folders(
+    cache: &Cache,
+    path: &Path,
+    target: &Target,
+    offline: bool,
+) -> Result<Vec<PathBuf>> {
+    if path == Path::new(DEBIAN) {
+        return Ok(vec![debians(cache, target, offline)?]);
+    }
+    let path = path.canonicalize()?;
+    if !path.is_dir() {
+        return Ok(vec![archive(cache, &path)?]);
+    }
+    let is_part = |file: &PathBuf| {
+        ["modules.tar", "headers.tar"]
+            .iter()
+            .any(|start| name_of(file).starts_with(start))
+    };
+    let parts = files::children(&path).filter(is_part);
+    [Ok(path.clone())]
+        .into_iter()
+        .chain(parts.map(|file| archive(cache, &file)))
+        .collect()
+}
+
+fn archive(cache: &Cache, file: &Path) -> Result<PathBuf> {
+    let entry = cache.path(
+        "sources",
+        format_args!("prebuilt-{}", Key::default().with(std::fs::read(file)?)),
+    );
+    let unpack = |_: &_, dir: &Path| {
+        let mut command = Command::new(if name_of(file).ends_with(".deb") {
+            "dpkg-deb"
+        } else {
+            "tar"
+        });
+        match command.get_program() == "tar" {
+            true => command
+                .args(["--extract", "--no-same-owner", "--file"])
+                .arg(file)
+                .arg("--directory"),
+            false => command.arg("--extract").arg(file),
+        };
+        process::output(command.arg(dir)).map(drop)
+    };
+    cache.find_or_make(&entry, || cache.lock("sources", "prebuilt"), unpack)?;
+    Ok(entry)
+}
+
+fn debians(cache: &Cache, target: &Target, offline: bool) -> Result<PathBuf> {
+    if target.name != "x86_64" {
+        bail!(
+            "it is for x86_64 alone; for {}, name the packages' files",
+            target.name
+        );
+    }
+    let Version { release, suite, .. } = Version::default();
+    let entry = cache.path("sources", format_args!("prebuilt-debian-{release}"));
+    if !entry.exists() {
+        debian::may_fetch("Debian's kernel", offline)?;
+    }
+    let unpack = |_: &_, dir: &Path| {
+        let step = Step::start(format_args!(
+            "unpacking Debian's kernel {release} from {suite} into the cache"
+        ));
+        let scripts = Scripts::extract(cache)?;
+        let mut command = scripts.command("debian");
+        command
+            .args(["--suite", suite, "unpack-kernel"])
+            .arg(dir)
+            .arg(&release);
+        process::run_logged(command, &step, &cache.path("sources", "set-up.log"))
+    };
+    cache.find_or_make(&entry, || cache.lock("sources", "prebuilt"), unpack)?;
+    Ok(entry)
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The report of `explore`.
+
+use crate::host::text::{counted, printable};
+use crate::model::results::Exit;
+use crate::workflow::explore::Exploration;
+use std::fmt::{self, Write};
+use std::path::Path;
+
+const MAX_FRAMES: usize = 8;
+const MAX_PROGRAM_LINES: usize = 12;
+
+pub fn render(exploration: &Exploration, output: &Path) -> String {
+    let mut text = String::new();
+    write(&mut text, exploration, output).expect("a String takes any text");
+    printable(&text)
+}
+
+fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
+    super::subject::tree_and_compilers(text, Some(&all.tree), Some(&all.compilers))?;
+    for found in &all.findings {
+        let indented = super::text::indented;
+        writeln!(
+            text,
+            "\nFOUND {} ({}, after {} s)",
+            indented(&found.signature),
+            all.kernel,
+            found.seconds
+        )?;
+        writeln!(text, "  {}", indented(&found.message))?;
+        for frame in found.stack.iter().take(MAX_FRAMES) {
+            writeln!(text, "    {frame}")?;
+        }
+        writeln!(text, "  program:   {}", found.file.display())?;
+        for line in found.program.lines().take(MAX_PROGRAM_LINES) {
+            writeln!(text, "    {line}")?;
+        }
+        (found.log.iter()).try_for_each(|log| writeln!(text, "  console:   {}", log.display()))?;
+        let never = "it has shown only on the kernel that counts coverage";
+        writeln!(
+            text,
+            "  again:     {}",
+            found.rerun.as_deref().unwrap_or(never)
+        )?;
+    }
+    writeln!(text)?;
+    for (id, &count) in &all.known {
+        writeln!(text, "Known:     {id}, {}", counted(count, "time"))?;
+    }
+    writeln!(
+        text,
+        "Explored:  {} in {} s on {}, with seed {}\nBranches:  {}, of which {} first ran with a twist\nLogs and results: {}",
+        counted(all.programs, "program"),
+        all.seconds,
+        all.kernel,
+        all.seed,
+        all.branches,
+        all.twisted_branches,
+        output.display()
+    )?;
+    match all.exit() {
+        Exit::Failed => writeln!(text, "RED: {}", counted(all.findings.len(), "finding")),
+        Exit::Green => writeln!(text, "GREEN: no new finding"),
+        Exit::NoVerdict => writeln!(text, "NO VERDICT: no test has reached the code"),
+    }
+}

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Making a failing list of programs short.
+
+use super::corpus::jittered;
+use crate::protocol::program::Program;
+
+/// Each try is a boot.
+const MAX_TRIES: usize = 24;
+/// Of a race, in one boot.
+pub(super) const COPIES: usize = 24;
+
+/// The shortest list found that `shows` the failure, which came in the last of `programs` or after it.
+/// If a list shows it, `shows` returns how many of its programs began.
+pub(super) fn shrink(
+    programs: &[Program],
+    mut shows: impl FnMut(&[Program]) -> Option<usize>,
+) -> Option<Vec<Program>> {
+    let mut tries = 0..MAX_TRIES;
+    let mut attempt = |mut list: Vec<Program>| {
+        tries.next()?;
+        list.truncate(shows(&list)?);
+        Some(list)
+    };
+    let last = programs.last()?;
+    let mut best = attempt(vec![last.clone()])
+        .or_else(|| attempt(jittered(last, COPIES)))
+        .or_else(|| attempt(programs.into()))?;
+
+    let mut len = best.len() - 1;
+    while len > 0 {
+        let without =
+            |start: usize| [&best[..start], &best[(start + len).min(best.len())..]].concat();
+        match (0..best.len())
+            .step_by(len)
+            .map(without)
+            .find_map(&mut attempt)
+        {
+            Some(shorter) => {
+                len = len.min(shorter.len() - 1);
+                best = shorter;
+            }
+            None => len /= 2,
+        }
+    }
+    for index in (0..best.len()).rev() {
+        for twist in (0..best.get(index).map_or(0, |program| program.twists.len())).rev() {
+            let mut plainer = best.clone();
+            plainer[index].twists.remove(twist);
+            best = attempt(plainer)
+                .filter(|list| list.len() > index)
+                .unwrap_or(best);
+        }
+    }
+    Some(best)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::program::{decode, encode};
+
+    #[test]
+    fn only_what_the_failure_needs_is_left() {
+        let noise = "test n native 1\nat 1 skip\n";
+        let text = format!(
+            "{noise}test a native 1\nat 2 fail 1\nat 3 skip\n{noise}test b native 1\nat 4 skip\n"
+        );
+        let shows = |programs: &[Program]| {
+            let text = encode(programs);
+            (text.find("at 2 fail")? < text.find("test b")?).then_some(programs.len())
+        };
+        assert_eq!(
+            encode(&shrink(&decode(&text).unwrap(), shows).unwrap()),
+            "test a native 1\n  at 2 fail 1\ntest b native 1\n"
+        );
+        assert_eq!(shrink(&decode(noise).unwrap(), shows), None);
+    }
+}

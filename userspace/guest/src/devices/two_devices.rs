@@ -84,6 +84,10 @@ impl TwoDevices {
         let paths = self.inside(|side| {
             let own = addresses[side];
             link::add_address(interface, own, if own.is_ipv4() { 24 } else { 64 })?;
+            if own.is_ipv6() {
+                // Neighbour solicitations come from a link-local address.
+                link::add_address(interface, format!("fe80::{}", side + 1).parse()?, 64)?;
+            }
             Ok(Path::new(
                 rxe::wait_for_gid_of(DEVICES[side], gid(own))?,
                 gid(addresses[1 - side]),

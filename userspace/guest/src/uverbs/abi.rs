@@ -45,7 +45,8 @@ pub mod access {
     pub const ZERO_BASED: u32 = 32;
     pub const FLUSH_GLOBAL: u32 = 256;
     pub const REMOTE: u32 = REMOTE_WRITE | REMOTE_READ | REMOTE_ATOMIC;
-    pub const ALL: u32 = LOCAL_WRITE | REMOTE | BIND | FLUSH_GLOBAL;
+    /// Those that both drivers have.
+    pub const ALL: u32 = LOCAL_WRITE | REMOTE | BIND;
 }
 
 /// The bits of [`ModifyQp::mask`].

@@ -138,9 +138,13 @@ impl Host {
         let context = Context::open(device, interface)?;
         let pd = context.call(command::ALLOC_PD, ()).context("ALLOC_PD")?;
         let memory = Mapping::new(MEMORY_LEN)?;
+        let access = match context.provider {
+            Provider::Rxe => access::ALL | access::FLUSH_GLOBAL,
+            Provider::Siw => access::ALL,
+        };
         Ok(Self {
             cq: Cq::create(&context, Cq::USUAL).context("CREATE_CQ")?,
-            region: register(&context, request(&memory, pd, 0..MEMORY_LEN, access::ALL))
+            region: register(&context, request(&memory, pd, 0..MEMORY_LEN, access))
                 .context("REG_MR")?,
             context,
             pd,

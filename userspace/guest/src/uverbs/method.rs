@@ -146,7 +146,6 @@ pub(super) fn of_command(command: u32, request: &[u8]) -> Option<Call> {
         command::CREATE_CQ => create_cq(Record::parse(request)),
         command::CREATE_QP => create_qp(Record::parse(request)),
         command::CREATE_SRQ => create_srq(Record::parse(request)),
-        command::REG_MR => register(Record::parse(request)),
         command::DEALLOC_PD => destroy(object::PD, 0, 0),
         command::DESTROY_CQ => destroy(object::CQ, 1, 8),
         command::DESTROY_QP => destroy(object::QP, 1, 4),
@@ -203,7 +202,8 @@ fn create_srq((cookie, pd, len, sges, limit): (u64, u32, u32, u32, u32)) -> Call
     (object::SRQ, 0, attributes)
 }
 
-fn register(region: RegisterRegion) -> Call {
+/// Only `ibv_reg_mr_ex` takes this method, and `ibv_reg_mr` the command.
+pub fn register(region: RegisterRegion) -> Call {
     let attributes = vec![
         (0, New),
         (1, Handle(region.pd)),

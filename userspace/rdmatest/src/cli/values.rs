@@ -18,8 +18,7 @@ impl ValueEnum for Flavour {
     fn to_possible_value(&self) -> Option<PossibleValue> {
         Some(match self {
             Self::Fast => PossibleValue::new("fast").help("No debug options"),
-            Self::Debug => PossibleValue::new("debug")
-                .help("KASAN, UBSAN, lockdep, kmemleak and fault injection"),
+            Self::Debug => PossibleValue::new("debug").help("KASAN, UBSAN, lockdep and kmemleak"),
         })
     }
 }

@@ -13,6 +13,7 @@ tests! {
     write_that_wraps {}
     segments_of_a_write { logs: ["siw: [QP *]: write stag: * != *", "siw: [QP *]: write off: * != *"] }
     reads {}
+    state_after_refused_read {}
     too_many_reads { logs: ["siw: [QP *]: IRQ exceeded or null, size 2"] }
     sends { logs: ["siw: [QP *]: invalid ddp qn 3 for send", "siw: [QP *]: send msn: 2 != 1", "siw: [QP *], send mo: 4 != 0"] }
     long_send {}
@@ -144,33 +145,43 @@ fn reads(wire: &TcpWire) -> Result<()> {
     let (own, read) = (part(wire, access::ALL)?, |from| {
         read_request(1, THEIRS, 4, from)
     });
-    expect_refusals(
-        wire,
-        vec![
-            (
-                "an unknown key",
-                read(with_key(own.at(0), 1 << 20)),
-                Cause::READ_STAG,
-            ),
-            (
-                "another last byte",
-                read(with_key(own.at(0), 1)),
-                Cause::READ_STAG,
-            ),
-            ("another PD", read(foreign(wire)?.at(0)), Cause::READ_OWNER),
-            (
-                "no permission",
-                read(part(wire, access::LOCAL_WRITE | access::REMOTE_WRITE)?.at(0)),
-                Cause::READ_RIGHTS,
-            ),
-            ("a byte after", read(own.at(97)), Cause::READ_BOUNDS),
-            (
-                "the second number",
-                read_request(2, THEIRS, 4, own.at(0)),
-                Cause::SEQUENCE,
-            ),
-        ],
-    )
+    let cases = [
+        (
+            "an unknown key",
+            read(with_key(own.at(0), 1 << 20)),
+            Cause::READ_STAG,
+        ),
+        (
+            "another last byte",
+            read(with_key(own.at(0), 1)),
+            Cause::READ_STAG,
+        ),
+        ("another PD", read(foreign(wire)?.at(0)), Cause::READ_OWNER),
+        (
+            "no permission",
+            read(part(wire, access::LOCAL_WRITE | access::REMOTE_WRITE)?.at(0)),
+            Cause::READ_RIGHTS,
+        ),
+        ("a byte after", read(own.at(97)), Cause::READ_BOUNDS),
+        (
+            "the second number",
+            read_request(2, THEIRS, 4, own.at(0)),
+            Cause::SEQUENCE,
+        ),
+    ];
+    for (what, segment, cause) in cases {
+        let Link { peer, id, .. } = &wire.accept()?;
+        peer.send(segment)?;
+        peer.expect_terminate(cause).context(what)?;
+        id.expect(event::DISCONNECTED)?;
+    }
+    Ok(())
+}
+
+/// A refused read puts the QP into the error state, as any other refusal does.
+fn state_after_refused_read(wire: &TcpWire) -> Result<()> {
+    let read = read_request(1, THEIRS, 4, with_key(wire.region.at(0), 1));
+    expect_refusals(wire, vec![("a read", read, Cause::READ_STAG)])
 }
 
 /// The peer may not have more reads under way than was agreed.

@@ -11,6 +11,7 @@ tests! {
     send {}
     send_variants {}
     long_messages {}
+    empty_piece {}
     full_socket {}
     read {}
     reads_in_flight {}
@@ -79,7 +80,7 @@ fn send_variants(wire: &TcpWire) -> Result<()> {
 /// A send and a write from several pieces are cut into segments, each with its offset.
 fn long_messages(wire: &TcpWire) -> Result<()> {
     let (Link { qp, peer, .. }, data) = (wire.connect()?, wire.fill(1..9000));
-    let pieces = [1..2, 2..2, 2..5000, 5000..9000].map(|range| wire.region.sge(range));
+    let pieces = [1..2, 2..5000, 5000..9000].map(|range| wire.region.sge(range));
     qp.post(Work::new(1, Operation::Send, &pieces))?;
     expect_eq(
         "segments of the send",
@@ -94,6 +95,14 @@ fn long_messages(wire: &TcpWire) -> Result<()> {
         peer.expect_message(&data, |offset| tagged(WRITE, THEIRS.plus(offset)))?,
         7,
     )
+}
+
+/// A piece of no length adds nothing to a message.
+fn empty_piece(wire: &TcpWire) -> Result<()> {
+    let (Link { qp, peer, .. }, data) = (wire.connect()?, wire.fill(0..500));
+    let pieces = [0..100, 100..100, 100..500].map(|range| wire.region.sge(range));
+    qp.post(Work::new(1, Operation::Send, &pieces))?;
+    peer.expect(untagged(SEND, 1).data(&data))
 }
 
 /// Requests wait while the peer reads nothing, and then go out whole and in order.

@@ -21,6 +21,7 @@ tests! {
     bad_requests {}
     bad_replies {}
     reply_without_limits {}
+    closed_at_once {}
     nobody_listens {}
     timeouts { idle: 20 }
 }
@@ -263,4 +264,23 @@ fn timeouts(wire: &TcpWire) -> Result<()> {
     link.id
         .expect_with(event::UNREACHABLE, -libc::ETIMEDOUT)
         .map(drop)
+}
+
+/// A listener outlives a peer that hangs up before siw has accepted its socket.
+fn closed_at_once(wire: &TcpWire) -> Result<()> {
+    use crate::sys::scheduler::{self, Rank};
+    let address = crate::devices::SoftDevice::with_fresh_port(crate::devices::SoftDevice::IPV4);
+    let _listener = wire.channel.id(crate::ucma::abi::TCP)?.serve(address)?;
+    let connect = || {
+        std::net::TcpStream::connect(address)
+            .map(drop)
+            .map_err(Errno::from)
+    };
+    scheduler::at(Rank::Above, connect)?;
+    wait::until_idle()?;
+    let _peer = expect_ok(
+        "a second connection",
+        std::net::TcpStream::connect(address).map_err(Errno::from),
+    )?;
+    wait::until_idle()
 }

@@ -117,9 +117,11 @@ fn native_addresses(device: &SoftDevice) -> Result<()> {
     client.expect(event::ADDR_RESOLVED)?;
     client.resolve_route()?;
     client.expect(event::ROUTE_RESOLVED)?;
-    client.connect(Parameters::new(1, &[7; 92]))?;
+    // Both ends take the first byte for the version of rdma_cm's header.
+    let data = [&[0][..], &[7; 91]].concat();
+    client.connect(Parameters::new(1, &data))?;
     let (server, request) = listener.expect_request()?;
-    expect_data(&request, &[7; 92], 92)?;
+    expect_data(&request, &data, 92)?;
     expect_bytes(
         "the server's address",
         &server.addresses()?.source[..32],

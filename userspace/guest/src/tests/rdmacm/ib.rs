@@ -17,6 +17,7 @@ tests! {
     datagram_service {}
     multicast { devices: ["rxe"] }
     old_join { devices: ["rxe"] }
+    ipv6_group { devices: ["rxe"] }
 }
 
 const NO_LISTENER: i32 = 8;
@@ -286,7 +287,7 @@ fn multicast(device: &SoftDevice) -> Result<()> {
 fn old_join(device: &SoftDevice) -> Result<()> {
     let channel = device.channel()?;
     let id = channel.id(UDP)?;
-    id.bind(IPV6)?;
+    id.bind(IPV4)?;
     let join = |group: &[u8]| {
         channel.call::<u32>(
             command::JOIN_IP_MCAST,
@@ -296,7 +297,7 @@ fn old_join(device: &SoftDevice) -> Result<()> {
     expect_errno("JOIN_IP_MCAST with no family", join(&[]), Errno::EINVAL)?;
     expect_ok(
         "JOIN_IP_MCAST",
-        join(&socket_address("[ff0e::1]:0".parse()?)),
+        join(&socket_address("239.1.2.3:0".parse()?)),
     )?;
     expect_that(
         "an event",
@@ -305,4 +306,17 @@ fn old_join(device: &SoftDevice) -> Result<()> {
     )?;
     expect_eq("count of events", id.destroy()?, 0)?;
     channel.expect_no_more()
+}
+
+/// An IPv6 group on RoCEv2 is joined, or refused with an errno that a process knows.
+fn ipv6_group(device: &SoftDevice) -> Result<()> {
+    let channel = device.channel()?;
+    let id = channel.id(UDP)?;
+    id.bind(IPV6)?;
+    let joined = id.join("[ff0e::1]:0".parse()?).map(drop);
+    expect_that(
+        "a join or EOPNOTSUPP",
+        [Ok(()), Err(Errno::EOPNOTSUPP)].contains(&joined),
+        joined,
+    )
 }

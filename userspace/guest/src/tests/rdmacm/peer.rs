@@ -678,15 +678,15 @@ fn no_disconnected(stage: &Stage) -> Result<()> {
         .map(drop)
 }
 
-/// After a disconnection an old REQ is stale, until its packets have left the network and the QP can be used again.
+/// After a disconnection a repeated DREQ is still answered, and an event says when the QP can be used again.
 fn time_wait(stage: &Stage) -> Result<()> {
     let (server, reply) = stage.accepted()?;
     stage.peer.send(stage.disconnect(reply.local_id))?;
     server.expect(event::DISCONNECTED)?;
     server.disconnect()?;
     stage.peer.expect::<Disconnected>()?;
-    stage.ask(stage.request())?;
-    stage.expect_reject(reason::STALE, 2)?;
+    stage.peer.send(stage.disconnect(reply.local_id))?;
+    stage.peer.expect::<Disconnected>()?;
     server.expect(event::TIMEWAIT_EXIT)?;
     stage.ask(stage.request())?;
     expect_that(

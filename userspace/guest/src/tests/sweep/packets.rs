@@ -24,7 +24,9 @@ fn disturb_each(scenario: impl Fn() -> Result<()>) -> Result<()> {
     ] {
         let round = |nth: u32| {
             let fault = Fault::set(rule.skip(nth - 1).once())?;
-            scenario().and_then(|()| before.expect_again())?;
+            scenario()
+                .and_then(|()| wait::until_idle())
+                .and_then(|()| before.expect_again())?;
             Ok(fault.hits()? > 0)
         };
         sweep::until_past_the_end(round).with_context(|| rule.to_string())?;

@@ -24,8 +24,8 @@ fn remove_at_each<F: Fixture>(job: &Job, scenario: impl Fn(&F) -> Result<()>) ->
     };
     sweep::until_past_the_end(|nth| {
         let fixture = F::set_up(job)?;
-        let has_hit = sweep::interrupt(nth, remove, || scenario(&fixture))?;
-        fixture.tear_down().map(|()| has_hit)
+        let has_hit = sweep::interrupt(nth, remove, || scenario(&fixture));
+        fixture.tear_down().and(has_hit)
     })
 }
 

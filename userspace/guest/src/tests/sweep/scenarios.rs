@@ -41,7 +41,9 @@ pub fn transfer(device: &Loopback) -> Result<()> {
 pub fn connection(device: &SoftDevice, host: Option<&Verbs>) -> Result<()> {
     let parameters = || {
         Ok::<_, anyhow::Error>(Parameters::new(
-            host.map_or(Ok(7), |host| host.qp(RC).map(|qp| qp.qpn))?,
+            host.map_or(Ok(fastrand::u32(2..1 << 24)), |host| {
+                host.qp(RC).map(|qp| qp.qpn)
+            })?,
             b"data",
         ))
     };

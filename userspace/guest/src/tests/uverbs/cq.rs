@@ -12,7 +12,7 @@ tests! {
     notification {}
     solicited {}
     resize { devices: ["rxe"] }
-    overrun { logs: ["rxe0: cq#* rxe_cq_post: queue full", "rxe_cq_post: * callbacks suppressed"] }
+    overrun { log_sets: ["rxe_full_cq"] }
 }
 
 /// The size that CREATE_CQ writes back is the ring's real one, and no less than was asked for.

@@ -7,16 +7,18 @@ use crate::uverbs::MEMORY_LEN;
 
 tests! {
     "uverbs.memory" { devices: ["rxe", "siw"] }
-    refusals {
-        logs: ["rxe0: pd#* rxe_reg_user_mr: returned err = -*", "rxe_reg_user_mr: * callbacks suppressed"],
-    }
+    refusals { log_sets: ["rxe_refused_region"] }
+    length_that_wraps { log_sets: ["rxe_refused_region"] }
     pinning {}
     other_address {}
     changed_access { devices: ["rxe"], log_sets: ["rxe_failed_send"] }
-    bad_local_key { log_sets: ["rxe_failed_send"] }
+    bad_local_key {
+        log_sets: ["rxe_failed_send"],
+        logs: ["siw: got TERMINATE. layer 1, type 1, code 0", "siw: got TERMINATE. layer 1, type 1, code 1"],
+    }
 }
 
-/// Memory that is not there, a range that wraps and flags that make no sense are refused.
+/// Memory that is not there, and flags that make no sense are refused.
 fn refusals(device: &Loopback) -> Result<()> {
     device.each(&|host| {
         let (good, before) = (host.request(0..100, access::ALL), pinned_kib()?);
@@ -29,14 +31,6 @@ fn refusals(device: &Loopback) -> Result<()> {
                     ..good
                 },
                 Errno::EFAULT,
-            ),
-            (
-                "a length that wraps",
-                RegisterRegion {
-                    len: u64::MAX - 100,
-                    ..good
-                },
-                Errno::EINVAL,
             ),
             (
                 "another offset in the page",
@@ -158,4 +152,14 @@ fn bad_local_key(device: &Loopback) -> Result<()> {
         host.expect_memory(100, &[])?;
     }
     Ok(())
+}
+
+/// A range that wraps is refused.
+fn length_that_wraps(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Write)?;
+    let request = RegisterRegion {
+        len: u64::MAX - 100,
+        ..host.request(0..100, access::ALL)
+    };
+    expect_errno("REG_MR", host.register(request), Errno::EINVAL)
 }

@@ -11,11 +11,22 @@ tests! {
     "uverbs.methods" { devices: ["rxe", "siw"] }
     handles {}
     query_region {}
+    register { devices: ["rxe"] }
     gid_table { devices: ["rxe"] }
-    own_events {}
+    own_events { log_sets: ["rxe_full_cq"] }
     longer_input {}
     bad_objects {}
-    failed_reply {}
+    failed_reply {
+        logs: [
+            "rxe0: rxe_create_cq: returned err = -14",
+            "rxe0: rxe_create_qp: returned err = -14",
+            "rxe0: rxe_create_srq: returned err = -14",
+            "rxe0: qp#* rxe_init_sq: do_mmap_info failed, err = -14",
+            "rxe_create_cq: * callbacks suppressed",
+            "rxe_create_qp: * callbacks suppressed",
+            "rxe_create_srq: * callbacks suppressed",
+        ],
+    }
     unsupported {}
     extended {}
 }
@@ -48,26 +59,38 @@ fn handles(device: &Loopback) -> Result<()> {
     )
 }
 
+/// A region's two keys, its length and its address.
+fn query(host: &Host, handle: u32) -> Result<(u32, u32, u64, u64), Errno> {
+    let attributes = [
+        (0, Handle(handle)),
+        (1, Out(4)),
+        (2, Out(4)),
+        (3, Out(8)),
+        (4, Out(8)),
+    ];
+    host.context.invoke(object::MR, 3, &attributes)
+}
+
+/// The method REG_MR makes a region of the range that it is given.
+fn register(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Methods)?;
+    let request = RegisterRegion {
+        iova: 0x7005,
+        ..host.request(5..4000, access::ALL)
+    };
+    let (object, number, attributes) = method::register(request);
+    let (handle, lkey, rkey): (u32, u32, u32) = host.context.invoke(object, number, &attributes)?;
+    let got = query(&host, handle)?;
+    expect_eq("keys", (got.0, got.1), (lkey, rkey))?;
+    expect_eq("length and address", (got.2, got.3), (3995, 0x7005))
+}
+
 /// QUERY_MR gives back a region's keys, length and address.
 fn query_region(device: &Loopback) -> Result<()> {
     device.each(&|host| {
         let region = host.register(host.request(5..4000, access::ALL))?;
-        let got = host.context.invoke(
-            object::MR,
-            3,
-            &[
-                (0, Handle(region.handle)),
-                (1, Out(4)),
-                (2, Out(4)),
-                (3, Out(8)),
-                (4, Out(8)),
-            ],
-        )?;
-        expect_eq(
-            "region",
-            got,
-            (region.lkey, region.rkey, 3995_u64, region.iova),
-        )
+        let expected = (region.lkey, region.rkey, 3995, region.iova);
+        expect_eq("region", query(host, region.handle)?, expected)
     })
 }
 
@@ -372,8 +395,8 @@ fn extended(device: &Loopback) -> Result<()> {
     expect_errno("CREATE_QP with an unknown mask", qp(1 << 20), Errno::EINVAL)?;
 
     let attributes = Attributes {
-        state: state::ERROR,
-        ..Attributes::ZERO
+        state: state::INIT,
+        ..Settings::USUAL
     };
     let modify = |mask| {
         context.call_extended::<u64, ()>(
@@ -394,7 +417,7 @@ fn extended(device: &Loopback) -> Result<()> {
         modify(1 << 30),
         Errno::EOPNOTSUPP,
     )?;
-    expect_ok("MODIFY_QP", modify(attribute::STATE))?;
+    expect_ok("MODIFY_QP", modify(host.qp(RC)?.required(state::INIT)))?;
     let got: QueriedQp = context.call(command::QUERY_QP, (created.handle, attribute::STATE))?;
-    expect_eq("state", got.attributes.state, state::ERROR)
+    expect_eq("state", got.attributes.state, state::INIT)
 }

@@ -9,6 +9,7 @@ pub mod interrupt;
 pub mod process;
 pub mod progress;
 pub mod text;
+pub mod tsc;
 
 /// `count`, or the number of CPUs.
 pub fn or_cpus(count: Option<u16>) -> usize {

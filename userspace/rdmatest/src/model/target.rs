@@ -70,10 +70,19 @@ pub struct Machine {
     pub command_line: String,
     #[serde(default)]
     pub deterministic: Additions,
+    /// The kernel's argument for the rate of the host's counter, which it fails to measure under emulation.
+    counter_argument: Option<String>,
     pub sysrq: SysRq,
     /// Whether its kernel has what it takes to mount the host's root.
     #[serde(default)]
     shares_host_root: bool,
+}
+
+impl Machine {
+    /// What gives an emulated guest in real time a fine clock.
+    pub fn counter_argument(&self) -> Option<String> {
+        Some(format!("{}={}", self.counter_argument.as_ref()?, crate::host::tsc::khz()?))
+    }
 }
 
 /// What a deterministic guest gets after its machine's own arguments and command line.

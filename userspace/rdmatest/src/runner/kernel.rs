@@ -172,7 +172,10 @@ impl<'a> Runner<'a> {
             }
         });
         let ours: Option<ModuleSet> = prepared.obtain(
-            |case| case.test.needs_our_modules(),
+            |case| {
+                let mut given = self.options.given_for(&case.test.name);
+                case.test.needs_our_modules() || given.any(|given| given.needs.has_our_modules())
+            },
             || Ok(products.our_modules(&kernel)?),
         );
         let suites = Vec::from_iter(prepared.waiting.iter().map(|case| case.test.suite));

@@ -13,11 +13,12 @@ fn the_guest_of_exec_is_a_small_machine() {
     let recipe = "
         exec 2>&1; set -e
         nproc
+        cut -c-3 /sys/devices/system/clocksource/clocksource0/current_clocksource
         modprobe rdma_rxe; modprobe tun
         ip link add link rxenet name m0 type macvlan
         ip link add link rxenet name v5 type vlan id 5
         ip link add b0 type bond mode active-backup
-        rmmod ib_ipoib; modprobe ib_ipoib send_queue_size=64
+        rmmod ib_ipoib; modprobe ib_ipoib send_queue_size=256
         cat /sys/module/ib_ipoib/parameters/send_queue_size
         unshare -u -p -f true
         unshare -n -m sh -c 'nsenter -t $$ -n -m true'
@@ -28,7 +29,7 @@ fn the_guest_of_exec_is_a_small_machine() {
     let mut command = rdmatest(&["exec", "--cpus=2", "sh", "-c", recipe]);
     assert_eq!(
         Ran::from(command.output().unwrap()).exits(0).stdout,
-        "2\n64\n"
+        "2\ntsc\n256\n"
     );
 }
 

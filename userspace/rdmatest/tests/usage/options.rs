@@ -11,6 +11,7 @@ fn bad_input_is_named_before_anything_is_set_up() {
     let dir = tempdir().unwrap();
     fs::create_dir(dir.path().join("empty")).unwrap();
     fs::write(dir.path().join("broken.toml"), "[[issue]]\nid = 1\n").unwrap();
+    fs::write(dir.path().join("program"), "test typo native 1\n").unwrap();
     let deep = "{a,".repeat(100_000) + "b" + &"}".repeat(100_000);
     let issue = format!("[[issue]]\nid = 'a'\nsignature = 's'\ntests = ['{deep}']\n");
     fs::write(dir.path().join("deep.toml"), issue).unwrap();
@@ -29,6 +30,13 @@ fn bad_input_is_named_before_anything_is_set_up() {
         (&["--known-issues", "absent.toml"], "absent.toml"),
         (&["--known-issues", "broken.toml"], "line 2"),
         (&["--known-issues", "deep.toml"], "longer than 4096 bytes"),
+        (&["--prebuilt", "absent"], "--prebuilt absent"),
+        (&["--prebuilt", "broken.toml"], "expected a folder"),
+        (&["--config", "broken.toml"], "--config broken.toml: line 1"),
+        (&["--program", "broken.toml"], "--program broken.toml: line 1"),
+        (&["--program", "program"], "there is no test \"typo\""),
+        (&["--script", "broken.toml"], "no executable file"),
+        (&["--from", "umad=empty"], "no suite of that name"),
         (&["--repeat", "0"], "--repeat"),
         (&["--kernel", "6.13"], "6.13"),
         (&["--each"], "--base"),

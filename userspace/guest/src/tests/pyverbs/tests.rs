@@ -8,7 +8,16 @@ use crate::tests::prelude::*;
 
 tests! {
     "pyverbs.tests" { devices: ["rxe", "siw"], sides: ["native"], seconds: 1800 }
-    all {}
+    all {
+        log_sets: ["rxe_failed_send"],
+        logs: [
+            "rxe0: rxe_create_cq: returned err = -95",
+            "rxe0: rxe_create_qp: returned err = -95",
+            "rxe_create_cq: * callbacks suppressed",
+            "rxe_create_qp: * callbacks suppressed",
+            "rxe0: qp#* rxe_post_send: qp not ready to send",
+        ],
+    }
 }
 
 /// Debian ships them as documentation, the larger files compressed.

@@ -114,6 +114,12 @@ impl Suite {
 }
 
 impl Needs {
+    /// Whether it has a module from `rust-modules`.
+    pub fn has_our_modules(&self) -> bool {
+        let is_ours = |module: &String| module == "ibdevsim" || module.starts_with("rdmatest_");
+        self.modules.iter().chain(&self.manual_modules).any(is_ours)
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.config.extend_from_slice(&other.config);
         self.modules.extend_from_slice(&other.modules);

@@ -203,12 +203,7 @@ impl Test {
 
     /// Whether it needs a module from `rust-modules`.
     pub fn needs_our_modules(&self) -> bool {
-        let is_ours = |module: &String| module == "ibdevsim" || module.starts_with("rdmatest_");
-        self.needs
-            .modules
-            .iter()
-            .chain(&self.needs.manual_modules)
-            .any(is_ours)
+        self.needs.has_our_modules()
     }
 }
 

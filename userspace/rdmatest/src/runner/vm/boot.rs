@@ -83,11 +83,15 @@ impl Boot<'_> {
             Flavour::Debug if self.programs.is_none() => "768M",
             Flavour::Debug => "2G",
         };
+        // The host's programs time themselves, and tests do better with a clock that a busy host slows.
+        let is_timed = self.engine == Engine::RealTime && self.programs.is_some();
+        let counter = is_timed.then(|| self.machine.counter_argument()).flatten();
         let append = [
             &[self.machine.command_line.as_str()],
             COMMAND_LINE,
             &self.deterministic_arguments(),
             (!self.kmemleak).then_some("kmemleak=off").as_slice(),
+            counter.as_deref().as_slice(),
             kernel_arguments,
         ]
         .concat()

@@ -93,6 +93,9 @@ impl Search<'_> {
         let plain = self.workbench.with_extras(&extras[0]);
         let build = self.logs.below("build").fresh()?;
         let kernel = plain.builder(target, flavour, &build).kernel()?;
+        for (_, abi) in target.processes() {
+            plain.builder(target, flavour, &build).driver(abi)?;
+        }
         let has_gcov = kernel.config.has("GCOV_KERNEL");
         let counting = self.workbench.with_extras(&extras[usize::from(has_gcov)]);
         let notes = counting

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The explorer and its files, on kernels with bugs that no test shows.
+
+use crate::run::run;
+use crate::scratch::{Tree, USER_MAD};
+use crate::support::{Ran, assert_has, rdmatest};
+use std::fs;
+
+const WRITE: &str = "\tif (count < hdr_size(file) + IB_MGMT_RMPP_HDR)";
+/// It takes two writers at once.
+const RACE: &str = "\tstatic atomic_t writers;\n\tWARN_ON(atomic_inc_return(&writers) > 1);\n\tudelay(100);\n\tatomic_dec(&writers);";
+
+fn racy() -> Tree {
+    let tree = Tree::pristine();
+    tree.insert(USER_MAD, WRITE, RACE);
+    tree
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_program_shows_a_race_that_its_test_does_not() {
+    const TEST: &str = "umad.io.order.rxe";
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let twists = (1..20).map(|step| format!("at {step} after 80000 repeat {step}\n"));
+    let text = format!("test {TEST} compat 1\n{}", String::from_iter(twists));
+    fs::write(&file, text).unwrap();
+    let args = ["--program", file.path().to_str().unwrap()];
+    let tree = racy();
+    run(&tree, &[TEST], 0);
+    assert_eq!(
+        run(&tree, &args, 1).column(&["signature"]),
+        ["WARNING in ib_umad_write"]
+    );
+    tree.undo();
+    run(&tree, &args, 0);
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn with_an_aim_a_race_is_found_and_shrunk_and_comes_back() {
+    let tree = racy();
+    let output = tempfile::tempdir().unwrap();
+    let mut command = rdmatest(&["explore", "--aim=ib_umad_write", "--fail-fast", "umad.io.*"]);
+    command.arg("--tree").arg(tree.path());
+    command.arg("--output").arg(output.path());
+    let report = Ran::from(command.output().unwrap()).exits(1).stdout;
+    println!("{report}");
+    assert_has(&report, "FOUND WARNING in ib_umad_write");
+    let program = fs::read_to_string(output.path().join("finding-1/program")).unwrap();
+    assert!(program.lines().count() <= 5, "{program}");
+    let again = report.split_once("again:").unwrap().1.lines().next();
+    let again = shlex::split(again.unwrap()).unwrap();
+    for _ in 0..10 {
+        let rerun = Ran::from(rdmatest(&[]).args(&again[1..]).output().unwrap());
+        assert_has(&rerun.exits(1).stdout, "WARNING in ib_umad_write");
+    }
+}

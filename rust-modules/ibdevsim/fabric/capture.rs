@@ -5,7 +5,7 @@
 use super::packet::{Kind, Packet, Transport};
 use crate::platform::{self, Storage};
 use crate::wire::grh::Grh;
-use crate::wire::pcap::{self, FileHeader, PacketHeader};
+use crate::wire::pcap::{self, ErfHeader, FileHeader, PacketHeader};
 use crate::wire::transport::{Bth, Deth, Lrh};
 use crate::wire::Layout;
 
@@ -19,7 +19,7 @@ impl Capture {
     /// `None` if memory is short.
     pub fn new() -> Option<Self> {
         let mut capture = Self(platform::allocate(pcap::MAX_LEN)?);
-        capture.put(&FileHeader::new(pcap::INFINIBAND));
+        capture.put(&FileHeader::new(pcap::ERF));
         Some(capture)
     }
 
@@ -74,14 +74,15 @@ impl Capture {
             + pad
             + ICRC_LEN;
         let len = Lrh::LEN + message.grh.map_or(0, |_| Grh::LEN) + transport_len;
-        if self.0.len() + PacketHeader::LEN + len + VCRC_LEN > pcap::MAX_LEN {
+        if self.0.len() + PacketHeader::LEN + ErfHeader::LEN + len + VCRC_LEN > pcap::MAX_LEN {
             return;
         }
         self.put(&PacketHeader::new(
             now_ms / 1000,
             now_ms % 1000 * 1000,
-            len + VCRC_LEN,
+            ErfHeader::LEN + len + VCRC_LEN,
         ));
+        self.put(&ErfHeader::new(now_ms, len + VCRC_LEN));
         self.put(&Lrh {
             lane: if message.kind() == Kind::Smp { 15 } else { 0 },
             sl: message.sl,

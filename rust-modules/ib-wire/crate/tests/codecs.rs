@@ -111,7 +111,7 @@ proptest! {
         macro_rules! each {
             ($($record:ty),*) => { $(round_trips::<$record>(&bytes, background);)* };
         }
-        each!(pcap::FileHeader, pcap::PacketHeader);
+        each!(pcap::FileHeader, pcap::PacketHeader, pcap::ErfHeader);
         each!(Lrh, Deth, Bth, Reth, AtomicEth, Ipv4, Udp);
         each!(MadHeader, VendorHeader, ClassPortInfo, RmppHeader, Grh, DirectedRoute, NodeInfo, SwitchInfo, PortInfo);
         each!(SmInfo, Notice, SaHeader, PathRecord, MemberRecord, PortCounters, ExtendedCounters);

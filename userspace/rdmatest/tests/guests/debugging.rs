@@ -70,8 +70,8 @@ fn with_gdb_a_run_stops_on_the_faulty_line() {
 fn with_tshark_no_captured_packet_is_malformed() {
     for (test, protocol) in [
         ("ipoib.multicast.broadcast.sim", "MCMemberRecord"),
-        ("ipoib.traffic.*.sim", "RC Send"),
-        ("roce.responder.send.rxe", "RC Acknowledge"),
+        ("ipoib.traffic.connected.sim", "RC Send"),
+        ("roce.responder.write.rxe", "RC Acknowledge"),
     ] {
         let finished = start(None, &["--pcap", test]).finish(0);
         let captures = finished
@@ -91,7 +91,7 @@ fn with_tshark_no_captured_packet_is_malformed() {
 #[test]
 #[ignore = "builds kernels"]
 fn a_capture_has_the_header_of_its_link() {
-    let tests = ["ipoib.multicast.broadcast.sim", "roce.responder.send.rxe"];
+    let tests = ["ipoib.multicast.broadcast.sim", "roce.responder.send_only.rxe"];
     let finished = start(None, &[&["--pcap"][..], &tests].concat()).finish(0);
     let links = finished.results.iter().map(|result| {
         let file = std::fs::read(result["captures"][0].as_str().unwrap()).unwrap();
@@ -100,6 +100,6 @@ fn a_capture_has_the_header_of_its_link() {
     });
     assert_eq!(
         std::collections::BTreeSet::from_iter(links),
-        [1, 247].into()
+        [1, 197].into()
     );
 }

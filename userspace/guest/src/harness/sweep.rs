@@ -61,22 +61,33 @@ fn is_excused(error: &anyhow::Error) -> bool {
 fn disturb(fault: Fault, scenario: impl FnOnce() -> Result<()>) -> Result<bool> {
     PENDING.set(Some(fault));
     let result = scenario();
-    let has_hit = PENDING.take().is_none();
-    result
-        .or_else(|error| {
-            if has_hit && is_excused(&error) {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })
-        .map(|()| has_hit)
+    excuse(result, PENDING.take().is_none())
 }
 
-/// Calls `round` with 1, 2 and so on, until its fault comes too late to hit.
+/// Returns `has_hit`, unless the scenario's `result` is an error that no fault excuses.
+pub fn excuse(result: Result<()>, has_hit: bool) -> Result<bool> {
+    match result {
+        Err(error) if !(has_hit && is_excused(&error)) => Err(error),
+        _ => Ok(has_hit),
+    }
+}
+
+/// Whether the kernel has printed a WARN, an oops or a sanitizer's report.
+fn kernel_has_reported() -> Result<bool> {
+    const BAD_PAGE_DIE_WARN: u64 = 1 << 5 | 1 << 7 | 1 << 9;
+    let taints: u64 = crate::sys::read_text("/proc/sys/kernel/tainted")?.parse()?;
+    Ok(taints & BAD_PAGE_DIE_WARN != 0)
+}
+
+/// Calls `round` with 1, 2 and so on, until its fault comes too late to hit. A report of the kernel
+/// has failed the test and ends the sweep, since later rounds would run on what it has damaged.
 pub fn until_past_the_end(mut round: impl FnMut(u32) -> Result<bool>) -> Result<()> {
     let mut nth = 1;
     while round(nth).with_context(|| format!("with fault {nth}"))? {
+        if kernel_has_reported()? {
+            println!("the kernel has reported with fault {nth}");
+            return Ok(());
+        }
         nth += 1;
     }
     println!("{} faults", nth - 1);

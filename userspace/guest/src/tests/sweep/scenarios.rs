@@ -97,3 +97,9 @@ pub fn exchange(port: &Port) -> Result<()> {
     expect_eq("status of the response", near.receive()?.header.status, 0)?;
     server.unregister()
 }
+
+/// Plugs an HCA in, for the MAD layer, the SA and IPoIB to start on, and takes it out again.
+pub fn adapter() -> Result<()> {
+    control(Control::Add(0, Limits::DEFAULT))?;
+    wait::until_idle().and(control(Control::Remove(0)))
+}

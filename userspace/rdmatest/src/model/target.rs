@@ -81,7 +81,11 @@ pub struct Machine {
 impl Machine {
     /// What gives an emulated guest in real time a fine clock.
     pub fn counter_argument(&self) -> Option<String> {
-        Some(format!("{}={}", self.counter_argument.as_ref()?, crate::host::tsc::khz()?))
+        Some(format!(
+            "{}={}",
+            self.counter_argument.as_ref()?,
+            crate::host::tsc::khz()?
+        ))
     }
 }
 
@@ -116,6 +120,13 @@ pub struct Abi {
     /// Link with GNU ld instead of lld.
     #[serde(default)]
     pub gnu_ld: bool,
+}
+
+impl Abi {
+    /// The value of clang's `-fuse-ld`.
+    pub fn linker(&self) -> &'static str {
+        if self.gnu_ld { "bfd" } else { "lld" }
+    }
 }
 
 impl Target {

@@ -16,13 +16,7 @@ pub fn run(targets: &Targets) -> Result<Exit> {
     let cache = Cache::open()?;
     let packages = tools::requirements(&Llvm::find(), &targets).into_iter();
     let mut needs: Vec<_> = packages
-        .map(|need| {
-            (
-                need.present,
-                need.what,
-                format!("Debian package {}", need.package),
-            )
-        })
+        .map(|need| (need.present, need.what.clone(), need.remedy()))
         .collect();
     needs.extend([
         (
@@ -63,17 +57,14 @@ pub fn run(targets: &Targets) -> Result<Exit> {
         }
     }
     let ready = needs.iter().all(|(present, ..)| *present);
-    match (ready, debian::codename()) {
+    match (ready, debian::has_apt()) {
         (true, _) => writeln!(text, "This host is ready.")?,
-        (false, Some(_)) => writeln!(
+        (false, true) => writeln!(
             text,
             "`{} run` gets what is missing.",
             crate::host::process::own_name()
         )?,
-        (false, None) => writeln!(
-            text,
-            "Install this distribution's versions of what is missing."
-        )?,
+        (false, false) => writeln!(text, "Install what is missing, or put it on the PATH.")?,
     }
     super::print(&text)?;
     Ok(if ready { Exit::Green } else { Exit::NoVerdict })

@@ -59,10 +59,7 @@ impl Drivers<'_> {
         let flags = [
             format!("-Clinker={}", self.tools.llvm.program("clang")),
             format!("-Clink-arg=--target={}", abi.triple),
-            format!(
-                "-Clink-arg=-fuse-ld={}",
-                if abi.gnu_ld { "bfd" } else { "lld" }
-            ),
+            format!("-Clink-arg=-fuse-ld={}", abi.linker()),
             "-Ctarget-feature=+crt-static".into(),
             "-Crelocation-model=static".into(),
         ];

@@ -2,6 +2,7 @@
 
 //! Getting packages, through the scripts in `ci/setup` that `ci/rdmatest` uses too.
 
+use super::distribution::release_field;
 use super::{Error, Requirement};
 use crate::host::cache::Cache;
 use crate::host::embedded;
@@ -12,13 +13,13 @@ use std::process::Command;
 
 /// The release's name, if this is Debian.
 pub fn codename() -> Option<String> {
-    let release = std::fs::read_to_string("/etc/os-release").ok()?;
-    let value = |key| {
-        release
-            .lines()
-            .find_map(|line| Some(line.strip_prefix(key)?.trim_matches('"')))
-    };
-    (value("ID=")? == "debian").then(|| value("VERSION_CODENAME=").unwrap_or("sid").into())
+    (release_field("ID")? == "debian")
+        .then(|| release_field("VERSION_CODENAME").unwrap_or("sid".into()))
+}
+
+/// Whether apt is there to get Debian's packages.
+pub fn has_apt() -> bool {
+    codename().is_some() && files::which("apt-get").is_some()
 }
 
 /// Refuses to get `what` where we cannot or may not.

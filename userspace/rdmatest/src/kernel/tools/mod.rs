@@ -3,6 +3,7 @@
 //! The host's tools: finding them, and getting those that are missing.
 
 pub mod debian;
+mod distribution;
 mod packages;
 pub mod programs;
 mod rust;

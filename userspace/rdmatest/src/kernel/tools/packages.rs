@@ -4,10 +4,13 @@
 //! for on any distribution, and named with its Debian package.
 
 use super::debian;
+use super::distribution::Family;
 use crate::host::files::{children, which};
+use crate::host::process;
 use crate::model::target::{Abi, Target};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 const LLVM_VERSION: &str = "-19";
 
@@ -18,10 +21,9 @@ pub struct Llvm {
 }
 
 impl Llvm {
-    /// The version that is known to work, or on other distributions the one that is there.
+    /// The version that is known to work, or without apt the one that is there.
     pub fn find() -> Self {
-        let known =
-            debian::codename().is_some() || which(&format!("clang{LLVM_VERSION}")).is_some();
+        let known = debian::has_apt() || which(&format!("clang{LLVM_VERSION}")).is_some();
         Self {
             suffix: if known { LLVM_VERSION } else { "" },
         }
@@ -50,6 +52,20 @@ impl Llvm {
             .map(|dir| prefix.join(dir).join("libclang.so"))
             .find(|library| library.exists())
     }
+
+    /// Whether its clang takes an empty file with these arguments. That finds what is not where Debian has it.
+    fn accepts(&self, arguments: &[&str]) -> bool {
+        let mut clang = Command::new(self.program("clang"));
+        clang
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        process::output(
+            clang
+                .args(arguments)
+                .args(["-xc", "/dev/null", "-o", "/dev/null"]),
+        )
+        .is_ok()
+    }
 }
 
 /// A program or file that a run needs.
@@ -69,18 +85,31 @@ impl Requirement {
         }
     }
 
-    pub fn file(path: &str, package: &str) -> Self {
+    fn file(path: &str, package: &str) -> Self {
         Self {
             what: path.into(),
             package: package.into(),
             present: Path::new(path).exists(),
         }
     }
+
+    fn header(llvm: &Llvm, name: &str, package: &str) -> Self {
+        let mut need = Self::file(&format!("/usr/include/{name}"), package);
+        need.present = need.present || llvm.accepts(&["-E", "-include", name]);
+        need
+    }
+
+    /// Its package, in the terms of the host's distribution.
+    pub fn remedy(&self) -> String {
+        let (family, package) = Family::of_host().package(&self.what, &self.package);
+        format!("{family:?} package {package}")
+    }
 }
 
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (Debian: {})", self.what, self.package)
+        let (family, package) = Family::of_host().package(&self.what, &self.package);
+        write!(f, "{} ({family:?}: {package})", self.what)
     }
 }
 
@@ -94,9 +123,9 @@ pub fn requirements(llvm: &Llvm, targets: &[Target]) -> Vec<Requirement> {
         .into();
     needs.extend([
         Requirement::program("xz", "xz-utils"),
-        Requirement::file("/usr/include/stdio.h", "libc6-dev"),
-        Requirement::file("/usr/include/gelf.h", "libelf-dev"),
-        Requirement::file("/usr/include/openssl/opensslv.h", "libssl-dev"),
+        Requirement::header(llvm, "stdio.h", "libc6-dev"),
+        Requirement::header(llvm, "gelf.h", "libelf-dev"),
+        Requirement::header(llvm, "openssl/opensslv.h", "libssl-dev"),
         of_llvm("clang", "clang"),
         of_llvm("ld.lld", "lld"),
         of_llvm("llvm-objcopy", "llvm"),
@@ -110,7 +139,7 @@ pub fn requirements(llvm: &Llvm, targets: &[Target]) -> Vec<Requirement> {
         let qemu = Requirement::program(&target.machine.qemu, &target.machine.package);
         for need in target
             .processes()
-            .flat_map(|(_, abi)| of_abi(abi))
+            .flat_map(|(_, abi)| of_abi(llvm, abi))
             .chain([qemu])
         {
             if !needs.contains(&need) {
@@ -122,7 +151,19 @@ pub fn requirements(llvm: &Llvm, targets: &[Target]) -> Vec<Requirement> {
 }
 
 /// What links a static guest driver.
-fn of_abi(
+fn of_abi(llvm: &Llvm, abi: &Abi) -> Vec<Requirement> {
+    let mut needs = where_debian_has_them(abi);
+    let target = format!("--target={}", abi.triple);
+    let linker = format!("-fuse-ld={}", abi.linker());
+    if needs.iter().any(|need| !need.present)
+        && llvm.accepts(&[&target, &linker, "-static", "-Wl,--defsym=main=0"])
+    {
+        needs.iter_mut().for_each(|need| need.present = true);
+    }
+    needs
+}
+
+fn where_debian_has_them(
     Abi {
         triple,
         debian_arch,
@@ -164,4 +205,21 @@ fn of_abi(
             .then(|| Requirement::program(&format!("{triple}-ld"), &format!("binutils-{triple}"))),
     );
     needs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeSet;
+
+    #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn the_containerfile_installs_what_every_target_needs() {
+        let text = include_str!("../../../../../ci/Containerfile");
+        let words = BTreeSet::from_iter(text.split_whitespace());
+        let targets = Target::select(&["all".into()]).unwrap();
+        let mut needs = requirements(&Llvm::find(), &targets);
+        needs.retain(|need| !words.contains(need.package.as_str()));
+        assert_eq!(needs, []);
+    }
 }

@@ -8,12 +8,14 @@ mod modules;
 mod opensm;
 mod root;
 pub mod session;
+mod with_programs;
 
 pub use adopted::Adopted;
 pub use crashes::Crashes;
 pub use modules::install_modules;
 pub use opensm::OpenSm;
 pub use root::{MODPROBE, enter_host_root, modprobe, release_namespaces, take_over_guest};
+pub use with_programs::WithPrograms;
 
 use crate::harness::check::{Failure, HarnessError, verdict};
 use crate::harness::wait;

@@ -2,8 +2,7 @@
 
 //! iproute2 and iperf3 on IPoIB.
 
-use super::managed::WithPrograms;
-use crate::programs::{self, Daemon};
+use crate::programs::{self, Daemon, WithPrograms};
 use crate::tests::prelude::*;
 
 tests! {

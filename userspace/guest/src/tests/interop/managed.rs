@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Fixtures with the host's programs at hand.
+//! A fabric that OpenSM manages.
 
 use crate::harness::fixture::Fixture;
-use crate::programs::{self, Crashes, OpenSm};
+use crate::programs::{Crashes, OpenSm, WithPrograms};
 use crate::tests::prelude::*;
 use rdmatest_protocol::Job;
 
@@ -29,20 +29,5 @@ impl Fixture for Managed {
         self.opensm
             .stop()
             .and(WithPrograms(self.net, self.crashes).tear_down())
-    }
-}
-
-/// Another fixture, with the host's programs at hand. A crash of any of them fails the test.
-pub struct WithPrograms<F = Fabric>(pub F, pub Crashes);
-
-impl<F: Fixture> Fixture for WithPrograms<F> {
-    fn set_up(job: &Job) -> Result<Self> {
-        let inner = F::set_up(job)?;
-        programs::enter_host_root()?;
-        Ok(Self(inner, Crashes::watch()?))
-    }
-
-    fn tear_down(self) -> Result<()> {
-        self.1.expect_none().and(self.0.tear_down())
     }
 }

@@ -2,9 +2,8 @@
 
 //! OpenSM as the fabric's SM.
 
-use super::managed::WithPrograms;
 use crate::devices::ipoib::{self, Interfaces};
-use crate::programs::{self, OpenSm};
+use crate::programs::{self, OpenSm, WithPrograms};
 use crate::tests::prelude::*;
 
 tests! {

@@ -2,8 +2,8 @@
 
 //! The built-in SA's answers against OpenSM's, field by field.
 
-use super::managed::WithPrograms;
 use crate::programs::OpenSm;
+use crate::programs::WithPrograms;
 use crate::tests::prelude::*;
 use crate::tests::queries::{self, GROUP};
 use ib_wire::sa::{self, MemberRecord, PathRecord, attribute, broadcast_gid, join, selector};

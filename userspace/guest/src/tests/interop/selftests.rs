@@ -2,9 +2,8 @@
 
 //! The tree's own `tools/testing/selftests/rdma`.
 
-use super::managed::WithPrograms;
 use crate::harness::fixture::{Fixture, subtest};
-use crate::programs;
+use crate::programs::{self, WithPrograms};
 use crate::sys::module;
 use crate::tests::prelude::*;
 use rdmatest_protocol::{Job, paths};

@@ -2,9 +2,8 @@
 
 //! rdma-core's examples, perftest and qperf on rxe, with the sizes and options of the incidents.
 
-use super::managed::WithPrograms;
 use crate::devices::{AddressedPort, rxe};
-use crate::programs::{self, Daemon};
+use crate::programs::{self, Daemon, WithPrograms};
 use crate::sys::scheduler::{self, Rank};
 use crate::tests::prelude::*;
 use std::net::Ipv4Addr;

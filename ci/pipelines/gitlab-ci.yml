@@ -31,7 +31,8 @@ verdict:
   stage: .post
   when: always
   variables:
-    GIT_STRATEGY: none
+    # `none` would keep the results of an earlier pipeline.
+    GIT_STRATEGY: empty
   cache:
     key: rdmatest-verdict
     paths: [.rdmatest-cache]

@@ -2,6 +2,8 @@
 
 //! `rdmacm.*`: the connection manager, through `/dev/infiniband/rdma_cm`.
 
+mod stage;
+
 /// What the files of this suite share.
 mod support {
     pub use crate::devices::SoftDevice;

@@ -91,7 +91,10 @@ fn with_tshark_no_captured_packet_is_malformed() {
 #[test]
 #[ignore = "builds kernels"]
 fn a_capture_has_the_header_of_its_link() {
-    let tests = ["ipoib.multicast.broadcast.sim", "roce.responder.send_only.rxe"];
+    let tests = [
+        "ipoib.multicast.broadcast.sim",
+        "roce.responder.send_only.rxe",
+    ];
     let finished = start(None, &[&["--pcap"][..], &tests].concat()).finish(0);
     let links = finished.results.iter().map(|result| {
         let file = std::fs::read(result["captures"][0].as_str().unwrap()).unwrap();

@@ -11,9 +11,18 @@ fn debians_kernel_gives_a_verdict_and_names_what_it_lacks() {
     let finished = start(None, &["--prebuilt=debian", "umad.mask.*"]).finish(0);
     assert_eq!(
         finished.distinct(&["side", "status"]),
-        ["compat pass", "compat skip", "kernel skip", "native pass", "native skip"]
+        [
+            "compat pass",
+            "compat skip",
+            "kernel skip",
+            "native pass",
+            "native skip"
+        ]
     );
-    let skips = finished.results.iter().filter(|result| result["status"] == "skip");
+    let skips = finished
+        .results
+        .iter()
+        .filter(|result| result["status"] == "skip");
     skips.for_each(|skip| assert_has(skip["message"].as_str().unwrap(), "CONFIG_"));
 
     let mut exec = rdmatest(&["exec", "--prebuilt=debian", "--adapters=0", "uname", "-r"]);

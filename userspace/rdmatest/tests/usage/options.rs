@@ -33,7 +33,10 @@ fn bad_input_is_named_before_anything_is_set_up() {
         (&["--prebuilt", "absent"], "--prebuilt absent"),
         (&["--prebuilt", "broken.toml"], "expected a folder"),
         (&["--config", "broken.toml"], "--config broken.toml: line 1"),
-        (&["--program", "broken.toml"], "--program broken.toml: line 1"),
+        (
+            &["--program", "broken.toml"],
+            "--program broken.toml: line 1",
+        ),
         (&["--program", "program"], "there is no test \"typo\""),
         (&["--script", "broken.toml"], "no executable file"),
         (&["--from", "umad=empty"], "no suite of that name"),

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! libfabric and UCX, through which MPI reaches the verbs, on rxe.
+
+use crate::devices::{AddressedPort, rxe};
+use crate::programs::{self, Daemon, WithPrograms};
+use crate::tests::prelude::*;
+use std::net::Ipv4Addr;
+
+tests! {
+    "mpi.libraries" { devices: ["rxe"], sides: ["native"], seconds: 300, modules: ["ib_uverbs", "rdma_ucm"] }
+    libfabric {}
+    ucx {}
+}
+
+type Rxe = WithPrograms<AddressedPort>;
+
+/// Runs a command as a server on `port` and as its client, and returns what the client said.
+fn pair(command: &str, port: u16) -> Result<String> {
+    let address = Ipv4Addr::from(ib_wire::subject::IPV4);
+    rxe::wait_for_gid(address.to_ipv6_mapped())?;
+    let mut server = Daemon::start("env", command)?;
+    server.wait_for_port(port)?;
+    let said = programs::run("env", &format!("{command} {address}"))?;
+    server.finish().map(|()| said)
+}
+
+/// fi_pingpong checks its messages over the verbs provider, with and without RxM above it.
+fn libfabric(_: &Rxe) -> Result<()> {
+    for endpoint in ["msg -p verbs", "rdm -p verbs;ofi_rxm"] {
+        let said = pair(
+            &format!("fi_pingpong -e {endpoint} -c -S 4096 -I 10"),
+            47592,
+        )?;
+        expect_that("ten answers", said.contains("=10 "), said)?;
+    }
+    Ok(())
+}
+
+/// ucx_perftest exchanges tagged messages over RC.
+fn ucx(_: &Rxe) -> Result<()> {
+    let said = pair(
+        "UCX_TLS=rc,self ucx_perftest -t tag_lat -s 4096 -n 10 -w 1",
+        13337,
+    )?;
+    expect_that("a line of results", said.contains("Final:"), said)
+}

@@ -9,6 +9,8 @@ use std::ffi::CString;
 use std::fs;
 
 const ROOT: &str = "/host/root";
+/// Where [`take_over_guest`] puts it. Only `..` leads from our root to what is mounted over it.
+const TAKEN_OVER: &str = "/..";
 /// A link to this program, which then runs [`modprobe`].
 pub const MODPROBE: &str = "/modprobe";
 
@@ -31,14 +33,13 @@ pub fn take_over_guest() -> Result<()> {
     std::os::unix::fs::symlink(rdmatest_protocol::paths::NATIVE, MODPROBE)?;
     crate::sys::write_text("/proc/sys/kernel/modprobe", MODPROBE)?;
     mount_bind_recursive(ROOT, "/").context("mount the new root")?;
-    // Only `..` leads from our root to what is mounted over it.
-    change_root("/..")?;
+    change_root(TAKEN_OVER)?;
     super::install_modules(&config)
 }
 
 /// The kernel calls this in init's root, for a module that it needs.
 pub fn modprobe(arguments: &[String]) -> Result<()> {
-    change_root("/..")?;
+    change_root(TAKEN_OVER)?;
     Err(
         std::os::unix::process::CommandExt::exec(super::command("modprobe", "").args(arguments))
             .into(),
@@ -62,7 +63,9 @@ pub fn release_namespaces() -> Result<bool> {
     for name in &names {
         let path = format!("{dir}/{name}");
         // An `ip` that was killed may have made the file and not yet the mount.
-        let _ = unmount(&path, UnmountFlags::DETACH);
+        for place in [&path, &format!("{TAKEN_OVER}/run/netns/{name}")] {
+            let _ = unmount(place, UnmountFlags::DETACH);
+        }
         fs::remove_file(&path).with_context(|| format!("remove {path}"))?;
     }
     Ok(!names.is_empty())
@@ -75,6 +78,8 @@ fn mount_at(source: &str, path: &str, kind: &str, flags: MountFlags, options: &s
 }
 
 fn assemble() -> Result<()> {
+    // Programs look up the host's name, and some refuse the kernel's "(none)".
+    rustix::system::sethostname(b"localhost")?;
     let plain = MountFlags::empty();
     mount_at("tmpfs", "/host", "tmpfs", plain, "mode=755")?;
     for share in [HOST_SHARE, TOOLS_SHARE] {

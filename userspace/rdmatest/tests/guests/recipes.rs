@@ -22,6 +22,7 @@ fn the_guest_of_exec_is_a_small_machine() {
         cat /sys/module/ib_ipoib/parameters/send_queue_size
         unshare -u -p -f true
         unshare -n -m sh -c 'nsenter -t $$ -n -m true'
+        ip netns add left-behind
         ipcmk -M 4096 >/dev/null
         ibv_rc_pingpong -d rxe0 -g 0 -n 5 >/dev/null &
         until ss -ltn | grep -q 18515; do sleep 0.1; done

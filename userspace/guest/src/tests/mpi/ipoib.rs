@@ -37,6 +37,7 @@ fn job(net: &TwoHosts, mode: Mode) -> Result<()> {
         ),
     )?;
     fs::set_permissions(AGENT, fs::Permissions::from_mode(0o755))?;
+    rustix::system::sethostname(b"a")?;
     net.set_mode(mode)?;
     for host in [&net.a, &net.b] {
         host.space

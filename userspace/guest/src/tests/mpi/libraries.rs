@@ -9,7 +9,8 @@ use std::net::Ipv4Addr;
 
 tests! {
     "mpi.libraries" { devices: ["rxe"], sides: ["native"], seconds: 300, modules: ["ib_uverbs", "rdma_ucm"] }
-    libfabric {}
+    // It finds the limit of inline data by asking for too much.
+    libfabric { logs: ["rxe0: rxe_create_qp: returned err = -22"] }
     ucx {}
 }
 
@@ -27,11 +28,15 @@ fn pair(command: &str, port: u16) -> Result<String> {
 
 /// fi_pingpong checks its messages over the verbs provider, with and without RxM above it.
 fn libfabric(_: &Rxe) -> Result<()> {
+    // Debian makes the link to this library in a script, which does not run when we unpack it.
+    const PSM: &str = "/usr/lib/libpsm1";
+    if std::fs::exists(PSM)? {
+        programs::run("ldconfig", &format!("-n {PSM}"))?;
+    }
+    // RxM sizes its CQ by the number of peers, and by default asks for more than rxe has.
+    let program = format!("LD_LIBRARY_PATH={PSM} FI_UNIVERSE_SIZE=2 fi_pingpong");
     for endpoint in ["msg -p verbs", "rdm -p verbs;ofi_rxm"] {
-        let said = pair(
-            &format!("fi_pingpong -e {endpoint} -c -S 4096 -I 10"),
-            47592,
-        )?;
+        let said = pair(&format!("{program} -e {endpoint} -c -S 4096 -I 10"), 47592)?;
         expect_that("ten answers", said.contains("=10 "), said)?;
     }
     Ok(())
@@ -39,8 +44,9 @@ fn libfabric(_: &Rxe) -> Result<()> {
 
 /// ucx_perftest exchanges tagged messages over RC.
 fn ucx(_: &Rxe) -> Result<()> {
+    // UCX's check reads the IP version from a completion's SL, where only Mellanox's adapters put it.
     let said = pair(
-        "UCX_TLS=rc,self ucx_perftest -t tag_lat -s 4096 -n 10 -w 1",
+        "UCX_TLS=rc,self UCX_UD_ETH_DGID_CHECK=n ucx_perftest -t tag_lat -s 4096 -n 10 -w 1",
         13337,
     )?;
     expect_that("a line of results", said.contains("Final:"), said)

@@ -8,7 +8,7 @@ use crate::ucma::Id;
 use ib_wire::Layout;
 use ib_wire::control::Packets;
 use ib_wire::mad::class;
-use ib_wire::sa::PathRecord;
+use ib_wire::sa::{PathRecord, attribute::PATH};
 
 tests! {
     "rdmacm.fabric" { devices: ["sim"], manual_modules: ["ib_ipoib"] }
@@ -19,6 +19,7 @@ tests! {
     silent_administrator { idle: 30 }
 }
 
+const PATH_QUERIES: Packets = Packets::mads(class::SUBNET_ADMINISTRATION).attribute(PATH);
 const QUERY_PATH: u32 = 1;
 const QUERY_GID: u32 = 2;
 /// For management datagrams, primary, and both ways.
@@ -84,7 +85,7 @@ fn own_path(device: &SoftDevice) -> Result<()> {
         give((1, 0, path.2)),
         Errno::EINVAL,
     )?;
-    let silence = Fault::set(Packets::mads(class::SUBNET_ADMINISTRATION).drop())?;
+    let silence = Fault::set(PATH_QUERIES.drop())?;
     expect_ok("a path", give(path))?;
     client.expect(event::ROUTE_RESOLVED)?;
     client.connect(Parameters::new(1, &[]))?;
@@ -166,7 +167,7 @@ fn silent_administrator(device: &SoftDevice) -> Result<()> {
         id.resolve_address(IPV4)?;
         id.expect(event::ADDR_RESOLVED)?;
     }
-    let silence = Fault::set(Packets::mads(class::SUBNET_ADMINISTRATION).drop())?;
+    let silence = Fault::set(PATH_QUERIES.drop())?;
     [patient, impatient]
         .into_iter()
         .try_for_each(|id| id.resolve_route())?;

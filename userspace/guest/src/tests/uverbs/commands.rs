@@ -151,7 +151,11 @@ fn bad_ioctls(device: &Loopback) -> Result<()> {
             "a handle beyond 32 bits",
             host.context
                 .argument(PD, DESTROY, &[(0, 0, handle.2 | 1 << 32)]),
-            Errno::ENOENT,
+            if sys::kernel_has("64BIT")? {
+                Errno::ENOENT
+            } else {
+                Errno::EINVAL
+            },
         ),
         (
             "an unknown attribute",

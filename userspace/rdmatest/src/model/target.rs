@@ -21,6 +21,9 @@ pub struct Target {
     pub big_endian: bool,
     /// Ranks the targets by the time that a change takes to build and test. The lowest is the cheapest.
     pub cost: u8,
+    /// Whether `--target all` leaves it out.
+    #[serde(default)]
+    only_by_name: bool,
     pub kernel: KernelRecipe,
     pub machine: Machine,
     pub native: Abi,
@@ -152,10 +155,11 @@ impl Target {
                 .iter()
                 .filter(|&name| wanted == "all" || wanted == name)
             {
-                if targets.iter().all(|target| target.name != name) {
-                    let path = format!("{DIR}{name}.toml");
-                    let target =
-                        toml::from_str(embedded::text(&path).unwrap_or_default()).context(path)?;
+                let path = format!("{DIR}{name}.toml");
+                let target: Self =
+                    toml::from_str(embedded::text(&path).unwrap_or_default()).context(path)?;
+                let chosen = wanted == name || !target.only_by_name;
+                if chosen && targets.iter().all(|target| target.name != name) {
                     targets.push(Self { name, ..target });
                 }
             }
@@ -244,8 +248,9 @@ mod tests {
 
     #[test]
     fn every_target_file_loads_once_and_has_a_fragment() {
-        let targets = Target::select(&["x86_64".into(), "all".into()]).unwrap();
+        let targets = Target::select(&["x86_64", "all", "ppc64le"].map(String::from)).unwrap();
         assert_eq!(targets.len(), Target::names().len());
+        assert_eq!(targets[6].name, "ppc64le");
         assert_eq!(targets[0].name, "x86_64");
         for target in targets {
             assert!(embedded::text(&format!("ci/kconfig/{}.config", target.name)).is_some());

@@ -247,6 +247,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn all_keeps_its_six_targets() {
+        let targets = Target::select(&["all".into()]).unwrap();
+        assert_eq!(
+            Vec::from_iter(targets.iter().map(|target| target.name)),
+            ["arm", "arm64", "ppc32", "ppc64", "s390x", "x86_64"]
+        );
+    }
+
+    #[test]
     fn every_target_file_loads_once_and_has_a_fragment() {
         let targets = Target::select(&["x86_64", "all", "ppc64le"].map(String::from)).unwrap();
         assert_eq!(targets.len(), Target::names().len());

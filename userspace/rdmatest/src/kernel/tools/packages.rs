@@ -217,7 +217,7 @@ mod tests {
     fn the_containerfile_installs_what_every_target_needs() {
         let text = include_str!("../../../../../ci/Containerfile");
         let words = BTreeSet::from_iter(text.split_whitespace());
-        let targets = Target::select(&["all".into(), "ppc64le".into()]).unwrap();
+        let targets = Vec::from_iter(Target::names().into_iter().map(Target::named));
         let mut needs = requirements(&Llvm::find(), &targets);
         needs.retain(|need| !words.contains(need.package.as_str()));
         assert_eq!(needs, []);

@@ -2,9 +2,10 @@
 
 //! Who runs when. In a guest with one CPU, this puts threads and the kernel's workers in order.
 
-use super::{list, read_text};
+use super::{Setting, list, read_text};
 use anyhow::Result;
 use rustix::process::Pid;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::fs::File;
 use std::io::Read;
 
@@ -32,6 +33,17 @@ pub fn at<T>(rank: Rank, f: impl FnOnce() -> T) -> T {
     }
     let result = f();
     set_policy(libc::SCHED_OTHER, 0);
+    result
+}
+
+/// Runs `f` on one CPU with the unbound workers, and above them, however many CPUs the guest has.
+pub fn ahead_of_workers<T>(f: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _workers = Setting::change("/sys/devices/virtual/workqueue/cpumask", 1)?;
+    let (usual, mut first) = (sched_getaffinity(None)?, CpuSet::new());
+    first.set(0);
+    sched_setaffinity(None, &first)?;
+    let result = at(Rank::Above, f);
+    sched_setaffinity(None, &usual)?;
     result
 }
 

@@ -197,7 +197,8 @@ fn overrun(device: &Loopback) -> Result<()> {
         },
     )?;
     let (a, b) = receiving_on(device, &host, &cq)?;
-    (0..=cq.len.into()).try_for_each(|id| ping(&a, &b, id))?;
+    // An overrun ends siw's connection, which would fail a send whose call has not returned.
+    sys::scheduler::ahead_of_workers(|| (0..=cq.len.into()).try_for_each(|id| ping(&a, &b, id)))?;
     host.context
         .expect_events(&[(Cq::USUAL.cookie, event::CQ_ERROR)])?;
     (0..cq.len.into()).try_for_each(|id| cq.expect(id, Status::Success).map(drop))

@@ -101,11 +101,9 @@ fn other_address(device: &Loopback) -> Result<()> {
     })?;
     let data = host.fill(0..100);
     for offset in [0, 4050, request.len as usize - 100] {
-        a.post(Work::new(
-            1,
-            Operation::Write(region.at(offset)),
-            &[host.region.sge(0..100)],
-        ))?;
+        let (write, from) = (Operation::Write(region.at(offset)), host.region.sge(0..100));
+        // A refusal ends siw's connection, which would fail a write whose call has not returned.
+        sys::scheduler::ahead_of_workers(|| a.post(Work::new(1, write, &[from])))?;
         host.cq.expect(1, Status::Success)?;
         // On iWARP a write completes once it is sent.
         wait::until_idle()?;

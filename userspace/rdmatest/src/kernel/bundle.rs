@@ -103,6 +103,8 @@ impl Bundle {
         files::replace(to, |file| {
             let mut archive = tar::Builder::new(file);
             archive.mode(tar::HeaderMode::Deterministic);
+            // `unpack` takes only plain files, and PowerPC's symbol files have holes.
+            archive.sparse(false);
             for path in files::walk(dir).collect::<BTreeSet<_>>() {
                 archive.append_path_with_name(
                     &path,

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use ib_wire::control::{Control, Limits};
 use rdmatest_protocol::Job;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 pub struct SoftDevice {
     pub name: &'static str,
@@ -81,9 +82,10 @@ impl SoftDevice {
         })
     }
 
-    /// For iWARP, where an earlier test's socket may linger on a port.
+    /// A port on which no other listener of this test is, below those that the kernel hands out.
     pub fn with_fresh_port(address: SocketAddr) -> SocketAddr {
-        SocketAddr::new(address.ip(), fastrand::u16(10_000..30_000))
+        static TAKEN: AtomicU16 = AtomicU16::new(0);
+        SocketAddr::new(address.ip(), 10_000 + TAKEN.fetch_add(1, Relaxed) % 20_000)
     }
 
     pub fn channel(&self) -> Result<Channel> {

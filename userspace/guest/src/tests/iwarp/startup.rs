@@ -169,7 +169,10 @@ fn bad_requests(wire: &TcpWire) -> Result<()> {
             .and_then(|()| peer.expect_closed())
             .context(what)?;
     }
-    drop(wire.listen()?);
+    // A peer that says nothing, and hangs up once it is accepted. `closed_at_once` hangs up before.
+    let silent = wire.listen()?;
+    wait::until_idle()?;
+    drop(silent);
     wire.channel.expect_no_more()
 }
 

@@ -165,3 +165,76 @@ impl<T> IndexMut<usize> for Slab<T> {
         self.slots[id].as_mut().expect("a live id")
     }
 }
+
+/// Values by an id that is not given out again, so that a stale id names no later value.
+pub(super) struct Registry<T> {
+    /// Each with its id.
+    places: Slab<(usize, T)>,
+    /// What the next id has above its place.
+    serial: usize,
+}
+
+impl<T> Registry<T> {
+    /// `capacity` must be a power of two.
+    pub(super) fn new(capacity: usize) -> Option<Self> {
+        Some(Self {
+            places: Slab::new(capacity)?,
+            serial: 0,
+        })
+    }
+
+    /// A number below the capacity, which no two live values share.
+    pub(super) fn place(&self, id: usize) -> usize {
+        id & (self.places.capacity - 1)
+    }
+
+    /// The id that the next value gets, if there is room.
+    pub(super) fn vacancy(&self) -> Option<usize> {
+        Some(self.serial | self.places.vacancy()?)
+    }
+
+    /// Fills the [`Registry::vacancy`] `id`.
+    pub(super) fn fill(&mut self, id: usize, value: T) {
+        self.serial = self.serial.wrapping_add(self.places.capacity);
+        self.places.fill(self.place(id), (id, value));
+    }
+
+    pub(super) fn remove(&mut self, id: usize) -> Option<T> {
+        self.get(id)?;
+        Some(self.places.remove(self.place(id))?.1)
+    }
+
+    pub(super) fn get(&self, id: usize) -> Option<&T> {
+        let (own, value) = self.at(self.place(id))?;
+        (own == id).then_some(value)
+    }
+
+    /// Every place that has ever been in use.
+    pub(super) fn places(&self) -> core::ops::Range<usize> {
+        self.places.ids()
+    }
+
+    /// The value at a place, with its id.
+    pub(super) fn at(&self, place: usize) -> Option<(usize, &T)> {
+        self.places.get(place).map(|(id, value)| (*id, value))
+    }
+}
+
+/// A panic, since its stack shows who has kept the object.
+const STALE: &str = "an object is used after it was destroyed";
+
+impl<T> Index<usize> for Registry<T> {
+    type Output = T;
+
+    fn index(&self, id: usize) -> &T {
+        self.get(id).expect(STALE)
+    }
+}
+
+impl<T> IndexMut<usize> for Registry<T> {
+    fn index_mut(&mut self, id: usize) -> &mut T {
+        self.get(id).expect(STALE);
+        let place = self.place(id);
+        &mut self.places[place].1
+    }
+}

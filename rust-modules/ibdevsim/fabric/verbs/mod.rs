@@ -16,7 +16,7 @@ pub use cq::{Arm, CompletionQueue};
 pub use qp::{QpInit, QueuePair};
 pub use srq::SharedQueue;
 
-use super::collections::{Ring, Slab};
+use super::collections::{Registry, Ring, Slab};
 use super::faults::Verb;
 use super::subnet::{Limits, ADAPTERS};
 use super::{require, Callback, Error, Fabric, Owner, Result};
@@ -24,7 +24,7 @@ use crate::wire::verbs::AddressVector;
 use crate::wire::Gid;
 use core::fmt;
 
-/// An object's place in the table of its kind.
+/// Names one object of its kind, and nothing once that is destroyed.
 pub type Id = usize;
 
 /// The one key that every SGE must have.
@@ -81,12 +81,12 @@ impl fmt::Display for Usage {
 
 pub(super) struct Objects {
     usage: [Usage; ADAPTERS as usize],
-    pds: Slab<ProtectionDomain>,
-    cqs: Slab<CompletionQueue>,
-    qps: Slab<QueuePair>,
-    srqs: Slab<SharedQueue>,
+    pds: Registry<ProtectionDomain>,
+    cqs: Registry<CompletionQueue>,
+    qps: Registry<QueuePair>,
+    srqs: Registry<SharedQueue>,
     attachments: Slab<Attachment>,
-    /// QP0 and QP1 of each HCA's two ports.
+    /// The places of QP0 and QP1 of each HCA's two ports.
     special: [[[Option<u16>; 2]; 2]; ADAPTERS as usize],
     /// The QPs that have something to send, each once.
     ready: Ring<Id>,
@@ -102,10 +102,10 @@ impl Objects {
     pub(super) fn new() -> Option<Self> {
         Some(Self {
             usage: Default::default(),
-            pds: Slab::new(MAX_PDS)?,
-            cqs: Slab::new(MAX_CQS)?,
-            qps: Slab::new(MAX_QPS)?,
-            srqs: Slab::new(MAX_SRQS)?,
+            pds: Registry::new(MAX_PDS)?,
+            cqs: Registry::new(MAX_CQS)?,
+            qps: Registry::new(MAX_QPS)?,
+            srqs: Registry::new(MAX_SRQS)?,
             attachments: Slab::new(MAX_ATTACHMENTS)?,
             special: Default::default(),
             ready: Ring::new(MAX_QPS)?,
@@ -234,14 +234,10 @@ impl Fabric {
         let left = self.objects.usage(adapter);
         if left != Usage::default() {
             self.violation(adapter, format_args!("removed with objects left: {left}"));
-            for id in self.objects.qps.ids() {
-                if self
-                    .objects
-                    .qps
-                    .get(id)
-                    .is_some_and(|qp| qp.adapter == adapter)
-                {
-                    self.objects.reset_qp(id);
+            for place in self.objects.qps.places() {
+                match self.objects.qps.at(place) {
+                    Some((id, qp)) if qp.adapter == adapter => self.objects.reset_qp(id),
+                    _ => {}
                 }
             }
             self.objects.special[usize::from(adapter)] = Default::default();

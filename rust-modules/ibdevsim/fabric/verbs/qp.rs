@@ -135,15 +135,13 @@ impl Objects {
 
     /// The QP that a packet for `qpn` finds at `port`.
     pub(super) fn find_qp(&mut self, port: PortId, qpn: u32) -> Option<Id> {
-        let id = if qpn < 2 {
+        let place = if qpn < 2 {
             usize::from((*self.special_slot(port, qpn))?)
         } else {
             qpn as usize % MAX_QPS
         };
-        self.qps
-            .get(id)
-            .filter(|qp| qp.number == qpn && qp.port() == port && qp.can_receive())
-            .map(|_| id)
+        let (id, qp) = self.qps.at(place)?;
+        (qp.number == qpn && qp.port() == port && qp.can_receive()).then_some(id)
     }
 
     /// Drops a QP's requests, completions and callbacks without a word.
@@ -189,6 +187,7 @@ impl Fabric {
         )?;
 
         let id = objects.qps.vacancy().ok_or(FULL)?;
+        let place = objects.qps.place(id) as u16;
         qp.number = match init.kind {
             QpKind::Smi | QpKind::Gsi => {
                 let slot = objects
@@ -197,13 +196,13 @@ impl Fabric {
                     slot.is_none(),
                     Error::Exists("the port has that QP already"),
                 )?;
-                *slot = Some(id as u16);
+                *slot = Some(place);
                 init.kind as u32
             }
             QpKind::Rc | QpKind::Ud => {
                 // Never 0, and short of the multicast QPN.
                 objects.generation = objects.generation % ((1 << 24) / MAX_QPS as u32 - 2) + 1;
-                objects.generation * MAX_QPS as u32 + id as u32
+                objects.generation * MAX_QPS as u32 + u32::from(place)
             }
         };
         let number = qp.number;
@@ -219,12 +218,13 @@ impl Fabric {
         let objects = &mut self.objects;
         objects.reset_qp(id);
         let qp = objects.qps.remove(id)?;
+        let place = objects.qps.place(id) as u16;
         objects
             .special
             .as_flattened_mut()
             .as_flattened_mut()
             .iter_mut()
-            .filter(|slot| **slot == Some(id as u16))
+            .filter(|slot| **slot == Some(place))
             .for_each(|slot| *slot = None);
         let attached = objects
             .attachments

@@ -51,8 +51,11 @@ impl Objects {
 
     fn wake(&mut self, due: impl Fn(Until) -> bool) {
         self.next_timer = None;
-        for id in self.qps.ids() {
-            match self.qps.get(id).and_then(|qp| qp.progress.waiting) {
+        for place in self.qps.places() {
+            let Some((id, qp)) = self.qps.at(place) else {
+                continue;
+            };
+            match qp.progress.waiting {
                 Some(until) if due(until) => {
                     self.qps[id].progress.waiting = None;
                     self.make_ready(id);

@@ -74,6 +74,31 @@ fn a_blocked_call_goes_on_once_its_own_fault_is_released_or_cleared() {
     }
 }
 
+#[test]
+#[should_panic(expected = "used after it was destroyed")]
+fn a_stale_id_does_not_name_the_next_qp() {
+    let mut world = World::new();
+    let gone = world.qp(0, QpKind::Ud);
+    world.fabric.destroy_qp(gone.id);
+    world.qp(0, QpKind::Ud);
+    world.fabric.query_qp(gone.id);
+}
+
+#[test]
+fn an_address_handle_that_outlives_its_pd_is_not_taken_from_the_next() {
+    let mut world = World::new();
+    let address = AddressVector {
+        port: 1,
+        ..Default::default()
+    };
+    let gone = world.fabric.alloc_pd(0).unwrap();
+    world.fabric.dealloc_pd(gone);
+    let next = world.fabric.alloc_pd(0).unwrap();
+    world.fabric.create_ah(next, &address).unwrap();
+    world.fabric.destroy_ah(gone);
+    assert!(world.show().contains("pds=1 ahs=1"));
+}
+
 fn set_port_info(port: u32, info: &PortInfo) -> Mad {
     let header = MadHeader {
         attribute: attribute::PORT_INFO,

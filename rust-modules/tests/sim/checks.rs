@@ -17,6 +17,8 @@ crate::tests! {
     receive_key {}
     transitions {}
     full_queues {}
+    room_at_poll {}
+    room_after_reset {}
     cq_overrun { logs: ["ibdevsim: ibdevsim0: a CQ has overrun"] }
     arming {}
     limits {}
@@ -101,6 +103,50 @@ fn full_queues(t: &Test<'_>) -> Outcome {
     t.expect_error("a ninth send", pair.post(pair.request(8)?, 8), ENOMEM)?;
     t.control(Control::Clear("stop"))?;
     (0..8).try_for_each(|id| pair.expect_next(&pair.a, id, Success).map(drop))
+}
+
+/// A request keeps its room until its completion is polled, and an unsignalled send until a later one is.
+fn room_at_poll(t: &Test<'_>) -> Outcome {
+    for shared in [false, true] {
+        let pair = across(t, EndpointConfig { shared, ..RC })?;
+        let send = |id: u64| {
+            let signalled = id & 3 == 3;
+            let request = pair.request(id)?;
+            pair.post(
+                SendRequest {
+                    signalled,
+                    ..request
+                },
+                8,
+            )
+        };
+        (0..8).try_for_each(|id| pair.receive(id, 0..8).and_then(|()| send(id)))?;
+        t.expect_error("a ninth send", send(8), ENOMEM)?;
+        pair.expect_next(&pair.a, 3, Success)?;
+        pair.expect_next(&pair.a, 7, Success)?;
+        t.expect_error("a ninth receive", pair.receive(8, 0..8), ENOMEM)?;
+        (0..8).try_for_each(|id| pair.expect_next(&pair.b, id, Success).map(drop))?;
+
+        for id in 0..8 {
+            pair.receive(id, 0..8)?;
+            send(id & 2)?;
+            pair.expect_next(&pair.b, id, Success)?;
+        }
+        t.expect_error("a ninth unsignalled send", send(0), ENOMEM)?;
+    }
+    Ok(())
+}
+
+/// The completions that a reset drops give their room back to the SRQ.
+fn room_after_reset(t: &Test<'_>) -> Outcome {
+    let pair = across(t, EndpointConfig { shared: true, ..RC })?;
+    for id in 0..8 {
+        pair.receive(id, 0..8)?;
+        pair.send(pair.request(id)?, 8, Success)?;
+    }
+    pair.b.modify(to_state(QpState::Reset))?;
+    (0..8).try_for_each(|id| pair.receive(id, 0..8))?;
+    t.expect_error("a ninth receive", pair.receive(8, 0..8), ENOMEM)
 }
 
 /// One completion too many raises an event, and is reported.

@@ -19,12 +19,19 @@ pub enum Arm {
     Next,
 }
 
+#[derive(Clone, Copy)]
+struct Entry {
+    qp: Id,
+    completion: Completion,
+    /// How many requests of the QP's queue it stands for.
+    requests: u32,
+}
+
 /// A CQ.
 pub struct CompletionQueue {
     adapter: u8,
     owner: Owner,
-    /// Each with its QP's owner.
-    entries: Ring<(Owner, Completion)>,
+    entries: Ring<Entry>,
     armed: Option<Arm>,
     overrun: bool,
 }
@@ -53,13 +60,26 @@ impl CompletionQueue {
 impl Objects {
     /// Takes a QP's entries out. A callback that only they called for is no longer made, since
     /// the CQ's user may be about to free what its handler needs.
-    pub(super) fn purge(&mut self, cq: Id, qp: Owner) {
+    pub(super) fn purge(&mut self, cq: Id, qp: Id) {
+        for _ in 0..self.cqs[cq].entries.len() {
+            match self.cqs[cq].entries.pop() {
+                Some(entry) if entry.qp == qp => self.retire(entry),
+                Some(entry) => _ = self.cqs[cq].entries.push(entry),
+                None => {}
+            }
+        }
         let cq = &mut self.cqs[cq];
-        cq.entries.retain(|(owner, _)| *owner != qp);
         let callback = Callback::Completion(cq.owner);
         if cq.entries.is_empty() && self.callbacks.iter().any(|due| *due == callback) {
             self.callbacks.retain(|due| *due != callback);
             cq.armed = Some(Arm::Next);
+        }
+    }
+
+    fn retire(&mut self, entry: Entry) {
+        match entry.completion.arrival {
+            Some(_) => self.receives(entry.qp).retire(entry.requests),
+            None => self.qps[entry.qp].sends.retire(entry.requests),
         }
     }
 }
@@ -87,7 +107,9 @@ impl Fabric {
 
     /// The oldest entry, with its QP's owner.
     pub fn poll_cq(&mut self, id: Id) -> Option<(Owner, Completion)> {
-        self.objects.cqs[id].entries.pop()
+        let entry = self.objects.cqs[id].entries.pop()?;
+        self.objects.retire(entry);
+        Some((self.objects.qps[entry.qp].owner, entry.completion))
     }
 
     /// Asks for one callback, and returns whether there are entries already.
@@ -97,14 +119,24 @@ impl Fabric {
         !cq.entries.is_empty()
     }
 
-    pub(super) fn complete(&mut self, id: Id, qp: Owner, completion: Completion, solicited: bool) {
+    /// Reports the request that was last taken off the QP's queue. Only a receive has an arrival.
+    pub(super) fn complete(&mut self, qp: Id, completion: Completion, solicited: bool) {
+        let init = self.objects.qps[qp].init;
+        let (id, requests) = match completion.arrival {
+            Some(_) => (init.receive_cq, self.objects.receives(qp).report()),
+            None => (init.send_cq, self.objects.qps[qp].sends.report()),
+        };
         let cq = &mut self.objects.cqs[id];
         let adapter = cq.adapter;
         let owner = cq.owner;
         if cq.overrun {
             return;
         }
-        if !cq.entries.push((qp, completion)) {
+        if !cq.entries.push(Entry {
+            qp,
+            completion,
+            requests,
+        }) {
             cq.overrun = true;
             self.objects.announce(Callback::Cq(owner, Event::CqError));
             return self.violation(adapter, format_args!("a CQ has overrun"));

@@ -24,7 +24,7 @@ pub(super) enum Refusal {
 }
 
 impl Objects {
-    fn receives(&mut self, id: Id) -> &mut WorkQueue<u64> {
+    pub(super) fn receives(&mut self, id: Id) -> &mut WorkQueue<u64> {
         match self.qps[id].init.srq {
             Some(srq) => &mut self.srqs[srq].receives,
             None => &mut self.qps[id].receives,
@@ -221,7 +221,6 @@ impl Fabric {
             return;
         };
         let qp = &self.objects.qps[id];
-        let owner = qp.owner;
         let init = qp.init;
         let arrival = Arrival {
             len: len as u32,
@@ -234,8 +233,7 @@ impl Fabric {
             has_grh: packet.grh.is_some() && init.kind != QpKind::Rc,
         };
         self.complete(
-            init.receive_cq,
-            owner,
+            id,
             Completion {
                 id: request,
                 status,

@@ -146,6 +146,9 @@ impl Objects {
 
     /// Drops a QP's requests, completions and callbacks without a word.
     pub(super) fn reset_qp(&mut self, id: Id) {
+        let init = self.qps[id].init;
+        self.purge(init.send_cq, id);
+        self.purge(init.receive_cq, id);
         let qp = &mut self.qps[id];
         (qp.state, qp.attributes, qp.progress, qp.established) = (
             QpState::Reset,
@@ -156,12 +159,9 @@ impl Objects {
         qp.sends.clear();
         qp.receives.clear();
         let owner = qp.owner;
-        let init = qp.init;
         self.ready.retain(|ready| *ready != id);
         self.callbacks
             .retain(|due| !matches!(*due, Callback::Qp(own, _) if own == owner));
-        self.purge(init.send_cq, owner);
-        self.purge(init.receive_cq, owner);
     }
 }
 
@@ -307,8 +307,6 @@ impl Fabric {
     /// Completes what a QP's state keeps from ever running, in order.
     pub(super) fn flush(&mut self, id: Id) {
         let qp = &mut self.objects.qps[id];
-        let owner = qp.owner;
-        let init = qp.init;
         let state = qp.state;
         if !matches!(state, QpState::Error | QpState::SendQueueError) {
             return;
@@ -317,8 +315,7 @@ impl Fabric {
         self.objects.ready.retain(|ready| *ready != id);
         while let Some(request) = self.objects.qps[id].sends.pop() {
             self.complete(
-                init.send_cq,
-                owner,
+                id,
                 Completion {
                     id: request.id,
                     status: Status::Flushed,
@@ -332,8 +329,7 @@ impl Fabric {
             .flatten()
         {
             self.complete(
-                init.receive_cq,
-                owner,
+                id,
                 Completion {
                     id: request,
                     status: Status::Flushed,

@@ -10,11 +10,18 @@ use crate::wire::verbs::{QueueSize, Sge, Status};
 pub(super) const NO_MEMORY: Error = Error::Exhausted("out of memory");
 
 /// Requests and their SGEs are copied at the post, since callers reuse theirs.
+///
+/// As on mlx4 and mlx5, a request keeps its room until its completion is polled, or for an
+/// unsignalled send a later one.
 pub(super) struct WorkQueue<T> {
     pub(super) size: QueueSize,
     /// Each with the number of its SGEs.
     requests: Ring<(T, u8)>,
     sges: Ring<Sge>,
+    /// Requests that are done, and still take room.
+    done: u32,
+    /// Those of them that no completion stands for yet.
+    unreported: u32,
 }
 
 impl<T: Copy> WorkQueue<T> {
@@ -28,6 +35,8 @@ impl<T: Copy> WorkQueue<T> {
             size,
             requests: Ring::new(requests).ok_or(NO_MEMORY)?,
             sges: Ring::new(requests * size.sges as usize).ok_or(NO_MEMORY)?,
+            done: 0,
+            unreported: 0,
         })
     }
 
@@ -41,9 +50,10 @@ impl<T: Copy> WorkQueue<T> {
             Error::Invalid("too many SGEs"),
         )?;
         require(
-            self.requests.push((request, sges.len() as u8)),
+            self.len() as u32 + self.done < self.size.requests,
             Error::Exhausted("the queue is full"),
         )?;
+        self.requests.push((request, sges.len() as u8));
         for &sge in sges {
             self.sges.push(sge);
         }
@@ -59,10 +69,23 @@ impl<T: Copy> WorkQueue<T> {
         for _ in 0..sges {
             self.sges.pop();
         }
+        self.done += 1;
+        self.unreported += 1;
         Some(request)
     }
 
+    /// How many requests a completion that is made now stands for.
+    pub(super) fn report(&mut self) -> u32 {
+        core::mem::take(&mut self.unreported)
+    }
+
+    /// Frees the room of the requests that a completion stood for.
+    pub(super) fn retire(&mut self, count: u32) {
+        self.done -= count;
+    }
+
     pub(super) fn clear(&mut self) {
+        (self.done, self.unreported) = (0, 0);
         self.requests.clear();
         self.sges.clear();
     }

@@ -317,13 +317,11 @@ impl Fabric {
         let Some(request) = qp.sends.pop() else {
             return;
         };
-        let owner = qp.owner;
         let init = qp.init;
         qp.progress = Progress::default();
         if request.signalled || init.signal_all || status != Status::Success {
             self.complete(
-                init.send_cq,
-                owner,
+                id,
                 Completion {
                     id: request.id,
                     status,

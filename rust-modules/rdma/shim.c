@@ -127,6 +127,11 @@ u64 shim_now_ms(void)
 	return ktime_to_ms(ktime_get());
 }
 
+unsigned int shim_num_online_cpus(void)
+{
+	return num_online_cpus();
+}
+
 /* debugfs */
 
 struct dentry *shim_debugfs_create_file(const char *name, umode_t mode,

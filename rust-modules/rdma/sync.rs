@@ -154,6 +154,16 @@ impl Signal {
         unsafe { bindings::shim_wait_var_event(self.key(), Some(ask), (&raw mut done).cast()) }
     }
 
+    /// Sleeps until `probe`, which must not sleep itself, has a value.
+    pub fn wait_for_value<T>(&self, mut probe: impl FnMut() -> Option<T>) -> T {
+        let mut value = None;
+        self.wait(|| {
+            value = value.take().or_else(&mut probe);
+            value.is_some()
+        });
+        value.expect("the wait ends with a value")
+    }
+
     /// Sleeps until `probe`, which must not sleep itself, has a value, or for `ms` at most.
     pub fn wait_for<T>(&self, ms: u32, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
         let mut value = None;

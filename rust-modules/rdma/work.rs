@@ -92,6 +92,12 @@ unsafe extern "C" fn run<T: Task>(work: *mut bindings::work_struct) {
     }
 }
 
+/// How many CPUs can run work.
+pub fn online_cpus() -> u32 {
+    // SAFETY: Reading the count has no precondition.
+    unsafe { bindings::shim_num_online_cpus() }
+}
+
 /// Milliseconds on the monotonic clock.
 pub fn now_ms() -> u64 {
     // SAFETY: Reading the clock has no precondition.

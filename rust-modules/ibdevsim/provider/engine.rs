@@ -49,7 +49,7 @@ struct State {
     fabric: KBox<Fabric>,
     /// The objects whose callbacks are under way.
     calling: [Option<Owner>; 2 * MAX_WORKERS],
-    /// Those who wait to take an object away. No callback starts meanwhile.
+    /// Those who wait for a callback to end, to take its object away.
     removers: u32,
     /// Counts wake-ups, so that the workers take turns.
     turn: usize,
@@ -59,10 +59,7 @@ impl State {
     /// Begins a callback, if one may be made now.
     fn begin_callback(&mut self) -> Option<Call> {
         let calling = &mut self.calling;
-        let place = calling
-            .iter()
-            .position(Option::is_none)
-            .filter(|_| self.removers == 0)?;
+        let place = calling.iter().position(Option::is_none)?;
         let callback = self
             .fabric
             .take_callback_unless(|owner| calling.contains(&Some(owner)))?;
@@ -180,7 +177,7 @@ impl Mover {
         };
         // Callbacks come first, since they are what refills the receive queues.
         callback(state).unwrap_or_else(|| {
-            if state.removers == 0 && state.move_message() {
+            if state.move_message() {
                 callback(state).unwrap_or(Step::Moved)
             } else {
                 Step::Idle(state.fabric.next_timer())
@@ -290,16 +287,24 @@ impl Engine {
         self.with_and_wake(true, f)
     }
 
-    /// Lends the model for taking an object away, once no callback is under way. This sleeps.
-    pub(super) fn between_callbacks<R>(&self, f: impl FnOnce(&mut Fabric) -> R) -> R {
+    /// Lends the model for taking objects away, once no callback of one that `is_going` is under
+    /// way. As on an HCA, those of other objects go on. This sleeps.
+    pub(super) fn between_callbacks<R>(
+        &self,
+        is_going: impl Fn(&Fabric, Owner) -> bool,
+        mut remove: impl FnMut(&mut Fabric) -> R,
+    ) -> R {
         let shared = &self.mover.shared;
         shared.with(|state| state.removers += 1);
-        shared
-            .callback_ended
-            .wait(|| shared.with(|state| state.calling.iter().all(Option::is_none)));
-        let result = shared.with(|state| {
-            state.removers -= 1;
-            f(&mut state.fabric)
+        let result = shared.callback_ended.wait_for_value(|| {
+            shared.with(|state| {
+                let mut calling = state.calling.iter().flatten();
+                if calling.any(|&owner| is_going(&state.fabric, owner)) {
+                    return None;
+                }
+                state.removers -= 1;
+                Some(remove(&mut state.fabric))
+            })
         });
         self.change(|_| ());
         result

@@ -19,9 +19,10 @@ pub(super) struct Hca {
 
 impl Drop for Hca {
     fn drop(&mut self) {
+        // Any callback may be of an object that a client has left behind.
         let _ = self
             .engine
-            .between_callbacks(|fabric| fabric.remove_adapter(self.index));
+            .between_callbacks(|_, _| true, |fabric| fabric.remove_adapter(self.index));
     }
 }
 
@@ -86,8 +87,9 @@ impl RegisteredHca {
 
 impl Drop for RegisteredHca {
     fn drop(&mut self) {
-        let _ = self
-            .engine
-            .between_callbacks(|fabric| self.set_owner(fabric, None));
+        let _ = self.engine.between_callbacks(
+            |_, owner| owner == self.registration.handle(),
+            |fabric| self.set_owner(fabric, None),
+        );
     }
 }

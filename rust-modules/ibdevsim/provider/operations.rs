@@ -150,7 +150,10 @@ impl Provider for Hca {
 
     fn destroy_cq(&self, cq: Id) {
         let engine = &self.engine;
-        drop(engine.between_callbacks(|fabric| fabric.destroy_cq(cq)));
+        drop(engine.between_callbacks(
+            |fabric, owner| owner == fabric.cq_owner(cq),
+            |fabric| fabric.destroy_cq(cq),
+        ));
     }
 
     fn create_srq(&self, handle: Handle, size: QueueSize) -> Result<Id> {
@@ -170,7 +173,10 @@ impl Provider for Hca {
 
     fn destroy_srq(&self, srq: Id) {
         let engine = &self.engine;
-        drop(engine.between_callbacks(|fabric| fabric.destroy_srq(srq)));
+        drop(engine.between_callbacks(
+            |fabric, owner| owner == fabric.srq_owner(srq),
+            |fabric| fabric.destroy_srq(srq),
+        ));
     }
 
     fn create_qp(&self, handle: Handle, init: QpInitAttributes<Self>) -> Result<(Id, u32)> {
@@ -212,7 +218,10 @@ impl Provider for Hca {
     fn destroy_qp(&self, qp: Id) {
         let engine = &self.engine;
         engine.pass(self.index, Gate::DestroyQp);
-        drop(engine.between_callbacks(|fabric| fabric.destroy_qp(qp)));
+        drop(engine.between_callbacks(
+            |fabric, owner| owner == fabric.qp_owner(qp),
+            |fabric| fabric.destroy_qp(qp),
+        ));
     }
 
     fn attach_mcast(&self, qp: Id, mgid: Gid, mlid: u16) -> Result {

@@ -4,6 +4,7 @@
 
 use super::super::client::Port;
 use super::super::sync::Signal;
+use super::super::work::now_ms;
 use super::super::{bindings as c, convert};
 use super::EndpointConfig;
 use crate::wire::verbs::{Completion, Event};
@@ -11,7 +12,7 @@ use core::cell::{Cell, RefCell};
 use core::mem::ManuallyDrop;
 use core::ops::Range;
 use core::ptr::{self, null_mut};
-use core::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use kernel::error::{from_err_ptr, to_result};
 use kernel::ffi::c_void;
 use kernel::prelude::*;
@@ -25,6 +26,9 @@ struct Calls {
     completions: AtomicU32,
     /// A bit for each [`Event`].
     events: AtomicU32,
+    /// For how many milliseconds the completion handler spins.
+    linger_ms: AtomicU32,
+    is_lingering: AtomicBool,
     signal: Signal,
 }
 
@@ -218,6 +222,17 @@ impl Resources {
         self.calls.completions.load(SeqCst)
     }
 
+    /// Has the completion handler spin for `ms` before it returns. With 0, it returns at once.
+    pub fn linger(&self, ms: u32) {
+        self.calls.linger_ms.store(ms, SeqCst);
+    }
+
+    /// Whether the completion handler is spinning, or is within `ms`.
+    pub fn is_lingering(&self, ms: u32) -> bool {
+        let probe = || self.calls.is_lingering.load(SeqCst).then_some(());
+        self.calls.signal.wait_for(ms, probe).is_some()
+    }
+
     /// The next completion, within `ms`. This arms the CQ.
     pub fn wait(&self, ms: u32) -> Option<Completion> {
         self.calls.signal.wait_for(ms, || {
@@ -295,7 +310,15 @@ unsafe extern "C" fn completed(_cq: *mut c::ib_cq, context: *mut c_void) {
     // callback once it has destroyed that.
     let calls = unsafe { &*context.cast::<Calls>() };
     calls.completions.fetch_add(1, SeqCst);
+    calls
+        .is_lingering
+        .store(calls.linger_ms.load(SeqCst) != 0, SeqCst);
     calls.signal.notify();
+    let start = now_ms();
+    while now_ms() - start < calls.linger_ms.load(SeqCst).into() {
+        core::hint::spin_loop();
+    }
+    calls.is_lingering.store(false, SeqCst);
 }
 
 /// # Safety

@@ -6,6 +6,7 @@ use crate::adapters::{across, second_port};
 use crate::kunit_helpers::pair::{start_ud, to_state, RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
 use crate::rdma::verbs::{Endpoint, EndpointConfig};
+use crate::rdma::work::online_cpus;
 use crate::wire::control::{Control, Limits, Packets, View};
 use crate::wire::verbs::Status::{Flushed, LocalProtection, RemoteOperation, Success};
 use crate::wire::verbs::{Event, QpChanges, QpState, QueueSize, SendRequest};
@@ -21,6 +22,7 @@ crate::tests! {
     room_after_reset {}
     cq_overrun { logs: ["ibdevsim: ibdevsim0: a CQ has overrun"] }
     arming {}
+    handler_beside_destruction { cpus: 2 }
     limits {}
 }
 
@@ -129,7 +131,7 @@ fn room_at_poll(t: &Test<'_>) -> Outcome {
 
         for id in 0..8 {
             pair.receive(id, 0..8)?;
-            send(id & 2)?;
+            send(0)?;
             pair.expect_next(&pair.b, id, Success)?;
         }
         t.expect_error("a ninth unsignalled send", send(0), ENOMEM)?;
@@ -193,6 +195,28 @@ fn arming(t: &Test<'_>) -> Outcome {
     t.expect_eq("callbacks with no new arming", callbacks_after(true)?, 1)?;
     pair.b.arm(false);
     t.expect_eq("callbacks when armed for any", callbacks_after(false)?, 2)
+}
+
+/// The destruction of a QP does not wait for its CQ's handler, where another CPU can run that.
+fn handler_beside_destruction(t: &Test<'_>) -> Outcome {
+    let qp = Endpoint::new(&t.port, UD)?;
+    let sibling = qp.sibling(UD.kind, UD.queue, UD.queue)?;
+    let has_other_cpu = online_cpus() > 1;
+    let ms = if has_other_cpu { t.timeout_ms } else { 10 };
+    start_ud(&qp, 0)?;
+    qp.receive(1, &[])?;
+    qp.linger(ms);
+    qp.arm(false);
+    qp.modify(to_state(QpState::Error))?;
+    let before = qp.is_lingering(ms);
+    drop(sibling);
+    let after = qp.is_lingering(0);
+    qp.linger(0);
+    t.expect_eq(
+        "whether the handler runs before and after",
+        [before, after],
+        [has_other_cpu; 2],
+    )
 }
 
 /// An HCA has the limits that it was given, and a freed object makes room.

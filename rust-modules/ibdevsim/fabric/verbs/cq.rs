@@ -97,6 +97,11 @@ impl Fabric {
         Ok(id)
     }
 
+    /// Whom the CQ's callbacks are for.
+    pub fn cq_owner(&self, id: Id) -> Owner {
+        self.objects.cqs[id].owner
+    }
+
     /// Removes a CQ that no QP uses.
     pub fn destroy_cq(&mut self, id: Id) -> Option<CompletionQueue> {
         let cq = self.objects.cqs.remove(id)?;

@@ -213,6 +213,11 @@ impl Fabric {
         Ok((id, number))
     }
 
+    /// Whom the QP's callbacks are for.
+    pub fn qp_owner(&self, id: Id) -> Owner {
+        self.objects.qps[id].owner
+    }
+
     /// Removes a QP with its completions. Its memory is not touched again.
     pub fn destroy_qp(&mut self, id: Id) -> Option<QueuePair> {
         let objects = &mut self.objects;

@@ -55,6 +55,11 @@ impl Fabric {
         Ok(id)
     }
 
+    /// Whom the SRQ's callbacks are for.
+    pub fn srq_owner(&self, id: Id) -> Owner {
+        self.objects.srqs[id].owner
+    }
+
     /// Removes an SRQ that no QP uses.
     pub fn destroy_srq(&mut self, id: Id) -> Option<SharedQueue> {
         let srq = self.objects.srqs.remove(id)?;

@@ -222,7 +222,7 @@ impl<'a> Report<'a> {
         let in_module = |line: &&String| {
             line.contains("+0x")
                 && line.contains(" [")
-                && line.ends_with(']')
+                && line.trim_end().ends_with(']')
                 && !line.starts_with(" ? ")
         };
         let caller = self.lines[1..]
@@ -345,6 +345,16 @@ mod tests {
                 [Finding::new(finding::Kind::Report, "WARNING in f", message)]
             );
         }
+    }
+
+    #[test]
+    fn the_caller_is_found_in_a_stack_of_s390x() {
+        let lines = lines(
+            "WARNING: a.c:1 at f+0x1/0x2\nModules linked in: m\n [<01>] f+0x1/0x2 \n [<02>] g+0x1/0x2 [m] \n\
+             Last Breaking-Event-Address:\n [<03>] h+0x1/0x2 [m]\n---[ end trace 0 ]---",
+        );
+        let found = Unexpected::among(&lines, &[], &[]).findings;
+        assert!(found[0].message.ends_with("; from g"), "{found:?}");
     }
 
     #[test]

@@ -9,6 +9,11 @@ pub const PROGRAM_COUNTERS: &[&str] = &["RIP: ", "NIP [", "pc : ", "PC is at ", 
 /// Lines that name a function and are no frame, or are a guess.
 const NO_FRAMES: &[&str] = &["?", "WARNING", "BUG", "LR ", "lr :", "Workqueue", "(["];
 
+/// What follows the last frame. s390x goes on with the place of its last branch.
+const ENDS: &[&str] = &["---[ end ", "Last Breaking-Event-Address"];
+/// The longest instruction of s390x, whose program counter can be past the one at fault.
+const MAX_OVERSHOOT: u64 = 6;
+
 /// What the kernel prints as `symbol+0x1/0x2 [module]`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
@@ -24,7 +29,7 @@ pub struct Place {
 pub fn places(lines: &[String]) -> Vec<Place> {
     let lines = lines.iter().map(|line| line.trim());
     let frames = lines
-        .take_while(|line| !line.starts_with("---[ end "))
+        .take_while(|line| !ENDS.iter().any(|end| line.starts_with(end)))
         .filter(|line| {
             !NO_FRAMES.iter().any(|start| line.starts_with(start))
                 && !line.ends_with("(unreliable)")
@@ -32,7 +37,13 @@ pub fn places(lines: &[String]) -> Vec<Place> {
     let mut places = Vec::from_iter(frames.filter_map(place));
     // Some architectures start the trace with the program counter again.
     places.dedup_by(|later, first| {
-        !first.is_return && (&later.symbol, later.offset) == (&first.symbol, first.offset)
+        let is_same = !first.is_return
+            && later.symbol == first.symbol
+            && first.offset.wrapping_sub(later.offset) <= MAX_OVERSHOOT;
+        if is_same {
+            first.offset = later.offset;
+        }
+        is_same
     });
     places.truncate(MAX_PLACES);
     places
@@ -83,6 +94,7 @@ mod tests {
             "pc : f+0x1/0x9 [m]\nlr : h+0x3/0x9\n f+0x1/0x9 [m] (P)\n g+0x2/0x9",
             "PC is at f+0x1/0x9 [m]\nLR is at h+0x3/0x9\n f [m] from g+0x2/0x9",
             "Krnl PSW : 07 03 (f+0x1/0x9 [m])\n [<03>] f+0x1/0x9 [m]\n([<04>] h+0x3/0x9)\n [<05>] g+0x2/0x9",
+            "Krnl PSW : 07 03 (f+0x7/0x9 [m])\n [<03>] f+0x1/0x9 [m] \n [<05>] g+0x2/0x9 \nLast Breaking-Event-Address:\n [<04>] h+0x3/0x9",
         ] {
             assert_eq!(read(report), ["m f 1 false", " g 2 true"], "{report}");
         }

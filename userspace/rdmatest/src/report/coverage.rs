@@ -34,8 +34,8 @@ pub(super) fn table(text: &mut String, summary: &CoverageSummary) -> fmt::Result
     if summary.lost_guests > 0 {
         writeln!(
             text,
-            "Not counted: {} guests that ended early, after a kernel report or a crash.",
-            summary.lost_guests
+            "Not counted: {} whose guest ended early, after a kernel report or a crash.",
+            crate::host::text::counted(summary.lost_guests, "test")
         )?;
     }
     Ok(())

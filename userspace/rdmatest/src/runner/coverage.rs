@@ -22,6 +22,11 @@ pub struct Coverage {
     lost_guests: usize,
 }
 
+/// Whether the guest that was to write `dump` ended before it had sent all of its counts.
+pub(super) fn is_lost(dump: &Path) -> bool {
+    fs::read(dump).is_ok_and(|bytes| archive::decode(&bytes).is_err())
+}
+
 impl Coverage {
     /// Adds up the files in `dumps`, one from each guest of `kernel`.
     pub fn read(builder: &Builder<'_>, kernel: &Kernel, dumps: &Path) -> io::Result<Self> {

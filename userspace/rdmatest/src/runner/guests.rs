@@ -2,7 +2,7 @@
 
 //! Runs cases in guests side by side, and starts a new guest whenever one is retired.
 
-use super::{Given, Runner, Until};
+use super::{Given, Runner, Until, coverage};
 use crate::host::progress::{self, Step};
 use crate::host::{files, interrupt};
 use crate::kernel::tools;
@@ -22,6 +22,7 @@ use tempfile::TempDir;
 const HEARTBEAT: Duration = Duration::from_secs(3);
 
 /// The folders that guests use.
+#[derive(Clone, Copy)]
 pub(super) struct Folders<'a> {
     pub logs: &'a Path,
     /// For what each guest sends for `--coverage`.
@@ -90,7 +91,7 @@ impl<'a> Guests<'a> {
             plan::spread
         };
         let mut shares = spread(cases, crate::host::or_cpus(self.runner.options.guests));
-        // A guest that a known issue ends sends no counts, so it must not have run anything else.
+        // A guest that a known issue ends sends no counts, so it had better not have run much else.
         for share in shares.iter_mut().filter(|_| self.folders.dumps.is_some()) {
             share.sort_by_key(|case| !self.known.lists(&case.test.name));
         }
@@ -131,11 +132,26 @@ impl<'a> Guests<'a> {
         }
     }
 
-    /// Every guest settles at least one case or all of them, so this ends, and retries nothing.
     fn run_batch(
         &self,
         cases: &[Case<'_>],
         numbers: &mut impl Iterator<Item = usize>,
+    ) -> (Vec<TestResult>, Batch) {
+        let mut uncounted = Vec::new();
+        let settled = self.settle(cases, numbers, &mut uncounted);
+        if !uncounted.is_empty() && !self.stopped.load(Relaxed) {
+            self.count_again(&uncounted, numbers);
+        }
+        settled
+    }
+
+    /// Every guest settles at least one case or all of them, so this ends, and retries nothing.
+    /// `uncounted` gets the cases whose coverage a later one has taken down with their guest.
+    fn settle<'c>(
+        &self,
+        cases: &[Case<'c>],
+        numbers: &mut impl Iterator<Item = usize>,
+        uncounted: &mut Vec<Case<'c>>,
     ) -> (Vec<TestResult>, Batch) {
         let kind = self.kind(&cases[0]);
         let mut batch = self.describe(cases, kind);
@@ -147,12 +163,13 @@ impl<'a> Guests<'a> {
             let log = self.folders.logs.join(format!("{name}.log"));
             let dump = self.folders.dumps.map(|dir| dir.join(name));
             let ran = self
-                .start(kind, left, dump, &log)
+                .start(kind, left, dump.clone(), &log)
                 .and_then(|(guest, _socket)| {
                     let inputs = guest.inputs.clone();
                     batch.guests.push(GuestInfo { first, inputs });
                     self.watch(guest, left, kind)
                 });
+            let is_uncounted = ran.is_ok() && dump.is_some_and(|dump| coverage::is_lost(&dump));
             let mut results = ran.unwrap_or_else(|why| {
                 let mut results = Vec::from_iter(left.iter().map(|case| why.result(case)));
                 // Once is enough for the boot's report.
@@ -161,10 +178,14 @@ impl<'a> Guests<'a> {
                     .for_each(|result| result.report.clear());
                 results
             });
-            first += results
+            let settled = results
                 .iter()
                 .filter(|result| result.parent.is_none())
                 .count();
+            first += settled;
+            if is_uncounted {
+                uncounted.extend(&left[..settled - 1]);
+            }
             let log = log.exists().then_some(log);
             results
                 .iter_mut()
@@ -172,6 +193,25 @@ impl<'a> Guests<'a> {
             all.append(&mut results);
         }
         (all, batch)
+    }
+
+    /// Runs `cases` only for their coverage. Their verdicts are in already, and stand.
+    fn count_again(&self, cases: &[Case<'_>], numbers: &mut impl Iterator<Item = usize>) {
+        let runner = Runner {
+            quiet: true,
+            until: Until::End,
+            ..*self.runner
+        };
+        let logs = self.folders.logs.join("counted-again");
+        let folders = Folders {
+            logs: &logs,
+            ..self.folders
+        };
+        if let Err(error) = std::fs::create_dir_all(&logs) {
+            return progress::note(format_args!("warning: some counts are lost: {error}"));
+        }
+        let guests = Guests::new(&runner, self.launcher, folders, self.pace, cases);
+        guests.settle(cases, numbers, &mut Vec::new());
     }
 
     fn describe(&self, cases: &[Case<'_>], kind: Kind) -> Batch {

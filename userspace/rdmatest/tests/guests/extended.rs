@@ -111,6 +111,22 @@ fn coverage_counts_the_lines_that_ran() {
 
 #[test]
 #[ignore = "builds kernels"]
+fn coverage_has_the_tests_before_a_crash() {
+    let tests = [
+        "roce.windows.bounds.rxe",
+        "roce.windows.invalidation_of_free_window.rxe",
+    ];
+    let options = ["--coverage", "--guests", "1"];
+    let finished = run(&Tree::pristine(), &[&options[..], &tests].concat(), 0);
+    let lcov = finished.log("coverage.info").unwrap();
+    let record = lcov.split_once("rxe_mw.c\n").unwrap().1;
+    let lines_run = record.lines().find_map(|line| line.strip_prefix("LH:"));
+    assert_ne!(lines_run.unwrap(), "0");
+    assert_has(&finished.ran.stdout, "Not counted: ");
+}
+
+#[test]
+#[ignore = "builds kernels"]
 fn exec_passes_arguments_streams_and_the_exit_code() {
     let words = ["", "a  b", "'\"$HOME", "-x", "é\n,"];
     let script = r#"printf '[%s]' "$@" >&2; cat; exit 7"#;

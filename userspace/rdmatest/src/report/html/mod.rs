@@ -15,7 +15,7 @@ const HEAD: &str = r#"<!DOCTYPE html><html lang="en"><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width"><style>
 body { font: 15px sans-serif; margin: 2em; color: #111; background: #fff }
-pre { overflow-x: auto; background: #f6f6f6; padding: .6em } section { overflow-x: auto }
+pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #f6f6f6; padding: .6em } section { overflow-x: auto }
 table { border-collapse: collapse } th, td { border: 1px solid #ccc; padding: .2em .7em; text-align: right }
 summary { cursor: pointer; margin: .4em 0 } pre span { display: block }
 .pass, .ran { background: #d4f4d4 } .fail, .not-run { background: #fad0d0 } .error { background: #fde7b0 } .gone { color: #777 }

@@ -52,6 +52,7 @@ pub mod access {
 /// The bits of [`ModifyQp::mask`].
 pub mod attribute {
     pub const STATE: u32 = 1;
+    pub const NOTIFY_OF_DRAIN: u32 = 1 << 2;
     pub const ACCESS: u32 = 1 << 3;
     pub const PKEY_INDEX: u32 = 1 << 4;
     pub const PORT: u32 = 1 << 5;

@@ -19,6 +19,7 @@ tests! {
     device_files {}
     settings { devices: ["siw"] }
     counters { devices: ["rxe"] }
+    standard_counters { devices: ["rxe"] }
 }
 
 /// A device and its port describe themselves as sysfs does, alone and in a dump.
@@ -437,4 +438,28 @@ fn counters(device: &Loopback) -> Result<()> {
         Errno::EINVAL,
     )?;
     expect_ok("switching all optional counters off", switch(None)?).map(drop)
+}
+
+/// The counters that sysfs gets from rxe's performance agent count packets, and data in words.
+fn standard_counters(device: &Loopback) -> Result<()> {
+    use crate::uverbs::{Interface, Operation, Work, abi::UC};
+    let read =
+        |name: &str| Ok::<u64, anyhow::Error>(sysfs(device, &format!("ports/1/{name}"))?.parse()?);
+    let host = device.open(Interface::Write)?;
+    let (a, _b) = device.pair(&host, UC)?;
+    a.post(Work::new(
+        1,
+        Operation::Write(host.region.at(1000)),
+        &[host.region.sge(0..700)],
+    ))?;
+    wait::until_idle()?;
+    [
+        ("port_xmit_packets", 3),
+        ("port_rcv_packets", 3),
+        ("port_xmit_data", read("hw_counters/sent_bytes")? / 4),
+        ("port_rcv_data", read("hw_counters/rcvd_bytes")? / 4),
+        ("link_downed", 0),
+    ]
+    .into_iter()
+    .try_for_each(|(name, expected)| expect_eq(name, read(&format!("counters/{name}"))?, expected))
 }

@@ -3,6 +3,8 @@
 //! rxe makes requests on a reliable connection, and the peer answers. The MTU is 256 bytes.
 
 use super::support::*;
+use crate::record::Record;
+use crate::uverbs::abi::{Path, attribute, event};
 
 tests! {
     "roce.requester" { devices: ["rxe"], sides: ["native"] }
@@ -16,6 +18,7 @@ tests! {
     reads_in_flight {}
     fence {}
     window_of_psns {}
+    drain {}
 }
 
 /// A SEND is gathered, cut at the MTU and padded, and completes only with its last ACK.
@@ -248,4 +251,26 @@ fn window_of_psns(wire: &Wire) -> Result<()> {
         }
     }
     wire.cq.expect_done(1, completed::SEND, 4 * LEN).map(drop)
+}
+
+/// A QP in SQD says that it has drained only when its last request is acknowledged.
+fn drain(wire: &Wire) -> Result<()> {
+    let (qp, peer) = wire.connect(RC)?;
+    qp.post(Work::new(1, Operation::Send, &[]))?;
+    peer.expect(packet(SEND_ONLY, 0))?;
+    let settings = Settings {
+        state: state::SQD,
+        draining: 1,
+        ..Settings::ZERO
+    };
+    qp.modify(
+        attribute::STATE | attribute::NOTIFY_OF_DRAIN,
+        Path::ZERO,
+        settings,
+    )?;
+    wire.context.expect_events(&[])?;
+    peer.send(ack(0, 1))?;
+    wire.cq.expect(1, Status::Success)?;
+    wire.context
+        .expect_events(&[(qp.request.cookie, event::SQ_DRAINED)])
 }

@@ -6,7 +6,7 @@ use super::support::*;
 use crate::sys::Errno;
 use crate::tests::prelude::expect_errno;
 use crate::uverbs::Qp;
-use crate::uverbs::abi::command;
+use crate::uverbs::abi::{Completion, RegisterRegion, Sge, command};
 
 tests! {
     "roce.windows" { devices: ["rxe"], sides: ["native"] }
@@ -14,6 +14,9 @@ tests! {
     zero_based {}
     other_qp {}
     bounds {}
+    bad_binds { log_sets: ["rxe_failed_send"] }
+    bound_twice { log_sets: ["rxe_failed_send"] }
+    unbinding {}
     invalidation {}
     invalidation_of_free_window { log_sets: ["rxe_failed_receive"] }
     keeps_its_region { logs: ["rxe0: mr#* rxe_dereg_mr:  returned err = -22"] }
@@ -107,6 +110,157 @@ fn bounds(wire: &Wire) -> Result<()> {
     )
 }
 
+/// Has a bind fail on a QP of its own. Returns the key that it has asked for.
+fn fail_to_bind(wire: &Wire, old: u32, memory: Sge, access: u32) -> Result<u32> {
+    let (qp, _) = wire.connect(RC)?;
+    let new = old ^ 0x33;
+    qp.post(Work::new(
+        9,
+        Operation::Bind {
+            old,
+            new,
+            memory,
+            access,
+        },
+        &[],
+    ))?;
+    let got: Completion = wire.cq.next()?;
+    expect_that("a failed bind", got.status != 0, got).map(|()| new)
+}
+
+/// A bind fails, and its key opens nothing.
+fn expect_no_bind(wire: &Wire, old: u32, memory: Sge, access: u32) -> Result<()> {
+    let at = Remote {
+        address: memory.address,
+        rkey: fail_to_bind(wire, old, memory, access)?,
+    };
+    let (_qp, peer) = wire.connect(RC)?;
+    peer.exchange(write(0, at), nak(syndrome::ACCESS, 0, 0))
+}
+
+/// A bind needs the right keys, bytes within a region of the window's PD, and that region's consent.
+fn bad_binds(wire: &Wire) -> Result<()> {
+    const WRITE: u32 = access::REMOTE_WRITE;
+    let of = |request| {
+        wire.register(request).map(|region| Sge {
+            lkey: region.lkey,
+            ..wire.region.sge(1000..1016)
+        })
+    };
+    let usual = wire.request(1000..1016, access::ALL);
+    let good = of(usual)?;
+    let pd = wire.context.call(command::ALLOC_PD, ())?;
+    let (before, past) = (good.address - 1, good.address + 1);
+    for (what, kind, memory, access) in [
+        (
+            "a byte before the region",
+            2,
+            Sge {
+                address: before,
+                ..good
+            },
+            WRITE,
+        ),
+        (
+            "a byte past the region",
+            2,
+            Sge {
+                address: past,
+                ..good
+            },
+            WRITE,
+        ),
+        (
+            "too many bytes from zero",
+            2,
+            Sge { len: 17, ..good },
+            WRITE | access::ZERO_BASED,
+        ),
+        ("no bytes", 2, Sge { len: 0, ..good }, WRITE),
+        ("type 1 from zero", 1, good, WRITE | access::ZERO_BASED),
+        (
+            "a wrong lkey",
+            2,
+            Sge {
+                lkey: good.lkey ^ 1,
+                ..good
+            },
+            WRITE,
+        ),
+        (
+            "no such region",
+            2,
+            Sge {
+                lkey: u32::MAX,
+                ..good
+            },
+            WRITE,
+        ),
+        (
+            "a region of another PD",
+            2,
+            of(RegisterRegion { pd, ..usual })?,
+            WRITE,
+        ),
+        (
+            "a region that takes no windows",
+            2,
+            of(wire.request(1000..1016, access::LOCAL_WRITE))?,
+            WRITE,
+        ),
+        (
+            "a region that is not writable",
+            2,
+            of(wire.request(1000..1016, access::BIND))?,
+            WRITE,
+        ),
+    ] {
+        expect_no_bind(wire, wire.window(kind)?.1, memory, access).context(what)?;
+    }
+    let (_, foreign): (u32, u32) = wire
+        .context
+        .call(command::ALLOC_MW, (pd, [2_u8, 0, 0, 0]))?;
+    for (what, old) in [
+        ("a window of another PD", foreign),
+        ("a wrong rkey", wire.window(2)?.1 ^ 1),
+        ("no such window", u32::MAX),
+    ] {
+        expect_no_bind(wire, old, good, WRITE).context(what)?;
+    }
+    Ok(())
+}
+
+/// A window of type 2 cannot be bound again before it is invalidated, and stays as it was.
+fn bound_twice(wire: &Wire) -> Result<()> {
+    let (qp, peer) = wire.connect(RC)?;
+    let (_, at) = bind(wire, &qp, 2, access::REMOTE_WRITE)?;
+    fail_to_bind(wire, at.rkey, wire.region.sge(0..16), access::REMOTE_WRITE)?;
+    peer.exchange(write(0, at), ack(0, 1))?;
+    wire.expect_memory(1000, &[1; 16])
+}
+
+/// A bind of no bytes closes a window of type 1, and lets go of its region.
+fn unbinding(wire: &Wire) -> Result<()> {
+    let (qp, peer) = wire.connect(RC)?;
+    let (_, at) = bind(wire, &qp, 1, access::REMOTE_WRITE)?;
+    let (old, memory, access) = (at.rkey, wire.region.sge(0..0), access::REMOTE_WRITE);
+    qp.post(Work::new(
+        1,
+        Operation::Bind {
+            old,
+            new: old,
+            memory,
+            access,
+        },
+        &[],
+    ))?;
+    wire.cq.expect(1, Status::Success)?;
+    peer.exchange(write(0, at), nak(syndrome::ACCESS, 0, 0))?;
+    wire.context
+        .tell(command::DEREG_MR, wire.region.handle)
+        .context("DEREG_MR")
+}
+
 /// After the peer or the owner has invalidated a window, its key is refused.
 fn invalidation(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(RC)?;
@@ -133,7 +287,7 @@ fn invalidation_of_free_window(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(RC)?;
     qp.receive(1, &[])?;
     peer.send(packet(SEND_ONLY_INVALIDATE, 0).word(wire.window(2)?.1))?;
-    let got: crate::uverbs::abi::Completion = wire.cq.next()?;
+    let got: Completion = wire.cq.next()?;
     expect_eq("completed request", got.id, 1)
 }
 

@@ -9,6 +9,7 @@ tests! {
     sizes { logs: ["rxe0: rxe_create_qp: returned err = -22", "rxe_create_qp: * callbacks suppressed"] }
     attributes {}
     missing_attributes { log_sets: ["rxe_refused_modify_qp"] }
+    bad_attributes { log_sets: ["rxe_refused_modify_qp"] }
     early_send { logs: ["rxe0: qp#* rxe_post_send: qp not ready to send"] }
     transfers { devices: ["rxe", "siw"] }
     flush_and_reuse {}
@@ -195,6 +196,60 @@ fn missing_attributes(device: &Loopback) -> Result<()> {
     Ok(())
 }
 
+/// An attribute that is out of range is refused, and leaves the QP in its state.
+fn bad_attributes(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Write)?;
+    let qp = host.qp(RC)?;
+    let usual = Settings::USUAL;
+    let step = |state, settings| {
+        qp.modify(
+            qp.required(state),
+            device.path,
+            Settings { state, ..settings },
+        )
+    };
+    let wrong = [
+        (state::INIT, "port", Settings { port: 2, ..usual }),
+        (
+            state::INIT,
+            "access",
+            Settings {
+                access: 1 << 19,
+                ..usual
+            },
+        ),
+        (state::RTR, "MTU", Settings { mtu: 6, ..usual }),
+        (
+            state::RTS,
+            "timeout",
+            Settings {
+                timeout: 32,
+                ..usual
+            },
+        ),
+        (
+            state::RTS,
+            "number of reads",
+            Settings {
+                reads_out: 255,
+                ..usual
+            },
+        ),
+    ];
+    for state in [state::INIT, state::RTR, state::RTS] {
+        for (_, what, settings) in wrong.iter().filter(|(own, ..)| *own == state) {
+            expect_errno(
+                &format!("MODIFY_QP with a bad {what}"),
+                step(state, *settings),
+                Errno::EINVAL,
+            )?;
+        }
+        qp.expect_state(state - 1)?;
+        step(state, usual).context("MODIFY_QP")?;
+    }
+    Ok(())
+}
+
 /// A send cannot be posted before RTS.
 fn early_send(device: &Loopback) -> Result<()> {
     device.each(&|host| expect_errno("POST_SEND in RESET", host.qp(RC)?.ring(), Errno::EINVAL))
@@ -271,11 +326,10 @@ fn flush_and_reuse(device: &Loopback) -> Result<()> {
 
 /// In SQD a QP says that it has drained, and holds new sends until it is back in RTS.
 fn drain(device: &Loopback) -> Result<()> {
-    const NOTIFY: u32 = 4;
     let host = device.open(Interface::Write)?;
     let (a, b) = device.pair(&host, RC)?;
     a.modify(
-        attribute::STATE | NOTIFY,
+        attribute::STATE | attribute::NOTIFY_OF_DRAIN,
         Path::ZERO,
         Settings {
             state: state::SQD,

@@ -10,6 +10,10 @@ tests! {
     sharing {}
     limit {}
     resize { devices: ["rxe"] }
+    bad_changes {
+        devices: ["rxe"],
+        logs: ["rxe0: srq#* rxe_modify_srq: returned err = -22", "rxe_modify_srq: * callbacks suppressed"],
+    }
     last_entry { devices: ["rxe"] }
 }
 
@@ -110,6 +114,32 @@ fn resize(device: &Loopback) -> Result<()> {
         (3..12).try_for_each(|id| queue.receive(id, &[]))?;
         (1..12).try_for_each(|id| deliver(host, &a, id).map(drop))
     })
+}
+
+/// An SRQ takes no size or limit that is out of range, and stays as it was.
+fn bad_changes(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Write)?;
+    let srq = host.srq(7)?;
+    let modify = |mask: u32, value: u32| {
+        let request = (srq.handle, mask, value, value);
+        host.context
+            .call_driver::<(), ()>(command::MODIFY_SRQ, request, host.memory.address(0))
+    };
+    modify(LIMIT, 5)?;
+    for (what, mask, value) in [
+        ("no room", MAX_REQUESTS, 0),
+        ("less room than its limit", MAX_REQUESTS, 4),
+        ("more room than the device has", MAX_REQUESTS, u32::MAX),
+        ("a limit past its room", LIMIT, srq.len + 1),
+        ("a limit past the device's room", LIMIT, u32::MAX),
+    ] {
+        expect_errno(
+            &format!("MODIFY_SRQ to {what}"),
+            modify(mask, value),
+            Errno::EINVAL,
+        )?;
+    }
+    expect_eq("size and limit", query(&host, &srq)?, (srq.len, 5))
 }
 
 /// A QP in error says that it takes no more from its SRQ, and flushes none of those receives.

@@ -7,8 +7,10 @@ use crate::devices::SoftDevice;
 use crate::devices::tcp_wire::usual;
 use crate::iwarp::Startup;
 use crate::sys::Errno;
+use crate::sys::scheduler::{self, Rank};
 use crate::ucma::abi::{Parameters, TCP};
 use crate::uverbs::abi::RC;
+use std::net::TcpStream;
 
 tests! {
     "iwarp.startup" { devices: ["siw"], sides: ["native"] }
@@ -271,19 +273,18 @@ fn timeouts(wire: &TcpWire) -> Result<()> {
 
 /// A listener outlives a peer that hangs up before siw has accepted its socket.
 fn closed_at_once(wire: &TcpWire) -> Result<()> {
-    use crate::sys::scheduler::{self, Rank};
-    let address = crate::devices::SoftDevice::with_fresh_port(crate::devices::SoftDevice::IPV4);
-    let _listener = wire.channel.id(crate::ucma::abi::TCP)?.serve(address)?;
-    let connect = || {
-        std::net::TcpStream::connect(address)
-            .map(drop)
-            .map_err(Errno::from)
-    };
-    scheduler::at(Rank::Above, connect)?;
+    let address = SoftDevice::with_fresh_port(SoftDevice::IPV4);
+    let listener = wire.channel.id(TCP)?.serve(address)?;
+    let connect = || TcpStream::connect(address).map_err(Errno::from);
+    // This peer holds a reference to the listener. A kernel that drops one too many then fails in
+    // the same way each time, and does not call through freed memory.
+    let silent = connect()?;
     wait::until_idle()?;
-    let _peer = expect_ok(
-        "a second connection",
-        std::net::TcpStream::connect(address).map_err(Errno::from),
-    )?;
-    wait::until_idle()
+    scheduler::at(Rank::Above, || connect().map(drop))?;
+    wait::until_idle()?;
+    let second = expect_ok("a second connection", connect());
+    wait::until_idle()?;
+    listener.destroy()?;
+    drop(silent);
+    wait::until_idle().and(second.map(drop))
 }

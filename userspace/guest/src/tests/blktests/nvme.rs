@@ -28,6 +28,8 @@ fn rdma(adopted: &Adopted) -> Result<()> {
         ("NVMET_BLKDEV_TYPES", "device"),
         ("NVME_IMG_SIZE", "16M"),
         ("NVME_NUM_ITER", "10"),
+        // Or udevadm complains into the output that each case compares.
+        ("SYSTEMD_IGNORE_CHROOT", "1"),
     ]);
     check.envs((adopted.kind == "rxe").then_some(("USE_RXE", "1")));
     let (status, said) = programs::output_of(&mut check)?;
@@ -55,9 +57,10 @@ fn rdma(adopted: &Adopted) -> Result<()> {
         });
     }
     let has_failed = cases.iter().any(|(_, outcome, _)| *outcome == "failed");
+    let is_stray = |line: &&str| !line.starts_with("nvme/") && !line.starts_with(' ');
     expect_that(
         "an exit code that fits the cases",
         !cases.is_empty() && status.code() == Some(has_failed.into()),
-        (status, said.lines().last()),
+        (status, said.lines().rfind(is_stray)),
     )
 }

@@ -19,6 +19,8 @@ use std::time::Duration;
 
 /// Lets a socket hold more than any test sends at once.
 const SOCKET_BUFFER: usize = 4 << 20;
+/// Well below `SKB_MAX_ALLOC`, from which on a packet is put into pages.
+const LONGEST_IN_ONE_PIECE: usize = 12_000;
 
 fn random_bytes(len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];
@@ -74,12 +76,20 @@ impl Echo {
         })
     }
 
+    /// Over IPv4, `ping_getfrag` gets the checksum wrong if a piece of the request has an odd length.
+    /// A long request is cut where its task's last packet has ended, so it goes from a new task.
+    fn send(&self) -> std::io::Result<usize> {
+        let send = || self.socket.send_to(&self.request, (self.to, 0));
+        if self.to.is_ipv6() || self.request.len() <= LONGEST_IN_ONE_PIECE {
+            return step::call(send);
+        }
+        step::call(|| std::thread::scope(|scope| scope.spawn(send).join()))
+            .expect("the sender's thread")
+    }
+
     /// Returns whether the reply has come within `limit`.
     fn try_once(&self, limit: Duration) -> Result<bool> {
-        call(
-            "send an echo request",
-            step::call(|| self.socket.send_to(&self.request, (self.to, 0))),
-        )?;
+        call("send an echo request", self.send())?;
         let Some(reply) = receive(&self.socket, limit)? else {
             return Ok(false);
         };

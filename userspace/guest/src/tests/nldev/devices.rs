@@ -8,7 +8,9 @@ use crate::sys::netlink;
 tests! {
     "nldev.devices" { devices: ["rxe", "siw"], sides: ["native"] }
     description { devices: ["rxe", "siw", "sim"], sides: ["native", "compat"], manual_modules: ["ib_ipoib"] }
-    bad_requests { logs: ["netlink: 'init': attribute type 1 has an invalid length."] }
+    bad_requests {
+        logs: ["netlink: 'init': attribute type 1 has an invalid length.", "validate_nla: * callbacks suppressed"],
+    }
     bad_links {
         logs: ["rdma_rxe: rxe_newlink: failed to add spare", "siw: device registration error -23"],
     }

@@ -12,7 +12,11 @@ tests! {
         logs: ["netlink: 'init': attribute type 1 has an invalid length.", "validate_nla: * callbacks suppressed"],
     }
     bad_links {
-        logs: ["rdma_rxe: rxe_newlink: failed to add spare", "siw: device registration error -23"],
+        logs: [
+            "rdma_rxe: rxe_newlink: failed to add spare",
+            "rxe_newlink: * callbacks suppressed",
+            "siw: device registration error -23",
+        ],
     }
     hardware_stays { devices: ["sim"], manual_modules: ["ib_ipoib"] }
     rename {}

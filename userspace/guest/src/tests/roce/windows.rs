@@ -19,7 +19,9 @@ tests! {
     unbinding {}
     invalidation {}
     invalidation_of_free_window { log_sets: ["rxe_failed_receive"] }
-    keeps_its_region { logs: ["rxe0: mr#* rxe_dereg_mr:  returned err = -22"] }
+    keeps_its_region {
+        logs: ["rxe0: mr#* rxe_dereg_mr:  returned err = -22", "rxe_dereg_mr: * callbacks suppressed"],
+    }
 }
 
 /// Binds a new window of type `kind` to the bytes 1000 to 1016. Returns its handle and its start.

@@ -10,7 +10,7 @@ tests! {
     attributes {}
     missing_attributes { log_sets: ["rxe_refused_modify_qp"] }
     bad_attributes { log_sets: ["rxe_refused_modify_qp"] }
-    early_send { logs: ["rxe0: qp#* rxe_post_send: qp not ready to send"] }
+    early_send { logs: ["rxe0: qp#* rxe_post_send: qp not ready to send", "rxe_post_send: * callbacks suppressed"] }
     transfers { devices: ["rxe", "siw"] }
     flush_and_reuse {}
     drain {}

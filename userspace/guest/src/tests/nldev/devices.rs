@@ -258,12 +258,22 @@ fn rename(device: &SoftDevice) -> Result<()> {
 /// A listener hears, in order, of a device that is renamed, removed and made again.
 fn monitor(device: &SoftDevice) -> Result<()> {
     const NOTIFY: u32 = 4;
+    const UNREGISTER: u8 = 1;
+    const DETACH: u8 = 3;
     let socket = netlink::subscribe(rustix::net::netlink::RDMA, NOTIFY)?;
     let expect = |what: &str, expected: &[(u8, &str)]| {
         wait::until_idle()?;
-        let events = Vec::from_iter(std::iter::from_fn(|| {
+        let mut events = Vec::from_iter(std::iter::from_fn(|| {
             netlink::heard(&socket).map(nldev::Message)
         }));
+        // A driver is free to let go of its interface before it unregisters.
+        if events
+            .iter()
+            .map(|event| event.get(EVENT_TYPE))
+            .eq([DETACH, UNREGISTER].map(Some))
+        {
+            events.remove(0);
+        }
         let got = events.iter().map(|event| {
             (
                 event.get(EVENT_TYPE).unwrap_or(u8::MAX),
@@ -285,7 +295,7 @@ fn monitor(device: &SoftDevice) -> Result<()> {
         .try_for_each(|name| rename_to(index, name))?;
     expect("two renames", &[(4, "renamed"), (4, device.name)])?;
     device.remove()?;
-    expect("a removal", &[(1, device.name)])?;
+    expect("a removal", &[(UNREGISTER, device.name)])?;
     nldev::add(device.name, &device.name[..3], device.interface)?;
     expect("a new link", &[(0, device.name), (2, device.interface)])
 }

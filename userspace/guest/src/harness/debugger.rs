@@ -7,6 +7,7 @@ use crate::sys;
 use anyhow::Result;
 use rdmatest_protocol::{Job, debugger, paths};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 static IS_WANTED: AtomicBool = AtomicBool::new(false);
 
@@ -44,7 +45,10 @@ fn announce() -> Result<()> {
         println!("{line}");
     }
     println!("{}", debugger::END);
-    // Init has to pass those lines on before the guest stands still.
+    // Those lines have to be out before the guest stands still. Init passes them on, and then the
+    // console's thread prints them, which the kernel may wake only at its next tick.
+    let _ = wait::until_idle();
+    std::thread::sleep(Duration::from_millis(50));
     let _ = wait::until_idle();
     Ok(rustix::system::sethostname(b"gdb")?)
 }

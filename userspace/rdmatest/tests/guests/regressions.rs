@@ -72,7 +72,8 @@ pub fn expect_patches_fix(kernel: [&str; 2], chosen: impl Fn(&toml::Value) -> bo
 #[ignore = "builds kernels"]
 fn the_patches_fix_the_issues_of_every_target() {
     let tree = expect_patches_fix(["--target", "x86_64"], |issue| {
-        issue.get("targets").is_none() && issue.get("flavours").is_none()
+        (issue.get("targets").is_none() || names(issue, "x86_64"))
+            && issue.get("flavours").is_none()
     });
     let strict = ["umad.removal.blocked_read.*", "--strict"];
     run(&tree, &strict, 1);
@@ -92,6 +93,10 @@ fn the_patches_fix_the_issues_of_ppc64() {
 }
 
 fn is_only_on(issue: &toml::Value, target: &str) -> bool {
+    names(issue, target) && !names(issue, "x86_64")
+}
+
+fn names(issue: &toml::Value, target: &str) -> bool {
     let targets = issue.get("targets").and_then(toml::Value::as_array);
     targets.is_some_and(|targets| targets.contains(&target.into()))
 }

@@ -11,9 +11,16 @@ use ib_wire::pcap::{self, FileHeader, PacketHeader};
 use rdmatest_protocol::{Event, Link, paths};
 use std::fs::File;
 use std::io::Read;
+use std::sync::Mutex;
+
+static FABRIC: Mutex<Option<File>> = Mutex::new(None);
+
+/// Gives up the fabric's capture, whose open file keeps ibdevsim loaded.
+pub fn leave_fabric() {
+    FABRIC.lock().unwrap().take();
+}
 
 pub struct Capture {
-    fabric: Option<File>,
     wire: Tap,
 }
 
@@ -21,8 +28,8 @@ impl Capture {
     /// `None` unless the host has asked for captures.
     pub fn start() -> Result<Option<Self>> {
         let start = || {
+            *FABRIC.lock().unwrap() = fabric::open_capture()?;
             Ok(Self {
-                fabric: fabric::open_capture()?,
                 wire: Tap::open(8 * pcap::MAX_LEN)?,
             })
         };
@@ -32,7 +39,10 @@ impl Capture {
     /// Reports the file of each link that had a packet.
     pub fn finish(self) -> Result<()> {
         let mut fabric = Vec::new();
-        self.fabric
+        FABRIC
+            .lock()
+            .unwrap()
+            .take()
             .map(|mut file| file.read_to_end(&mut fabric))
             .transpose()?;
         let mut wire = encode(&FileHeader::new(pcap::ETHERNET));

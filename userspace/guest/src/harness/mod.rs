@@ -2,7 +2,7 @@
 
 //! What runs in a job's process: the fixture, the body, and the report to init.
 
-mod capture;
+pub mod capture;
 pub mod check;
 mod debugger;
 pub mod failslab;

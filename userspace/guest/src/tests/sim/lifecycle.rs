@@ -40,6 +40,7 @@ impl Unloaded {
         sys::list(format!("/sys/module/{name}/holders"))?
             .iter()
             .try_for_each(|user| self.unload_with_users(user))?;
+        crate::harness::capture::leave_fabric();
         module::unload(name).map(|()| self.0.push(name.into()))
     }
 }

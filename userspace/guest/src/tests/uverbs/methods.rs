@@ -19,11 +19,8 @@ tests! {
     failed_reply {
         logs: [
             "rxe0: rxe_create_cq: returned err = -14",
-            "rxe_create_cq: * callbacks suppressed",
             "rxe0: rxe_create_qp: returned err = -14",
-            "rxe_create_qp: * callbacks suppressed",
             "rxe0: rxe_create_srq: returned err = -14",
-            "rxe_create_srq: * callbacks suppressed",
             "rxe0: qp#* rxe_init_sq: do_mmap_info failed, err = -14",
             "rxe_create_cq: * callbacks suppressed",
             "rxe_create_qp: * callbacks suppressed",

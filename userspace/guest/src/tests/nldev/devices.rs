@@ -4,6 +4,7 @@
 
 use super::support::*;
 use crate::sys::netlink;
+use crate::uverbs::{Host, Interface, Operation, Qp, Work, abi::UC};
 
 tests! {
     "nldev.devices" { devices: ["rxe", "siw"], sides: ["native"] }
@@ -377,18 +378,22 @@ fn settings(_: &SoftDevice) -> Result<()> {
         })
 }
 
-/// A port's counters count its packets, and have the names of sysfs. rxe has none for single QPs.
-fn counters(device: &Loopback) -> Result<()> {
-    use crate::uverbs::{Interface, Operation, Work, abi::UC};
-    let port = || Ok::<_, anyhow::Error>(about(device)?.number(PORT_INDEX, 1));
-    let host = device.open(Interface::Write)?;
-    let (a, _b) = device.pair(&host, UC)?;
+/// Returns the QP that has sent them.
+fn send_three_packets<'a>(device: &Loopback, host: &'a Host) -> Result<Qp<'a>> {
+    let (a, _b) = device.pair(host, UC)?;
     a.post(Work::new(
         1,
         Operation::Write(host.region.at(1000)),
         &[host.region.sge(0..700)],
     ))?;
-    wait::until_idle()?;
+    wait::until_idle().map(|()| a)
+}
+
+/// A port's counters count its packets, and have the names of sysfs. rxe has none for single QPs.
+fn counters(device: &Loopback) -> Result<()> {
+    let port = || Ok::<_, anyhow::Error>(about(device)?.number(PORT_INDEX, 1));
+    let host = device.open(Interface::Write)?;
+    let a = send_three_packets(device, &host)?;
     let counters = nldev::ask(command::STAT_GET, port()?)?.table(STAT_HWCOUNTERS);
     let sent = counters
         .iter()
@@ -458,17 +463,10 @@ fn counters(device: &Loopback) -> Result<()> {
 
 /// The counters that sysfs gets from rxe's performance agent count packets, and data in words.
 fn standard_counters(device: &Loopback) -> Result<()> {
-    use crate::uverbs::{Interface, Operation, Work, abi::UC};
     let read =
         |name: &str| Ok::<u64, anyhow::Error>(sysfs(device, &format!("ports/1/{name}"))?.parse()?);
     let host = device.open(Interface::Write)?;
-    let (a, _b) = device.pair(&host, UC)?;
-    a.post(Work::new(
-        1,
-        Operation::Write(host.region.at(1000)),
-        &[host.region.sge(0..700)],
-    ))?;
-    wait::until_idle()?;
+    send_three_packets(device, &host)?;
     [
         ("port_xmit_packets", 3),
         ("port_rcv_packets", 3),

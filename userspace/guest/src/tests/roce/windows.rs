@@ -24,11 +24,9 @@ tests! {
     }
 }
 
-/// Binds a new window of type `kind` to the bytes 1000 to 1016. Returns its handle and its start.
-fn bind(wire: &Wire, qp: &Qp<'_>, kind: u8, access: u32) -> Result<(u32, Remote)> {
-    let (handle, old) = wire.window(kind)?;
-    let (new, memory) = (old ^ 0x55, wire.region.sge(1000..1016));
-    qp.post(Work::new(
+/// The request, with the id 9, that binds the window with the key `old` under the key `new`.
+fn binding(old: u32, new: u32, memory: Sge, access: u32) -> Work {
+    Work::new(
         9,
         Operation::Bind {
             old,
@@ -37,7 +35,14 @@ fn bind(wire: &Wire, qp: &Qp<'_>, kind: u8, access: u32) -> Result<(u32, Remote)
             access,
         },
         &[],
-    ))?;
+    )
+}
+
+/// Binds a new window of type `kind` to the bytes 1000 to 1016. Returns its handle and its start.
+fn bind(wire: &Wire, qp: &Qp<'_>, kind: u8, access: u32) -> Result<(u32, Remote)> {
+    let (handle, old) = wire.window(kind)?;
+    let (new, memory) = (old ^ 0x55, wire.region.sge(1000..1016));
+    qp.post(binding(old, new, memory, access))?;
     wire.cq.expect(9, Status::Success)?;
     Ok((
         handle,
@@ -116,16 +121,7 @@ fn bounds(wire: &Wire) -> Result<()> {
 fn fail_to_bind(wire: &Wire, old: u32, memory: Sge, access: u32) -> Result<u32> {
     let (qp, _) = wire.connect(RC)?;
     let new = old ^ 0x33;
-    qp.post(Work::new(
-        9,
-        Operation::Bind {
-            old,
-            new,
-            memory,
-            access,
-        },
-        &[],
-    ))?;
+    qp.post(binding(old, new, memory, access))?;
     let got: Completion = wire.cq.next()?;
     expect_that("a failed bind", got.status != 0, got).map(|()| new)
 }
@@ -245,18 +241,13 @@ fn bound_twice(wire: &Wire) -> Result<()> {
 fn unbinding(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(RC)?;
     let (_, at) = bind(wire, &qp, 1, access::REMOTE_WRITE)?;
-    let (old, memory, access) = (at.rkey, wire.region.sge(0..0), access::REMOTE_WRITE);
-    qp.post(Work::new(
-        1,
-        Operation::Bind {
-            old,
-            new: old,
-            memory,
-            access,
-        },
-        &[],
+    qp.post(binding(
+        at.rkey,
+        at.rkey,
+        wire.region.sge(0..0),
+        access::REMOTE_WRITE,
     ))?;
-    wire.cq.expect(1, Status::Success)?;
+    wire.cq.expect(9, Status::Success)?;
     peer.exchange(write(0, at), nak(syndrome::ACCESS, 0, 0))?;
     wire.context
         .tell(command::DEREG_MR, wire.region.handle)

@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// The hash and the stamp of each plain file.
-type Entries = BTreeMap<PathBuf, ([u8; 32], Option<files::Stamp>)>;
+/// The hash and the stamp of each plain file. Names compare much faster as text than as paths.
+type Entries = BTreeMap<String, ([u8; 32], Option<files::Stamp>)>;
 
 fn file_of(dir: &Path) -> PathBuf {
     let mut name = dir.as_os_str().to_owned();
@@ -28,6 +28,9 @@ fn scan(dir: &Path, old: &Entries) -> io::Result<Entries> {
             continue;
         }
         let name = path.strip_prefix(dir).map_err(io::Error::other)?;
+        let name = name
+            .to_str()
+            .ok_or_else(|| files::at(&path)(io::ErrorKind::InvalidFilename.into()))?;
         let stamp = files::stamp(&metadata);
         let hash = match old.get(name) {
             Some((hash, known)) if stamp.is_some() && *known == stamp => *hash,

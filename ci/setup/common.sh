@@ -33,7 +33,9 @@ open_cache() {
 
 # may_fetch WHAT
 may_fetch() {
-	grep -qsx 'ID=debian' /etc/os-release || die "this host lacks $1; install it and try again"
+	if ! grep -qsx 'ID=debian' /etc/os-release || ! command -v apt-get >/dev/null; then
+		die "this host lacks $1; install it and try again"
+	fi
 	[ "${CARGO_NET_OFFLINE-}" != true ] || die "this host lacks $1, and --offline forbids getting that"
 }
 

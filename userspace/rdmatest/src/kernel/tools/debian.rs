@@ -26,6 +26,7 @@ pub fn has_apt() -> bool {
 pub fn may_fetch(what: impl ToString, offline: bool) -> Result<(), Error> {
     let why = match codename() {
         None => "only on Debian can rdmatest get that itself",
+        Some(_) if !has_apt() => "apt-get is not on the PATH",
         Some(_) if offline => "--offline forbids getting that",
         Some(_) => return Ok(()),
     };

@@ -112,6 +112,18 @@ impl Config {
             .any(|name| name.starts_with("DEBUG_INFO_DWARF") && self.has(name))
     }
 
+    /// Why our modules cannot work in such a kernel.
+    pub fn obstacle_to_our_modules(&self) -> Option<String> {
+        if !self.has("RUST") {
+            return Some("this kernel has no CONFIG_RUST".into());
+        }
+        // CFI tells C's enums from bindgen's integers in a verb's type, and ibdevsim uses virtual addresses for DMA.
+        let unwanted = ["CFI", "CFI_CLANG", "HIGHMEM"]
+            .into_iter()
+            .find(|option| self.has(option))?;
+        Some(format!("our modules cannot work with CONFIG_{unwanted}"))
+    }
+
     pub fn is_module(&self, name: &str) -> bool {
         self.value(name) == "m"
     }

@@ -116,6 +116,11 @@ impl Case<'_> {
             .required_options()
             .find(|option| !config.has(option))
             .map(|option| format!("this kernel has no CONFIG_{option}"))
+            .or_else(|| {
+                config
+                    .obstacle_to_our_modules()
+                    .filter(|_| self.test.needs_our_modules())
+            })
     }
 
     /// The same for the features of the kernel's source. An error if one could not be decided.
@@ -276,6 +281,10 @@ mod tests {
         assert_eq!(
             lacks("CONFIG_RUST=y", false).unwrap(),
             "this kernel has no CONFIG_RDMA_RXE"
+        );
+        assert_eq!(
+            lacks("CONFIG_RDMA_RXE=m\nCONFIG_RUST=y\nCONFIG_CFI=y", false).unwrap(),
+            "our modules cannot work with CONFIG_CFI"
         );
         assert!(
             lacks("CONFIG_RDMA_RXE=m\nCONFIG_RUST=y", true)

@@ -44,13 +44,9 @@ impl Foreign {
 
 impl Kernel {
     /// Why our modules cannot be built for it.
-    pub fn obstacle_to_our_modules(&self) -> Option<&str> {
-        let own = (!self.config.has("RUST")).then_some("this kernel has no CONFIG_RUST");
-        own.or(self
-            .facts
-            .foreign
-            .as_ref()
-            .and_then(|foreign| foreign.obstacle.as_deref()))
+    pub fn obstacle_to_our_modules(&self) -> Option<String> {
+        (self.config.obstacle_to_our_modules())
+            .or_else(|| self.facts.foreign.as_ref()?.obstacle.clone())
     }
 
     /// What a test needs that our own kernels always have, and this one lacks.

@@ -126,19 +126,17 @@ pub(super) fn import(
     Ok(facts.save(dir)?)
 }
 
-/// Why our modules cannot be built for a kernel, if they cannot.
+/// Why our modules cannot be built for a kernel whose options suit them, if they cannot.
 pub(super) fn obstacle(config: &Config, parts: &Parts, rustc: &str) -> Option<String> {
     let theirs = config.value("RUSTC_VERSION_TEXT").trim_matches('"');
-    let unwanted = ["CFI", "CFI_CLANG", "HIGHMEM", "MODULE_SIG_FORCE"]
-        .into_iter()
-        .find(|option| config.has(option));
-    match unwanted {
-        _ if !config.has("RUST") => Some("this kernel has no CONFIG_RUST".into()),
-        Some(option) => Some(format!("our modules cannot work with CONFIG_{option}")),
-        None if theirs != rustc => Some(format!(
+    if config.has("MODULE_SIG_FORCE") {
+        Some("our modules cannot work with CONFIG_MODULE_SIG_FORCE".into())
+    } else if theirs != rustc {
+        Some(format!(
             "our modules need the rustc of CONFIG_RUSTC_VERSION_TEXT, {theirs}"
-        )),
-        None => (parts.build.is_none())
-            .then(|| "our modules need the build folder's rust/libkernel.rmeta".into()),
+        ))
+    } else {
+        (parts.build.is_none())
+            .then(|| "our modules need the build folder's rust/libkernel.rmeta".into())
     }
 }

@@ -112,6 +112,15 @@ impl Config {
             .any(|name| name.starts_with("DEBUG_INFO_DWARF") && self.has(name))
     }
 
+    /// The flavour whose time limits and memory it needs, if it was asked for as `flavour`.
+    pub fn demands(&self, flavour: Flavour) -> Flavour {
+        if self.has("KASAN") || self.has("PROVE_LOCKING") {
+            Flavour::Debug
+        } else {
+            flavour
+        }
+    }
+
     /// Why our modules cannot work in such a kernel.
     pub fn obstacle_to_our_modules(&self) -> Option<String> {
         if !self.has("RUST") {
@@ -161,6 +170,15 @@ mod tests {
         assert_eq!(
             asked.dropped(&Config::parse("CONFIG_A=y\nCONFIG_B=y\n")),
             ["B", "C"]
+        );
+    }
+
+    #[test]
+    fn a_kernel_with_slow_checkers_is_run_as_the_debug_flavour_is() {
+        let texts = ["CONFIG_UBSAN=y", "CONFIG_KASAN=y", "CONFIG_PROVE_LOCKING=y"];
+        assert_eq!(
+            texts.map(|text| Config::parse(text).demands(Flavour::Fast)),
+            [Flavour::Fast, Flavour::Debug, Flavour::Debug]
         );
     }
 

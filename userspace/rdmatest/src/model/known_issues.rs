@@ -3,6 +3,7 @@
 //! Failures that are expected. `docs/known-issues.md` describes the file.
 
 use super::catalogue::{self, Manifests};
+use super::config::Config;
 use super::finding::Finding;
 use super::patterns;
 use super::results::TestResult;
@@ -47,6 +48,7 @@ struct Entry {
     flavours: Option<Vec<Flavour>>,
     sides: Option<Vec<String>>,
     series: Option<Vec<String>>,
+    config: Option<Vec<String>>,
     summary: Option<String>,
     function: Option<String>,
     patch: Option<String>,
@@ -106,7 +108,17 @@ impl KnownIssues {
         )
     }
 
-    /// Those that hold for a kernel of this release.
+    /// Those that hold for a kernel of this release and configuration.
+    pub fn of_kernel(&self, release: &str, config: &Config) -> Self {
+        let mut known = self.of_release(release);
+        known.issues.retain(|issue| {
+            (issue.entry.config.as_ref())
+                .is_none_or(|list| list.iter().any(|option| config.has(option)))
+        });
+        known
+    }
+
+    /// Those that hold for some kernel of this release.
     pub fn of_release(&self, release: &str) -> Self {
         let series = series_of(release);
         let mut known = self.clone();
@@ -240,6 +252,7 @@ impl Issue {
             entry.flavours.as_ref().map(Vec::len),
             entry.sides.as_ref().map(Vec::len),
             entry.series.as_ref().map(Vec::len),
+            entry.config.as_ref().map(Vec::len),
         ];
         ensure!(
             !lengths.contains(&Some(0)),
@@ -261,6 +274,14 @@ impl Issue {
             .find(|series| !series.contains('.') || series_of(series) != **series)
         {
             bail!("{series:?} is no series; expected two numbers, such as \"6.12\"");
+        }
+        if let Some(option) = entry
+            .config
+            .iter()
+            .flatten()
+            .find(|option| option.starts_with("CONFIG_"))
+        {
+            bail!("write {option:?} without CONFIG_");
         }
         let tests = patterns::globs(&entry.tests)?;
         Ok(Self {
@@ -326,7 +347,7 @@ mod tests {
         };
         let results = sample(&["ppc64 native umad.abi.layouts fail s"]).results;
         !known
-            .of_release("6.12.3-rc1")
+            .of_kernel("6.12.3-rc1", &Config::parse("CONFIG_KASAN=y"))
             .covering(&results[0])
             .is_empty()
     }
@@ -368,6 +389,7 @@ mod tests {
         for (key, hit, miss) in [
             ("targets", "ppc64", "x86_64"),
             ("flavours", "fast", "debug"),
+            ("config", "KASAN", "PROVE_LOCKING"),
             ("sides", "native", "compat"),
             ("series", "6.12", "6.1"),
         ] {
@@ -389,6 +411,7 @@ mod tests {
             ),
             (format!("{ISSUE}sides = ['user']"), "unknown side \"user\""),
             (format!("{ISSUE}sides = []"), "an empty list"),
+            (format!("{ISSUE}config = ['CONFIG_A']"), "without CONFIG_"),
             (format!("{ISSUE}series = ['6.12.3']"), "is no series"),
             (format!("{ISSUE}{ISSUE}"), "two issues have the id \"a\""),
             (

@@ -68,6 +68,7 @@ impl<'a> Guests<'a> {
                 cases[0].flavour
             ))
         });
+        let kernel = &launcher.payload.kernel;
         Self {
             runner,
             launcher,
@@ -75,7 +76,7 @@ impl<'a> Guests<'a> {
             known: runner
                 .options
                 .known
-                .of_release(&launcher.payload.kernel.release),
+                .of_kernel(&kernel.release, &kernel.config),
             pace,
             step,
             finished: 0.into(),

@@ -10,6 +10,7 @@ use crate::kernel::builder::{ModuleSet, Products};
 use crate::kernel::tools::programs;
 use crate::model::obstacle::Obstacle;
 use crate::model::results::{Batch, KernelInfo, Status, TestResult};
+use crate::model::target::Flavour;
 use crate::runner::coverage::Coverage;
 use crate::runner::judge::NoVerdict;
 use crate::runner::plan::{Case, Pace};
@@ -109,9 +110,9 @@ impl<'a> Runner<'a> {
         prepared.tested
     }
 
-    fn pace(&self, case: &Case<'_>) -> Pace {
+    fn pace(&self, flavour: Flavour) -> Pace {
         Pace {
-            scale: self.options.timeout_scale * case.flavour.slowdown(),
+            scale: self.options.timeout_scale * flavour.slowdown(),
             duration: self.options.duration,
         }
     }
@@ -126,7 +127,7 @@ impl<'a> Runner<'a> {
         'a: 'b,
     {
         interrupt::check()?;
-        let first @ Case {
+        let Case {
             target, flavour, ..
         } = prepared.waiting[0];
         let products = supplier.products(target, flavour, &logs);
@@ -190,13 +191,14 @@ impl<'a> Runner<'a> {
             return Ok(());
         }
 
+        let flavour = kernel.config.demands(flavour);
         let mut launcher = Launcher::new(
             self.cache,
             &*products,
             (target, flavour),
             kernel,
             ours.unwrap_or_default(),
-            self.pace(&first).scale,
+            self.pace(flavour).scale,
         )?;
         launcher.choose_accelerator(self.request.options.accel, &logs.join("kvm.log"))?;
         launcher.boot.programs = programs;
@@ -241,7 +243,13 @@ impl<'a> Runner<'a> {
             dumps: dumps.as_ref().map(AsRef::as_ref),
             tree: &tree,
         };
-        let guests = Guests::new(self, &launcher, folders, self.pace(&cases[0]), &cases);
+        let guests = Guests::new(
+            self,
+            &launcher,
+            folders,
+            self.pace(launcher.boot.flavour),
+            &cases,
+        );
         let (mut results, batches) = guests.run(&cases);
         let has_stack = |result: &&mut TestResult| {
             matches!(result.status, Status::Fail | Status::Error)

@@ -68,6 +68,7 @@ impl Program<'_> {
             arguments: self.arguments.into(),
         };
         let kernel = products.kernel()?;
+        let flavour = kernel.config.demands(flavour);
         let scale = self.scale * flavour.slowdown();
         let obstacle = kernel.obstacle_to_our_modules();
         let simulated = obstacle.is_none();

@@ -94,15 +94,12 @@ impl Kbuild<'_> {
             target.name
         );
         let is_all_lost = extras.kconfig.names().all(|name| lost.contains(&name));
-        let mut is_refused = false;
+        let mut is_refused =
+            (extras.fragments.iter()).any(|fragment| is_misspelt(fragment, &defined));
         for &option in &lost {
-            let meant = defined
-                .iter()
-                .find(|name| is_unknown(option) && is_misspelling(option, name));
-            is_refused |=
-                !is_theirs(option) || meant.is_some() || is_all_lost && is_unknown(option);
+            is_refused |= !is_theirs(option) || is_all_lost && is_unknown(option);
             let why = match (unmet_dependencies(&warnings, option), made.value(option)) {
-                _ if is_unknown(option) => meant
+                _ if is_unknown(option) => meant(option, &defined)
                     .iter()
                     .fold("this tree has no such option".into(), |why, name| {
                         format!("{why}; did you mean CONFIG_{name}?")
@@ -192,6 +189,22 @@ fn definitions(kconfig: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The option that an unknown name is nearly.
+fn meant<'a>(written: &str, defined: &'a BTreeSet<String>) -> Option<&'a String> {
+    defined.iter().find(|name| is_misspelling(written, name))
+}
+
+/// A fragment that also serves other trees names options that are gone, and one of those may resemble
+/// another by chance. So every unknown name that it sets must be a near miss.
+fn is_misspelt(fragment: &Config, defined: &BTreeSet<String>) -> bool {
+    let unknown = Vec::from_iter(
+        fragment
+            .names()
+            .filter(|name| fragment.has(name) && !defined.contains(*name)),
+    );
+    !unknown.is_empty() && unknown.iter().all(|name| meant(name, defined).is_some())
+}
+
 /// Names that differ in a digit are those of different parts or versions.
 fn is_misspelling(written: &str, name: &str) -> bool {
     let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
@@ -219,6 +232,21 @@ mod tests {
         assert_eq!(
             Vec::from_iter(definitions(text)),
             ["RUST", "RUST_IS_AVAILABLE"]
+        );
+    }
+
+    #[test]
+    fn a_near_miss_among_options_of_other_trees_is_no_mistake() {
+        let defined = BTreeSet::from(["CRYPTO_CMAC".into(), "KASAN".into()]);
+        let fragments = [
+            "CONFIG_KASAN=y",
+            "CONFIG_KASAN=y\nCONFIG_CRYPTO_VMAC=y",
+            "CONFIG_CRYPTO_TEST=m\nCONFIG_CRYPTO_VMAC=y",
+            "# CONFIG_CRYPTO_VMAC is not set",
+        ];
+        assert_eq!(
+            fragments.map(|text| is_misspelt(&Config::parse(text), &defined)),
+            [false, true, false, false]
         );
     }
 

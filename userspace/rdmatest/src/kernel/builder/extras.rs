@@ -16,6 +16,8 @@ pub struct Extras {
     pub base: Option<Config>,
     /// Comes after our fragments.
     pub kconfig: Config,
+    /// The same, file by file.
+    pub fragments: Vec<Config>,
     /// `NAME=VALUE`, for make.
     variables: Vec<String>,
     pub coverage: bool,
@@ -26,13 +28,17 @@ impl Extras {
         let read = |path: &Path| Config::parse_fragment(&text::read_user_file(path)?);
         let base =
             base.map(|path| read(path).with_context(|| format!("--config {}", path.display())));
+        let fragments = (fragments.iter())
+            .map(|path| read(path).with_context(|| format!("--kconfig {}", path.display())))
+            .collect::<Result<Vec<_>>>()?;
         let mut kconfig = Config::default();
-        for path in fragments {
-            kconfig.extend(read(path).with_context(|| format!("--kconfig {}", path.display()))?);
-        }
+        fragments
+            .iter()
+            .for_each(|fragment| kconfig.extend(fragment.clone()));
         Ok(Self {
             base: base.transpose()?,
             kconfig,
+            fragments,
             variables: variables.to_vec(),
             coverage: false,
         })

@@ -63,7 +63,6 @@ pub(super) fn tree_and_compilers(
         }
     }
     if let Some(compilers) = compilers {
-        let short = |version: &str| version.split(" (").next().unwrap_or_default().to_owned();
         writeln!(
             text,
             "Compilers: {}, {}, {}",
@@ -73,6 +72,12 @@ pub(super) fn tree_and_compilers(
         )?;
     }
     Ok(())
+}
+
+/// A compiler's version without its parentheses. gcc has its number after them.
+fn short(version: &str) -> String {
+    let outside = version.split(['(', ')']).step_by(2);
+    Vec::from_iter(outside.flat_map(str::split_whitespace)).join(" ")
 }
 
 /// What was tested, and what was not.
@@ -213,6 +218,15 @@ fn skipped_areas(kernel: &[TestResult]) -> BTreeMap<&str, Vec<String>> {
 mod tests {
     use super::*;
     use crate::model::results::sample;
+
+    #[test]
+    fn a_short_version_keeps_its_number() {
+        let versions = [
+            "gcc (Debian 12.2.0-14) 12.2.0",
+            "rustc 1.96.0 (ac68faa20) (from a tarball)",
+        ];
+        assert_eq!(versions.map(short), ["gcc 12.2.0", "rustc 1.96.0"]);
+    }
 
     #[test]
     fn each_whole_area_that_was_skipped_is_named_and_no_part_of_one() {

@@ -88,6 +88,25 @@ fn a_programs_segfault_fails_its_test() {
 
 #[test]
 #[ignore = "builds kernels"]
+fn mpi_jobs_notice_damage_that_the_checksum_of_tcp_does_not() {
+    let tree = Tree::pristine();
+    for file in ["ipoib_ib.c", "ipoib_cm.c"] {
+        tree.insert(
+            &format!("drivers/infiniband/ulp/ipoib/{file}"),
+            "\tskb_add_pseudo_hdr(skb);",
+            // Only NetPIPE's words count up, so the job still starts.
+            "u32 *w = (u32 *)skb->data + 300;\n\
+             if (skb_headlen(skb) > 1500 && w[1] - w[0] == w[2] - w[1]) swap(w[0], w[1]);",
+        );
+    }
+    assert_eq!(
+        run(&tree, &["mpi.ipoib.{datagram,connected}.*"], 1).column(&["status", "signature"]),
+        ["fail wrong report of damaged data"; 2]
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
 fn coverage_counts_the_lines_that_ran() {
     let finished = run(
         &Tree::pristine(),

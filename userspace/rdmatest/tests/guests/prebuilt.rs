@@ -28,3 +28,18 @@ fn debians_kernel_gives_a_verdict_and_names_what_it_lacks() {
     let mut exec = rdmatest(&["exec", "--prebuilt=debian", "--adapters=0", "uname", "-r"]);
     assert_has(&Ran::from(exec.output().unwrap()).exits(0).stdout, "-amd64");
 }
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_build_folder_gets_our_modules_and_the_known_issues_of_its_options() {
+    let mut build = rdmatest(&["dev", "make-command", "--flavour=debug"]);
+    let make = Ran::from(build.output().unwrap()).exits(0).stdout;
+    let mut words = make.split([' ', '\'']);
+    let folder = words.find_map(|word| word.strip_prefix("O=")).unwrap();
+    assert_eq!(
+        start(None, &["--prebuilt", folder, "ipoib.mode.contended.*"])
+            .finish(0)
+            .column(&["flavour", "status"]),
+        ["fast xfail"]
+    );
+}

@@ -110,24 +110,12 @@ impl KnownIssues {
 
     /// Those that hold for a kernel of this release and configuration.
     pub fn of_kernel(&self, release: &str, config: &Config) -> Self {
-        let mut known = self.of_release(release);
-        known.issues.retain(|issue| {
-            (issue.entry.config.as_ref())
-                .is_none_or(|list| list.iter().any(|option| config.has(option)))
-        });
-        known
-    }
-
-    /// Those that hold for some kernel of this release.
-    pub fn of_release(&self, release: &str) -> Self {
-        let series = series_of(release);
+        let own = series_of(release);
         let mut known = self.clone();
-        known.issues.retain(|issue| {
-            issue
-                .entry
-                .series
-                .as_ref()
-                .is_none_or(|list| list.contains(&series))
+        known.issues.retain(|Issue { entry, .. }| {
+            entry.series.as_ref().is_none_or(|list| list.contains(&own))
+                && (entry.config.as_ref())
+                    .is_none_or(|list| list.iter().any(|option| config.has(option)))
         });
         known
     }

@@ -19,7 +19,7 @@ pub struct Extras {
     /// The same, file by file.
     pub fragments: Vec<Config>,
     /// `NAME=VALUE`, for make.
-    variables: Vec<String>,
+    pub(super) variables: Vec<String>,
     pub coverage: bool,
 }
 

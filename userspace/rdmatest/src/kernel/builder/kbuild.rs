@@ -30,6 +30,8 @@ const BUILT: &str = "built";
 /// Holds the base key of the last whole build, then that build's list of modules.
 const BUILT_WHOLE: &str = "built-whole";
 pub(super) const MODULE_LIST: &str = "modules.order";
+/// Where the RDMA objects without counters wait while those with counters are in use, and the other way round.
+const ASIDE: [&str; 2] = ["rdma-plain", "rdma-gcov"];
 
 /// The build folder of one target and flavour, locked.
 pub(super) struct Kbuild<'a> {
@@ -41,10 +43,10 @@ pub(super) struct Kbuild<'a> {
 impl Builder<'_> {
     /// The hash of everything that goes into the kernel.
     pub(super) fn kernel_key(&self) -> Key {
-        self.key_for(&self.source.description.content)
+        (self.key_for(&self.source.description.content)).with(self.extras.coverage.to_string())
     }
 
-    /// The same without the C files of the RDMA subsystem, which nothing outside it includes.
+    /// The same without the C files of the RDMA subsystem, which nothing outside it includes, and their counters.
     pub(super) fn base_key(&self) -> io::Result<Key> {
         let is_rdma_code = |name: &str| {
             name.starts_with("drivers/infiniband/")
@@ -63,7 +65,7 @@ impl Builder<'_> {
         Key::default()
             .with(content)
             .with(self.requested().text())
-            .with(format!("{:?}", extras.variables()))
+            .with(format!("{:?}", extras.variables))
             .with(self.prelude().unwrap_or_default())
             .with(format!("{:?} {:?}", target.kernel, tools.versions))
             .with(include_str!("kbuild.rs"))
@@ -126,11 +128,16 @@ impl<'a> Kbuild<'a> {
         {
             Some(order) => {
                 let step = Step::start(format_args!("building the RDMA modules of {name}"));
+                self.swap_rdma_objects()?;
                 self.make_modules_alone(&step, order)?;
             }
             None => {
                 let step = Step::start(format_args!("building the {name} kernel"));
                 files::remove(&whole)?;
+                (ASIDE.iter()).try_for_each(|name| files::remove(&self.dir.join(name)))?;
+                if self.builder.extras.coverage {
+                    fs::create_dir_all(self.dir.join(ASIDE[0]))?;
+                }
                 self.configure(&step)?;
                 self.make(
                     &step,
@@ -145,6 +152,20 @@ impl<'a> Kbuild<'a> {
             }
         }
         fs::write(stamp, key)
+    }
+
+    /// Spares a change of `--coverage` the compiler. Kbuild still remakes what is stale or of the other kind.
+    fn swap_rdma_objects(&self) -> io::Result<()> {
+        let objects = self.dir.join("drivers/infiniband");
+        let [plain, counting] = ASIDE.map(|name| self.dir.join(name));
+        let (away, back) = match (self.builder.extras.coverage, plain.exists()) {
+            (true, false) => (plain, counting),
+            (false, true) => (counting, plain),
+            _ => return Ok(()),
+        };
+        fs::create_dir_all(&objects).and(fs::create_dir_all(&back))?;
+        files::remove(&away)?;
+        fs::rename(&objects, away).and_then(|()| fs::rename(back, objects))
     }
 
     /// Spares Kconfig and the walk through the whole tree. Naming every module lets modpost resolve

@@ -10,10 +10,58 @@ use std::collections::BTreeSet;
 
 /// The program has begun. Its list is empty.
 pub const BEGUN: &str = "begun";
-/// The steps of a program without twists. Under an aim, only those that reach it.
+/// It is the likely cause if the guest fails. Its list is empty.
+pub const SUSPECT: &str = "suspect";
+/// Each [`Step`] of a program without twists. Under an aim, only if one of them reaches it.
 pub const STEPS: &str = "steps";
 /// The branches that it ran, and that were not known.
 pub const BRANCHES: &str = "branches";
+
+/// What a step does when nothing disturbs it, and so which twists can have an effect.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Step {
+    /// From 1.
+    pub number: u32,
+    /// Whether it is the test's own, and not its fixture's.
+    pub is_in_body: bool,
+    /// The bytes of its request or packet.
+    pub len: u32,
+    /// Copies count too.
+    pub allocations: u32,
+    /// How long its call takes.
+    pub ns: u32,
+    /// A hash of the aim's branches that it runs, or 0 for none. Without an aim it is 1.
+    pub path: u32,
+}
+
+impl Step {
+    /// How many numbers it takes in a list.
+    pub const LEN: usize = 6;
+
+    /// Its part of a list.
+    pub fn encode(self) -> [u32; Self::LEN] {
+        [
+            self.number,
+            self.is_in_body.into(),
+            self.len,
+            self.allocations,
+            self.ns,
+            self.path,
+        ]
+    }
+
+    /// The inverse of [`Step::encode`].
+    pub fn decode([number, is_in_body, len, allocations, ns, path]: [u32; Self::LEN]) -> Self {
+        Self {
+            number,
+            is_in_body: is_in_body != 0,
+            len,
+            allocations,
+            ns,
+            path,
+        }
+    }
+}
 
 /// The code to watch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -20,6 +20,8 @@ pub struct Program {
     pub side: Side,
     /// Of the values that the test draws.
     pub seed: u64,
+    /// Whether it shares its rxe device with the runs of its test before and after it that say so too.
+    pub shares: bool,
     /// Each with the number of its step, from 1.
     pub twists: Vec<(u32, Twist)>,
 }
@@ -95,6 +97,11 @@ fn add_line(programs: &mut Vec<Program>, mut words: Words<'_>) -> Result<(), Mal
             test: words.raw()?.into(),
             side: words.raw()?.parse()?,
             seed: words.parsed()?,
+            shares: match words.raw() {
+                Ok("shared") => true,
+                Ok(_) => return Err(Malformed("expected `shared` or nothing after the seed")),
+                Err(_) => false,
+            },
             twists: Vec::new(),
         }),
         _ => return Err(Malformed("expected `test`, or after that `at`")),
@@ -140,7 +147,8 @@ fn hex(word: &str) -> Result<Vec<u8>, Malformed> {
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "test {} {} {}", self.test, self.side, self.seed)?;
+        let shared = if self.shares { " shared" } else { "" };
+        writeln!(f, "test {} {} {}{shared}", self.test, self.side, self.seed)?;
         let line = |(step, twist): &(u32, Twist)| writeln!(f, "  at {step} {twist}");
         self.twists.iter().try_for_each(line)
     }

@@ -6,7 +6,7 @@ use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rdmatest_protocol::Side;
-use rdmatest_protocol::guide::Guide;
+use rdmatest_protocol::guide::{Guide, Step};
 use rdmatest_protocol::program::{self, Act, Program, Twist};
 
 fn twist() -> impl Strategy<Value = Twist> {
@@ -31,6 +31,10 @@ fn a_mistake_is_named_with_its_line() {
     for (text, expected) in [
         ("at 1 skip", "line 1: expected `test`, or after that `at`"),
         ("# a\n\ntest a vax 1", "line 3: unknown side"),
+        (
+            "test a native 1 own",
+            "line 1: expected `shared` or nothing after the seed",
+        ),
         ("test a native 1\nat 1 skip 2", "line 2: too many words"),
         ("test a native 1\nat 1 after 5 nap", "line 2: unknown act"),
         (
@@ -46,12 +50,19 @@ proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn programs_round_trip_with_any_spacing(lists in vec((any::<u64>(), vec((any::<u32>(), twist()), 0..5)), 0..4)) {
-        let programs = Vec::from_iter(lists.into_iter().map(|(seed, twists)| Program { test: "a.b".into(), side: Side::Compat, seed, twists }));
+    fn programs_round_trip_with_any_spacing(lists in vec((any::<(u64, bool)>(), vec((any::<u32>(), twist()), 0..5)), 0..4)) {
+        let programs = Vec::from_iter(lists.into_iter().map(|((seed, shares), twists)| Program { test: "a.b".into(), side: Side::Compat, seed, shares, twists }));
         let text = program::encode(&programs);
         for text in [text.replace(' ', " \t").replace('\n', " # why\r\n"), text] {
             prop_assert_eq!(&program::decode(&text).unwrap(), &programs);
         }
+    }
+
+    #[test]
+    fn a_step_round_trips(numbers: [u32; 5], is_in_body: bool) {
+        let [number, len, allocations, ns, path] = numbers;
+        let step = Step { number, is_in_body, len, allocations, ns, path };
+        prop_assert_eq!(Step::decode(step.encode()), step);
     }
 
     #[test]

@@ -21,7 +21,8 @@ fn link_message(name: &str, flags: u32, change: u32) -> Body {
 
 /// A request that changes something.
 fn request(kind: u16, flags: i32, body: Body) -> Result<(), Errno> {
-    step::call(|| netlink::request(None, kind, flags, body)).map(drop)
+    let send = move |body: &[u8]| netlink::request(None, kind, flags, Body::new(body));
+    step::message(body.as_ref(), send).map(drop)
 }
 
 /// The interfaces of this thread's namespace, but for the loopback.

@@ -7,22 +7,24 @@ use crate::sys::scheduler::{self, Rank};
 use ib_wire::control::Control;
 use rdmatest_protocol::program::Act;
 use std::sync::mpsc;
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
-/// Runs `action` in `ns` nanoseconds. It preempts whatever runs then, so on one CPU the time chooses an instruction.
-pub(super) fn start<T: Send + 'static>(
+/// Has a thread from `spawn` run `action` in `ns` nanoseconds. It preempts whatever runs then, so on
+/// one CPU the time chooses an instruction.
+pub(super) fn start<'a, T, H>(
     ns: u32,
-    action: impl FnOnce() -> T + Send + 'static,
-) -> JoinHandle<T> {
+    action: impl FnOnce() -> T + Send + 'a,
+    spawn: impl FnOnce(Box<dyn FnOnce() -> T + Send + 'a>) -> H,
+) -> H {
     let (ready, started) = mpsc::channel();
-    let actor = thread::spawn(move || {
+    let actor = spawn(Box::new(move || {
         scheduler::at(Rank::Above, || {
             let _ = ready.send(());
             thread::sleep(Duration::from_nanos(ns.into()));
             action()
         })
-    });
+    }));
     let _ = started.recv();
     actor
 }

@@ -6,6 +6,7 @@ use crate::sys;
 use anyhow::{Context, Result};
 use rdmatest_protocol::guide::Guide;
 use rdmatest_protocol::paths;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
@@ -17,6 +18,7 @@ pub(super) struct Counters {
     guide: Guide,
     /// The build's folder, as debugfs shows it.
     top: PathBuf,
+    counts: BTreeMap<u32, u32>,
 }
 
 impl Counters {
@@ -31,7 +33,11 @@ impl Counters {
             top = { folders }.find(|path| path.is_dir()).context("no gcov")?;
         }
         let guide = Guide::decode(&fs::read_to_string(paths::GUIDE)?)?;
-        Ok(Some(Self { guide, top }))
+        Ok(Some(Self {
+            guide,
+            top,
+            counts: BTreeMap::new(),
+        }))
     }
 
     pub fn is_aimed(&self) -> bool {
@@ -61,10 +67,15 @@ impl Counters {
         }
     }
 
-    pub fn sum(&self) -> u64 {
-        let mut sum = 0;
-        self.each(|_, count| sum += u64::from(count));
-        sum
+    /// A hash of the branches that have run since the last call, or 0 for none.
+    pub fn path(&mut self) -> u32 {
+        let mut now = BTreeMap::new();
+        self.each(|branch, count| now.extend([(branch, count)]));
+        let before = std::mem::replace(&mut self.counts, now);
+        let run = (self.counts.iter()).filter(|(branch, count)| before.get(branch) != Some(count));
+        run.fold(0, |hash: u32, (branch, _)| {
+            (hash ^ branch).wrapping_mul(0x0100_0193) | 1
+        })
     }
 
     pub fn new_branches(&mut self) -> Vec<u32> {

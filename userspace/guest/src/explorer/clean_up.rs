@@ -3,7 +3,7 @@
 //! Takes a guest back to its start, whatever a program has left. That also shows what has leaked.
 
 use super::actors;
-use crate::devices::{fabric, link, nldev};
+use crate::devices::{fabric, link, nldev, rxe};
 use crate::harness::check::expect_eq;
 use crate::harness::{failslab, wait};
 use crate::sys::{self, module};
@@ -36,6 +36,11 @@ fn held() -> Result<Vec<String>> {
     };
     let modules = sys::read_text("/proc/modules")?;
     Ok(modules.lines().filter_map(held).collect())
+}
+
+/// Whether the rxe device is there as a fixture makes it, and no other.
+pub(super) fn has_only_rxe() -> bool {
+    sys::list("/sys/class/infiniband").is_ok_and(|names| names == [rxe::NAME])
 }
 
 impl Start {

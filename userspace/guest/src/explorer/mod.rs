@@ -7,9 +7,11 @@
 mod actors;
 mod branches;
 mod clean_up;
+mod survey;
 pub mod twists;
 
 use crate::harness::{self, failslab, leaks, wait};
+use crate::sys::kernel_log::{self, KernelLog};
 use crate::sys::process;
 use anyhow::{Context, Result};
 use branches::Counters;
@@ -20,15 +22,29 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open, set_child_subreaper};
 use std::fs;
 use std::process::{Command, Stdio};
+use std::time::Duration;
+use survey::Survey;
 
 /// The argument with which the driver runs one program.
 pub const PROGRAM: &str = "program";
-/// A program without twists leaves the numbers of its steps here.
+/// A program without twists leaves its steps here.
 const STEPS: &str = "/steps";
 /// A twisted test mostly waits in vain, so its waits are this many times shorter.
 const IMPATIENCE: u32 = 20;
-/// So many numbers fit into one observation.
-const LIST_LEN: usize = 25;
+/// So many numbers fit into one observation. No step is split between two.
+const LIST_LEN: usize = 4 * guide::Step::LEN;
+/// Long enough for a timer to fire that has outlived its object. Idle time is free.
+const AFTERMATH: Duration = Duration::from_secs(60);
+
+fn report(index: usize, word: &str, numbers: Vec<String>) {
+    let lists = numbers.chunks(LIST_LEN).map(|list| list.join(" "));
+    let pair = |(serial, list)| (format!("{index}.{word}.{serial}"), list);
+    harness::observe_now(lists.enumerate().map(pair));
+}
+
+fn mark(index: usize, word: &str) {
+    report(index, word, vec![String::new()]);
+}
 
 /// Runs every program of the file that the host has given.
 pub fn run_all(job: &Job) -> Result<()> {
@@ -36,25 +52,52 @@ pub fn run_all(job: &Job) -> Result<()> {
     let mut counters = Counters::load()?;
     let _settings = failslab::allow()?;
     set_child_subreaper(Some(getpid()))?;
-    let start = Start::note()?;
+    let (start, mut log, mut starts) = (Start::note()?, KernelLog::open()?, Vec::new());
     for (index, program) in programs.iter().enumerate() {
-        let report = |word: &str, numbers: Vec<String>| {
-            let lists = numbers.chunks(LIST_LEN).map(|list| list.join(" "));
-            let pair = |(serial, list)| (format!("{index}.{word}.{serial}"), list);
-            harness::observe_now(lists.enumerate().map(pair));
-        };
-        report(guide::BEGUN, vec![String::new()]);
+        mark(index, guide::BEGUN);
+        starts.extend(leaks::now());
         fs::write(STEPS, "")?;
         run_apart(program, job.patience_percent)?;
-        start.restore()?;
+        let shares = |next: &Program| program.shares && next.shares && next.test == program.test;
+        if !(programs.get(index + 1).is_some_and(shares) && clean_up::has_only_rxe()) {
+            start.restore()?;
+        }
+        // The host fails the guest for that report, and later programs would run on the damage.
+        if kernel_log::has_report()? {
+            return harness::check::verdict(None);
+        }
+        // Lockdep, UBSAN and ibdevsim leave no taint.
+        let is_alarm =
+            |line: &String| line.starts_with("Call ") || line.starts_with("ibdevsim: ibdevsim");
+        if log.read().unwrap_or_default().iter().any(is_alarm) {
+            mark(index, guide::SUSPECT);
+        }
         if let Some(counters) = &mut counters {
             let new = counters.new_branches();
-            report(guide::BRANCHES, new.iter().map(u32::to_string).collect());
+            report(
+                index,
+                guide::BRANCHES,
+                new.iter().map(u32::to_string).collect(),
+            );
         }
         let steps = fs::read_to_string(STEPS)?;
-        report(guide::STEPS, steps.lines().map(String::from).collect());
+        report(
+            index,
+            guide::STEPS,
+            steps.lines().map(String::from).collect(),
+        );
     }
-    leaks::expect_none().and(harness::check::verdict(None))
+    std::thread::sleep(AFTERMATH);
+    let blame = |_: &anyhow::Error| {
+        let is_before = |start: &u32| {
+            leaks::first_made().is_some_and(|made| made.wrapping_sub(*start) as i32 >= 0)
+        };
+        mark(
+            starts.partition_point(is_before).saturating_sub(1),
+            guide::SUSPECT,
+        );
+    };
+    (leaks::expect_none().inspect_err(blame)).and(harness::check::verdict(None))
 }
 
 fn run_apart(program: &Program, patience_percent: u32) -> Result<()> {
@@ -79,17 +122,17 @@ fn run_apart(program: &Program, patience_percent: u32) -> Result<()> {
 
 /// The main function of a program's own process.
 pub fn run_one(text: &str, patience_percent: u32) -> Result<()> {
+    let program = program::decode(text)?.pop().context("no program")?;
     let Program {
-        test,
-        side,
-        seed,
-        twists,
-    } = program::decode(text)?.pop().context("no program")?;
+        test, side, seed, ..
+    } = program.clone();
     let has_device = !crate::tests::all().any(|own| own.name == test);
     let parts = test.rsplit_once('.').filter(|_| has_device);
-    let is_plain = twists.is_empty();
-    let counters = Counters::load()?.filter(|counters| is_plain && counters.is_aimed());
-    twists::arm(twists, counters);
+    let survey = match program.twists[..] {
+        [] => Some(Survey::new(Counters::load()?.filter(Counters::is_aimed))),
+        _ => None,
+    };
+    twists::arm(program, survey);
     harness::run(&Job {
         test: parts.map_or(&*test, |(name, _)| name).into(),
         device: parts.map(|(_, device)| device.into()),
@@ -98,7 +141,9 @@ pub fn run_one(text: &str, patience_percent: u32) -> Result<()> {
         patience_percent: patience_percent.div_ceil(IMPATIENCE),
         duration_s: 0,
     })?;
-    let steps = twists::finish().into_iter().filter(|_| is_plain);
-    let lines = steps.map(|step| format!("{step}\n"));
+    let steps = twists::finish().into_iter().flat_map(Survey::finish);
+    let lines = steps
+        .flat_map(guide::Step::encode)
+        .map(|number| format!("{number}\n"));
     Ok(fs::write(STEPS, String::from_iter(lines))?)
 }

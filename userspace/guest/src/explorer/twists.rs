@@ -3,32 +3,24 @@
 //! Counts the steps of a test's first thread, and applies a program's twists to them.
 
 use super::actors;
-use super::branches::Counters;
-use crate::harness::{failslab, step};
-use crate::sys::Errno;
-use rdmatest_protocol::program::{Act, Twist};
-use rustix::process::{PidfdFlags, PidfdGetfdFlags, getpid, pidfd_getfd, pidfd_open};
+use super::survey::Survey;
+use crate::harness::failslab;
+use rdmatest_protocol::program::{Act, Program, Twist};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::sync::Arc;
+use std::thread;
+use std::time::Instant;
 
-#[derive(Default)]
+/// A request as it was made, for any thread to make again.
+type Request = Arc<dyn Fn() + Send + Sync>;
+
 struct Course {
-    twists: Vec<(u32, Twist)>,
+    program: Program,
     step: u32,
     requests: BTreeMap<u32, Request>,
-    /// Of the code that is aimed at, with their sum at the start of this step.
-    counters: Option<(Counters, u64)>,
-    /// The steps so far that are worth a twist.
-    worthwhile: Vec<u32>,
-}
-
-/// It names its file by number, since a duplicate would keep that open.
-#[derive(Clone)]
-struct Request {
-    descriptor: RawFd,
-    ioctl: Option<u32>,
-    bytes: Vec<u8>,
+    /// Of a program without twists.
+    survey: Option<Survey>,
 }
 
 /// The twists of one step.
@@ -39,59 +31,73 @@ thread_local! {
     static COURSE: RefCell<Option<Course>> = const { RefCell::new(None) };
 }
 
-pub(super) fn arm(twists: Vec<(u32, Twist)>, counters: Option<Counters>) {
+/// `None` outside the explorer.
+fn with_course<T>(action: impl FnOnce(&mut Course) -> T) -> Option<T> {
+    COURSE.with_borrow_mut(|course| course.as_mut().map(action))
+}
+
+fn with_survey<T>(action: impl FnOnce(&mut Survey) -> T) -> Option<T> {
+    with_course(|course| course.survey.as_mut().map(action))?
+}
+
+pub(super) fn arm(program: Program, survey: Option<Survey>) {
     COURSE.set(Some(Course {
-        twists,
-        counters: counters.map(|counters| (counters, 0)),
-        ..Course::default()
+        program,
+        step: 0,
+        requests: BTreeMap::new(),
+        survey,
     }));
 }
 
-/// The steps that reached the aim, or all if there is none.
-pub(super) fn finish() -> Vec<u32> {
-    let mut course = COURSE.take().unwrap_or_default();
-    course.end_step();
-    course.worthwhile
+pub(super) fn finish() -> Option<Survey> {
+    COURSE.take()?.survey
 }
 
-/// Begins a step.
-pub fn next() -> Step {
+/// Whether a program runs that shares its device.
+pub fn shares() -> bool {
+    with_course(|course| course.program.shares) == Some(true)
+}
+
+pub fn begin_body() {
+    with_survey(|survey| survey.is_in_body = true);
+}
+
+/// A program that shares its device ends here, before its fixture removes that.
+pub fn end_body() {
+    with_survey(|survey| survey.is_in_body = false);
+    if shares() {
+        std::process::exit(0);
+    }
+}
+
+/// Begins a step whose request has `len` bytes.
+pub fn next(len: usize) -> Step {
     let begin = |course: &mut Course| {
-        course.end_step();
         course.step += 1;
-        let due = course.twists.iter().filter(|(at, _)| *at == course.step);
+        if let Some(survey) = &mut course.survey {
+            survey.begin_step(course.step, len);
+        }
+        let due = (course.program.twists.iter()).filter(|(at, _)| *at == course.step);
         Step(due.map(|(_, twist)| twist.clone()).collect())
     };
-    COURSE.with_borrow_mut(|course| course.as_mut().map(begin).unwrap_or_default())
+    with_course(begin).unwrap_or_default()
 }
 
-impl Course {
-    /// What the kernel's workers do until the next step counts for this one.
-    fn end_step(&mut self) {
-        let has_reached = self.counters.as_mut().is_none_or(|(counters, sum)| {
-            let before = std::mem::replace(sum, counters.sum());
-            before != *sum
-        });
-        if has_reached && self.step > 0 {
-            self.worthwhile.push(self.step);
-        }
-    }
+/// That of this step, or else the latest before it.
+fn request_at(step: u32) -> Option<Request> {
+    with_course(|course| Some(course.requests.range(..=step).next_back()?.1.clone()))?
 }
 
-impl Request {
-    /// That of this step, or else the latest before it.
-    fn at(step: u32) -> Option<Self> {
-        COURSE.with_borrow(|course| {
-            let (_, request) = course.as_ref()?.requests.range(..=step).next_back()?;
-            Some(request.clone())
-        })
-    }
-
-    fn make(&mut self) -> Result<usize, Errno> {
-        let process = pidfd_open(getpid(), PidfdFlags::empty())?;
-        let file = pidfd_getfd(process, self.descriptor, PidfdGetfdFlags::empty())?;
-        step::submit(file, self.ioctl, &mut self.bytes)
-    }
+/// Makes an undisturbed `call`, and notes what it costs.
+fn measure<T>(call: impl FnOnce() -> T) -> T {
+    const NEVER: u32 = 1 << 30;
+    let timed = || {
+        let start = Instant::now();
+        (call(), start.elapsed())
+    };
+    let ((result, time), left) = failslab::fail_nth(NEVER, timed);
+    with_survey(|survey| survey.note_cost(NEVER - left, time));
+    result
 }
 
 impl Step {
@@ -111,17 +117,26 @@ impl Step {
 
     /// Makes the step's `call` amid its faults and actors.
     pub fn around<T>(&self, call: impl FnOnce() -> T) -> T {
+        if with_survey(|_| ()).is_some() {
+            return measure(call);
+        }
         let mut nth = None;
         for twist in &self.0 {
             match twist.clone() {
                 Twist::Fail(number) => nth = Some(number),
                 Twist::Starve(bytes) => failslab::fail_any_after(bytes),
                 Twist::After(ns, Act::Repeat(step)) => {
-                    let request = Request::at(step);
-                    actors::start(ns, || request.map(|mut request| request.make()));
+                    let request = request_at(step);
+                    drop(actors::start(
+                        ns,
+                        || request.map(|request| request()),
+                        thread::spawn,
+                    ));
                 }
                 Twist::After(_, Act::Overtake(_)) => {}
-                Twist::After(ns, act) => drop(actors::start(ns, move || actors::act(&act))),
+                Twist::After(ns, act) => {
+                    drop(actors::start(ns, move || actors::act(&act), thread::spawn))
+                }
                 _ => {}
             }
         }
@@ -131,37 +146,31 @@ impl Step {
         }
     }
 
-    pub fn submit(
+    /// Has `own` make a request, which `again` can repeat later. `None` if it is skipped.
+    pub fn request<T: Send, U>(
         &self,
-        file: BorrowedFd<'_>,
-        ioctl: Option<u32>,
         bytes: &mut [u8],
-    ) -> Result<usize, Errno> {
-        if COURSE.with_borrow(Option::is_none) {
-            return step::submit(file, ioctl, bytes);
-        }
+        own: impl FnOnce(&mut [u8]) -> T + Send,
+        again: impl Fn(&mut [u8]) -> U + Send + Sync + 'static,
+    ) -> Option<T> {
         self.change(bytes);
-        let mut own = Request {
-            descriptor: file.as_raw_fd(),
-            ioctl,
-            bytes: bytes.into(),
-        };
-        let remember = |course: &mut Course| course.requests.insert(course.step, own.clone());
-        COURSE.with_borrow_mut(|course| course.as_mut().map(remember));
+        with_course(|course| {
+            let saved = bytes.to_vec();
+            let request = move || drop(again(&mut saved.clone()));
+            course.requests.insert(course.step, Arc::new(request))
+        });
         let overtaken = self.0.iter().find_map(|twist| match twist {
-            Twist::After(ns, Act::Overtake(step)) => Some((*ns, Request::at(*step)?)),
+            Twist::After(ns, Act::Overtake(step)) => Some((*ns, request_at(*step)?)),
             _ => None,
         });
         self.around(|| match overtaken {
-            _ if self.0.contains(&Twist::Skip) => Ok(bytes.len()),
-            None => step::submit(file, ioctl, bytes),
-            Some((ns, mut earlier)) => {
-                let actor = actors::start(ns, move || (own.make(), own.bytes));
-                let _ = earlier.make();
-                let (result, answer) = actor.join().expect("an actor");
-                bytes.copy_from_slice(&answer);
-                result
-            }
+            _ if self.0.contains(&Twist::Skip) => None,
+            None => Some(own(bytes)),
+            Some((ns, earlier)) => thread::scope(|scope| {
+                let actor = actors::start(ns, || own(bytes), |actor| scope.spawn(actor));
+                earlier();
+                actor.join().ok()
+            }),
         })
     }
 }

@@ -4,6 +4,7 @@
 
 use super::check::{self, Failure};
 use super::{debugger, no_verdict, passed, report};
+use crate::explorer::twists;
 use anyhow::Result;
 use rdmatest_protocol::{Event, Job, Outcome, Verdict};
 
@@ -33,10 +34,12 @@ pub fn run<F: Fixture>(job: &Job, body: impl FnOnce(&F) -> Result<()>) -> Outcom
     };
     let checks_of_set_up = check::count();
     debugger::stop();
+    twists::begin_body();
     let result = body(&fixture).inspect_err(|error| {
         explain(error);
         debugger::stop();
     });
+    twists::end_body();
     let checked = check::count() > checks_of_set_up;
     match (result, fixture.tear_down()) {
         (Err(error), Ok(())) => outcome_of(&error),

@@ -27,6 +27,22 @@ pub fn forget() -> Result<()> {
     Ok(())
 }
 
+/// The low bits of the clock by which kmemleak dates objects. `None` without kmemleak.
+pub fn now() -> Option<u32> {
+    std::fs::exists(FILE).ok()?.then_some(())?;
+    jiffies_in(&sys::read_text("/proc/timer_list").ok()?, "\njiffies: ")
+}
+
+/// When the first object of the last scan's report was made.
+pub fn first_made() -> Option<u32> {
+    jiffies_in(&sys::read_text(FILE).ok()?, ", jiffies ")
+}
+
+fn jiffies_in(text: &str, label: &str) -> Option<u32> {
+    let number = text.split_once(label)?.1.split_whitespace().next()?;
+    Some(number.parse::<u64>().ok()? as u32)
+}
+
 /// Checks that nothing has been lost since [`forget`].
 #[track_caller]
 pub fn expect_none() -> Result<()> {

@@ -4,6 +4,7 @@
 
 use super::check::{Failure, HarnessError, expect_that};
 use super::failslab;
+use crate::sys::kernel_log;
 use anyhow::{Context, Result};
 use std::cell::RefCell;
 
@@ -72,19 +73,12 @@ pub fn excuse(result: Result<()>, has_hit: bool) -> Result<bool> {
     }
 }
 
-/// Whether the kernel has printed a WARN, an oops or a sanitizer's report.
-fn kernel_has_reported() -> Result<bool> {
-    const BAD_PAGE_DIE_WARN: u64 = 1 << 5 | 1 << 7 | 1 << 9;
-    let taints: u64 = crate::sys::read_text("/proc/sys/kernel/tainted")?.parse()?;
-    Ok(taints & BAD_PAGE_DIE_WARN != 0)
-}
-
 /// Calls `round` with 1, 2 and so on, until its fault comes too late to hit. A report of the kernel
 /// has failed the test and ends the sweep, since later rounds would run on what it has damaged.
 pub fn until_past_the_end(mut round: impl FnMut(u32) -> Result<bool>) -> Result<()> {
     let mut nth = 1;
     while round(nth).with_context(|| format!("with fault {nth}"))? {
-        if kernel_has_reported()? {
+        if kernel_log::has_report()? {
             println!("the kernel has reported with fault {nth}");
             return Ok(());
         }

@@ -39,6 +39,13 @@ impl KernelLog {
     }
 }
 
+/// Whether the kernel has printed a WARN, an oops or a report of KASAN.
+pub fn has_report() -> Result<bool> {
+    const BAD_PAGE_DIE_WARN: u64 = 1 << 5 | 1 << 7 | 1 << 9;
+    let taints: u64 = read_text("/proc/sys/kernel/tainted")?.parse()?;
+    Ok(taints & BAD_PAGE_DIE_WARN != 0)
+}
+
 /// SysRq-t: every task with its stack, and every work item that is pending or running.
 pub fn task_dump() -> Result<Vec<String>> {
     // Much of the dump has no level of its own. At debug level it stays off the console.

@@ -12,6 +12,8 @@ use Attribute::{Constant, Handle, In, New, Out};
 pub const IOCTL: u32 = 0xc018_1b01;
 pub const DRIVER_IN: u16 = 0x1000;
 pub const DRIVER_OUT: u16 = 0x1001;
+const HEADER_LEN: usize = 24;
+const ENTRY_LEN: usize = 16;
 
 pub mod object {
     pub const DEVICE: u16 = 0;
@@ -48,7 +50,12 @@ impl Context {
     pub fn argument(&self, object: u16, method: u16, attributes: &[(u16, u16, u64)]) -> Vec<u8> {
         let count = attributes.len() as u16;
         let mut bytes = (
-            (24 + 16 * count, object, method, count),
+            (
+                (HEADER_LEN + ENTRY_LEN * attributes.len()) as u16,
+                object,
+                method,
+                count,
+            ),
             0_u64,
             self.provider as u32,
             0_u32,
@@ -77,13 +84,15 @@ impl Context {
         method: u16,
         attributes: &[(u16, Attribute)],
     ) -> Result<Vec<u8>, Errno> {
-        let mut end = 0;
-        let mut place = |bytes: &[u8]| {
-            self.scratch.write(end, bytes);
-            end += bytes.len();
-            (bytes.len(), self.scratch.address(end - bytes.len()))
-        };
-        let entries = Vec::from_iter(attributes.iter().map(|(id, attribute)| {
+        let start = HEADER_LEN + ENTRY_LEN * attributes.len();
+        let (mut payload, mut pointers) = (Vec::new(), Vec::new());
+        let entries = Vec::from_iter((0..).zip(attributes).map(|(index, (id, attribute))| {
+            let mut place = |bytes: &[u8]| {
+                let offset = start + payload.len();
+                payload.extend_from_slice(bytes);
+                pointers.push(HEADER_LEN + ENTRY_LEN * index + 8);
+                (bytes.len(), offset as u64)
+            };
             let (len, data) = match attribute {
                 Handle(handle) => (0, u64::from(*handle)),
                 New => (0, 0),
@@ -97,23 +106,14 @@ impl Context {
             };
             (*id, len as u16, data)
         }));
-        let mut argument = self.argument(object, method, &entries);
-        step::ioctl(&self.file, IOCTL, &mut argument)?;
-        let data = argument[24..]
-            .chunks(16)
-            .map(|entry| u64::parse(&entry[8..]));
-        let outputs =
-            attributes
-                .iter()
-                .zip(data)
-                .flat_map(|((_, attribute), data)| match attribute {
-                    New => (data as u32).bytes(),
-                    Out(len) => {
-                        let start = (data - self.scratch.address(0)) as usize;
-                        self.scratch.read(start..start + len)
-                    }
-                    _ => Vec::new(),
-                });
+        let mut argument = [self.argument(object, method, &entries), payload].concat();
+        step::ioctl_with_pointers(&self.file, IOCTL, &mut argument, pointers)?;
+        let output = |(index, (_, attribute)): (usize, &(u16, Attribute))| match attribute {
+            New => (u64::parse(&argument[HEADER_LEN + ENTRY_LEN * index + 8..]) as u32).bytes(),
+            Out(len) => argument[entries[index].2 as usize..][..*len].to_vec(),
+            _ => Vec::new(),
+        };
+        let outputs = attributes.iter().enumerate().flat_map(output);
         Ok(outputs.collect())
     }
 }

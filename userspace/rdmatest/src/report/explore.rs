@@ -25,7 +25,7 @@ fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
             text,
             "\nFOUND {} ({}, after {} s)",
             indented(&found.signature),
-            all.kernel,
+            found.kernel,
             found.seconds
         )?;
         writeln!(text, "  {}", indented(&found.message))?;
@@ -45,8 +45,13 @@ fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
         )?;
     }
     writeln!(text)?;
-    for (id, &count) in &all.known {
-        writeln!(text, "Known:     {id}, {}", counted(count, "time"))?;
+    for (id, met) in &all.known {
+        writeln!(
+            text,
+            "Known:     {id}, {}, first after {} s",
+            counted(met.times, "time"),
+            met.seconds
+        )?;
     }
     writeln!(
         text,

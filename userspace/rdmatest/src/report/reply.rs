@@ -189,8 +189,9 @@ pub(super) fn points(review: &Review, number: usize, patch: &Reviewed) -> Vec<St
     let found = |found: &crate::workflow::explore::Found| {
         let program = found.program.trim_end().replace('\n', "\n  ");
         format!(
-            "{}, with --seed {} --cpus {}:\n  {program}",
+            "{}, on {} with --seed {} --cpus {}:\n  {program}",
             one_line(&found.signature),
+            found.kernel,
             found.seed,
             found.cpus
         )

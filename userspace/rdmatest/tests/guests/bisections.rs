@@ -11,7 +11,7 @@ use std::fs;
 use std::process::Stdio;
 
 #[track_caller]
-fn assert_blames(history: &History, ran: &Ran, tag: &str) {
+pub fn assert_blames(history: &History, ran: &Ran, tag: &str) {
     let id = history.git(&format!("rev-parse {tag}"));
     assert_eq!(
         ran.stdout.lines().last().unwrap(),

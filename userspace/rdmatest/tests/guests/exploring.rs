@@ -2,18 +2,16 @@
 
 //! The explorer and its files, on kernels with bugs that no test shows.
 
+use crate::bisections::assert_blames;
+use crate::history::{History, RACE};
 use crate::run::run;
 use crate::scratch::{Tree, USER_MAD};
 use crate::support::{Ran, assert_has, rdmatest};
 use std::fs;
 
-const WRITE: &str = "\tif (count < hdr_size(file) + IB_MGMT_RMPP_HDR)";
-/// It takes two writers at once.
-const RACE: &str = "\tstatic atomic_t writers;\n\tWARN_ON(atomic_inc_return(&writers) > 1);\n\tudelay(100);\n\tatomic_dec(&writers);";
-
 fn racy() -> Tree {
-    let tree = Tree::pristine();
-    tree.insert(USER_MAD, WRITE, RACE);
+    let (tree, (file, old, new)) = (Tree::pristine(), RACE);
+    tree.replace(file, old, new);
     tree
 }
 
@@ -55,4 +53,50 @@ fn with_an_aim_a_race_is_found_and_shrunk_and_comes_back() {
         let rerun = Ran::from(rdmatest(&[]).args(&again[1..]).output().unwrap());
         assert_has(&rerun.exits(1).stdout, "WARNING in ib_umad_write");
     }
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn with_a_warning_the_program_that_caused_it_is_the_last_to_run() {
+    let tree = Tree::pristine();
+    tree.insert(USER_MAD, "\tstream_open(inode, filp);", "\tWARN_ON(1);");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let tests = [
+        "uverbs.cq.solicited.rxe",
+        "umad.io.order.rxe",
+        "umad.io.order.sim",
+    ];
+    fs::write(
+        &file,
+        tests.map(|test| format!("test {test} native 1\n")).concat(),
+    )
+    .unwrap();
+    let args = ["--program", file.path().to_str().unwrap()];
+    let observed = run(&tree, &args, 1).results[0]["observations"].to_string();
+    assert_has(&observed, "1.begun");
+    assert!(!observed.contains("2.begun"), "{observed}");
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn on_a_history_the_program_of_a_race_leads_bisect_to_its_commit() {
+    let history = History::new();
+    let output = tempfile::tempdir().unwrap();
+    let folder = output.path().to_str().unwrap();
+    let explore = [
+        "explore",
+        "--commit=racy-3",
+        "--fail-fast",
+        "--cpus=1",
+        "--output",
+        folder,
+        "umad.io.*",
+    ];
+    history.run(&explore, 1);
+    let program = format!("--program={folder}/finding-1/program");
+    assert_blames(
+        &history,
+        &history.run(&["bisect", "base", "racy-3", &program], 0),
+        "race",
+    );
 }

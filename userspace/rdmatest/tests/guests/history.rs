@@ -36,6 +36,13 @@ const FLAKY_VERSION: Edit = (
     "\"%d\\n\", IB_USER_MAD_ABI_VERSION",
     "\"%d\\n\", IB_USER_MAD_ABI_VERSION + !get_random_u32_below(3)",
 );
+/// It takes two writers at once, which no test has.
+pub const RACE: Edit = (
+    USER_MAD,
+    "\tif (count < hdr_size(file) + IB_MGMT_RMPP_HDR)",
+    "\tstatic atomic_t writers;\n\tWARN_ON(atomic_inc_return(&writers) > 1);\n\tudelay(100);\n\tatomic_dec(&writers);\n\
+     \tif (count < hdr_size(file) + IB_MGMT_RMPP_HDR)",
+);
 
 /// The tests that show the regressions, by the tags of their commits.
 pub const UMAD: (&str, &str) = ("agent-limit", "umad.ioctl.agent_limit.rxe");
@@ -113,7 +120,8 @@ pub struct History {
 }
 
 impl History {
-    /// Each commit has a tag, which is its subject. `base..tip` has 68, and `series-base..series-5` has five.
+    /// Each commit has a tag, which is its subject. `base..tip` has 68, `series-base..series-5` has five, and
+    /// `base..racy-3` has seven.
     pub fn new() -> Self {
         let history = Self {
             tree: Tree::named("history"),
@@ -138,6 +146,7 @@ impl History {
             files: BTreeMap::new(),
         };
         let mut series = main.clone();
+        let mut racy = main.clone();
         main.fill(stream, "early", 2);
         main.commit(
             stream,
@@ -193,6 +202,10 @@ impl History {
                 None,
             )
         });
+
+        racy.fill(stream, "orderly", 3);
+        racy.commit(stream, "race", &[RACE], None);
+        racy.fill(stream, "racy", 3);
 
         let file = history.tree.path().join(".git/stream");
         fs::write(&file, stream).unwrap();

@@ -151,7 +151,9 @@ impl Host {
 
     /// Writes a sysfs attribute, as `echo` would.
     pub fn write(&self, attribute: &str, value: impl Display) -> Result<(), Errno> {
-        step::call(|| sys::try_write_text(self.path(attribute), format_args!("{value}\n")))
+        let path = self.path(attribute);
+        let write = move |text: &[u8]| sys::try_write_text(&path, String::from_utf8_lossy(text));
+        step::message(format!("{value}\n").as_bytes(), write)
     }
 
     /// One of its statistics, such as `tx_dropped`.

@@ -14,7 +14,7 @@ use abi::{attribute, command};
 use anyhow::{Context, Result};
 
 fn request(command: u16, flags: i32, body: Body) -> Result<Vec<Message>, Errno> {
-    let replies = step::send(body.as_ref(), |body| {
+    let replies = step::message(body.as_ref(), move |body| {
         netlink::request(
             Some(rustix::net::netlink::RDMA),
             abi::CLIENT | command,

@@ -70,7 +70,7 @@ impl Declaration {
 static DECLARATIONS: &[Declaration] = include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
 
 /// A declaration on one of its devices.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Test {
     /// The declaration's name, then the device.
     pub name: String,

@@ -5,6 +5,8 @@
 mod aim;
 mod corpus;
 mod draw;
+mod finding;
+mod observed;
 mod outcome;
 mod search;
 mod shrink;
@@ -34,8 +36,8 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<Finished<Exploration>> {
     let tests = options.selection.to_run()?;
     let request = Request::check(&options.kernel)?;
-    let [kernel] = request.kernels()[..] else {
-        bail!("explore takes one target and one flavour");
+    let [target] = &request.targets[..] else {
+        bail!("explore takes one target");
     };
     let cache = Cache::open()?;
     let logs = Logs::create(&cache, options.runner.output.as_deref())?;
@@ -51,7 +53,7 @@ pub fn run(options: &Options) -> Result<Finished<Exploration>> {
         workbench: &request.set_up(&cache)?,
         selected_by: &request.origin.options(),
         base: None,
-        kernel,
+        target,
         tests: &tests,
         aims: &options.aims,
         time: options.time,

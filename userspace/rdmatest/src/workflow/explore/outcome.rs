@@ -13,7 +13,7 @@ pub struct Exploration {
     pub schema: u32,
     pub tree: Description,
     pub compilers: Versions,
-    /// The target and the flavour.
+    /// The target and the flavours.
     pub kernel: String,
     pub seed: u64,
     pub seconds: u64,
@@ -24,13 +24,22 @@ pub struct Exploration {
     /// Whether any test has reached the aim.
     pub reached: bool,
     pub findings: Vec<Found>,
-    /// How often each known issue was met.
-    pub known: BTreeMap<String, usize>,
+    pub known: BTreeMap<String, Met>,
+}
+
+/// How often a known issue was met, and when and by what for the first time.
+#[derive(Serialize)]
+pub struct Met {
+    pub times: usize,
+    pub seconds: u64,
+    pub program: String,
 }
 
 #[derive(Clone, Serialize)]
 pub struct Found {
     pub signature: String,
+    /// The target and the flavour.
+    pub kernel: String,
     pub message: String,
     pub stack: Vec<Frame>,
     /// When it was first seen.

@@ -3,11 +3,11 @@
 //! One exploration: guests run batches of programs side by side, and each new failure is shrunk.
 
 use super::aim::{self, Aim};
-use super::corpus::{Corpus, Observed, jittered};
-use super::outcome::{Exploration, Found};
-use super::shrink::{COPIES, shrink};
+use super::corpus::Corpus;
+use super::observed::Observed;
+use super::outcome::{Exploration, Found, Met};
 use crate::host::cache::seal;
-use crate::host::progress::{self, Step};
+use crate::host::progress::Step;
 use crate::host::{files, interrupt};
 use crate::kernel::Workbench;
 use crate::kernel::builder::{Kernel, Products};
@@ -16,20 +16,19 @@ use crate::model::results::{Status, TestResult};
 use crate::model::target::{Flavour, Target};
 use crate::protocol::Side;
 use crate::protocol::guide::Guide;
-use crate::protocol::program::{self, Program};
+use crate::protocol::program::{self, MAX_PROGRAMS, Program};
 use crate::runner::{Given, Logs, Options, Runner, Until, plan};
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-/// Programs in one boot. A crash wastes the rest.
-const BATCH: usize = 40;
+/// Programs in one boot.
+const BATCH: usize = 60;
 /// So many guests in a row may run no program.
 const MAX_ERRORS: usize = 3;
-/// So many boots of the base must be free of a failure.
-const BASE_TRIES: u64 = 3;
 
+/// Of the request's flavours, the first counts coverage. If there is a second, it has the better checks.
 pub struct Search<'a> {
     pub runner: Runner<'a>,
     pub workbench: &'a Workbench<'a>,
@@ -37,7 +36,7 @@ pub struct Search<'a> {
     pub selected_by: &'a [String],
     /// A tree whose own failures do not count.
     pub base: Option<&'a Workbench<'a>>,
-    pub kernel: (&'a Target, Flavour),
+    pub target: &'a Target,
     /// Those that may be twisted.
     pub tests: &'a [Test],
     pub aims: &'a [Aim],
@@ -47,52 +46,52 @@ pub struct Search<'a> {
 
 /// What decides a guest's timing.
 #[derive(Clone, Copy)]
-struct Luck {
-    seed: u64,
-    cpus: u8,
+pub(super) struct Luck {
+    pub flavour: Flavour,
+    pub seed: u64,
+    pub cpus: u8,
 }
 
-struct State {
+pub(super) struct State {
     corpus: Corpus,
     batches: u64,
-    seen: BTreeSet<String>,
-    findings: Vec<Found>,
-    known: BTreeMap<String, usize>,
+    /// By the guests that count, and by those that only check.
+    spent: [Duration; 2],
+    pub seen: BTreeSet<String>,
+    pub findings: Vec<Found>,
+    pub known: BTreeMap<String, Met>,
 }
 
 /// A search whose kernels are built.
-struct Ready<'a> {
-    search: &'a Search<'a>,
+pub(super) struct Ready<'a> {
+    pub search: &'a Search<'a>,
+    flavours: &'a [Flavour],
     /// The one test that runs programs.
     carrier: Vec<Test>,
     /// The tree with counters, and both trees as `run` builds them.
     counting: Workbench<'a>,
-    plain: Workbench<'a>,
-    base: Option<Workbench<'a>>,
-    start: Instant,
+    pub plain: Workbench<'a>,
+    pub base: Option<Workbench<'a>>,
+    pub start: Instant,
     step: Step,
     state: Mutex<State>,
-}
-
-/// A hang's signature does not say where.
-fn name_of(result: &TestResult) -> String {
-    let is_ours = |file: &String| file.starts_with("drivers/infiniband/");
-    let mut frames = result.stack.iter();
-    match frames.find(|frame| frame.file.as_ref().is_some_and(is_ours)) {
-        Some(frame) if result.signature == "hang" => format!("hang in {}", frame.function),
-        _ => result.signature.clone(),
-    }
 }
 
 impl Search<'_> {
     /// An aim that is not built is an error only if `must_aim`. If none is, all the code is watched.
     pub fn run(&self, must_aim: bool) -> Result<Exploration> {
-        let (target, flavour) = self.kernel;
+        let kernels = self.runner.request.kernels().into_iter();
+        let own = kernels.filter(|(target, _)| target.name == self.target.name);
+        let flavours = Vec::from_iter(own.map(|(_, flavour)| flavour));
+        let (target, flavour) = (self.target, flavours[0]);
         let mut extras = [(); 2].map(|()| self.runner.request.extras.clone());
         (extras[0].coverage, extras[1].coverage) = (false, true);
         let plain = self.workbench.with_extras(&extras[0]);
         let build = self.logs.below("build").fresh()?;
         let kernel = plain.builder(target, flavour, &build).kernel()?;
+        for &checking in &flavours[1..] {
+            plain.builder(target, checking, &build).kernel()?;
+        }
         for (_, abi) in target.processes() {
             plain.builder(target, flavour, &build).driver(abi)?;
         }
@@ -126,7 +125,7 @@ impl Search<'_> {
         };
         let corpus = Corpus::new(
             self.runner.seed,
-            self.plain_programs(&kernel)?,
+            self.plain_programs(&kernel, flavour)?,
             saved().unwrap_or_default(),
             guide,
         );
@@ -134,17 +133,21 @@ impl Search<'_> {
             globs: vec![format!("{}.*", Given::PROGRAMS)],
             excludes: Vec::new(),
         };
+        let names = Vec::from_iter(flavours.iter().map(ToString::to_string));
+        let name = format!("{} {}", target.name, names.join(" and "));
         let ready = Ready {
             search: self,
+            flavours: &flavours,
             carrier: carrier.matching()?,
             counting,
             plain,
             base: self.base.map(|base| base.with_extras(&extras[0])),
             start: Instant::now(),
-            step: Step::start(format_args!("exploring {} {flavour}", target.name)),
+            step: Step::start(format_args!("exploring {name}")),
             state: Mutex::new(State {
                 corpus,
                 batches: 0,
+                spent: Default::default(),
                 seen: BTreeSet::new(),
                 findings: Vec::new(),
                 known: BTreeMap::new(),
@@ -162,13 +165,17 @@ impl Search<'_> {
             known,
             ..
         } = ready.state.into_inner().expect("no panic");
-        let text = program::encode(&corpus.to_save(saved().unwrap_or_default()));
-        seal::write(&file, text.as_bytes())?;
+        let kept = corpus.to_save(saved().unwrap_or_default());
+        seal::write(&file, program::encode(&kept).as_bytes())?;
+        for (number, programs) in (1..).zip(kept.chunks(MAX_PROGRAMS)) {
+            let copy = self.logs.0.join(format!("corpus/{number}"));
+            files::write_atomically(&copy, program::encode(programs).as_bytes())?;
+        }
         Ok(Exploration {
             schema: 1,
             tree: self.workbench.source.description.clone(),
             compilers: self.workbench.tools.versions.clone(),
-            kernel: format!("{} {flavour}", target.name),
+            kernel: name,
             seed: self.runner.seed,
             seconds: ready.start.elapsed().as_secs(),
             programs: corpus.programs,
@@ -181,10 +188,9 @@ impl Search<'_> {
     }
 
     /// Each test that can be twisted here, once. Those of the suites that cover an aim come last.
-    fn plain_programs(&self, kernel: &Kernel) -> Result<Vec<Program>> {
-        let (target, flavour) = self.kernel;
+    fn plain_programs(&self, kernel: &Kernel, flavour: Flavour) -> Result<Vec<Program>> {
         let options = self.runner.options;
-        let mut cases = plan::cases(self.tests, target, flavour, 1);
+        let mut cases = plan::cases(self.tests, self.target, flavour, 1);
         cases.retain(|case| {
             case.test.can_be_twisted()
                 && case.side != Side::Kernel
@@ -206,6 +212,7 @@ impl Search<'_> {
             test: case.test.name.clone(),
             side: case.side,
             seed: case.seed(self.runner.seed) >> 48,
+            shares: false,
             twists: Vec::new(),
         };
         Ok(cases.iter().map(program).collect())
@@ -213,7 +220,7 @@ impl Search<'_> {
 }
 
 impl Ready<'_> {
-    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+    pub fn state(&self) -> std::sync::MutexGuard<'_, State> {
         self.state.lock().expect("no panic")
     }
 
@@ -236,21 +243,49 @@ impl Ready<'_> {
             state.findings.len()
         ));
         state.batches += 1;
+        let State {
+            corpus,
+            spent,
+            batches,
+            ..
+        } = &mut *state;
+        // The checking kernel gets a third of the time while tests are surveyed, and then two thirds.
+        let share = if corpus.is_surveyed() { 2.0 } else { 0.5 };
+        let is_due = |_: &&Flavour| spent[1] < spent[0].mul_f64(share);
+        let checking = self.flavours.get(1).filter(is_due);
+        let checked = checking.map(|&flavour| (corpus.draw_to_check(BATCH), None, flavour));
+        let (batch, guide, flavour) = checked
+            .filter(|(batch, ..)| !batch.is_empty())
+            .unwrap_or_else(|| {
+                let plain = BATCH * self.flavours.len() / 2;
+                (
+                    corpus.draw(BATCH, plain),
+                    corpus.guide.clone(),
+                    self.flavours[0],
+                )
+            });
         // A second CPU slows a guest down, and an actor preempts just as well on one.
-        let cpus = 1 + u8::from(state.batches.is_multiple_of(5));
+        let cpus = 1 + u8::from(batches.is_multiple_of(5));
         let luck = Luck {
-            seed: runner.seed.wrapping_add(state.batches),
+            flavour,
+            seed: runner.seed.wrapping_add(*batches),
             cpus: runner.options.cpus.unwrap_or(cpus),
         };
-        let batch = Some(state.corpus.draw(BATCH)).filter(|batch| !batch.is_empty())?;
-        Some((batch, state.corpus.guide.clone(), luck))
+        (!batch.is_empty()).then_some((batch, guide, luck))
     }
 
     fn work(&self, number: usize) -> Result<()> {
         let logs = self.search.logs.below(format_args!("guest-{number}"));
         let mut errors = 0;
         while let Some((batch, guide, luck)) = self.next_batch() {
-            let result = self.boot(&self.counting, &batch, guide, luck, &logs)?;
+            let (is_checking, start) = (luck.flavour != self.flavours[0], Instant::now());
+            let tree = if is_checking {
+                &self.plain
+            } else {
+                &self.counting
+            };
+            let result = self.boot(tree, &batch, guide, luck, &logs)?;
+            self.state().spent[usize::from(is_checking)] += start.elapsed();
             let observed = Observed(&result.observations);
             errors = if observed.begun() == 0 && !interrupt::requested() {
                 errors + 1
@@ -267,7 +302,7 @@ impl Ready<'_> {
         Ok(())
     }
 
-    fn options(&self, given: Given, guide: Option<Guide>, luck: Luck) -> Options {
+    pub fn options(&self, given: Given, guide: Option<Guide>, luck: Luck) -> Options {
         Options {
             seed: Some(luck.seed),
             cpus: Some(luck.cpus),
@@ -277,7 +312,7 @@ impl Ready<'_> {
         }
     }
 
-    fn boot(
+    pub fn boot(
         &self,
         tree: &Workbench<'_>,
         programs: &[Program],
@@ -285,113 +320,15 @@ impl Ready<'_> {
         luck: Luck,
         logs: &Logs,
     ) -> Result<TestResult> {
-        let Search { runner, kernel, .. } = self.search;
+        let Search { runner, target, .. } = self.search;
         let options = self.options(Given::drawn(programs, "".as_ref())?, guide, luck);
         let runner = Runner {
             stacks: true,
             quiet: true,
             ..Runner::new(runner.cache, runner.request, &options)
         };
-        let cases = plan::cases(&self.carrier, kernel.0, kernel.1, 1);
+        let cases = plan::cases(&self.carrier, target, luck.flavour, 1);
         let mut tested = runner.test_kernel(tree, &cases, logs.clone().fresh());
         tested.results.pop().context("no result")
-    }
-
-    /// Records a failure that has come in or after the last of `programs`, if it is new.
-    fn follow_up(&self, programs: &[Program], result: &TestResult, luck: Luck) -> Result<()> {
-        let Search {
-            runner,
-            logs,
-            selected_by,
-            ..
-        } = self.search;
-        let (name, seconds) = (name_of(result), self.start.elapsed().as_secs());
-        let mut state = self.state();
-        let known = result
-            .findings
-            .first()
-            .and_then(|first| runner.options.known.reporting(first));
-        if let Some(id) = result.known_issue.as_deref().or(known) {
-            *state.known.entry(id.into()).or_default() += 1;
-            return Ok(());
-        }
-        if !state.seen.insert(name.clone()) {
-            return Ok(());
-        }
-        let logs = logs.below(format_args!("finding-{}", state.seen.len()));
-        drop(state);
-        progress::note(format_args!("shrinking: {name}"));
-        let mut log = logs.clone().fresh()?.join("guest-first.log");
-        result
-            .log
-            .iter()
-            .try_for_each(|first| std::fs::copy(first, &log).map(drop))?;
-
-        let failure = |tree, programs: &[Program], luck, folder| {
-            let again = self
-                .boot(tree, programs, None, luck, &logs.below(folder))
-                .ok()?;
-            (again.status == Status::Fail && name_of(&again) == name).then_some(again)
-        };
-        let shrunk = shrink(programs, |list| {
-            let again = failure(&self.plain, list, luck, "shrinking")?;
-            Some(Observed(&again.observations).begun()).filter(|&begun| begun > 0)
-        });
-        let shown = shrunk
-            .as_ref()
-            .and_then(|list| failure(&self.plain, list, luck, "shrunk"));
-        let programs = shrunk
-            .as_deref()
-            .filter(|_| shown.is_some())
-            .unwrap_or(programs);
-        if let Some(base) = &self.base {
-            let lists = [
-                programs.into(),
-                jittered(&programs[programs.len() - 1], COPIES),
-            ];
-            let passes = |more| {
-                let luck = Luck {
-                    seed: luck.seed.wrapping_add(more),
-                    ..luck
-                };
-                let again =
-                    |list: &Vec<Program>| self.boot(base, list, None, luck, &logs.below("base"));
-                lists
-                    .iter()
-                    .all(|list| again(list).is_ok_and(|result| result.status == Status::Pass))
-            };
-            // One that does not come back cannot be told from a failure that the base has too.
-            if shown.is_none() || !(0..BASE_TRIES).all(passes) {
-                return Ok(());
-            }
-        }
-
-        let (file, program) = (logs.0.join("program"), program::encode(programs));
-        files::write_atomically(
-            &file,
-            format!("# {}\n{program}", name.replace('\n', " ")).as_bytes(),
-        )?;
-        let options = self.options(Given::drawn(programs, &file)?, None, luck);
-        let rerun = |shown| {
-            Runner::new(runner.cache, runner.request, &options).command_for(selected_by, shown)
-        };
-        log = shown
-            .as_ref()
-            .and_then(|shown| shown.log.clone())
-            .unwrap_or(log);
-        let TestResult { message, stack, .. } = shown.as_ref().unwrap_or(result).clone();
-        self.state().findings.push(Found {
-            signature: name,
-            message,
-            stack,
-            seconds,
-            program,
-            file,
-            log: Some(log),
-            seed: luck.seed,
-            cpus: luck.cpus,
-            rerun: shown.as_ref().map(rerun),
-        });
-        Ok(())
     }
 }

@@ -2,18 +2,19 @@
 
 //! Making a failing list of programs short.
 
-use super::corpus::jittered;
-use crate::protocol::program::Program;
+use super::draw::jittered;
+use crate::protocol::program::{Program, Twist};
 
 /// Each try is a boot.
 const MAX_TRIES: usize = 24;
 /// Of a race, in one boot.
 pub(super) const COPIES: usize = 24;
 
-/// The shortest list found that `shows` the failure, which came in the last of `programs` or after it.
-/// If a list shows it, `shows` returns how many of its programs began.
+/// The shortest list found that `shows` the failure of `programs`, whose likely cause is the last of so many `involved`.
+/// If a list shows it, `shows` returns how many of its programs were involved.
 pub(super) fn shrink(
     programs: &[Program],
+    involved: usize,
     mut shows: impl FnMut(&[Program]) -> Option<usize>,
 ) -> Option<Vec<Program>> {
     let mut tries = 0..MAX_TRIES;
@@ -22,10 +23,17 @@ pub(super) fn shrink(
         list.truncate(shows(&list)?);
         Some(list)
     };
-    let last = programs.last()?;
-    let mut best = attempt(vec![last.clone()])
-        .or_else(|| attempt(jittered(last, COPIES)))
-        .or_else(|| attempt(programs.into()))?;
+    let last = programs.get(involved.checked_sub(1)?)?;
+    let is_race = (last.twists.iter()).any(|(_, twist)| matches!(twist, Twist::After(1.., _)));
+    // What a shared device has suffered may show only when it goes.
+    let same_test = programs[..involved]
+        .chunk_by(|one, next| one.test == next.test)
+        .next_back()?;
+    let mut lists = vec![vec![last.clone()], same_test.into()];
+    lists.extend(is_race.then(|| jittered(last, COPIES)));
+    lists.push(programs.into());
+    lists.dedup();
+    let mut best = lists.into_iter().find_map(&mut attempt)?;
 
     let mut len = best.len() - 1;
     while len > 0 {
@@ -71,9 +79,9 @@ mod tests {
             (text.find("at 2 fail")? < text.find("test b")?).then_some(programs.len())
         };
         assert_eq!(
-            encode(&shrink(&decode(&text).unwrap(), shows).unwrap()),
+            encode(&shrink(&decode(&text).unwrap(), 4, shows).unwrap()),
             "test a native 1\n  at 2 fail 1\ntest b native 1\n"
         );
-        assert_eq!(shrink(&decode(noise).unwrap(), shows), None);
+        assert_eq!(shrink(&decode(noise).unwrap(), 1, shows), None);
     }
 }

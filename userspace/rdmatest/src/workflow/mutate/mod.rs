@@ -133,6 +133,7 @@ fn run_file(
                     mutant,
                     number,
                     explore: options.explore,
+                    passes: 0.into(),
                 }
                 .run(&tests),
                 "",

@@ -5,7 +5,7 @@
 use super::{Catch, Fate, Mutant, Outcome};
 use crate::kernel::Workbench;
 use crate::kernel::builder::Products;
-use crate::model::catalogue::Test;
+use crate::model::catalogue::{Test, suite_of};
 use crate::model::results::{Status, TestResult};
 use crate::model::target::{Flavour, Target};
 use crate::runner::plan::{self, Case};
@@ -13,7 +13,11 @@ use crate::runner::{Logs, Runner, Until};
 use crate::workflow::explore::{Aim, Found, Search};
 use anyhow::{Context, Result, bail};
 use std::cell::Cell;
-use std::time::Duration;
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+const SWEEPS: &str = "sweep";
 
 pub(super) struct Trial<'a> {
     pub runner: Runner<'a>,
@@ -24,6 +28,8 @@ pub(super) struct Trial<'a> {
     pub number: usize,
     /// For how long it is explored if it survives the tests.
     pub explore: Option<Duration>,
+    /// Numbers the folders of its logs.
+    pub passes: Cell<usize>,
 }
 
 fn is_of(result: &TestResult, case: &Case<'_>) -> bool {
@@ -68,18 +74,7 @@ impl Trial<'_> {
                     .apply(&source.file(&self.mutant.file)?.unwrap_or_default())?,
             )?,
         );
-        let passes = Cell::new(0);
-        let logs = |what| {
-            self.logs
-                .below(format_args!(
-                    "mutant-{}/{}-{what}",
-                    self.number,
-                    passes.replace(passes.get() + 1)
-                ))
-                .fresh()
-        };
-
-        let dir = logs("build")?;
+        let dir = self.fresh_logs("build")?;
         let before = self
             .workbench
             .builder(target, flavour, &dir)
@@ -96,6 +91,61 @@ impl Trial<'_> {
             ));
         }
 
+        let results = self.test(&changed, (target, flavour), tests, caught_by);
+        if !caught_by.is_empty() {
+            return Ok((Fate::Caught, String::new()));
+        }
+        if let Some(error) = results.iter().find(|result| result.status == Status::Error) {
+            bail!("{}: {}", error.name, error.message);
+        }
+        if results.iter().all(|result| result.status == Status::Skip) {
+            return Ok((
+                Fate::NotApplicable,
+                "none of the selected tests can run on this kernel".into(),
+            ));
+        }
+        if let Some(time) = self.explore {
+            let start = Instant::now();
+            let may_debug = self
+                .runner
+                .request
+                .options
+                .flavours
+                .contains(&Flavour::Debug);
+            if may_debug && flavour != Flavour::Debug {
+                let is_own = |test: &&Test| {
+                    suite_of(&test.name) == SWEEPS && test.suite.is_about(&self.mutant.file)
+                };
+                let sweeps = Vec::from_iter(tests.iter().filter(is_own).cloned());
+                self.test(&changed, (target, Flavour::Debug), &sweeps, caught_by);
+            }
+            if caught_by.is_empty() {
+                let left = time.saturating_sub(start.elapsed()).max(time / 2);
+                caught_by.extend(self.explore(&changed, target, tests, left)?);
+            }
+        }
+        Ok(match caught_by.is_empty() {
+            true => (Fate::Survived, self.mutant.symptom.clone()),
+            false => (Fate::Caught, String::new()),
+        })
+    }
+
+    fn fresh_logs(&self, what: &str) -> io::Result<PathBuf> {
+        let pass = self.passes.replace(self.passes.get() + 1);
+        (self
+            .logs
+            .below(format_args!("mutant-{}/{pass}-{what}", self.number)))
+        .fresh()
+    }
+
+    /// Runs `tests` until one catches the mutant. Returns the results with the change and without it.
+    fn test(
+        &self,
+        changed: &Workbench<'_>,
+        (target, flavour): (&Target, Flavour),
+        tests: &[Test],
+        caught_by: &mut Vec<Catch>,
+    ) -> Vec<TestResult> {
         let in_order = self.mutant.order(tests).into_iter();
         let mut waiting: Vec<Case<'_>> = in_order
             .flat_map(|index| plan::cases(&tests[index..=index], target, flavour, 1))
@@ -110,7 +160,7 @@ impl Trial<'_> {
         while caught_by.is_empty() && !waiting.is_empty() {
             let with = self
                 .runner
-                .test_kernel(&changed, &waiting, logs("with"))
+                .test_kernel(changed, &waiting, self.fresh_logs("with"))
                 .results;
             let failure = |case: &Case<'_>| {
                 with.iter()
@@ -125,7 +175,7 @@ impl Trial<'_> {
                 Vec::new()
             } else {
                 baseline
-                    .test_kernel(self.workbench, &failed, logs("without"))
+                    .test_kernel(self.workbench, &failed, self.fresh_logs("without"))
                     .results
             };
             let passed = |case: &&Case<'_>| {
@@ -149,47 +199,17 @@ impl Trial<'_> {
             waiting.retain(|case| !with.iter().any(|result| is_of(result, case)));
             results.extend(with.into_iter().chain(without));
         }
-
-        if !caught_by.is_empty() {
-            return Ok((Fate::Caught, String::new()));
-        }
-        if let Some(error) = results.iter().find(|result| result.status == Status::Error) {
-            bail!("{}: {}", error.name, error.message);
-        }
-        if results.iter().all(|result| result.status == Status::Skip) {
-            return Ok((
-                Fate::NotApplicable,
-                "none of the selected tests can run on this kernel".into(),
-            ));
-        }
-        if let Some(time) = self.explore {
-            let catch = |found: Found| Catch {
-                name: "explore.programs.run".into(),
-                side: "native".into(),
-                program: Some(found.file),
-                signature: found.signature,
-                log: found.log,
-            };
-            caught_by.extend(
-                self.explore(&changed, (target, flavour), tests, time)?
-                    .into_iter()
-                    .map(catch),
-            );
-        }
-        Ok(match caught_by.is_empty() {
-            true => (Fate::Survived, self.mutant.symptom.clone()),
-            false => (Fate::Caught, String::new()),
-        })
+        results
     }
 
     /// The explorer learns which function has changed, and nothing else.
     fn explore(
         &self,
         changed: &Workbench<'_>,
-        (target, flavour): (&Target, Flavour),
+        target: &Target,
         tests: &[Test],
         time: Duration,
-    ) -> Result<Vec<Found>> {
+    ) -> Result<Vec<Catch>> {
         let file = &self.mutant.file;
         let [before, after] = [self.workbench, changed].map(|tree| tree.source.file(file));
         let (before, after) = (before?.unwrap_or_default(), after?.unwrap_or_default());
@@ -198,18 +218,12 @@ impl Trial<'_> {
             .zip(&after)
             .take_while(|(old, new)| old == new);
         let line = 1 + same.filter(|(byte, _)| **byte == b'\n').count();
-        let may_debug = self
-            .runner
-            .request
-            .options
-            .flavours
-            .contains(&Flavour::Debug);
         let search = Search {
             runner: self.runner,
             workbench: changed,
             selected_by: &[],
             base: Some(self.workbench),
-            kernel: (target, if may_debug { Flavour::Debug } else { flavour }),
+            target,
             tests,
             aims: &[Aim::around(file, &String::from_utf8_lossy(&after), line)],
             time,
@@ -218,6 +232,14 @@ impl Trial<'_> {
                 .below(format_args!("mutant-{}/explore", self.number)),
         };
         let findings = search.run(false)?.findings;
-        Ok(crate::host::interrupt::check().map(|()| findings)?)
+        crate::host::interrupt::check()?;
+        let catch = |found: Found| Catch {
+            name: "explore.programs.run".into(),
+            side: "native".into(),
+            program: Some(found.file),
+            signature: found.signature,
+            log: found.log,
+        };
+        Ok(findings.into_iter().map(catch).collect())
     }
 }

@@ -45,7 +45,6 @@ impl Reviewer<'_> {
             chosen.extend((!all.is_empty()).then_some((before, tree, patch, all)));
             before = tree;
         }
-        let kernels = self.runner.request.kernels();
         let time = time / chosen.len().max(1) as u32;
         for (before, tree, patch, aims) in chosen {
             let search = Search {
@@ -53,8 +52,7 @@ impl Reviewer<'_> {
                 workbench: &tree.workbench,
                 selected_by: &tree.origin.options(),
                 base: Some(&before.workbench),
-                // The first target, with `debug` if that is chosen.
-                kernel: (kernels[0].0, kernels[kernels.len() - 1].1),
+                target: &self.runner.request.targets[0],
                 tests,
                 aims: &aims,
                 time,

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! From a guest's failure to a finding: is it new, how short can it be, and does the base have it too?
+
+use super::draw::jittered;
+use super::observed::Observed;
+use super::outcome::{Found, Met};
+use super::search::{Luck, Ready, Search};
+use super::shrink::{COPIES, shrink};
+use crate::host::{files, progress};
+use crate::kernel::Workbench;
+use crate::model::results::{Status, TestResult};
+use crate::protocol::program::{self, Program};
+use crate::runner::{Given, Logs, Runner};
+use anyhow::Result;
+
+/// So many boots of the base must be free of a failure.
+const BASE_TRIES: u64 = 3;
+
+/// A hang's signature does not say where.
+fn name_of(result: &TestResult) -> String {
+    let is_ours = |file: &String| file.starts_with("drivers/infiniband/");
+    let mut frames = result.stack.iter();
+    match frames.find(|frame| frame.file.as_ref().is_some_and(is_ours)) {
+        Some(frame) if result.signature == "hang" => format!("hang in {}", frame.function),
+        _ => result.signature.clone(),
+    }
+}
+
+impl Ready<'_> {
+    /// Records the failure of a guest that has begun these `programs`.
+    pub fn follow_up(&self, programs: &[Program], result: &TestResult, luck: Luck) -> Result<()> {
+        let Search {
+            runner,
+            logs,
+            selected_by,
+            target,
+            ..
+        } = self.search;
+        let (name, seconds) = (name_of(result), self.start.elapsed().as_secs());
+        let involved = Observed(&result.observations)
+            .involved()
+            .min(programs.len());
+        let mut state = self.state();
+        let known =
+            (result.findings.first()).and_then(|first| runner.options.known.reporting(first));
+        if let Some(id) = result.known_issue.as_deref().or(known) {
+            let program = programs[involved - 1].to_string();
+            let first = Met {
+                times: 0,
+                seconds,
+                program,
+            };
+            state.known.entry(id.into()).or_insert(first).times += 1;
+            return Ok(());
+        }
+        if !state.seen.insert(name.clone()) {
+            return Ok(());
+        }
+        let logs = logs.below(format_args!("finding-{}", state.seen.len()));
+        drop(state);
+        progress::note(format_args!("shrinking: {name}"));
+        let first_log = logs.clone().fresh()?.join("guest-first.log");
+        (result.log.iter()).try_for_each(|first| std::fs::copy(first, &first_log).map(drop))?;
+
+        let failure = |programs: &[Program], folder| {
+            let again = self
+                .boot(&self.plain, programs, None, luck, &logs.below(folder))
+                .ok()?;
+            (again.status == Status::Fail && name_of(&again) == name).then_some(again)
+        };
+        let shrunk = shrink(programs, involved, |list| {
+            let again = failure(list, "shrinking")?;
+            Some(Observed(&again.observations).involved()).filter(|&count| count > 0)
+        });
+        let shown = shrunk.as_ref().and_then(|list| failure(list, "shrunk"));
+        let programs = shrunk
+            .as_deref()
+            .filter(|_| shown.is_some())
+            .unwrap_or(programs);
+        // One that does not come back cannot be told from a failure that the base has too.
+        let is_new =
+            |base| shown.is_some() && self.passes(base, programs, luck, &logs.below("base"));
+        if !self.base.as_ref().is_none_or(is_new) {
+            return Ok(());
+        }
+
+        let (file, program) = (logs.0.join("program"), program::encode(programs));
+        files::write_atomically(
+            &file,
+            format!("# {}\n{program}", name.replace('\n', " ")).as_bytes(),
+        )?;
+        let options = self.options(Given::drawn(programs, &file)?, None, luck);
+        let rerun = |shown| {
+            Runner::new(runner.cache, runner.request, &options).command_for(selected_by, shown)
+        };
+        let log = shown.as_ref().and_then(|shown| shown.log.clone());
+        let TestResult { message, stack, .. } = shown.as_ref().unwrap_or(result).clone();
+        self.state().findings.push(Found {
+            signature: name,
+            kernel: format!("{} {}", target.name, luck.flavour),
+            message,
+            stack,
+            seconds,
+            program,
+            file,
+            log: log.or(Some(first_log)),
+            seed: luck.seed,
+            cpus: luck.cpus,
+            rerun: shown.as_ref().map(rerun),
+        });
+        Ok(())
+    }
+
+    /// Whether `tree` passes `programs`, with other seeds and delays too.
+    fn passes(&self, tree: &Workbench<'_>, programs: &[Program], luck: Luck, logs: &Logs) -> bool {
+        let lists = [
+            programs.into(),
+            jittered(&programs[programs.len() - 1], COPIES),
+        ];
+        (0..BASE_TRIES).all(|more| {
+            let luck = Luck {
+                seed: luck.seed.wrapping_add(more),
+                ..luck
+            };
+            let again = |list: &Vec<Program>| self.boot(tree, list, None, luck, logs);
+            (lists.iter()).all(|list| again(list).is_ok_and(|result| result.status == Status::Pass))
+        })
+    }
+}

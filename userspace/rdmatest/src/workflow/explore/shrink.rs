@@ -18,10 +18,14 @@ pub(super) fn shrink(
     mut shows: impl FnMut(&[Program]) -> Option<usize>,
 ) -> Option<Vec<Program>> {
     let mut tries = 0..MAX_TRIES;
-    let mut attempt = |mut list: Vec<Program>| {
-        tries.next()?;
-        list.truncate(shows(&list)?);
-        Some(list)
+    // Only a list that has shown it is kept. A leak may not show until later programs have run.
+    let mut attempt = |list: Vec<Program>| {
+        let involved = tries.next().and_then(|_| shows(&list))?;
+        let start = list
+            .get(..involved)
+            .filter(|start| start.len() < list.len());
+        let shorter = start.filter(|start| tries.next().and_then(|_| shows(start)).is_some());
+        Some(shorter.map(Vec::from).unwrap_or(list))
     };
     let last = programs.get(involved.checked_sub(1)?)?;
     let is_race = (last.twists.iter()).any(|(_, twist)| matches!(twist, Twist::After(1.., _)));
@@ -29,9 +33,14 @@ pub(super) fn shrink(
     let same_test = programs[..involved]
         .chunk_by(|one, next| one.test == next.test)
         .next_back()?;
-    let mut lists = vec![vec![last.clone()], same_test.into()];
-    lists.extend(is_race.then(|| jittered(last, COPIES)));
-    lists.push(programs.into());
+    // A few copies also overwrite the stale pointers that hide a leak.
+    let copies = jittered(last, if is_race { COPIES } else { 4 });
+    let mut lists = vec![
+        vec![last.clone()],
+        same_test.into(),
+        copies,
+        programs.into(),
+    ];
     lists.dedup();
     let mut best = lists.into_iter().find_map(&mut attempt)?;
 
@@ -67,6 +76,13 @@ pub(super) fn shrink(
 mod tests {
     use super::*;
     use crate::protocol::program::{decode, encode};
+
+    #[test]
+    fn what_comes_after_the_cause_stays_if_the_failure_needs_it() {
+        let programs = decode("test a native 1\ntest b native 1\ntest c native 1\n").unwrap();
+        let shows = |list: &[Program]| (list.len() > 1 && list[0].test == "a").then_some(1);
+        assert_eq!(shrink(&programs, 1, shows).map(|list| list.len()), Some(2));
+    }
 
     #[test]
     fn only_what_the_failure_needs_is_left() {

@@ -36,6 +36,7 @@ fn main() -> Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["job", job] => harness::run(&Job::decode(job)?),
         [explorer::PROGRAM, text, patience] => explorer::run_one(text, patience.parse()?),
+        [explorer::REMOVE, name] => devices::nldev::delete(name),
         ["peer", path] => umad::peer::serve(path),
         _ => bail!("this is the init of an rdmatest guest; use `rdmatest run`"),
     }

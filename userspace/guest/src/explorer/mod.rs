@@ -13,7 +13,7 @@ pub mod twists;
 use crate::harness::{self, failslab, leaks, wait};
 use crate::sys::kernel_log::{self, KernelLog};
 use crate::sys::process;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use branches::Counters;
 use clean_up::Start;
 use rdmatest_protocol::program::{self, Program};
@@ -27,6 +27,8 @@ use survey::Survey;
 
 /// The argument with which the driver runs one program.
 pub const PROGRAM: &str = "program";
+/// The one with which it removes a device for a program.
+pub const REMOVE: &str = "remove";
 /// A program without twists leaves its steps here.
 const STEPS: &str = "/steps";
 /// A twisted test mostly waits in vain, so its waits are this many times shorter.
@@ -44,6 +46,16 @@ fn report(index: usize, word: &str, numbers: Vec<String>) {
 
 fn mark(index: usize, word: &str) {
     report(index, word, vec![String::new()]);
+}
+
+/// Lockdep, UBSAN and ibdevsim leave no taint. A refused allocation has a stack too, but is no report.
+fn is_alarming(log: &[String]) -> bool {
+    let count = |start: &str| {
+        log.iter()
+            .filter(|line| line.trim().starts_with(start))
+            .count()
+    };
+    count("Call ") > count("warn_alloc+") || count("ibdevsim: ibdevsim") > 0
 }
 
 /// Runs every program of the file that the host has given.
@@ -66,10 +78,7 @@ pub fn run_all(job: &Job) -> Result<()> {
         if kernel_log::has_report()? {
             return harness::check::verdict(None);
         }
-        // Lockdep, UBSAN and ibdevsim leave no taint.
-        let is_alarm =
-            |line: &String| line.starts_with("Call ") || line.starts_with("ibdevsim: ibdevsim");
-        if log.read().unwrap_or_default().iter().any(is_alarm) {
+        if is_alarming(&log.read().unwrap_or_default()) {
             mark(index, guide::SUSPECT);
         }
         if let Some(counters) = &mut counters {
@@ -118,6 +127,17 @@ fn run_apart(program: &Program, patience_percent: u32) -> Result<()> {
     // If one of them cannot be killed, init reports the hang.
     process::end_all_others();
     Ok(())
+}
+
+/// Within a program, has a new process remove the device `name` if it is siw's. That removal waits
+/// until every file is closed, so a process that still has one would hang itself.
+pub fn remove_from_outside(name: &str) -> Option<Result<()>> {
+    let is_program = std::env::args().nth(1).is_some_and(|own| own == PROGRAM);
+    (is_program && name.starts_with("siw")).then(|| {
+        let status = Command::new(paths::NATIVE).args([REMOVE, name]).status()?;
+        ensure!(status.success(), "delete an RDMA link");
+        Ok(())
+    })
 }
 
 /// The main function of a program's own process.

@@ -54,19 +54,23 @@ pub fn expect_none() -> Result<()> {
     scan()?;
     let report = sys::read_text(FILE)?;
     print!("{report}");
-    let frames = report
-        .lines()
-        .filter_map(|line| Some(line.trim().split_once("+0x")?.0));
-    let mut callers = frames.filter(|name| {
+    let first = report
+        .split("unreferenced object")
+        .nth(1)
+        .unwrap_or_default();
+    let frames = (first.lines()).filter_map(|line| Some(line.trim().split_once("+0x")?.0));
+    let callers = frames.filter(|name| {
         !["kmalloc", "kmemleak", "kmem_cache", "_noprof"]
             .iter()
             .any(|part| name.contains(part))
     });
+    let callers = Vec::from_iter(callers.take(4));
     verdict((!report.is_empty()).then(|| Failure {
-        signature: format!("leak in {}", callers.next().unwrap_or("?")),
+        signature: format!("leak in {}", callers.first().unwrap_or(&"?")),
         message: format!(
-            "expected no leak, but kmemleak reports {}",
-            report.matches("unreferenced object").count()
+            "expected no leak, but kmemleak reports {}; from {}",
+            report.matches("unreferenced object").count(),
+            callers.join(", ")
         ),
     }))
 }

@@ -64,6 +64,9 @@ pub fn index(name: &str) -> Result<u32> {
 
 /// Removes a software device. It is gone on return.
 pub fn delete(name: &str) -> Result<()> {
+    if let Some(result) = crate::explorer::remove_from_outside(name) {
+        return result;
+    }
     request(command::DELLINK, 0, about(index(name)?))
         .map(drop)
         .context("delete an RDMA link")

@@ -17,12 +17,13 @@ use anyhow::Result;
 /// So many boots of the base must be free of a failure.
 const BASE_TRIES: u64 = 3;
 
-/// A hang's signature does not say where.
+/// A hang's signature does not say where, so this adds the first function of a module in a blocked task's stack.
 fn name_of(result: &TestResult) -> String {
-    let is_ours = |file: &String| file.starts_with("drivers/infiniband/");
-    let mut frames = result.stack.iter();
-    match frames.find(|frame| frame.file.as_ref().is_some_and(is_ours)) {
-        Some(frame) if result.signature == "hang" => format!("hang in {}", frame.function),
+    let dump = result.report.iter().map(|line| line.trim());
+    let mut frames = dump.skip_while(|line| !line.contains(" state:D "));
+    let own = frames.find(|line| line.ends_with(']') && !line.starts_with('?'));
+    match own.and_then(|line| line.split_once("+0x")) {
+        Some((function, _)) if result.signature == "hang" => format!("hang in {function}"),
         _ => result.signature.clone(),
     }
 }
@@ -126,5 +127,20 @@ impl Ready<'_> {
             let again = |list: &Vec<Program>| self.boot(tree, list, None, luck, logs);
             (lists.iter()).all(|list| again(list).is_ok_and(|result| result.status == Status::Pass))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::results::sample;
+
+    #[test]
+    fn a_hang_is_named_by_its_blocked_task() {
+        let dump = "task:a state:S stack:0\n b+0x1/0x2 [m]\ntask:c state:D stack:0\n schedule+0x1/0x2\n ? d+0x1/0x2 [m]\n e+0x1/0x2 [m]";
+        let mut result = sample(&["x86_64 native a fail"]).results.remove(0);
+        (result.signature, result.report) =
+            ("hang".into(), dump.lines().map(String::from).collect());
+        assert_eq!(name_of(&result), "hang in e");
     }
 }

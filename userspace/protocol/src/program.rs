@@ -7,11 +7,12 @@
 use super::Side;
 use super::words::{Malformed, Words};
 use std::fmt;
+use std::num::NonZero;
 
-/// A file has no more programs, so that one time limit does for all.
+/// A file has no more programs, each try counted, so that one time limit does for all.
 pub const MAX_PROGRAMS: usize = 100;
 
-/// One run of one test.
+/// A test with its twists.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program {
     /// With its device.
@@ -24,6 +25,32 @@ pub struct Program {
     pub shares: bool,
     /// Each with the number of its step, from 1.
     pub twists: Vec<(u32, Twist)>,
+    /// How often it runs, each time with other delays.
+    pub tries: u8,
+}
+
+impl Program {
+    /// Each of its tries. After the first, the delays are shorter and longer by turns, and ever more so.
+    pub fn runs(&self) -> impl Iterator<Item = Self> {
+        (0..u64::from(self.tries)).map(|number| {
+            let per_mille = match number % 2 {
+                0 => 1000 + 5 * number,
+                _ => 1000_u64.saturating_sub(10 * number),
+            };
+            let mut run = Self {
+                tries: 1,
+                ..self.clone()
+            };
+            for (_, twist) in &mut run.twists {
+                if let Twist::After(ns, _) = twist {
+                    *ns = (u64::from(*ns) * per_mille / 1000)
+                        .try_into()
+                        .unwrap_or(u32::MAX);
+                }
+            }
+            run
+        })
+    }
 }
 
 /// What happens at a step.
@@ -93,6 +120,7 @@ pub fn decode(text: &str) -> Result<Vec<Program>, BadLine> {
 fn add_line(programs: &mut Vec<Program>, mut words: Words<'_>) -> Result<(), Malformed> {
     match (words.raw()?, programs.last_mut()) {
         ("at", Some(last)) => last.twists.push((words.parsed()?, twist(&mut words)?)),
+        ("tries", Some(last)) => last.tries = words.parsed::<NonZero<u8>>()?.get(),
         ("test", _) => programs.push(Program {
             test: words.raw()?.into(),
             side: words.raw()?.parse()?,
@@ -103,8 +131,9 @@ fn add_line(programs: &mut Vec<Program>, mut words: Words<'_>) -> Result<(), Mal
                 Err(_) => false,
             },
             twists: Vec::new(),
+            tries: 1,
         }),
-        _ => return Err(Malformed("expected `test`, or after that `at`")),
+        _ => return Err(Malformed("expected `test`, or after that `at` or `tries`")),
     }
     words.finish(())
 }
@@ -150,7 +179,11 @@ impl fmt::Display for Program {
         let shared = if self.shares { " shared" } else { "" };
         writeln!(f, "test {} {} {}{shared}", self.test, self.side, self.seed)?;
         let line = |(step, twist): &(u32, Twist)| writeln!(f, "  at {step} {twist}");
-        self.twists.iter().try_for_each(line)
+        self.twists.iter().try_for_each(line)?;
+        match self.tries {
+            1 => Ok(()),
+            tries => writeln!(f, "  tries {tries}"),
+        }
     }
 }
 

@@ -29,7 +29,10 @@ fn twist() -> impl Strategy<Value = Twist> {
 #[test]
 fn a_mistake_is_named_with_its_line() {
     for (text, expected) in [
-        ("at 1 skip", "line 1: expected `test`, or after that `at`"),
+        (
+            "at 1 skip",
+            "line 1: expected `test`, or after that `at` or `tries`",
+        ),
         ("# a\n\ntest a vax 1", "line 3: unknown side"),
         (
             "test a native 1 own",
@@ -46,12 +49,22 @@ fn a_mistake_is_named_with_its_line() {
     }
 }
 
+#[test]
+fn tries_shift_the_delays_to_either_side() {
+    let text = "test a native 1\nat 2 after 1000 exit\ntries 4";
+    let runs = Vec::from_iter(program::decode(text).unwrap()[0].runs());
+    let expected =
+        [1000, 990, 1010, 970].map(|ns| format!("test a native 1\n  at 2 after {ns} exit\n"));
+    assert_eq!(program::encode(&runs), expected.concat());
+    assert!(program::decode("test a native 1\ntries 0").is_err());
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn programs_round_trip_with_any_spacing(lists in vec((any::<(u64, bool)>(), vec((any::<u32>(), twist()), 0..5)), 0..4)) {
-        let programs = Vec::from_iter(lists.into_iter().map(|((seed, shares), twists)| Program { test: "a.b".into(), side: Side::Compat, seed, shares, twists }));
+    fn programs_round_trip_with_any_spacing(lists in vec((any::<(u64, bool)>(), 1..4_u8, vec((any::<u32>(), twist()), 0..5)), 0..4)) {
+        let programs = Vec::from_iter(lists.into_iter().map(|((seed, shares), tries, twists)| Program { test: "a.b".into(), side: Side::Compat, seed, shares, twists, tries }));
         let text = program::encode(&programs);
         for text in [text.replace(' ', " \t").replace('\n', " # why\r\n"), text] {
             prop_assert_eq!(&program::decode(&text).unwrap(), &programs);

@@ -37,7 +37,7 @@ fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
             writeln!(text, "    {line}")?;
         }
         (found.log.iter()).try_for_each(|log| writeln!(text, "  console:   {}", log.display()))?;
-        let never = "it has shown only on the kernel that counts coverage";
+        let never = "it has not come back on the kernel without gcov";
         writeln!(
             text,
             "  again:     {}",

@@ -43,10 +43,10 @@ impl Given {
 
     /// `programs`, which a command would read from `path`.
     pub fn drawn(programs: &[Program], path: &Path) -> Result<Self> {
+        let count: usize = programs.iter().map(|own| usize::from(own.tries)).sum();
         ensure!(
-            (1..=MAX_PROGRAMS).contains(&programs.len()),
-            "expected 1 to {MAX_PROGRAMS} programs, got {}",
-            programs.len()
+            (1..=MAX_PROGRAMS).contains(&count),
+            "expected 1 to {MAX_PROGRAMS} programs, got {count}"
         );
         let (tests, mut needs) = (catalogue::all()?, Needs::default());
         for Program { test, side, .. } in programs {
@@ -61,7 +61,9 @@ impl Given {
         Ok(Self {
             suite: Self::PROGRAMS.into(),
             path: path.into(),
-            program: Some(program::encode(programs)),
+            program: Some(program::encode(&Vec::from_iter(
+                programs.iter().flat_map(Program::runs),
+            ))),
             needs,
             ..Self::default()
         })

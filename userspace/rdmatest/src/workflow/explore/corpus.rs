@@ -84,8 +84,7 @@ impl Corpus {
         let rest = self.unchecked.len().saturating_sub(count / 3);
         let mut batch = self.unchecked.split_off(rest);
         batch.extend(self.twisted(count - batch.len()));
-        (batch.iter_mut())
-            .for_each(|program| draw::scale_delays(&mut self.random, program, draw::SLOWER));
+        (batch.iter_mut()).for_each(|program| draw::slow_down(&mut self.random, program));
         batch
     }
 

@@ -14,7 +14,7 @@ const SHARERS: usize = 6;
 /// About how long it takes from an actor's start to its step's call.
 const LEAD_NS: u32 = 10_000;
 /// By how much a step takes longer on `debug`.
-pub(super) const SLOWER: Range<f64> = 3.0..20.0;
+const SLOWER: Range<f64> = 3.0..20.0;
 
 const EDGES: [u64; 12] = [
     0,
@@ -46,22 +46,14 @@ fn word<'a>(random: &mut Rng, words: &'a str) -> &'a str {
     words[random.usize(..words.len())]
 }
 
-/// Multiplies each delay by one of the `factors`, for a kernel with another timing.
-pub(super) fn scale_delays(random: &mut Rng, program: &mut Program, factors: Range<f64>) {
+/// Stretches the delays of a program that was drawn for `fast`, for `debug`.
+pub(super) fn slow_down(random: &mut Rng, program: &mut Program) {
     for (_, twist) in &mut program.twists {
-        if let Twist::After(ns @ 1.., _) = twist {
-            let factor = factors.start * (factors.end / factors.start).powf(random.f64());
+        if let Twist::After(ns, _) = twist {
+            let factor = SLOWER.start * (SLOWER.end / SLOWER.start).powf(random.f64());
             *ns = (f64::from(*ns) * factor) as u32;
         }
     }
-}
-
-/// `program` many times, with its actors a little earlier or later.
-pub(super) fn jittered(program: &Program, count: usize) -> Vec<Program> {
-    let mut random = Rng::with_seed(program.seed);
-    let mut copies = vec![program.clone(); count];
-    (copies.iter_mut().skip(1)).for_each(|copy| scale_delays(&mut random, copy, 0.5..1.3));
-    copies
 }
 
 /// Programs of one test that are twisted at `step`, and now and then at an earlier one too.

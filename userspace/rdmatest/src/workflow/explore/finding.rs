@@ -2,11 +2,10 @@
 
 //! From a guest's failure to a finding: is it new, how short can it be, and does the base have it too?
 
-use super::draw::jittered;
 use super::observed::Observed;
 use super::outcome::{Found, Met};
 use super::search::{Luck, Ready, Search};
-use super::shrink::{COPIES, shrink};
+use super::shrink::{insistent, shrink};
 use crate::host::{files, progress};
 use crate::kernel::Workbench;
 use crate::model::results::{Status, TestResult};
@@ -117,7 +116,7 @@ impl Ready<'_> {
     fn passes(&self, tree: &Workbench<'_>, programs: &[Program], luck: Luck, logs: &Logs) -> bool {
         let lists = [
             programs.into(),
-            jittered(&programs[programs.len() - 1], COPIES),
+            vec![insistent(&programs[programs.len() - 1])],
         ];
         (0..BASE_TRIES).all(|more| {
             let luck = Luck {

@@ -214,6 +214,7 @@ impl Search<'_> {
             seed: case.seed(self.runner.seed) >> 48,
             shares: false,
             twists: Vec::new(),
+            tries: 1,
         };
         Ok(cases.iter().map(program).collect())
     }

@@ -2,13 +2,23 @@
 
 //! Making a failing list of programs short.
 
-use super::draw::jittered;
 use crate::protocol::program::{Program, Twist};
 
-/// Each try is a boot.
-const MAX_TRIES: usize = 24;
-/// Of a race, in one boot.
-pub(super) const COPIES: usize = 24;
+/// The programs that all the tries may run together. A boot counts as [`BOOT`] more.
+const BUDGET: usize = 320;
+const BOOT: usize = 10;
+
+/// `program` often enough for a race to come back with another timing, or to overwrite the stale pointers that hide a leak.
+pub(super) fn insistent(program: &Program) -> Program {
+    Program {
+        tries: if is_race(program) { 40 } else { 4 },
+        ..program.clone()
+    }
+}
+
+fn is_race(program: &Program) -> bool {
+    (program.twists.iter()).any(|(_, twist)| matches!(twist, Twist::After(1.., _)))
+}
 
 /// The shortest list found that `shows` the failure of `programs`, whose likely cause is the last of so many `involved`.
 /// If a list shows it, `shows` returns how many of its programs were involved.
@@ -17,30 +27,31 @@ pub(super) fn shrink(
     involved: usize,
     mut shows: impl FnMut(&[Program]) -> Option<usize>,
 ) -> Option<Vec<Program>> {
-    let mut tries = 0..MAX_TRIES;
+    let mut spent = 0;
+    let mut run = |list: &[Program]| {
+        (spent < BUDGET).then_some(())?;
+        let involved = shows(list);
+        spent += BOOT + involved.unwrap_or(list.iter().flat_map(Program::runs).count());
+        Some(involved?.min(list.len()))
+    };
     // Only a list that has shown it is kept. A leak may not show until later programs have run.
     let mut attempt = |list: Vec<Program>| {
-        let involved = tries.next().and_then(|_| shows(&list))?;
         let start = list
-            .get(..involved)
+            .get(..run(&list)?)
             .filter(|start| start.len() < list.len());
-        let shorter = start.filter(|start| tries.next().and_then(|_| shows(start)).is_some());
+        let shorter = start.filter(|start| run(start).is_some());
         Some(shorter.map(Vec::from).unwrap_or(list))
     };
     let last = programs.get(involved.checked_sub(1)?)?;
-    let is_race = (last.twists.iter()).any(|(_, twist)| matches!(twist, Twist::After(1.., _)));
     // What a shared device has suffered may show only when it goes.
     let same_test = programs[..involved]
         .chunk_by(|one, next| one.test == next.test)
         .next_back()?;
-    // A few copies also overwrite the stale pointers that hide a leak.
-    let copies = jittered(last, if is_race { COPIES } else { 4 });
-    let mut lists = vec![
-        vec![last.clone()],
-        same_test.into(),
-        copies,
-        programs.into(),
-    ];
+    let mut lists = vec![vec![last.clone()], vec![insistent(last)]];
+    if is_race(last) {
+        lists.reverse();
+    }
+    lists.extend([same_test.into(), programs.into()]);
     lists.dedup();
     let mut best = lists.into_iter().find_map(&mut attempt)?;
 
@@ -82,6 +93,16 @@ mod tests {
         let programs = decode("test a native 1\ntest b native 1\ntest c native 1\n").unwrap();
         let shows = |list: &[Program]| (list.len() > 1 && list[0].test == "a").then_some(1);
         assert_eq!(shrink(&programs, 1, shows).map(|list| list.len()), Some(2));
+    }
+
+    #[test]
+    fn a_race_keeps_its_tries_for_kernels_with_another_timing() {
+        let programs = decode("test a native 1\nat 1 skip\nat 2 after 5 exit").unwrap();
+        let shows = |list: &[Program]| encode(list).contains("exit").then_some(7);
+        assert_eq!(
+            encode(&shrink(&programs, 1, shows).unwrap()),
+            "test a native 1\n  at 2 after 5 exit\n  tries 40\n"
+        );
     }
 
     #[test]

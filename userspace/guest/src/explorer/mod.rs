@@ -12,7 +12,7 @@ pub mod twists;
 
 use crate::harness::{self, failslab, leaks, wait};
 use crate::sys::kernel_log::{self, KernelLog};
-use crate::sys::process;
+use crate::sys::{Setting, process};
 use anyhow::{Context, Result, ensure};
 use branches::Counters;
 use clean_up::Start;
@@ -63,6 +63,8 @@ pub fn run_all(job: &Job) -> Result<()> {
     let programs = program::decode(&fs::read_to_string(paths::GIVEN)?)?;
     let mut counters = Counters::load()?;
     let _settings = failslab::allow()?;
+    // Under lockdep a closed socket holds siw, and by default it tries to say goodbye for minutes.
+    let _orphans = Setting::change("/proc/sys/net/ipv4/tcp_orphan_retries", 2)?;
     set_child_subreaper(Some(getpid()))?;
     let (start, mut log, mut starts) = (Start::note()?, KernelLog::open()?, Vec::new());
     for (index, program) in programs.iter().enumerate() {

@@ -133,11 +133,18 @@ impl KnownIssues {
         self.issues.iter().any(|issue| issue.tests.is_match(test))
     }
 
-    /// The id of an issue that lists this report of the kernel, for whichever test.
-    pub fn reporting(&self, finding: &Finding) -> Option<&str> {
-        let lists = |issue: &&Issue| issue.findings.iter().any(|listed| listed.matches(finding));
-        let issue = self.issues.iter().find(lists)?;
-        (finding.kind == super::finding::Kind::Report).then(|| issue.id())
+    /// The id of an issue, of whichever test, that lists the first of `findings` and whose own report is among them.
+    pub fn reporting(&self, findings: &[Finding]) -> Option<&str> {
+        let first = findings
+            .first()
+            .filter(|first| first.kind == super::finding::Kind::Report)?;
+        let explains = |issue: &&Issue| {
+            !issue
+                .unexplained(findings)
+                .iter()
+                .any(|left| std::ptr::eq(*left, first))
+        };
+        self.issues.iter().find(explains).map(Issue::id)
     }
 
     /// What the file says about an issue, for reports.
@@ -370,6 +377,23 @@ mod tests {
                 "{keys}"
             );
         }
+    }
+
+    #[test]
+    fn a_report_that_only_comes_with_an_issue_is_not_known_alone() {
+        let issues = parse(&format!("{ISSUE}also = [{{ signature = 't' }}]")).unwrap();
+        let known = KnownIssues {
+            issues,
+            ..KnownIssues::default()
+        };
+        let reporting = |signatures: &str| {
+            let report = |signature| Finding::new(Kind::Report, signature, "");
+            known.reporting(&Vec::from_iter(signatures.split(' ').map(report)))
+        };
+        assert_eq!(
+            ["s u", "t s", "t", "u s"].map(reporting),
+            [Some("a"), Some("a"), None, None]
+        );
     }
 
     #[test]

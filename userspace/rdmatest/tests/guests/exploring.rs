@@ -7,7 +7,9 @@ use crate::history::{History, RACE};
 use crate::run::run;
 use crate::scratch::{Tree, USER_MAD};
 use crate::support::{Ran, assert_has, rdmatest};
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 fn racy() -> Tree {
     let (tree, (file, old, new)) = (Tree::pristine(), RACE);
@@ -57,7 +59,7 @@ fn with_an_aim_a_race_is_found_and_shrunk_and_comes_back() {
 
 #[test]
 #[ignore = "builds kernels"]
-fn with_a_warning_the_program_that_caused_it_is_the_last_to_run() {
+fn a_program_that_causes_a_warning_is_the_last_to_run() {
     let tree = Tree::pristine();
     tree.insert(USER_MAD, "\tstream_open(inode, filp);", "\tWARN_ON(1);");
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -99,4 +101,45 @@ fn on_a_history_the_program_of_a_race_leads_bisect_to_its_commit() {
         &history.run(&["bisect", "base", "racy-3", &program], 0),
         "race",
     );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn with_the_patches_the_programs_of_known_issues_pass() {
+    let file: toml::Value =
+        toml::from_str(include_str!("../../../../ci/known-issues.toml")).unwrap();
+    let issues = file["issue"].as_array().unwrap();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../ci/programs");
+    let found = issues
+        .iter()
+        .filter(|issue| issue["tests"][0].as_str() == Some("explore.programs.run"));
+    let tree = Tree::pristine();
+    let signatures = |issue: &toml::Value, code| {
+        let program = folder.join(issue["id"].as_str().unwrap());
+        let needs_debug = fs::read_to_string(&program)
+            .unwrap()
+            .starts_with("# On debug:");
+        let flavour = if needs_debug { "debug" } else { "fast" };
+        let args = [
+            "--no-known-issues",
+            "--seed=1",
+            "--flavour",
+            flavour,
+            "--program",
+            program.to_str().unwrap(),
+        ];
+        run(&tree, &args, code).results[0]["signature"].clone()
+    };
+    for issue in found.clone() {
+        assert_eq!(signatures(issue, 1).as_str(), issue["signature"].as_str());
+    }
+    let patched = found.filter(|issue| issue.get("patch").is_some());
+    for patch in BTreeSet::from_iter(
+        patched
+            .clone()
+            .map(|issue| issue["patch"].as_str().unwrap()),
+    ) {
+        tree.patch(patch.trim_start_matches("ci/patches/"));
+    }
+    patched.for_each(|issue| drop(signatures(issue, 0)));
 }

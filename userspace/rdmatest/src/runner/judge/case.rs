@@ -4,11 +4,13 @@
 
 use super::kernel_report::Unexpected;
 use super::{NoVerdict, PAUSED, kept};
+use crate::model::catalogue::suite_of;
 use crate::model::finding::{Finding, Kind};
 use crate::model::known_issues::KnownIssues;
 use crate::model::obstacle::Obstacle;
 use crate::model::results::{Status, TestResult};
 use crate::protocol::{Outcome, Verdict};
+use crate::runner::Given;
 use crate::runner::plan::Case;
 use crate::runner::vm::{Ending, Trace};
 use std::collections::BTreeSet;
@@ -165,7 +167,8 @@ fn decide(
             (Status::Xfail, own.map(of).unwrap_or_default())
         }
         (.., Some(skipped)) => (Status::Skip, (String::new(), skipped.message.clone())),
-        (.., Some(issue), _) => {
+        // A program that passes may be any other than the issue's.
+        (.., Some(issue), _) if suite_of(&result.name) != Given::PROGRAMS => {
             let message = format!(
                 "passed, although it is listed as failing with {:?}",
                 issue.signature()
@@ -237,7 +240,7 @@ mod tests {
     const ISSUES: &str = r#"
         issue = [
             { id = "warns", tests = ["umad.io.order.*"], signature = "WARNING in f", message = "*got: WARNING*", count = 1 },
-            { id = "fails", tests = ["umad.abi.layouts", "*.listed.rxe"], signature = "s", message = "got 1" },
+            { id = "fails", tests = ["umad.abi.layouts", "*.listed.rxe", "explore.*"], signature = "s", message = "got 1" },
         ]"#;
 
     fn outcome(verdict: Verdict, message: &str) -> Outcome {
@@ -268,6 +271,22 @@ mod tests {
             trace,
             &known,
         )
+    }
+
+    #[test]
+    fn a_program_that_passes_says_nothing_about_an_issue() {
+        let status = |verdict| {
+            judged(
+                "explore.programs.run",
+                trace("", Some(verdict), Ending::InOrder),
+            )
+            .result
+            .status
+        };
+        assert_eq!(
+            [Verdict::Pass, Verdict::Fail].map(status),
+            [Status::Pass, Status::Xfail]
+        );
     }
 
     fn row(result: &TestResult) -> String {

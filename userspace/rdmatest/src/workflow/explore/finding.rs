@@ -42,8 +42,7 @@ impl Ready<'_> {
             .involved()
             .min(programs.len());
         let mut state = self.state();
-        let known =
-            (result.findings.first()).and_then(|first| runner.options.known.reporting(first));
+        let known = runner.options.known.reporting(&result.findings);
         if let Some(id) = result.known_issue.as_deref().or(known) {
             let program = programs[involved - 1].to_string();
             let first = Met {

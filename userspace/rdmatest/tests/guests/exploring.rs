@@ -22,7 +22,8 @@ fn racy() -> Tree {
 fn a_program_shows_a_race_that_its_test_does_not() {
     const TEST: &str = "umad.io.order.rxe";
     let file = tempfile::NamedTempFile::new().unwrap();
-    let twists = (1..20).map(|step| format!("at {step} after 80000 repeat {step}\n"));
+    // The first five steps make the device.
+    let twists = (6..20).map(|step| format!("at {step} after 80000 repeat {step}\n"));
     let text = format!("test {TEST} compat 1\n{}", String::from_iter(twists));
     fs::write(&file, text).unwrap();
     let args = ["--program", file.path().to_str().unwrap()];
@@ -110,12 +111,15 @@ fn with_the_patches_the_programs_of_known_issues_pass() {
         toml::from_str(include_str!("../../../../ci/known-issues.toml")).unwrap();
     let issues = file["issue"].as_array().unwrap();
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../ci/programs");
-    let found = issues
-        .iter()
-        .filter(|issue| issue["tests"][0].as_str() == Some("explore.programs.run"));
+    let program = |issue: &toml::Value| folder.join(issue["id"].as_str().unwrap());
+    let found = issues.iter().filter(|issue| program(issue).exists());
+    assert_eq!(
+        found.clone().count(),
+        fs::read_dir(&folder).unwrap().count()
+    );
     let tree = Tree::pristine();
     let signatures = |issue: &toml::Value, code| {
-        let program = folder.join(issue["id"].as_str().unwrap());
+        let program = program(issue);
         let needs_debug = fs::read_to_string(&program)
             .unwrap()
             .starts_with("# On debug:");

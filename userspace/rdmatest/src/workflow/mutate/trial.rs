@@ -91,12 +91,9 @@ impl Trial<'_> {
             ));
         }
 
-        let results = self.test(&changed, (target, flavour), tests, caught_by);
+        let results = self.test(&changed, (target, flavour), tests, caught_by)?;
         if !caught_by.is_empty() {
             return Ok((Fate::Caught, String::new()));
-        }
-        if let Some(error) = results.iter().find(|result| result.status == Status::Error) {
-            bail!("{}: {}", error.name, error.message);
         }
         if results.iter().all(|result| result.status == Status::Skip) {
             return Ok((
@@ -117,7 +114,7 @@ impl Trial<'_> {
                     suite_of(&test.name) == SWEEPS && test.suite.is_about(&self.mutant.file)
                 };
                 let sweeps = Vec::from_iter(tests.iter().filter(is_own).cloned());
-                self.test(&changed, (target, Flavour::Debug), &sweeps, caught_by);
+                self.test(&changed, (target, Flavour::Debug), &sweeps, caught_by)?;
             }
             if caught_by.is_empty() {
                 let left = time.saturating_sub(start.elapsed()).max(time / 2);
@@ -139,13 +136,14 @@ impl Trial<'_> {
     }
 
     /// Runs `tests` until one catches the mutant. Returns the results with the change and without it.
+    /// If none does and one has no verdict, neither has the mutant.
     fn test(
         &self,
         changed: &Workbench<'_>,
         (target, flavour): (&Target, Flavour),
         tests: &[Test],
         caught_by: &mut Vec<Catch>,
-    ) -> Vec<TestResult> {
+    ) -> Result<Vec<TestResult>> {
         let in_order = self.mutant.order(tests).into_iter();
         let mut waiting: Vec<Case<'_>> = in_order
             .flat_map(|index| plan::cases(&tests[index..=index], target, flavour, 1))
@@ -199,7 +197,10 @@ impl Trial<'_> {
             waiting.retain(|case| !with.iter().any(|result| is_of(result, case)));
             results.extend(with.into_iter().chain(without));
         }
-        results
+        match results.iter().find(|result| result.status == Status::Error) {
+            Some(error) if caught_by.is_empty() => bail!("{}: {}", error.name, error.message),
+            _ => Ok(results),
+        }
     }
 
     /// The explorer learns which function has changed, and nothing else.

@@ -113,10 +113,11 @@ impl Ready<'_> {
 
     /// Whether `tree` passes `programs`, with other seeds and delays too.
     fn passes(&self, tree: &Workbench<'_>, programs: &[Program], luck: Luck, logs: &Logs) -> bool {
-        let lists = [
+        let mut lists = vec![
             programs.into(),
             vec![insistent(&programs[programs.len() - 1])],
         ];
+        lists.dedup();
         (0..BASE_TRIES).all(|more| {
             let luck = Luck {
                 seed: luck.seed.wrapping_add(more),

@@ -2,7 +2,7 @@
 
 //! What only `ci/test --all` runs: `exec`, coverage, real programs and the debug flavour's detectors.
 
-use crate::regressions::expect_patches_fix;
+use crate::regressions::{expect_patches_fix, lists};
 use crate::run::run;
 use crate::scratch::{Tree, USER_MAD};
 use crate::support::{Ran, assert_has, rdmatest};
@@ -69,7 +69,7 @@ fn a_programs_namespace_does_not_reach_the_next_test() {
 #[ignore = "builds kernels"]
 fn the_patches_fix_the_issues_of_the_debug_flavour() {
     expect_patches_fix(["--flavour", "debug"], |issue| {
-        issue.get("flavours").is_some()
+        lists(issue, "config", "KASAN")
     });
 }
 

@@ -48,6 +48,7 @@ pub fn expect_patches_fix(kernel: [&str; 2], chosen: impl Fn(&toml::Value) -> bo
         .iter()
         .filter(|issue| issue.get("patch").is_some() && chosen(issue))
         .collect();
+    assert!(!issues.is_empty());
     let tests = issues
         .iter()
         .flat_map(|issue| issue["tests"].as_array().unwrap())
@@ -72,8 +73,8 @@ pub fn expect_patches_fix(kernel: [&str; 2], chosen: impl Fn(&toml::Value) -> bo
 #[ignore = "builds kernels"]
 fn the_patches_fix_the_issues_of_every_target() {
     let tree = expect_patches_fix(["--target", "x86_64"], |issue| {
-        (issue.get("targets").is_none() || names(issue, "x86_64"))
-            && issue.get("flavours").is_none()
+        (issue.get("targets").is_none() || lists(issue, "targets", "x86_64"))
+            && issue.get("config").is_none()
     });
     let strict = ["umad.removal.blocked_read.*", "--strict"];
     run(&tree, &strict, 1);
@@ -93,12 +94,12 @@ fn the_patches_fix_the_issues_of_ppc64() {
 }
 
 fn is_only_on(issue: &toml::Value, target: &str) -> bool {
-    names(issue, target) && !names(issue, "x86_64")
+    lists(issue, "targets", target) && !lists(issue, "targets", "x86_64")
 }
 
-fn names(issue: &toml::Value, target: &str) -> bool {
-    let targets = issue.get("targets").and_then(toml::Value::as_array);
-    targets.is_some_and(|targets| targets.contains(&target.into()))
+pub fn lists(issue: &toml::Value, key: &str, value: &str) -> bool {
+    let values = issue.get(key).and_then(toml::Value::as_array);
+    values.is_some_and(|values| values.contains(&value.into()))
 }
 
 #[test]

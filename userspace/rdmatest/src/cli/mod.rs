@@ -4,6 +4,8 @@
 
 mod arguments;
 mod commands;
+#[cfg(test)]
+mod manual;
 mod options;
 mod outputs;
 mod values;

@@ -2,7 +2,7 @@
 
 //! Kernels that others have built.
 
-use crate::run::start;
+use crate::run::{Finished, start};
 use crate::support::{Ran, assert_has, rdmatest};
 
 #[test]
@@ -29,17 +29,35 @@ fn debians_kernel_gives_a_verdict_and_names_what_it_lacks() {
     assert_has(&Ran::from(exec.output().unwrap()).exits(0).stdout, "-amd64");
 }
 
-#[test]
-#[ignore = "builds kernels"]
-fn a_build_folder_gets_our_modules_and_the_known_issues_of_its_options() {
-    let mut build = rdmatest(&["dev", "make-command", "--flavour=debug"]);
+/// Runs `tests` on the build folder of the kernel that `option` chooses.
+fn on_folder(option: &str, tests: &[&str]) -> Finished {
+    let mut build = rdmatest(&["dev", "make-command", option]);
     let make = Ran::from(build.output().unwrap()).exits(0).stdout;
     let mut words = make.split([' ', '\'']);
     let folder = words.find_map(|word| word.strip_prefix("O=")).unwrap();
+    start(None, &[&["--prebuilt", folder], tests].concat()).finish(0)
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_build_folder_gets_our_modules_and_the_known_issues_of_its_options() {
     assert_eq!(
-        start(None, &["--prebuilt", folder, "ipoib.mode.contended.*"])
-            .finish(0)
-            .column(&["flavour", "status"]),
+        on_folder("--flavour=debug", &["ipoib.mode.contended.*"]).column(&["flavour", "status"]),
         ["fast xfail"]
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn an_old_kernel_gets_its_checksum_modules_and_its_features_from_its_headers() {
+    assert_eq!(
+        on_folder("--kernel=6.12", &["nldev.devices.{rename,monitor}.*"])
+            .distinct(&["name", "status"]),
+        [
+            "nldev.devices.monitor.rxe skip",
+            "nldev.devices.monitor.siw skip",
+            "nldev.devices.rename.rxe pass",
+            "nldev.devices.rename.siw pass",
+        ]
     );
 }

@@ -22,7 +22,7 @@ pub use foreign::Foreign;
 pub use kernel::{Facts, Kernel};
 pub(super) use kernel::{layouts_file, read_layouts};
 pub use modules::ModuleSet;
-pub(super) use modules::store_modules;
+pub(super) use modules::{checksum_module, store_modules};
 pub use symbols::VMLINUX;
 
 use crate::host::cache::Cache;

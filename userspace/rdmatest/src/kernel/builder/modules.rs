@@ -167,23 +167,28 @@ pub fn store_modules(tools: &Toolchain, build: &Path, to: &Path) -> io::Result<(
     let mut strip = tools.command(tools.llvm.program("llvm-strip"));
     // The build id is a hash of the line tables too, and so of paths and blank lines.
     strip.args(["--strip-debug", "--remove-section=.note.gnu.build-id"]);
-    for (name, module) in symbols::modules_in(build)? {
+    let modules = BTreeMap::from_iter(symbols::modules_in(build)?);
+    for (name, module) in &modules {
         let stored = to.join(format!("{name}.ko"));
-        fs::copy(&module, &stored)?;
+        fs::copy(module, &stored)?;
         strip.arg(stored);
-        depends.insert(
-            name,
-            dependencies(&fs::read_to_string(module.with_extension("mod.c"))?),
-        );
-    }
-    // Where rxe gets its checksum from the crypto API, that would ask a modprobe which guests lack.
-    if depends.contains_key("crc32_generic") {
-        depends
-            .entry("rdma_rxe".into())
-            .and_modify(|list| list.push("crc32_generic".into()));
+        let mut own = dependencies(&fs::read_to_string(module.with_extension("mod.c"))?);
+        own.extend(checksum_module(name, &modules));
+        depends.insert(name, own);
     }
     process::output(&mut strip)?;
     fs::write(to.join("depends.json"), serde_json::to_vec(&depends)?)
+}
+
+/// The one of `modules` from which an older kernel's crypto API gets the checksum for `name`.
+/// That API would ask modprobe for it, which guests lack.
+pub fn checksum_module(name: &str, modules: &BTreeMap<String, PathBuf>) -> Option<String> {
+    let provider = match name {
+        "rdma_rxe" => "crc32_generic",
+        "siw" | "libcrc32c" => "crc32c_generic",
+        _ => return None,
+    };
+    modules.contains_key(provider).then(|| provider.into())
 }
 
 /// From the source that modpost wrote for a module.

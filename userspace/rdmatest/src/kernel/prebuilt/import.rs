@@ -3,8 +3,8 @@
 //! Storing somebody else's kernel as we store our own.
 
 use super::parts::Parts;
-use crate::host::process;
-use crate::kernel::builder::{Facts, Foreign};
+use crate::host::{files, process};
+use crate::kernel::builder::{Facts, Foreign, checksum_module};
 use crate::kernel::tools::Toolchain;
 use crate::model::catalogue::{self, Manifests};
 use crate::model::config::Config;
@@ -103,9 +103,19 @@ pub(super) fn import(
             info(&bytes, "depends")
         };
         let own = read().with_context(|| file.display().to_string())?;
-        let own = Vec::from_iter(own.iter().map(|name| name.replace('-', "_")));
+        let mut own = Vec::from_iter(own.iter().map(|name| name.replace('-', "_")));
+        own.extend(checksum_module(&name, &parts.modules));
         wanted.extend(own.clone());
         depends.insert(name, own);
+    }
+    for (name, feature) in all_features {
+        if let Some(folder) = feature.folder.strip_prefix("include/uapi/") {
+            for header in files::children(&parts.headers.join(folder)).filter(|path| path.is_file())
+            {
+                *features.entry(name.clone()).or_default() |=
+                    has(&fs::read(header)?, &feature.text);
+            }
+        }
     }
     // What is built in shows only by the names of its functions.
     for map in parts.symbol_map.iter().map(fs::read) {

@@ -48,6 +48,7 @@ struct Entry {
     flavours: Option<Vec<Flavour>>,
     sides: Option<Vec<String>>,
     series: Option<Vec<String>>,
+    before: Option<String>,
     config: Option<Vec<String>>,
     summary: Option<String>,
     function: Option<String>,
@@ -111,9 +112,11 @@ impl KnownIssues {
     /// Those that hold for a kernel of this release and configuration.
     pub fn of_kernel(&self, release: &str, config: &Config) -> Self {
         let own = series_of(release);
+        let numbers = |series: &str| Vec::from_iter(series.split('.').flat_map(str::parse::<u32>));
         let mut known = self.clone();
         known.issues.retain(|Issue { entry, .. }| {
             entry.series.as_ref().is_none_or(|list| list.contains(&own))
+                && (entry.before.as_ref()).is_none_or(|fixed| numbers(&own) < numbers(fixed))
                 && (entry.config.as_ref())
                     .is_none_or(|list| list.iter().any(|option| config.has(option)))
         });
@@ -266,6 +269,7 @@ impl Issue {
             .series
             .iter()
             .flatten()
+            .chain(&entry.before)
             .find(|series| !series.contains('.') || series_of(series) != **series)
         {
             bail!("{series:?} is no series; expected two numbers, such as \"6.12\"");
@@ -411,6 +415,22 @@ mod tests {
     }
 
     #[test]
+    fn an_issue_holds_only_before_the_series_that_fixed_it() {
+        for (fixed, holds) in [
+            ("6.2", false),
+            ("6.12", false),
+            ("6.13", true),
+            ("7.0", true),
+        ] {
+            assert_eq!(
+                covers(&format!("{ISSUE}before = '{fixed}'")),
+                holds,
+                "{fixed}"
+            );
+        }
+    }
+
+    #[test]
     fn mistakes_are_named() {
         for (file, expected) in [
             (
@@ -425,6 +445,7 @@ mod tests {
             (format!("{ISSUE}sides = []"), "an empty list"),
             (format!("{ISSUE}config = ['CONFIG_A']"), "without CONFIG_"),
             (format!("{ISSUE}series = ['6.12.3']"), "is no series"),
+            (format!("{ISSUE}before = '7'"), "is no series"),
             (format!("{ISSUE}{ISSUE}"), "two issues have the id \"a\""),
             (
                 format!("schema = 2\nnew = 1\n{ISSUE}"),

@@ -21,12 +21,13 @@ tests! {
     }
     hardware_stays { devices: ["sim"], manual_modules: ["ib_ipoib"] }
     rename {}
-    monitor {}
+    monitor { features: ["nldev_rename_event"] }
     permissions {}
     device_files {}
     settings { devices: ["siw"] }
     counters { devices: ["rxe"] }
-    standard_counters { devices: ["rxe"] }
+    standard_counters { devices: ["rxe"], features: ["rxe_port_counters"] }
+    region_pools { features: ["nldev_pools"] }
 }
 
 /// A device and its port describe themselves as sysfs does, alone and in a dump.
@@ -144,23 +145,9 @@ fn bad_requests(device: &SoftDevice) -> Result<()> {
     for number in OF_PORTS {
         refuse(number, "of port 2", about(device)?.number(PORT_INDEX, 2))?;
     }
-    for number in [
-        command::PORT_GET,
-        command::RES_QP_GET,
-        command::STAT_GET,
-        command::FRMR_POOLS_GET,
-    ] {
-        for (what, body) in [
-            ("no device", Body::default()),
-            ("an unknown device", nldev::about(1 << 20)),
-        ] {
-            expect_errno(
-                &format!("dump {number} of {what}"),
-                nldev::dump(number, body),
-                Errno::EINVAL,
-            )?;
-        }
-    }
+    [command::PORT_GET, command::RES_QP_GET, command::STAT_GET]
+        .into_iter()
+        .try_for_each(expect_dump_needs_device)?;
     expect_errno(
         "a dump of the QPs of port 2",
         nldev::dump(command::RES_QP_GET, about(device)?.number(PORT_INDEX, 2)),
@@ -186,7 +173,27 @@ fn bad_requests(device: &SoftDevice) -> Result<()> {
         "adaptive moderation",
         nldev::ask(command::SET, about(device)?.bytes(DEV_DIM, &[2])),
         Errno::EINVAL,
-    )?;
+    )
+}
+
+fn expect_dump_needs_device(number: u16) -> Result<()> {
+    [
+        ("no device", Body::default()),
+        ("an unknown device", nldev::about(1 << 20)),
+    ]
+    .into_iter()
+    .try_for_each(|(what, body)| {
+        expect_errno(
+            &format!("dump {number} of {what}"),
+            nldev::dump(number, body),
+            Errno::EINVAL,
+        )
+    })
+}
+
+/// A software device has no pools of regions, and their dump needs a device.
+fn region_pools(device: &SoftDevice) -> Result<()> {
+    expect_dump_needs_device(command::FRMR_POOLS_GET)?;
     expect_eq(
         "pools of regions",
         nldev::dump(command::FRMR_POOLS_GET, about(device)?)?.len(),

@@ -17,7 +17,7 @@ tests! {
     migration {}
     device_removal {}
     any_address {}
-    own_event {}
+    own_event { features: ["ucma_own_event"] }
     silent_neighbour { idle: 10 }
 }
 

@@ -10,7 +10,7 @@ use crate::ucma::abi::{Parameters, TCP, event};
 use crate::uverbs::Host;
 
 tests! {
-    "roce.pair" { devices: ["rxe"], sides: ["native"] }
+    "roce.pair" { devices: ["rxe"], sides: ["native"], features: ["rxe_namespaces"] }
     ipv4 {}
     ipv6 {}
     vlan { config: ["VLAN_8021Q"], modules: ["8021q"] }

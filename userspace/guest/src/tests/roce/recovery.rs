@@ -5,12 +5,7 @@
 use super::support::*;
 
 tests! {
-    "roce.recovery" {
-        devices: ["rxe"],
-        sides: ["native"],
-        features: ["rxe_disassociate"],
-        log_sets: ["rxe_failed_send"],
-    }
+    "roce.recovery" { devices: ["rxe"], sides: ["native"], log_sets: ["rxe_failed_send"] }
     go_back { log_sets: [] }
     lost_response { log_sets: [] }
     fatal_naks {}

@@ -11,7 +11,7 @@ use rdmatest_protocol::Job;
 
 tests! {
     "sweep.removals" { devices: ["rxe"], sides: ["native"], idle: 600 }
-    transfer {}
+    transfer { features: ["rxe_disassociate"] }
     connection {}
     group {}
 }

@@ -8,10 +8,10 @@ use std::os::fd::AsRawFd;
 
 tests! {
     "uverbs.cq" { devices: ["rxe", "siw"] }
-    sizes {}
+    sizes { log_sets: ["rxe_refused_cq_size"] }
     notification {}
     solicited {}
-    resize { devices: ["rxe"] }
+    resize { devices: ["rxe"], log_sets: ["rxe_refused_cq_size"] }
     overrun { log_sets: ["rxe_full_cq"] }
 }
 

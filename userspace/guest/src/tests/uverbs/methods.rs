@@ -11,7 +11,7 @@ tests! {
     "uverbs.methods" { devices: ["rxe", "siw"] }
     handles {}
     query_region {}
-    register { devices: ["rxe"] }
+    register { devices: ["rxe"], features: ["uverbs_reg_mr_method"] }
     gid_table { devices: ["rxe"] }
     own_events { log_sets: ["rxe_full_cq"] }
     longer_input {}

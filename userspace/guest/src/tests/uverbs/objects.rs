@@ -10,7 +10,7 @@ tests! {
     bad_handles {}
     close_with_objects {}
     // siw cannot take a context away, so its removal waits for the file to be closed.
-    removal_with_objects { devices: ["rxe"] }
+    removal_with_objects { devices: ["rxe"], features: ["rxe_disassociate"] }
 }
 
 /// A way to destroy an object, and the object's handle.

@@ -28,11 +28,17 @@ tests! {
     timeouts { idle: 20 }
 }
 
-/// siw's request has its limits and data. It takes a reply that comes byte by byte.
+/// Cuts a frame around the end of each part. Byte by byte, a slow kernel would reach siw's timeout.
+fn pieces(frame: &[u8]) -> Vec<&[u8]> {
+    let cuts = [0, 1, 16, 19, 20, 21, 24, frame.len() - 1, frame.len()];
+    Vec::from_iter(cuts.windows(2).map(|cut| &frame[cut[0]..cut[1]]))
+}
+
+/// siw's request has its limits and data. It takes a reply that comes in pieces.
 fn active(wire: &TcpWire) -> Result<()> {
     let Link { qp, id, peer } = wire.dial(b"hello")?;
     peer.expect_startup(usual(Startup::request()).data(b"hello"))?;
-    peer.write_apart(usual(Startup::reply()).data(b"hi").encode().chunks(1))?;
+    peer.write_apart(pieces(&usual(Startup::reply()).data(b"hi").encode()))?;
     let got = id.expect(event::ESTABLISHED)?.parameters();
     expect_bytes("the private data", &got.data[..got.data_len.into()], b"hi")?;
     qp.expect_state(state::RTS)?;
@@ -40,14 +46,19 @@ fn active(wire: &TcpWire) -> Result<()> {
     peer.expect_closed()
 }
 
-/// siw replies in the revision of the request, whether that comes at once or byte by byte.
+/// siw replies in the revision of the request, whether that comes at once or in pieces.
 fn passive(wire: &TcpWire) -> Result<()> {
-    for (request, reply, piece) in [
-        (Startup::request(), Startup::reply(), 100),
-        (usual(Startup::request()), usual(Startup::reply()), 1),
+    for (request, reply, is_whole) in [
+        (Startup::request(), Startup::reply(), true),
+        (usual(Startup::request()), usual(Startup::reply()), false),
     ] {
         let (listener, peer) = wire.listen()?;
-        peer.write_apart(request.data(b"hello").encode().chunks(piece))?;
+        let frame = request.data(b"hello").encode();
+        peer.write_apart(if is_whole {
+            vec![&frame[..]]
+        } else {
+            pieces(&frame)
+        })?;
         let (server, event) = listener.expect_request()?;
         let got = event.parameters();
         expect_bytes(

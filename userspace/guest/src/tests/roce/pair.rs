@@ -31,11 +31,13 @@ fn transfer(
     carry: &mut dyn FnMut() -> Result<()>,
 ) -> Result<()> {
     let [near, far] = &net.hosts;
+    // In powers of two of 4 µs. It must outlast a round trip through the relay, on a slow kernel too.
+    let timeout = (wait::timeout().as_micros() / 100 / 4).ilog2() as u8 + 1;
     let [a, b] = net.connect(
         subnet,
         RC,
         Settings {
-            timeout: 14,
+            timeout,
             retries: 7,
             ..Settings::USUAL
         },

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The fixture of suites that others wrote. Each has a guest to itself, so nothing is torn down.
+//! The fixture of suites that others wrote. Each has a guest to itself, and may leave things behind.
 
 use super::take_over_guest;
 use crate::devices::wire::{OWN_MAC, PEER_MAC};
@@ -62,5 +62,13 @@ impl Fixture for Adopted {
             adopted.add_device()?;
         }
         take_over_guest().map(|()| adopted)
+    }
+
+    /// The veth pair goes with this process, and the kernel may warn if a device is still on it.
+    fn tear_down(self) -> Result<()> {
+        if self.kind.is_empty() || nldev::index(&self.device()).is_err() {
+            return Ok(());
+        }
+        nldev::delete(&self.device())
     }
 }

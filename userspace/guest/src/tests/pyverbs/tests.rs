@@ -4,6 +4,7 @@
 
 use crate::harness::fixture::subtest;
 use crate::programs::{self, Adopted};
+use crate::sys::scheduler::{self, Rank};
 use crate::tests::prelude::*;
 
 tests! {
@@ -13,6 +14,8 @@ tests! {
         logs: [
             "rxe0: rxe_create_cq: returned err = -95",
             "rxe0: rxe_create_qp: returned err = -95",
+            // The cases with illegal capabilities.
+            "rxe0: rxe_create_qp: returned err = -22",
             "rxe_create_cq: * callbacks suppressed",
             "rxe_create_qp: * callbacks suppressed",
             "rxe0: qp#* rxe_post_send: qp not ready to send",
@@ -35,7 +38,9 @@ fn all(adopted: &Adopted) -> Result<()> {
             programs::command("python3", "/run/tests/run_tests.py")
         }
     };
-    let (status, said) = programs::output_of(runner.args(["-v", "--dev", &adopted.device()]))?;
+    runner.args(["-v", "--dev", &adopted.device()]);
+    // `test_resize_cq` counts on a send being complete once it is posted, and rxe has a worker do that.
+    let (status, said) = scheduler::at(Rank::Below, || programs::output_of(&mut runner))?;
     let (progress, reports) = said.split_once(REPORT).unwrap_or((&said, ""));
     let cases = cases(progress);
     for (name, outcome) in &cases {

@@ -3,11 +3,14 @@
 //! What rxe's requester does about loss, NAKs and answers that make no sense.
 
 use super::support::*;
+use crate::sys::scheduler;
 
 tests! {
     "roce.recovery" { devices: ["rxe"], sides: ["native"], log_sets: ["rxe_failed_send"] }
     go_back { log_sets: [] }
     lost_response { log_sets: [] }
+    ack_for_response { log_sets: [] }
+    ack_during_retry { log_sets: [], idle: 2 }
     fatal_naks {}
     timeout { idle: 5 }
     not_ready { idle: 3 }
@@ -72,6 +75,66 @@ fn lost_response(wire: &Wire) -> Result<()> {
     peer.send(packet(RESPONSE_LAST, 2).acking(1).data(&data[512..]))?;
     wire.cq.expect_done(1, completed::READ, 601)?;
     wire.expect_memory(0, &data)
+}
+
+/// A plain ACK does not stand in for the response to an atomic or a READ.
+fn ack_for_response(wire: &Wire) -> Result<()> {
+    const DATA: [u8; 8] = [1, 2, 3, 4, 4, 3, 2, 1];
+    for (operation, request, response) in [
+        (
+            Operation::FetchAdd(THEIRS, 1),
+            packet(FETCH_ADD, 0).atomic(THEIRS, 1, 0),
+            ATOMIC_ACKNOWLEDGE,
+        ),
+        (
+            Operation::Read(THEIRS),
+            packet(READ, 0).rdma(THEIRS, 8),
+            RESPONSE_ONLY,
+        ),
+    ] {
+        let (qp, peer) = wire.connect(RC)?;
+        wire.fill(0..8);
+        qp.post(Work::new(1, operation, &[wire.region.sge(0..8)]))?;
+        peer.expect(request)?;
+        // A responder sends this whenever an earlier SEND or WRITE comes twice.
+        peer.send(ack(0, 1))?;
+        wire.cq.expect_no_more()?;
+        peer.send(packet(response, 0).acking(1).data(&DATA))?;
+        wire.cq.expect(1, Status::Success)?;
+        wire.expect_memory(0, &DATA)?;
+    }
+    Ok(())
+}
+
+/// A message keeps its PSNs if its ACK comes while it is being sent again.
+fn ack_during_retry(wire: &Wire) -> Result<()> {
+    let (qp, peer) = wire.connect_with(Settings {
+        timeout: 18,
+        retries: 7,
+        ..Wire::SETTINGS
+    })?;
+    let data = wire.fill(0..300);
+    let write = Operation::Write(THEIRS);
+    qp.post(Work::new(1, write, &[wire.region.sge(0..300)]))?;
+    qp.post(Work::new(2, Operation::Send, &[]))?;
+    let sent = [
+        peer.expect(packet(WRITE_FIRST, 0).rdma(THEIRS, 300).data(&data[..256]))?,
+        peer.expect(packet(WRITE_LAST, 1).data(&data[256..]))?,
+        peer.expect(packet(SEND_ONLY, 2))?,
+    ]
+    .map(|datagram| datagram.transport);
+    // rxe then takes the ACK between the first two packets of its retry.
+    scheduler::ahead_of_workers(|| {
+        peer.send(nak(syndrome::SEQUENCE, 0, 0))?;
+        peer.send(ack(1, 1))
+    })?;
+    // It may accept that ACK or ignore it. Either way, the fourth packet is from a further retry.
+    for _ in 0..4 {
+        let got = peer.receive()?.transport;
+        expect_that("a copy of an earlier packet", sent.contains(&got), got[0])?;
+    }
+    peer.send(ack(2, 2))?;
+    (1..=2).try_for_each(|id| wire.cq.expect(id, Status::Success).map(drop))
 }
 
 /// A fatal NAK gives its request a status, even an unsignalled one, and flushes the rest.

@@ -9,6 +9,7 @@ use std::os::fd::AsRawFd;
 tests! {
     "uverbs.cq" { devices: ["rxe", "siw"] }
     sizes { log_sets: ["rxe_refused_cq_size"] }
+    valid_offsets { devices: ["siw"] }
     notification {}
     solicited {}
     resize { devices: ["rxe"], log_sets: ["rxe_refused_cq_size"] }
@@ -81,6 +82,23 @@ fn receiving_on<'a>(device: &Loopback, host: &'a Host, cq: &Cq) -> Result<(Qp<'a
         )?,
     );
     device.join(&a, &b).map(|()| (a, b))
+}
+
+/// No queue gets the offset that `siw-abi.h` reserves for a failure, which libsiw would refuse.
+fn valid_offsets(device: &Loopback) -> Result<()> {
+    const INVALID_KEY: u64 = 0x9_0000;
+    device.each(&|host| {
+        // Each takes one page.
+        let request = CreateCq {
+            len: 1,
+            ..Cq::USUAL
+        };
+        (0..=INVALID_KEY / 4096).try_for_each(|_| {
+            let (_, (_, key)): (u64, (u64, u64)) =
+                host.context.call_driver(command::CREATE_CQ, request, ())?;
+            expect_that("a valid offset", key != INVALID_KEY, key)
+        })
+    })
 }
 
 /// An armed CQ gives one event with its cookie.

@@ -6,6 +6,9 @@ use crate::harness::fixture::subtest;
 use crate::programs::{self, Adopted};
 use crate::sys::scheduler::{self, Rank};
 use crate::tests::prelude::*;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
 
 tests! {
     "pyverbs.tests" { devices: ["rxe", "siw"], sides: ["native"], seconds: 1800 }
@@ -39,6 +42,7 @@ fn all(adopted: &Adopted) -> Result<()> {
         }
     };
     runner.args(["-v", "--dev", &adopted.device()]);
+    seed_python(&mut runner)?;
     // `test_resize_cq` counts on a send being complete once it is posted, and rxe has a worker do that.
     let (status, said) = scheduler::at(Rank::Below, || programs::output_of(&mut runner))?;
     let (progress, reports) = said.split_once(REPORT).unwrap_or((&said, ""));
@@ -61,6 +65,19 @@ fn all(adopted: &Adopted) -> Result<()> {
         has_ended && !cases.is_empty(),
         (cases.len(), status, ending),
     )
+}
+
+/// Cases draw their sizes and flags at random, and some skip themselves for what they draw.
+fn seed_python(runner: &mut Command) -> Result<()> {
+    let environment = [("PYTHONUSERBASE", "/run/python"), ("PYTHONHASHSEED", "0")];
+    let (_, site) =
+        programs::output_of(programs::command("python3", "-m site --user-site").envs(environment))?;
+    let site = Path::new(site.trim_end());
+    fs::create_dir_all(site)?;
+    let code = format!("import random\nrandom.seed({})\n", fastrand::u32(..));
+    fs::write(site.join("usercustomize.py"), code)?;
+    runner.envs(environment);
+    Ok(())
 }
 
 /// Each case starts a line with `METHOD (ID)`. Its outcome ends the last line before the next case

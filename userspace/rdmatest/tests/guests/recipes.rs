@@ -39,7 +39,10 @@ fn the_guest_of_exec_is_a_small_machine() {
 fn each_script_gets_a_result() {
     let dir = tempfile::tempdir().unwrap();
     let options = [
-        ("good", "test -e /sys/class/net/ib1"),
+        (
+            "good",
+            "echo connected >/sys/class/net/ib1/mode && rdma link",
+        ),
         ("bad", "exit 3"),
         ("absent", "echo no such thing; exit 77"),
     ]

@@ -9,7 +9,14 @@ use rdmatest_protocol::session::Manager;
 
 tests! {
     "script.user" { sides: ["native"], seconds: 600 }
-    run {}
+    run {
+        // Ordinary use of the machine's devices causes these.
+        logs: [
+            "* speed is unknown, defaulting to 1000",
+            "*: enabling connected mode will cause multicast packet drops",
+            "*: mtu > * will cause multicast packet drops.",
+        ],
+    }
 }
 
 /// The exit codes for a skip of kselftest, of Automake and of `git bisect run`.

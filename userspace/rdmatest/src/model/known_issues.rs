@@ -459,12 +459,22 @@ mod tests {
 
     #[test]
     fn our_issues_name_real_tests_their_values_a_function_and_a_patch_that_exists() {
+        let tests = catalogue::all().unwrap();
+        let is_subtest = |name: &str| {
+            let mut adopted = tests.iter().filter(|test| test.suite.adopted);
+            adopted.any(|test| {
+                let sample = test.subtest_name("case");
+                let (start, end) = sample.rsplit_once("case").unwrap();
+                name.strip_prefix(start)
+                    .is_some_and(|rest| rest.ends_with(end))
+            })
+        };
         for Issue {
             entry, findings, ..
         } in KnownIssues::load(true, &[]).unwrap().issues
         {
             let selection = Selection {
-                globs: entry.tests,
+                globs: Vec::from_iter(entry.tests.into_iter().filter(|name| !is_subtest(name))),
                 ..Selection::default()
             };
             selection.matching().unwrap();

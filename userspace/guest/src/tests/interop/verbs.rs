@@ -15,7 +15,7 @@ tests! {
     ud_pingpong_past_mtu {}
     srq_pingpong {}
     rping {}
-        // These two run for a time, and one end may go while the other has sends under way.
+    // These two run for a time, and one end may go while the other has sends under way.
     perftest { log_sets: ["rxe_failed_send"] }
     qperf { log_sets: ["rxe_failed_send"] }
     absent_device {}

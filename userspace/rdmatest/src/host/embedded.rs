@@ -4,8 +4,8 @@
 
 use crate::host::cache::Key;
 use crate::host::files;
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
 static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
 
@@ -33,10 +33,37 @@ pub fn extract(prefixes: &[&str], dir: &Path) -> io::Result<()> {
     for (name, bytes) in under(prefixes) {
         files::write_if_changed(&dir.join(name), bytes)?;
     }
-    for path in files::walk(dir) {
-        if !under(prefixes).any(|(name, _)| path.strip_prefix(dir) == Ok(Path::new(name))) {
-            fs::remove_file(path)?;
+    remove_others(prefixes, dir, Path::new(""))
+}
+
+/// Folders go too, since the guest driver takes each one for a suite.
+fn remove_others(prefixes: &[&str], dir: &Path, below: &Path) -> io::Result<()> {
+    for path in files::children(dir.join(below)) {
+        let own = below.join(path.file_name().unwrap_or_default());
+        if under(prefixes).any(|(name, _)| Path::new(name).starts_with(&own)) {
+            remove_others(prefixes, dir, &own)?;
+        } else {
+            files::remove(&path)?;
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_stays_of_another_versions_files() {
+        let dir = tempfile::tempdir().unwrap();
+        extract(&["ci/setup/", "ci/suites/"], dir.path()).unwrap();
+        let stray = dir.path().join("ci/setup/stray");
+        std::fs::write(&stray, "").unwrap();
+        extract(&["ci/setup/"], dir.path()).unwrap();
+        assert!(!stray.exists() && !dir.path().join("ci/suites").exists());
+        assert_eq!(
+            files::walk(dir.path()).count(),
+            under(&["ci/setup/"]).count()
+        );
+    }
 }

@@ -49,7 +49,7 @@ fn with_gdb_a_run_stops_on_the_faulty_line() {
     let (tree, place) = faulty();
     for target in ["x86_64", "ppc64"] {
         let mut command = rdmatest(&["run", "--gdb", "--target", target, TEST, "--tree"]);
-        command.arg(tree.path());
+        command.arg(tree.path()).stdout(Stdio::null());
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut said = BufReader::new(child.stderr.take().unwrap()).lines();
         let attach = said.find_map(|line| shlex::split(line.ok()?.split_once("waits for: ")?.1));

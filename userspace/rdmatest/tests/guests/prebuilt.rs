@@ -8,7 +8,7 @@ use crate::support::{Ran, assert_has, rdmatest};
 #[test]
 #[ignore = "builds kernels"]
 fn debians_kernel_gives_a_verdict_and_names_what_it_lacks() {
-    let finished = start(None, &["--prebuilt=debian", "umad.mask.*"]).finish(0);
+    let finished = start(None, &["--prebuilt=debian", "umad.mask.*", "umad.agent.*"]).finish(0);
     assert_eq!(
         finished.distinct(&["side", "status"]),
         [

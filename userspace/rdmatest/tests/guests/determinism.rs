@@ -5,7 +5,7 @@
 use crate::run::{Finished, run, start};
 use crate::scratch::{Tree, USER_MAD};
 use crate::support::{Ran, assert_has, rdmatest};
-use rustix::process::{Signal, kill_process};
+use rustix::process::{PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 use std::sync::Arc;
 
 const RACY: &str = "umad.abi.sysfs.rxe";
@@ -57,6 +57,18 @@ fn one_seed_gives_one_console_on_one_cpu_and_on_two() {
 #[ignore = "builds kernels"]
 fn one_seed_gives_one_console_on_ppc() {
     expect_one_console_for_each_seed(&["--target=ppc64", "--target=ppc32", "umad.io.*"]);
+}
+
+/// A busy host now and then lets QEMU's main loop run just as the guest halts. SIGIO makes that the rule.
+#[test]
+#[ignore = "builds kernels"]
+fn one_cpu_gives_one_console_whenever_qemus_main_loop_runs() {
+    let args = ["--accel=tcg", "--seed=1", "--guests=1", "ipoib.timeouts.*"];
+    let mut running = start(None, &args);
+    let qemu = running.wait_for("x86_64-fast/guest-1.log", "begin 0", "qemu");
+    let qemu = pidfd_open(qemu, PidfdFlags::empty()).unwrap();
+    while pidfd_send_signal(&qemu, Signal::IO).is_ok() {}
+    assert!(consoles(&running.finish(0)) == consoles(&start(None, &args).finish(0)));
 }
 
 #[test]

@@ -20,13 +20,11 @@ const COMMAND_LINE: &[&str] = &[
     "rcupdate.rcu_expedited=1 kunit.enable=1 kunit.autorun=0",
 ];
 
-/// Each instruction takes 4 ns, an idle guest jumps to its next timer, and the date is always the same.
-const DETERMINISTIC: [&str; 4] = [
-    "-icount",
-    "shift=2,sleep=off",
-    "-rtc",
-    "base=2020-01-01,clock=vm",
-];
+/// Each instruction takes 4 ns, and an idle guest jumps to its next timer.
+const ICOUNT: &str = "shift=2,sleep=off";
+/// While QEMU records, its main loop and its CPU take turns. Otherwise the main loop can make
+/// that jump before the CPU has counted its last instructions.
+const RECORD: &str = "rr=record,rrfile=/dev/null";
 
 /// What runs a guest, and so what its clock follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +71,14 @@ impl Boot<'_> {
             .filter(|_| self.cpus == 1);
         let all = more.command_line.as_deref().into_iter().chain(of_one_cpu);
         all.filter(|_| self.engine.is_deterministic()).collect()
+    }
+
+    /// QEMU refuses to record several CPUs, and under a recording gdb's steps would enter interrupts.
+    fn icount(&self) -> String {
+        match (self.cpus, &self.debugger) {
+            (1, None) => format!("{ICOUNT},{RECORD}"),
+            _ => ICOUNT.into(),
+        }
     }
 
     /// QEMU and its arguments. `-nodefaults` leaves the guest with no network device.
@@ -127,7 +133,8 @@ impl Boot<'_> {
             .map(OsString::from),
         );
         if let Engine::Deterministic(seed) = self.engine {
-            words.extend(DETERMINISTIC.map(OsString::from));
+            words.extend(["-icount".into(), self.icount().into()]);
+            words.extend(["-rtc", "base=2020-01-01,clock=vm"].map(OsString::from));
             words.extend(
                 self.machine
                     .deterministic

@@ -9,7 +9,8 @@ tests! {
     "roce.recovery" { devices: ["rxe"], sides: ["native"], log_sets: ["rxe_failed_send"] }
     go_back { log_sets: [] }
     lost_response { log_sets: [] }
-    ack_for_response { log_sets: [] }
+    ack_for_atomic { log_sets: [] }
+    ack_for_read { log_sets: [] }
     ack_during_retry { log_sets: [], idle: 2 }
     fatal_naks {}
     timeout { idle: 5 }
@@ -77,33 +78,40 @@ fn lost_response(wire: &Wire) -> Result<()> {
     wire.expect_memory(0, &data)
 }
 
-/// A plain ACK does not stand in for the response to an atomic or a READ.
-fn ack_for_response(wire: &Wire) -> Result<()> {
+/// A plain ACK does not stand in for the response to an atomic.
+fn ack_for_atomic(wire: &Wire) -> Result<()> {
+    let request = packet(FETCH_ADD, 0).atomic(THEIRS, 1, 0);
+    ack_before_response(
+        wire,
+        Operation::FetchAdd(THEIRS, 1),
+        request,
+        ATOMIC_ACKNOWLEDGE,
+    )
+}
+
+/// A plain ACK does not stand in for the response to a READ.
+fn ack_for_read(wire: &Wire) -> Result<()> {
+    let request = packet(READ, 0).rdma(THEIRS, 8);
+    ack_before_response(wire, Operation::Read(THEIRS), request, RESPONSE_ONLY)
+}
+
+fn ack_before_response(
+    wire: &Wire,
+    operation: Operation,
+    request: Packet,
+    response: u8,
+) -> Result<()> {
     const DATA: [u8; 8] = [1, 2, 3, 4, 4, 3, 2, 1];
-    for (operation, request, response) in [
-        (
-            Operation::FetchAdd(THEIRS, 1),
-            packet(FETCH_ADD, 0).atomic(THEIRS, 1, 0),
-            ATOMIC_ACKNOWLEDGE,
-        ),
-        (
-            Operation::Read(THEIRS),
-            packet(READ, 0).rdma(THEIRS, 8),
-            RESPONSE_ONLY,
-        ),
-    ] {
-        let (qp, peer) = wire.connect(RC)?;
-        wire.fill(0..8);
-        qp.post(Work::new(1, operation, &[wire.region.sge(0..8)]))?;
-        peer.expect(request)?;
-        // A responder sends this whenever an earlier SEND or WRITE comes twice.
-        peer.send(ack(0, 1))?;
-        wire.cq.expect_no_more()?;
-        peer.send(packet(response, 0).acking(1).data(&DATA))?;
-        wire.cq.expect(1, Status::Success)?;
-        wire.expect_memory(0, &DATA)?;
-    }
-    Ok(())
+    let (qp, peer) = wire.connect(RC)?;
+    wire.fill(0..8);
+    qp.post(Work::new(1, operation, &[wire.region.sge(0..8)]))?;
+    peer.expect(request)?;
+    // A responder sends this whenever an earlier SEND or WRITE comes twice.
+    peer.send(ack(0, 1))?;
+    wire.cq.expect_no_more()?;
+    peer.send(packet(response, 0).acking(1).data(&DATA))?;
+    wire.cq.expect(1, Status::Success)?;
+    wire.expect_memory(0, &DATA)
 }
 
 /// A message keeps its PSNs if its ACK comes while it is being sent again.

@@ -60,6 +60,19 @@ fn bad_input_is_named_before_anything_is_set_up() {
 }
 
 #[test]
+fn two_builds_of_one_source_tree_cannot_show_a_changed_header() {
+    let dir = tempdir().unwrap();
+    fs::create_dir(dir.path().join("linux")).unwrap();
+    for build in ["old", "new"].map(|name| dir.path().join(name)) {
+        fs::create_dir(&build).unwrap();
+        std::os::unix::fs::symlink("../linux", build.join("source")).unwrap();
+    }
+    let ran = run_in(dir.path(), &["abi-diff", "--prebuilt", "old", "new"]).exits(2);
+    assert_has(&ran.stderr, "both folders take their headers from");
+    assert!(!dir.path().join("cache").exists());
+}
+
+#[test]
 fn offline_names_what_is_missing_and_replaces_old_results() {
     let dir = tempdir().unwrap();
     fs::write(

@@ -82,6 +82,19 @@ impl<'a> Prebuilt<'a> {
         })
     }
 
+    /// A folder of `make O=` has no headers but those that its source tree has now.
+    pub fn check_own_headers(folders: [&Path; 2]) -> Result<()> {
+        let [base, new] = folders.map(|folder| folder.canonicalize().ok());
+        match folders.map(|folder| folder.join("source").canonicalize()) {
+            [Ok(source), Ok(other)] if source == other && base != new => bail!(
+                "both folders take their headers from {}, so no change to those could show; \
+                 build each from a tree of its own, or compare two revisions without --prebuilt",
+                source.display()
+            ),
+            _ => Ok(()),
+        }
+    }
+
     /// Gets the tools for the guest driver, and the kernel that `paths` hold between them.
     pub fn open(cache: &'a Cache, request: &'a Request, paths: &[PathBuf]) -> Result<Self> {
         Self::check(paths)?;

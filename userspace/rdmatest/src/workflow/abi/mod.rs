@@ -99,6 +99,9 @@ pub fn compare(
     let plans = plan::for_kernels(&probes, &request.kernels(), 1)?;
     let base = Operand::find(operands[0], are_prebuilt, &request, &plans).context("BASE")?;
     let new = Operand::find(operands[1], are_prebuilt, &request, &plans).context("NEW")?;
+    if let (Operand::Prebuilt([base]), Operand::Prebuilt([new])) = (&base, &new) {
+        Prebuilt::check_own_headers([base, new])?;
+    }
 
     let cache = Cache::open()?;
     let logs = Logs::create(&cache, options.output.as_deref())?;

@@ -4,6 +4,7 @@
 
 use crate::run::{Finished, start};
 use crate::support::{Ran, assert_has, rdmatest};
+use std::process::Command;
 
 #[test]
 #[ignore = "builds kernels"]
@@ -29,13 +30,42 @@ fn debians_kernel_gives_a_verdict_and_names_what_it_lacks() {
     assert_has(&Ran::from(exec.output().unwrap()).exits(0).stdout, "-amd64");
 }
 
-/// Runs `tests` on the build folder of the kernel that `option` chooses.
-fn on_folder(option: &str, tests: &[&str]) -> Finished {
+/// The build folder of the kernel that `option` chooses.
+fn folder(option: &str) -> String {
     let mut build = rdmatest(&["dev", "make-command", option]);
     let make = Ran::from(build.output().unwrap()).exits(0).stdout;
     let mut words = make.split([' ', '\'']);
-    let folder = words.find_map(|word| word.strip_prefix("O=")).unwrap();
-    start(None, &[&["--prebuilt", folder], tests].concat()).finish(0)
+    words
+        .find_map(|word| word.strip_prefix("O="))
+        .unwrap()
+        .into()
+}
+
+fn on_folder(option: &str, tests: &[&str]) -> Finished {
+    start(None, &[&["--prebuilt", &folder(option)], tests].concat()).finish(0)
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_copy_of_a_build_folder_gets_our_modules_and_stays_as_it_was() {
+    let (original, dir) = (folder("--flavour=fast"), tempfile::tempdir().unwrap());
+    let shell = |script: &str| {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script, &original]);
+        Ran::from(shell.current_dir(&dir).output().unwrap())
+            .exits(0)
+            .stdout
+    };
+    // With a comment of its own it is a new kernel, whose modules are not in the cache.
+    shell(r#"cp -a "$0" build; printf '# %s\n' "$PWD" >>build/.config; touch stamp"#);
+    let copy = dir.path().join("build");
+    let finished = start(
+        None,
+        &["--prebuilt", copy.to_str().unwrap(), "umad.abi.sysfs.sim"],
+    )
+    .finish(0);
+    assert_eq!(finished.distinct(&["status"]), ["pass"]);
+    assert_eq!(shell("find build -newer stamp"), "");
 }
 
 #[test]

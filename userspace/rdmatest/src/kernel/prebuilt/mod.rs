@@ -235,10 +235,11 @@ impl Products for Logged<'_> {
             let scratch = cache.scratch()?;
             embedded::extract(&["rust-modules/"], scratch.path())?;
             let sources = scratch.path().join("rust-modules");
+            let build = parts.build.as_ref().ok_or(io::ErrorKind::NotFound)?;
             let mut make = tools.command("make");
-            make.arg("-C")
-                .arg(parts.build.as_ref().ok_or(io::ErrorKind::NotFound)?);
-            make.args([
+            make.arg("-C").arg(build).args([
+                // A copy's Makefile names the original, and kbuild would then write into the copy.
+                format!("O={}", build.display()),
                 format!("M={}", sources.display()),
                 format!("ARCH={}", target.kernel.arch),
                 format!("-j{jobs}"),

@@ -5,6 +5,7 @@
 use crate::run::{Finished, start};
 use crate::support::{Ran, assert_has, rdmatest};
 use std::process::Command;
+use tempfile::TempDir;
 
 #[test]
 #[ignore = "builds kernels"]
@@ -45,27 +46,57 @@ fn on_folder(option: &str, tests: &[&str]) -> Finished {
     start(None, &[&["--prebuilt", &folder(option)], tests].concat()).finish(0)
 }
 
+/// A copy of the default kernel's build folder, which the cache has never seen.
+struct Copied(TempDir);
+
+impl Copied {
+    fn new() -> Self {
+        let copied = Self(tempfile::tempdir().unwrap());
+        let original = folder("--flavour=fast");
+        let original = shlex::try_quote(&original).unwrap();
+        copied.shell(&format!(
+            "cp -a {original} build; echo \"# $PWD\" >>build/.config"
+        ));
+        copied
+    }
+
+    fn shell(&self, script: &str) -> String {
+        let mut shell = Command::new("sh");
+        let output = shell.args(["-ec", script]).current_dir(&self.0).output();
+        Ran::from(output.unwrap()).exits(0).stdout
+    }
+
+    #[track_caller]
+    fn run(&self, test: &str, code: i32) -> Vec<String> {
+        let build = self.0.path().join("build");
+        let args = ["--prebuilt", build.to_str().unwrap(), test];
+        start(None, &args).finish(code).distinct(&["status"])
+    }
+}
+
 #[test]
 #[ignore = "builds kernels"]
 fn a_copy_of_a_build_folder_gets_our_modules_and_stays_as_it_was() {
-    let (original, dir) = (folder("--flavour=fast"), tempfile::tempdir().unwrap());
-    let shell = |script: &str| {
-        let mut shell = Command::new("sh");
-        shell.args(["-ec", script, &original]);
-        Ran::from(shell.current_dir(&dir).output().unwrap())
-            .exits(0)
-            .stdout
-    };
-    // With a comment of its own it is a new kernel, whose modules are not in the cache.
-    shell(r#"cp -a "$0" build; printf '# %s\n' "$PWD" >>build/.config; touch stamp"#);
-    let copy = dir.path().join("build");
-    let finished = start(
-        None,
-        &["--prebuilt", copy.to_str().unwrap(), "umad.abi.sysfs.sim"],
-    )
-    .finish(0);
-    assert_eq!(finished.distinct(&["status"]), ["pass"]);
-    assert_eq!(shell("find build -newer stamp"), "");
+    let copied = Copied::new();
+    copied.shell("touch stamp");
+    assert_eq!(copied.run("umad.abi.sysfs.sim", 0), ["pass"]);
+    assert_eq!(copied.shell("find build -newer stamp"), "");
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_header_that_was_put_right_is_read_again() {
+    let copied = Copied::new();
+    copied.shell(
+        "mkdir tree; tar -C build/source -c include/uapi arch/x86/include/uapi | tar -C tree -x
+         ln -sfn ../tree build/source",
+    );
+    for (version, code, status) in [(6, 1, "fail"), (5, 0, "pass")] {
+        copied.shell(&format!(
+            "sed -i '/define IB_USER_MAD_ABI_VERSION/s/.$/{version}/' tree/include/uapi/rdma/ib_user_mad.h"
+        ));
+        assert_eq!(copied.run("umad.abi.numbers", code), [status]);
+    }
 }
 
 #[test]

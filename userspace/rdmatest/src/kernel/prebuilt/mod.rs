@@ -13,7 +13,7 @@ use super::tools::Toolchain;
 use super::{Request, Supplier};
 use crate::host::cache::{Cache, Key};
 use crate::host::progress::Step;
-use crate::host::{embedded, process};
+use crate::host::{embedded, files, process};
 use crate::model::config::Config;
 use crate::model::subject::{Description, Versions};
 use crate::model::target::{Abi, Flavour, Target};
@@ -123,14 +123,17 @@ impl<'a> Prebuilt<'a> {
             .values()
             .filter(|file| file.to_string_lossy().contains("infiniband"))
         {
-            content = content.with(fs::read(module).map_err(crate::host::files::at(module))?);
+            content = content.with(fs::read(module).map_err(files::at(module))?);
         }
         let recipe = [
             include_str!("import.rs"),
             include_str!("../builder/headers.rs"),
         ];
-        let key = embedded::extend_key(content.clone(), &["ci/", "userspace/guest/src/tests/"])
+        let mut key = embedded::extend_key(content.clone(), &["ci/", "userspace/guest/src/tests/"])
             .with(recipe.concat());
+        for header in files::children(&parts.headers.join("rdma")).filter(|path| path.is_file()) {
+            key = key.with(fs::read(&header).map_err(files::at(&header))?);
+        }
         let prebuilt = Self {
             entry: cache.path(
                 "kernels",

@@ -137,9 +137,13 @@ fn ack_during_retry(wire: &Wire) -> Result<()> {
         peer.send(ack(1, 1))
     })?;
     // It may accept that ACK or ignore it. Either way, the fourth packet is from a further retry.
-    for _ in 0..4 {
+    for nth in 1.. {
         let got = peer.receive()?.transport;
         expect_that("a copy of an earlier packet", sent.contains(&got), got[0])?;
+        // rxe may ignore an ACK for what that retry has yet to send.
+        if nth >= 4 && got == sent[2] {
+            break;
+        }
     }
     peer.send(ack(2, 2))?;
     (1..=2).try_for_each(|id| wire.cq.expect(id, Status::Success).map(drop))

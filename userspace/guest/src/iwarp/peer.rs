@@ -41,6 +41,11 @@ impl Peer {
             .try_for_each(|piece| self.write(piece).and_then(|()| wait::until_idle()))
     }
 
+    /// Forgets the connection, so that the next segment of siw gets an RST.
+    pub fn vanish(self) -> Result<()> {
+        crate::sys::tcp::close_silently(self.stream).context("TCP_REPAIR")
+    }
+
     fn read(&self, len: usize) -> Result<Vec<u8>> {
         let mut bytes = vec![0; len];
         match (&self.stream).read_exact(&mut bytes) {

@@ -13,6 +13,7 @@ pub mod packet;
 pub mod process;
 pub mod raw_io;
 pub mod scheduler;
+pub mod tcp;
 
 pub use errno::{Errno, signal_name};
 pub use mapping::Mapping;

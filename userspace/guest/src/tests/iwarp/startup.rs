@@ -76,13 +76,15 @@ fn passive(wire: &TcpWire) -> Result<()> {
 }
 
 /// In peer-to-peer mode, the connection is established only by the empty write that was agreed on.
+/// It ends when a send shows that the peer has gone.
 fn peer_to_peer(wire: &TcpWire) -> Result<()> {
     // In the first limit this bit asks for the mode, and in the second it offers a write.
     let limit = 0x8000 | u16::from(TcpWire::READS);
     let (listener, peer) = wire.listen()?;
     peer.write(&Startup::request().reads(limit, limit).encode())?;
     let (server, _) = listener.expect_request()?;
-    server.accept(TcpWire::parameters(&wire.qp(RC)?, &[]))?;
+    let qp = wire.qp(RC)?;
+    server.accept(TcpWire::parameters(&qp, &[]))?;
     peer.expect_startup(Startup::reply().reads(limit, limit))?;
     wire.channel.expect_no_more()?;
     peer.send(tagged(
@@ -92,7 +94,11 @@ fn peer_to_peer(wire: &TcpWire) -> Result<()> {
             rkey: 1,
         },
     ))?;
-    server.expect(event::ESTABLISHED).map(drop)
+    server.expect(event::ESTABLISHED)?;
+    // That write reached siw in a softirq, and the RST will from the socket's backlog. So lockdep sees both.
+    peer.vanish()?;
+    qp.post(Work::new(1, Operation::Send, &[]))?;
+    server.expect(event::DISCONNECTED).map(drop)
 }
 
 /// A rejection is a reply with a flag, after which the connection is closed.

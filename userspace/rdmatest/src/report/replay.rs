@@ -24,6 +24,9 @@ pub fn render(likeness: &Likeness) -> String {
     }));
     let console = match (likeness.same_console, &likeness.differences[..]) {
         (true, _) => "the same as in the saved run, byte for byte",
+        (false, []) if likeness.cpus > 1 => {
+            "not the saved one. The timing of several CPUs varies, so a pass rules out no race"
+        }
         (false, []) => "not the saved one, although the kernel and QEMU are the same",
         (false, _) => "not the saved one. The timing is another, so a pass rules out no race",
     };

@@ -58,8 +58,11 @@ pub(super) fn tree_and_compilers(
             tree.commit.as_deref().unwrap_or("none"),
             tree.content
         )?;
-        for patch in tree.patches.iter().filter_map(|path| path.file_name()) {
-            writeln!(text, "Patched:   {}", indented(&patch.to_string_lossy()))?;
+        for patch in &tree.patches {
+            // A review keeps each patch as `patch-N/diff`.
+            let named = patch.parent().filter(|_| patch.ends_with("diff"));
+            let name = named.unwrap_or(patch).file_name().unwrap_or_default();
+            writeln!(text, "Patched:   {}", indented(&name.to_string_lossy()))?;
         }
     }
     if let Some(compilers) = compilers {
@@ -101,10 +104,12 @@ pub(super) fn write_subject(text: &mut String, results: &Results) -> fmt::Result
         let is_its =
             |batch: &&Batch| (&batch.target, batch.flavour) == (&kernel.target, kernel.flavour);
         let clocks = results.batches.iter().filter(is_its).map(|batch| {
-            if batch.deterministic {
+            if batch.is_real_time() {
+                "real time"
+            } else if batch.cpus == 1 {
                 "deterministic"
             } else {
-                "real time"
+                "icount on several CPUs"
             }
         });
         let mut how = vec![kernel.accel.as_deref().unwrap_or("not booted")];

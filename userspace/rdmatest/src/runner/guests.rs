@@ -48,7 +48,8 @@ pub(super) struct Guests<'a> {
 #[derive(Clone, Copy, PartialEq)]
 struct Kind {
     cpus: u8,
-    deterministic: bool,
+    /// The clock counts instructions.
+    icount: bool,
     host_programs: bool,
 }
 
@@ -128,7 +129,7 @@ impl<'a> Guests<'a> {
                 1
             },
             // While such a guest waits for the host's files, its timers would all fire.
-            deterministic: !host_programs && (!real_time || test.declared.idle > 0),
+            icount: !host_programs && (!real_time || test.declared.idle > 0),
             host_programs,
         }
     }
@@ -222,7 +223,9 @@ impl<'a> Guests<'a> {
             target: cases[0].target.name.into(),
             flavour: cases[0].flavour,
             seed: self.runner.seed,
-            deterministic: kind.deterministic,
+            // QEMU refuses to record several CPUs, and without that its main loop races them.
+            deterministic: kind.icount && kind.cpus == 1,
+            icount: kind.icount,
             cpus: kind.cpus,
             timeout_scale: options.timeout_scale,
             duration_s: options.duration.map(|duration| duration.as_secs()),
@@ -288,7 +291,7 @@ impl<'a> Guests<'a> {
             coverage: dump,
             ..self.launcher.boot.clone()
         };
-        if kind.deterministic {
+        if kind.icount {
             boot.engine = Engine::Deterministic(seed);
         }
         boot.programs.take_if(|_| !kind.host_programs);
@@ -351,7 +354,7 @@ impl<'a> Guests<'a> {
             });
             let mut trace = guest.watch_job(self.limit(case.silence_limit(self.pace)));
             let captures = self.save_captures(case, std::mem::take(&mut trace.captures));
-            let console = kind.deterministic.then(|| trace.console.clone());
+            let console = kind.icount.then(|| trace.console.clone());
             let Judged {
                 mut result,
                 subtests,

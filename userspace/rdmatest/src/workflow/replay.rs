@@ -39,6 +39,7 @@ pub struct Options {
 pub struct Likeness {
     pub saved: TestResult,
     pub same_console: bool,
+    pub cpus: u8,
     /// Each reason why the guest need not have repeated itself.
     pub differences: Vec<Difference>,
 }
@@ -127,6 +128,7 @@ pub fn run(mut options: Options) -> Result<(Finished<Results>, Option<Likeness>)
             Some(Likeness {
                 saved: wanted.clone(),
                 same_console: result.console.as_ref()? == wanted.console.as_ref()?,
+                cpus: batch.cpus,
                 differences: differences((&saved, batch, guest), &again)?,
             })
         });
@@ -168,10 +170,10 @@ fn guest_of<'a>(saved: &'a Results, result: &TestResult) -> Result<(&'a Batch, &
     );
     let (batch, guest) = saved
         .guest_of(result)
-        .filter(|(batch, _)| result.console.is_some() || !batch.deterministic)
+        .filter(|(batch, _)| result.console.is_some() || batch.is_real_time())
         .with_context(|| format!("{id} did not run: {}", result.message))?;
     ensure!(
-        batch.deterministic,
+        !batch.is_real_time(),
         "{id} ran in real time, which nothing can repeat; `run --accel tcg` gives results that can be replayed, except in suites that use the host's programs"
     );
     let scale = batch.timeout_scale;

@@ -47,10 +47,39 @@ fn expect_one_console_for_each_seed(args: &[&str]) {
 
 #[test]
 #[ignore = "builds kernels"]
-fn one_seed_gives_one_console_on_one_cpu_and_on_two() {
-    for cpus in ["--cpus=1", "--cpus=2"] {
-        expect_one_console_for_each_seed(&[cpus, "umad.io.*", "ipoib.removal.*"]);
-    }
+fn one_seed_gives_one_console_on_one_cpu() {
+    expect_one_console_for_each_seed(&["--cpus=1", "umad.io.*", "ipoib.removal.*"]);
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn two_cpus_boot_the_same_inputs_and_are_not_called_deterministic() {
+    let dir = tempfile::tempdir().unwrap();
+    let saved = dir.path().join("saved");
+    let batches = |seed: &str| {
+        let mut run = rdmatest(&["run", "--accel=tcg", "--cpus=2", "--seed", seed, "--json"]);
+        run.arg(&saved).args(["umad.io.*", "ipoib.removal.*"]);
+        let said = Ran::from(run.output().unwrap()).exits(0).stdout;
+        assert_has(&said, "(tcg, icount on several CPUs)");
+        let results: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(&saved).unwrap()).unwrap();
+        // A known issue that depends on the timing decides whether a batch needs further guests.
+        Vec::from_iter(results["batches"].as_array().unwrap().iter().map(|batch| {
+            assert_eq!(batch["deterministic"], false);
+            assert_eq!(batch["icount"], true);
+            batch["guests"][0]["inputs"].as_str().unwrap().to_owned()
+        }))
+    };
+    let first = batches("1");
+    assert_eq!(first, beside_busy_loops(|| batches("1")));
+    assert_ne!(first, batches("2"));
+
+    let mut replay = rdmatest(&["replay"]);
+    replay.arg(&saved).arg("umad.io.write_bad_agents.sim");
+    let said = Ran::from(replay.output().unwrap()).exits(0).stdout;
+    assert!(!said.contains("Differs:"), "{said}");
+    let claims = ["byte for byte", "The timing of several CPUs varies"];
+    assert!(claims.iter().any(|claim| said.contains(claim)), "{said}");
 }
 
 #[test]

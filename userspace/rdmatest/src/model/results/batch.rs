@@ -13,7 +13,11 @@ pub struct Batch {
     pub target: String,
     pub flavour: Flavour,
     pub seed: u64,
+    /// Whether the same inputs always give the same console. That takes `icount` and one CPU.
     pub deterministic: bool,
+    /// Whether the guests' clock counted instructions, and so did not follow the host's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub icount: bool,
     pub cpus: u8,
     pub timeout_scale: f64,
     /// The seconds of `--duration`.
@@ -42,6 +46,11 @@ pub struct GuestInfo {
 }
 
 impl Batch {
+    /// Results that have no `icount` call every such guest deterministic.
+    pub fn is_real_time(&self) -> bool {
+        !self.icount && !self.deterministic
+    }
+
     /// One of `cases`.
     pub fn entry(name: &str, side: Side, iteration: u32) -> String {
         format!("{name} {side} {iteration}")

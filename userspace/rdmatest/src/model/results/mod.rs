@@ -126,7 +126,7 @@ pub struct TestResult {
     pub rerun: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<String>,
-    /// The hash of a deterministic guest's console, up to the end of this test.
+    /// The hash of the console up to the end of this test, unless the guest ran in real time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub console: Option<String>,
     /// It comes from a `--strict` run that was merged with other runs.

@@ -47,6 +47,11 @@ pub fn main() -> ExitCode {
     });
     ExitCode::from(match exit {
         Ok(Ok(exit)) => exit,
+        // Whatever the signal has made fail is not the cause.
+        Ok(Err(_)) if interrupt::requested() => {
+            progress::note("error: interrupted");
+            no_verdict
+        }
         Ok(Err(error)) => {
             progress::note(format_args!("error: {error:#}"));
             no_verdict
@@ -57,10 +62,7 @@ pub fn main() -> ExitCode {
 
 /// Returns the exit code.
 fn usage_error(words: &[OsString]) -> u8 {
-    if words
-        .get(1)
-        .is_some_and(|command| command == "run" || command == "replay" || command == "review")
-    {
+    if words.get(1).is_some_and(|command| command == "run") {
         outputs::clear_after_usage_error(words);
     }
     // Even where it is misspelt or misplaced: git would take our usual code for a bad commit.

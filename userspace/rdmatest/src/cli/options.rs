@@ -199,9 +199,10 @@ impl ResultArgs {
 }
 
 impl TestArgs {
-    /// The files that it names to be run.
+    /// The files and folders that it names to be run.
     pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        self.script.iter().chain(&self.program)
+        let folders = self.from.iter().map(|(_, folder)| folder);
+        self.script.iter().chain(&self.program).chain(folders)
     }
 
     fn given(&self) -> anyhow::Result<Vec<runner::Given>> {

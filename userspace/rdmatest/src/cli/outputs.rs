@@ -3,18 +3,19 @@
 //! The files and the folder that a command is told to write.
 //!
 //! A command claims them before it does anything else. So a bad path costs no build, and whatever
-//! ends the command, an older green report never passes for its own.
+//! ends the command, an older green report never passes for its own. Only a report of ours is emptied
+//! that early. Any other file stays whole until the new report is ready.
 
 use super::options::{Formats, KernelArgs, ResultArgs};
 use crate::host::{files, interrupt};
 use crate::kernel::source::reports;
 use crate::model::results::Results;
-use crate::report::{html, junit, kcidb, ktap, summary};
+use crate::report::{html, is_report, junit, kcidb, ktap, summary};
 use crate::runner::{Logs, RESULTS, coverage};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -61,75 +62,126 @@ impl<'a> Paths<'a> {
         self
     }
 
-    /// Empties every output that is no input, even if one of them is refused.
+    /// Refuses each output that would do harm, or that cannot be made. This changes no file.
+    pub fn check(&self) -> Result<()> {
+        if let Some(folder) = self.folder {
+            self.check_folder(folder)
+                .with_context(|| cannot_use(folder))?;
+        }
+        for (index, (option, _)) in self.outputs.iter().enumerate() {
+            self.check_file(index).context(*option)?;
+        }
+        Ok(())
+    }
+
+    /// Opens the outputs. Older reports in them go first, even if one of the outputs is refused.
     pub fn claim(&self) -> Result<Outputs> {
-        let context = || {
-            format!(
-                "cannot use {} for output",
-                self.folder.unwrap_or(Path::new("")).display()
-            )
-        };
         let lock = self.folder.map(lock).transpose();
+        let folder = self.folder.unwrap_or(Path::new(""));
         // The files too may be that run's.
         if lock
             .as_ref()
             .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
         {
-            return Err(anyhow!("another run is writing there").context(context()));
+            return Err(anyhow!("another run is writing there").context(cannot_use(folder)));
         }
-        let cleared = self.folder.map_or(Ok(()), |folder| self.clear(folder));
-        let opened = Vec::from_iter((0..self.outputs.len()).map(|index| self.open(index)));
+        let cleared = self.clear_older_reports();
+        let lock = lock.with_context(|| cannot_use(folder))?;
+        self.check()?;
+        cleared?;
+        self.folder.map(reports::set_aside).transpose()?;
+
+        let mut opened = Vec::new();
+        for &(option, path) in &self.outputs {
+            reports::set_aside(path)?;
+            let open = || File::options().create(true).append(true).open(path);
+            let file = interrupt::exit_during(open)
+                .map_err(files::at(path))
+                .context(option)?;
+            opened.push((option, path.into(), file));
+        }
         Ok(Outputs {
-            _lock: lock
-                .and_then(|lock| cleared.map(|()| lock))
-                .with_context(context)?,
-            files: opened.into_iter().collect::<Result<_>>()?,
+            files: opened,
+            _lock: lock,
         })
     }
 
-    fn spare_inputs(&self, output: &Path) -> io::Result<()> {
-        self.inputs
-            .iter()
-            .try_for_each(|input| files::spare(output, input))
-    }
-
-    fn clear(&self, folder: &Path) -> io::Result<()> {
-        reports::set_aside(folder)?;
-        for file in [RESULTS, coverage::LCOV].map(|name| folder.join(name)) {
-            self.spare_inputs(&file)
-                .and_then(|()| files::remove(&file))?;
+    /// Refuses an input, a file in a folder that is one, and the kernel's source.
+    fn spare(&self, output: &Path) -> io::Result<()> {
+        let is_ours = is_report(output);
+        let is_theirs = !is_ours && output.metadata().is_ok_and(|file| file.len() > 0);
+        for input in &self.inputs {
+            files::spare(output, input)?;
+            if is_theirs && files::resolve(output).starts_with(files::resolve(input)) {
+                files::spare(output, output)?;
+            }
         }
-        let mut logs = self
-            .inputs
-            .iter()
-            .filter(|input| Logs::would_write(folder, input));
-        logs.try_for_each(|input| files::spare(input, input))
+        reports::spare_source(output, is_ours)
     }
 
-    fn open(&self, index: usize) -> Result<(&'static str, PathBuf, File)> {
-        let (option, path) = self.outputs[index];
-        let open = || {
-            self.spare_inputs(path)?;
-            // The folder's results are the JSON, so those two may be one file.
-            let is_taken = |folder: &Path| {
-                files::is_same(path, &folder.join(RESULTS)) && option != "--json"
-                    || files::is_same(path, &folder.join(coverage::LCOV))
-                    || Logs::would_write(folder, path)
-            };
-            let is_twice = self.outputs[..index]
-                .iter()
-                .any(|(_, other)| files::is_same(path, other));
-            ensure!(
-                !is_twice && !self.folder.is_some_and(is_taken),
-                "{} is named for two reports",
-                path.display()
-            );
-            reports::set_aside(path)?;
-            let file = interrupt::exit_during(|| File::create(path)).map_err(files::at(path))?;
-            Ok((option, path.into(), file))
-        };
-        open().context(option)
+    fn check_folder(&self, folder: &Path) -> io::Result<()> {
+        reports::spare_source(folder, false)?;
+        self.spare(&folder.join(RESULTS))?;
+        for input in &self.inputs {
+            files::spare(&folder.join(coverage::LCOV), input)?;
+            if Logs::would_write(folder, input) {
+                files::spare(input, input)?;
+            }
+        }
+        Ok(())
     }
+
+    fn check_file(&self, index: usize) -> Result<()> {
+        let (option, path) = self.outputs[index];
+        self.spare(path)?;
+        // The folder's results are the JSON, so those two may be one file.
+        let is_taken = |folder: &Path| {
+            files::is_same(path, &folder.join(RESULTS)) && option != "--json"
+                || files::is_same(path, &folder.join(coverage::LCOV))
+                || Logs::would_write(folder, path)
+        };
+        let is_twice = self.outputs[..index]
+            .iter()
+            .any(|(_, other)| files::is_same(path, other));
+        ensure!(
+            !is_twice && !self.folder.is_some_and(is_taken),
+            "{} is named for two reports",
+            path.display()
+        );
+        let resolved = files::resolve(path);
+        let parent = resolved.parent().unwrap_or(&resolved);
+        let will_be_made = |folder| files::resolve(folder).starts_with(parent);
+        if !self.folder.is_some_and(will_be_made) {
+            parent.metadata().map_err(files::at(path))?;
+        }
+        Ok(())
+    }
+
+    /// Tries every one that is no input, and returns the first error.
+    fn clear_older_reports(&self) -> io::Result<()> {
+        let is_older = |path: &Path| is_report(path) && self.spare(path).is_ok();
+        let mut cleared = Ok(());
+        if let Some(folder) = self.folder.filter(|folder| is_older(&folder.join(RESULTS))) {
+            cleared = files::remove(&folder.join(RESULTS));
+            // Nothing in it shows who wrote it, so it goes only with the results beside it.
+            let lcov = folder.join(coverage::LCOV);
+            if self
+                .inputs
+                .iter()
+                .all(|input| !files::is_same(&lcov, input))
+            {
+                cleared = cleared.and(files::remove(&lcov));
+            }
+        }
+        for (_, path) in self.outputs.iter().filter(|(_, path)| is_older(path)) {
+            cleared = cleared.and(fs::write(path, "").map_err(files::at(path)));
+        }
+        cleared
+    }
+}
+
+fn cannot_use(folder: &Path) -> String {
+    format!("cannot use {} for output", folder.display())
 }
 
 fn lock(folder: &Path) -> io::Result<File> {
@@ -141,9 +193,9 @@ fn lock(folder: &Path) -> io::Result<File> {
     tempfile::tempfile_in(folder).map(|_| lock)
 }
 
-/// Empties the outputs of a `run` or `replay` whose `words` could not be parsed. Any other word may be an input.
+/// Empties the older reports of a `run` whose `words` could not be parsed. Any other word may be an input.
 pub fn clear_after_usage_error(words: &[OsString]) {
-    const OPTIONS: [&str; 8] = [
+    const OPTIONS: [&str; 7] = [
         "--output",
         "--json",
         "--ktap",
@@ -151,7 +203,6 @@ pub fn clear_after_usage_error(words: &[OsString]) {
         "--kcidb",
         "--summary",
         "--html",
-        "--reply",
     ];
     let is_option = |word: &[u8]| word.starts_with(b"-");
     let parts = words.iter().flat_map(|word| {
@@ -191,10 +242,15 @@ impl Outputs {
         let Some((_, path, file)) = self.files.iter().find(|(own, ..)| *own == option) else {
             return Ok(());
         };
-        let mut writer = BufWriter::new(file);
-        fill(&mut writer)
-            .and_then(|()| writer.flush())
-            .map_err(files::at(path))
+        let mut report = Vec::new();
+        let write = || {
+            fill(&mut report)?;
+            if file.metadata()?.is_file() {
+                file.set_len(0)?;
+            }
+            (&*file).write_all(&report)
+        };
+        write().map_err(files::at(path))
     }
 
     pub fn write_json(&self, found: &impl serde::Serialize) -> io::Result<()> {

@@ -115,6 +115,18 @@ impl Bundle {
         })
     }
 
+    /// Whether the file at `path` is one, of any release.
+    pub fn is_at(path: &Path) -> bool {
+        let names = || -> io::Result<BTreeSet<PathBuf>> {
+            let mut archive = tar::Archive::new(File::open(path)?);
+            let entries = archive.entries_with_seek()?;
+            entries.map(|entry| Ok(entry?.path()?.into())).collect()
+        };
+        names().is_ok_and(|names| {
+            names.contains(Path::new(MANIFEST)) && names.contains(Path::new("rdmatest"))
+        })
+    }
+
     pub fn unpack(cache: &Cache, path: &Path) -> Result<Self> {
         let dir = cache.scratch()?;
         interrupt::exit_during(|| Ok(Self::unpack_into(dir, path)))?

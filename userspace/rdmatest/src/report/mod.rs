@@ -12,11 +12,14 @@ pub mod junit;
 pub mod kcidb;
 pub mod ktap;
 pub mod mutants;
+mod recognition;
 pub mod replay;
 pub mod reply;
 mod subject;
 pub mod summary;
 pub mod text;
+
+pub use recognition::is_report;
 
 use crate::host::text::printable;
 use crate::model::results::{Status, TestResult};

@@ -31,7 +31,9 @@ impl Logs {
     pub fn would_write(folder: &Path, path: &Path) -> bool {
         let path = files::resolve(path);
         let below = path.strip_prefix(files::resolve(folder));
-        is_log(&path) && below.is_ok_and(|below| below.components().count() > 1)
+        // A review keeps each patch as `diff`.
+        (is_log(&path) || path.ends_with("diff"))
+            && below.is_ok_and(|below| below.components().count() > 1)
     }
 
     /// Replaces its [`RESULTS`].
@@ -60,11 +62,12 @@ impl Logs {
 
 fn is_log(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name == "config"
+    let is_guest = |number: &str| number == "first" || number.parse::<u32>().is_ok();
+    ["config", "build.log", "kvm.log", "kvm.tcg.log"].contains(&&*name)
         || name.ends_with(".fabric.pcap")
         || name.ends_with(".wire.pcap")
-        || name.ends_with(".log")
-            && ["build", "guest-", "kvm"]
-                .iter()
-                .any(|start| name.starts_with(start))
+        || name
+            .strip_prefix("guest-")
+            .and_then(|rest| rest.strip_suffix(".log"))
+            .is_some_and(is_guest)
 }

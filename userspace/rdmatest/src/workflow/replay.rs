@@ -54,85 +54,112 @@ pub enum Difference {
     Qemu(String, String),
 }
 
-/// The new results hold the one test. There is no likeness if that did not run.
-pub fn run(mut options: Options) -> Result<(Finished<Results>, Option<Likeness>)> {
-    let saved = Results::load(&options.saved)?;
-    let wanted = choose(&saved, &options)?;
-    let (batch, guest) = guest_of(&saved, wanted)?;
-    options.kernel.targets = vec![batch.target.clone()];
-    options.kernel.flavours = vec![batch.flavour];
-    options.kernel.accel = Accel::Tcg;
-    let supply = Supply::open(
-        options.bundle.as_deref(),
-        &options.prebuilt,
-        &mut options.kernel,
-    )?;
-    let request = Request::check(&options.kernel)?;
-    let tests = catalogue::all()?;
-    // The later cases are part of what the guest boots, although they will not run.
-    let cases = batch.cases[guest.first..]
-        .iter()
-        .map(|entry| case(entry, &tests, request.kernels()[0]))
-        .collect::<Result<_>>()?;
-    supply.provide(&request)?;
+/// A replay whose options are sound.
+pub struct Replay {
+    options: Options,
+    saved: Results,
+    supply: Supply,
+    request: Request,
+}
 
-    let cache = Cache::open()?;
-    let logs = Logs::create(&cache, options.output.as_deref())?;
-    let runner = runner::Options {
-        no_modules: false,
-        seed: Some(batch.seed),
-        known: options.known,
-        guests: Some(1),
-        real_time: false,
-        cpus: Some(batch.cpus),
-        duration: batch.duration_s.map(Duration::from_secs),
-        timeout_scale: batch.timeout_scale,
-        pcap: batch.pcap || options.pcap,
-        given: Vec::from_iter(
-            batch
-                .program
-                .as_deref()
-                .map(|text| runner::Given::parse(text, &options.saved))
-                .transpose()?,
-        ),
-        guide: None,
-        output: options.output,
-    };
-    let last = Batch::entry(wanted.test(), wanted.side, wanted.iteration);
-    let wish = options.gdb.map(|stop| Wish {
-        entry: last.clone(),
-        stop,
-        report: wanted.report.clone(),
-    });
-    let runner = Runner {
-        stacks: true,
-        debugger: wish.as_ref(),
-        in_order: true,
-        until: Until::Case(&last),
-        ..Runner::new(&cache, &request, &runner)
-    };
-    let mut again = supply.test(&runner, &[cases], &logs, &|_| {}).results;
-    again
-        .results
-        .retain(|result| Batch::entry(&result.name, result.side, result.iteration) == last);
-    again.planned = 1;
-
-    let likeness = again
-        .results
-        .first()
-        // Such a guest is not meant to be the same.
-        .filter(|result| {
-            result.status != Status::Error && wish.is_none() && (batch.pcap || !options.pcap)
+impl Replay {
+    /// Builds and writes nothing.
+    pub fn check(mut options: Options) -> Result<Self> {
+        let saved = Results::load(&options.saved)?;
+        let (batch, _) = guest_of(&saved, choose(&saved, &options)?)?;
+        options.kernel.targets = vec![batch.target.clone()];
+        options.kernel.flavours = vec![batch.flavour];
+        options.kernel.accel = Accel::Tcg;
+        let supply = Supply::open(
+            options.bundle.as_deref(),
+            &options.prebuilt,
+            &mut options.kernel,
+        )?;
+        let request = Request::check(&options.kernel)?;
+        Ok(Self {
+            options,
+            saved,
+            supply,
+            request,
         })
-        .and_then(|result| {
-            Some(Likeness {
-                saved: wanted.clone(),
-                same_console: result.console.as_ref()? == wanted.console.as_ref()?,
-                cpus: batch.cpus,
-                differences: differences((&saved, batch, guest), &again)?,
-            })
+    }
+
+    /// The new results hold the one test. There is no likeness if that did not run.
+    pub fn run(self) -> Result<(Finished<Results>, Option<Likeness>)> {
+        let Self {
+            options,
+            saved,
+            supply,
+            request,
+        } = self;
+        let wanted = choose(&saved, &options)?;
+        let (batch, guest) = guest_of(&saved, wanted)?;
+        let tests = catalogue::all()?;
+        // The later cases are part of what the guest boots, although they will not run.
+        let cases = batch.cases[guest.first..]
+            .iter()
+            .map(|entry| case(entry, &tests, request.kernels()[0]))
+            .collect::<Result<_>>()?;
+        supply.provide(&request)?;
+
+        let cache = Cache::open()?;
+        let logs = Logs::create(&cache, options.output.as_deref())?;
+        let runner = runner::Options {
+            no_modules: false,
+            seed: Some(batch.seed),
+            known: options.known,
+            guests: Some(1),
+            real_time: false,
+            cpus: Some(batch.cpus),
+            duration: batch.duration_s.map(Duration::from_secs),
+            timeout_scale: batch.timeout_scale,
+            pcap: batch.pcap || options.pcap,
+            given: Vec::from_iter(
+                batch
+                    .program
+                    .as_deref()
+                    .map(|text| runner::Given::parse(text, &options.saved))
+                    .transpose()?,
+            ),
+            guide: None,
+            output: options.output,
+        };
+        let last = Batch::entry(wanted.test(), wanted.side, wanted.iteration);
+        let wish = options.gdb.map(|stop| Wish {
+            entry: last.clone(),
+            stop,
+            report: wanted.report.clone(),
         });
-    Ok((Finished::save(again, logs), likeness))
+        let runner = Runner {
+            stacks: true,
+            debugger: wish.as_ref(),
+            in_order: true,
+            until: Until::Case(&last),
+            ..Runner::new(&cache, &request, &runner)
+        };
+        let mut again = supply.test(&runner, &[cases], &logs, &|_| {}).results;
+        again
+            .results
+            .retain(|result| Batch::entry(&result.name, result.side, result.iteration) == last);
+        again.planned = 1;
+
+        let likeness = again
+            .results
+            .first()
+            // Such a guest is not meant to be the same.
+            .filter(|result| {
+                result.status != Status::Error && wish.is_none() && (batch.pcap || !options.pcap)
+            })
+            .and_then(|result| {
+                Some(Likeness {
+                    saved: wanted.clone(),
+                    same_console: result.console.as_ref()? == wanted.console.as_ref()?,
+                    cpus: batch.cpus,
+                    differences: differences((&saved, batch, guest), &again)?,
+                })
+            });
+        Ok((Finished::save(again, logs), likeness))
+    }
 }
 
 /// The first of the matching results that failed, else the first that ran.

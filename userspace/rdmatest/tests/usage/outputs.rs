@@ -11,10 +11,12 @@ use std::process::Command;
 use std::time::Duration;
 use tempfile::tempdir;
 
+const RESULTS: &str = include_str!("../stored/results-1.json");
+
 #[test]
 fn report_turns_nothing_that_is_missing_into_a_green_run() {
     let dir = tempdir().unwrap();
-    let whole = include_str!("../stored/results-1.json");
+    let whole = RESULTS;
     fs::write(
         dir.path().join("whole"),
         format!("\u{feff}{}", whole.replace('\n', "\r\n")),
@@ -33,7 +35,7 @@ fn report_turns_nothing_that_is_missing_into_a_green_run() {
         ("--target=arm", "no file has results for arm"),
         ("--flavour=debug", "a part is missing"),
     ] {
-        fs::write(dir.path().join("junit"), "an older report").unwrap();
+        run_in(dir.path(), &["report", "whole", "--junit", "junit"]).exits(1);
         assert_has(
             &run_in(dir.path(), &["report", "--junit", "junit", "whole", more])
                 .exits(2)
@@ -68,9 +70,14 @@ fn no_exit_with_2_leaves_an_older_report() {
         "--ktap=absent/a",
     ] {
         let files = ["out/results.json", "junit.xml", "a.json"].map(|name| dir.path().join(name));
-        files
-            .iter()
-            .for_each(|file| fs::write(file, "green").unwrap());
+        fs::write(&files[0], RESULTS).unwrap();
+        let convert = [
+            "report",
+            "out/results.json",
+            "--junit=junit.xml",
+            "--json=a.json",
+        ];
+        run_in(dir.path(), &convert).exits(1);
         let args = [
             "run",
             mistake,
@@ -87,10 +94,63 @@ fn no_exit_with_2_leaves_an_older_report() {
 }
 
 #[test]
+fn a_file_that_is_not_our_report_stays_whole_until_the_new_one_is_ready() {
+    let dir = tempdir().unwrap();
+    let mine = dir.path().join("results.json");
+    let text = "mine\n".repeat(10_000);
+    fs::write(&mine, &text).unwrap();
+    fs::write(dir.path().join("saved"), RESULTS).unwrap();
+    for words in [
+        "run --typo --json results.json",
+        "run typo.* --junit results.json",
+        "run typo.* --output .",
+        "report absent --ktap results.json",
+        "mutate absent --json results.json",
+        "build --tree absent --out results.json",
+    ] {
+        run_in(dir.path(), &Vec::from_iter(words.split(' '))).exits(2);
+        assert!(fs::read_to_string(&mine).unwrap() == text, "{words}");
+    }
+    run_in(dir.path(), &["report", "saved", "--json", "results.json"]).exits(1);
+    assert_eq!(fs::read_to_string(&mine).unwrap(), RESULTS);
+}
+
+#[test]
+fn a_usage_error_of_review_replay_or_report_changes_no_file() {
+    let dir = tempdir().unwrap();
+    fs::write(dir.path().join("saved"), RESULTS).unwrap();
+    fs::write(dir.path().join("other"), RESULTS).unwrap();
+    fs::write(dir.path().join("mbox"), "From x").unwrap();
+    for words in [
+        "review --reply mbox",
+        "review --reply mbox umad.*",
+        "review --json saved --output out absent",
+        "review mbox typo.* --json saved --reply new",
+        "review mbox --target typo --json saved",
+        "review mbox --json saved --reply mbox",
+        "review mbox --json saved --reply absent/reply",
+        "replay --json saved umad.abi.sysfs.rxe",
+        "replay --json saved absent umad.abi.sysfs.rxe",
+        "replay other umad.typo --json saved --output out",
+        "report --json saved",
+        "report other --target typo --json saved --ktap new",
+    ] {
+        run_in(dir.path(), &Vec::from_iter(words.split(' '))).exits(2);
+        let read = |name| fs::read_to_string(dir.path().join(name)).unwrap();
+        assert!(
+            read("saved") == RESULTS && read("mbox") == "From x",
+            "{words}"
+        );
+        assert_eq!(fs::read_dir(&dir).unwrap().count(), 3, "{words}");
+    }
+}
+
+#[test]
 fn no_output_takes_the_place_of_an_input_or_of_another_output() {
     let dir = tempdir().unwrap();
     make_tree(dir.path());
     fs::create_dir_all(dir.path().join("out/x86_64-fast")).unwrap();
+    fs::write(dir.path().join("linux/COPYING"), "GPL").unwrap();
     std::os::unix::fs::symlink("mine", dir.path().join("link")).unwrap();
     let inputs = ["mine", "out/x86_64-fast/config"].map(|name| dir.path().join(name));
     inputs
@@ -116,6 +176,12 @@ fn no_output_takes_the_place_of_an_input_or_of_another_output() {
         ("run --output out --junit out/results.json", "two reports"),
         ("abi-diff 7.3 7.2 --json twice --save twice", "two reports"),
         ("run --json linux/a.c", "the kernel's source is there"),
+        ("run --json linux/COPYING", "the kernel's source is there"),
+        ("build --out linux/COPYING", "the kernel's source is there"),
+        (
+            "review out --reply out/x86_64-fast/config",
+            "would overwrite it",
+        ),
         ("run --output linux", "the kernel's source is there"),
     ] {
         let ran = run_in(dir.path(), &Vec::from_iter(words.split(' '))).exits(2);

@@ -17,7 +17,10 @@ pub fn run(args: &AbiDiffArgs) -> Result<Exit> {
         "abi-diff runs its own probes, and takes neither --script nor --from"
     );
     let paths = Paths::of(&args.kernel, &args.test.results).writing("--save", args.save.as_deref());
-    let outputs = paths.reading(operands).claim()?;
+    let outputs = paths
+        .reading(operands)
+        .reading(args.test.inputs())
+        .claim()?;
     let (Finished { found, logs, saved }, new) = abi::compare(
         operands,
         args.prebuilt,

@@ -17,7 +17,7 @@ impl JudgeArgs {
     fn paths(&self) -> Paths<'_> {
         Paths::of(&self.kernel, &self.test.results)
             .reading(&self.command)
-            .reading(&self.test.script)
+            .reading(self.test.inputs())
     }
 
     fn options(&self) -> Result<bisect::Options> {

@@ -11,6 +11,7 @@ use crate::kernel::source::reports;
 use crate::runner::Logs;
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
+use std::{fs, io};
 
 pub fn run(args: &BuildArgs) -> Result<()> {
     let out = std::path::absolute(&args.out)?;
@@ -20,13 +21,23 @@ pub fn run(args: &BuildArgs) -> Result<()> {
         out.display()
     );
     // A bad path costs no build, and a build that fails leaves no older bundle to be taken for its own.
-    args.kernel
-        .inputs()
-        .try_for_each(|input| files::spare(&out, input))
-        .and_then(|()| reports::set_aside(&out))
-        .and_then(|()| files::write_atomically(&out, &[]))
-        .and_then(|()| files::remove(&out))
-        .context("--out")?;
+    let claim = || -> io::Result<()> {
+        for input in args.kernel.inputs() {
+            files::spare(&out, input)?;
+        }
+        let is_older = Bundle::is_at(&out);
+        reports::spare_source(&out, is_older)?;
+        reports::set_aside(&out)?;
+        let dir = out.parent().unwrap_or(&out);
+        fs::create_dir_all(dir)
+            .and_then(|()| tempfile::tempfile_in(dir))
+            .map_err(files::at(&out))?;
+        if is_older {
+            files::remove(&out)?;
+        }
+        Ok(())
+    };
+    claim().context("--out")?;
 
     let request = Request::check(&args.kernel.options())?;
     let cache = Cache::open()?;

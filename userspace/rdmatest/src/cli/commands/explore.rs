@@ -10,7 +10,9 @@ use crate::workflow::{Finished, explore};
 use anyhow::Result;
 
 pub fn run(args: &ExploreArgs) -> Result<Exit> {
-    let outputs = Paths::of(&args.kernel, &args.test.results).claim()?;
+    let outputs = Paths::of(&args.kernel, &args.test.results)
+        .reading(args.test.inputs())
+        .claim()?;
     let Finished { found, logs, saved } = explore::run(&explore::Options {
         time: args.time,
         aims: args.aim.iter().map(|aim| aim.as_str().into()).collect(),

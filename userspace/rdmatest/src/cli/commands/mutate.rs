@@ -12,7 +12,7 @@ use anyhow::Result;
 pub fn run(args: &MutateArgs) -> Result<Exit> {
     let mut selection = args.test.select(&args.selection)?;
     let file = args.file.clone().unwrap_or_default();
-    let paths = Paths::of(&args.kernel, &args.test.results);
+    let paths = Paths::of(&args.kernel, &args.test.results).reading(args.test.inputs());
     let (outputs, mutants) = match args.generate {
         Some(count) => {
             selection

@@ -6,14 +6,18 @@ use crate::cli::arguments::ReplayArgs;
 use crate::cli::outputs::Paths;
 use crate::model::results::Exit;
 use crate::report;
-use crate::workflow::{Finished, replay};
+use crate::workflow::Finished;
+use crate::workflow::replay::{self, Replay};
 use anyhow::Result;
 
 pub fn run(args: &ReplayArgs) -> Result<Exit> {
-    let paths = Paths::of(&args.kernel, &args.results).reading([&args.saved]);
-    let outputs = paths.reading(&args.bundle).claim()?;
+    let paths = Paths::of(&args.kernel, &args.results)
+        .reading([&args.saved])
+        .reading(&args.bundle)
+        .reading(&args.prebuilt);
+    paths.check()?;
     let known = args.results.known()?;
-    let (Finished { found, logs, saved }, likeness) = replay::run(replay::Options {
+    let replay = Replay::check(replay::Options {
         saved: args.saved.clone(),
         test: args.test.clone(),
         side: args.side,
@@ -26,6 +30,8 @@ pub fn run(args: &ReplayArgs) -> Result<Exit> {
         gdb: args.gdb,
         output: args.results.output.clone(),
     })?;
+    let outputs = paths.claim()?;
+    let (Finished { found, logs, saved }, likeness) = replay.run()?;
     let written = outputs.write_json(&found);
     let head = likeness.as_ref().map(report::replay::render);
     let body = report::text::render(&found, &known, Some(&logs.0));

@@ -11,12 +11,14 @@ use crate::report;
 use anyhow::{Result, ensure};
 
 pub fn run(args: &ReportArgs) -> Result<Exit> {
-    let paths = Paths::default().writing("--json", args.json.as_deref());
-    let outputs = paths
+    let paths = Paths::default()
+        .writing("--json", args.json.as_deref())
         .writing_all(&args.formats)
-        .reading(&args.files)
-        .claim()?;
+        .reading(&args.files);
+    paths.check()?;
     let targets = Target::select(&args.targets)?;
+    // A file that is missing or cut off is no usage error: a part of the run has died.
+    let outputs = paths.claim()?;
     let parts = args
         .files
         .iter()

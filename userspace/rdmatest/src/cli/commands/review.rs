@@ -10,15 +10,20 @@ use crate::model::results::Exit;
 use crate::report::{html, reply};
 use crate::workflow::{Finished, review};
 use anyhow::Result;
+use std::path::Path;
 
 pub fn run(args: &ReviewArgs) -> Result<Exit> {
+    let series = match args.series.to_str() {
+        Some("-") => Path::new("/dev/stdin"),
+        _ => &args.series,
+    };
     let paths = Paths::of(&args.kernel, &args.test.results)
-        .reading([&args.series])
-        .reading(args.test.inputs());
-    let outputs = paths
+        .reading([series])
+        .reading(args.test.inputs())
         .writing("--reply", args.reply.as_deref())
-        .writing("--html", args.html.as_deref())
-        .claim()?;
+        .writing("--html", args.html.as_deref());
+    paths.check()?;
+    let outputs = paths.claim()?;
     let (Finished { found, logs, saved }, results) = review::run(&review::Options {
         series: args.series.clone(),
         ignore_base: args.ignore_base,

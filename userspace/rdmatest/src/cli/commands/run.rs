@@ -49,7 +49,7 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
         None => false,
     };
     if let Some(result) = found.results.iter().find(is_wanted) {
-        let debugged = replay::run(replay::Options {
+        let debugged = replay::Replay::check(replay::Options {
             saved: logs.0.join(RESULTS),
             test: result.name.clone(),
             side: Some(result.side),
@@ -67,7 +67,7 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
             output: Some(logs.below("gdb").0),
         });
         // The run's verdict stands.
-        if let Err(error) = debugged {
+        if let Err(error) = debugged.and_then(replay::Replay::run) {
             progress::note(format_args!("error: --gdb: {error:#}"));
         }
     }

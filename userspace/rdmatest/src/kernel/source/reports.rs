@@ -19,16 +19,32 @@ fn is_source(path: &Path) -> bool {
             .any(|end| name.ends_with(end))
 }
 
+/// Refuses an output that is the source of a kernel tree, or holds some. In a tree, every file
+/// that has contents is taken for source, unless it `is_ours`.
+pub fn spare_source(path: &Path, is_ours: bool) -> io::Result<()> {
+    let path = files::resolve(path);
+    if !path.ancestors().any(is_tree) {
+        return Ok(());
+    }
+    let has_contents = path
+        .metadata()
+        .is_ok_and(|file| file.is_file() && file.len() > 0);
+    if has_contents && !is_ours
+        || is_source(&path)
+        || files::walk(&path).any(|file| is_source(&file))
+    {
+        let why =
+            "the kernel's source is there; name a new file or folder, or one outside the tree";
+        return Err(files::at(&path)(io::Error::other(why)));
+    }
+    Ok(())
+}
+
 /// Notes that a file or folder is an output, if it is inside a kernel tree.
 pub fn set_aside(path: &Path) -> io::Result<()> {
     let path = files::resolve(path);
     if !path.ancestors().any(is_tree) {
         return Ok(());
-    }
-    if is_source(&path) || files::walk(&path).any(|file| is_source(&file)) {
-        let why =
-            "the kernel's source is there; name a new file or folder, or one outside the tree";
-        return Err(files::at(&path)(io::Error::other(why)));
     }
     let name = Key::default().with(path.as_os_str().as_encoded_bytes());
     seal::store(&Cache::open()?.path("reports", name), &path)

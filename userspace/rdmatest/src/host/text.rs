@@ -37,6 +37,12 @@ pub fn read_user_file(path: &Path) -> io::Result<String> {
 
 /// [`read_user_file`] with another limit.
 pub fn read_up_to(path: &Path, mib: u64) -> io::Result<String> {
+    decode(&read_bytes(path, mib)?)
+        .ok_or_else(|| io::Error::other("it is not UTF-8 or UTF-16 text; save it as UTF-8"))
+}
+
+/// Reads a file of up to `mib` MiB.
+pub fn read_bytes(path: &Path, mib: u64) -> io::Result<Vec<u8>> {
     let limit = mib << 20;
     let mut bytes = Vec::new();
     let len = super::interrupt::exit_during(|| {
@@ -50,8 +56,31 @@ pub fn read_up_to(path: &Path, mib: u64) -> io::Result<String> {
     if len.max(bytes.len() as u64) > limit {
         return Err(io::Error::other(format!("it is larger than {mib} MiB")));
     }
-    decode(&bytes)
-        .ok_or_else(|| io::Error::other("it is not UTF-8 or UTF-16 text; save it as UTF-8"))
+    Ok(bytes)
+}
+
+/// A patch or a mail as it was before an editor or a mailer saved it. The files that it changes may
+/// have any encoding and any line ends, so only a byte-order mark and a CR on every line are undone.
+pub fn as_sent(bytes: Vec<u8>) -> Vec<u8> {
+    let bytes = match encoding_rs::Encoding::for_bom(&bytes) {
+        Some((encoding, _)) => encoding.decode(&bytes).0.into_owned().into(),
+        None => bytes,
+    };
+    let lines = || bytes.split_inclusive(|&byte| byte == b'\n');
+    if lines().any(|line| line.ends_with(b"\n") && !line.ends_with(b"\r\n")) {
+        return bytes;
+    }
+    let mut sent = Vec::with_capacity(bytes.len());
+    for line in lines() {
+        match line.strip_suffix(b"\r\n") {
+            Some(text) => sent.extend([text, b"\n"].concat()),
+            None => sent.extend(
+                line.iter()
+                    .map(|&byte| if byte == b'\r' { b'\n' } else { byte }),
+            ),
+        }
+    }
+    sent
 }
 
 fn decode(bytes: &[u8]) -> Option<String> {
@@ -89,6 +118,14 @@ mod tests {
             assert_eq!(decode(bytes).as_deref(), Some("a\n"));
         }
         assert_eq!(decode(b"caf\xe9"), None);
+    }
+
+    #[test]
+    fn a_patch_keeps_the_bytes_of_its_lines() {
+        let patch = b"@@\n-caf\xe9\r\n+a\n";
+        assert_eq!(as_sent(patch.into()), patch);
+        assert_eq!(as_sent(b"@@\r\n-caf\xe9\r\r\n+a\r\n".into()), patch);
+        assert_eq!(as_sent(b"\xff\xfea\0\r\0\n\0".into()), b"a\n");
     }
 
     #[test]

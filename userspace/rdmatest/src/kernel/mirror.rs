@@ -31,8 +31,6 @@ impl Mirror {
             _lock: cache.lock("mirrors", &series)?,
             dir: cache.path("mirrors", &series),
         };
-        // The first release trusts this list, and may share the cache.
-        files::remove(&mirror.dir.join("manifest"))?;
         sync(
             &|name, kind| source.read(name, kind),
             source.index()?,
@@ -62,7 +60,8 @@ fn sync(
     index_file: &Path,
 ) -> io::Result<()> {
     fs::create_dir_all(to)?;
-    let held = Index::refresh(to, index_file, &[])?;
+    // A patch may have added a file that a `.gitignore` names, and that must go too.
+    let held = Index::refresh_all(to, index_file)?;
     let gone = held.files().filter(|(name, _)| wanted.get(name).is_none());
     let changed: Vec<_> = wanted
         .files()
@@ -186,6 +185,17 @@ mod tests {
         fs::write(setup.path("mirror/a"), "x").unwrap();
         setup.sync(&index).unwrap();
         assert_eq!(setup.mirrored(), index.content());
+    }
+
+    #[test]
+    fn a_file_cannot_stay_by_hiding_behind_a_gitignore() {
+        let setup = Setup(tempfile::tempdir().unwrap());
+        let index = setup.index(&[("a".into(), 2)]);
+        setup.sync(&index).unwrap();
+        fs::write(setup.path("mirror/.gitignore"), "*").unwrap();
+        fs::write(setup.path("mirror/Kbuild"), "planted").unwrap();
+        setup.sync(&index).unwrap();
+        assert_eq!(files::children(setup.path("mirror")).count(), 1);
     }
 
     proptest! {

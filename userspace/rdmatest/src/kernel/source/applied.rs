@@ -3,7 +3,7 @@
 //! A patch on top of any tree. Only the files that it names are copied, for git to work on.
 
 use super::index::Kind;
-use super::{Patch, Source};
+use super::{File, Patch, Source};
 use crate::host::cache::Cache;
 use crate::host::files;
 use crate::host::process::Refused;
@@ -53,47 +53,111 @@ impl Patch {
 
 impl Source {
     /// This tree with `patch`, which stays in memory.
-    pub fn applied(&self, cache: &Cache, patch: &Patch) -> io::Result<Self> {
-        let (scratch, names) = (cache.scratch()?, patch.files()?);
-        for name in &names {
-            if let Some(content) = self.index()?.get(name) {
-                let path = scratch.path().join(name);
-                files::write_atomically(&path, &self.read(name, content.kind)?)?;
-                let mode = if content.kind == Kind::Executable {
-                    0o755
-                } else {
-                    0o644
-                };
-                fs::set_permissions(path, fs::Permissions::from_mode(mode))?;
+    pub fn applied(mut self, cache: &Cache, patch: &Patch) -> io::Result<Self> {
+        let (mut ignored, mut sources) = (Vec::new(), Vec::new());
+        for name in patch.files()? {
+            let index = self.index()?;
+            let mut folders = Path::new(&name)
+                .ancestors()
+                .skip(1)
+                .filter_map(Path::to_str);
+            if folders.any(|folder| {
+                index
+                    .get(folder)
+                    .is_some_and(|own| own.kind == Kind::Symlink)
+            }) {
+                return Err(Refused(format!("{name:?} is behind a link")).into());
+            }
+            match self.ignored_file(&name)? {
+                Some(bytes) => ignored.push((name, Some((Kind::File, bytes)))),
+                None => {
+                    let kind = index.get(&name).map(|content| content.kind);
+                    let file = kind.map(|kind| self.read(&name, kind).map(|bytes| (kind, bytes)));
+                    sources.push((name, file.transpose()?));
+                }
             }
         }
-        patch
-            .feed(&mut git_alone(scratch.path()), &["--whitespace=nowarn"])?
-            .map_err(|complaint| Refused(format!("it does not apply: {complaint}")))?;
-        let read = |name: String| {
-            let path = scratch.path().join(&name);
-            let file = match path.symlink_metadata() {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok((name, None)),
-                file => file?,
+
+        // git gets the two kinds apart, so that no patch can copy a key or a `.config` into the source.
+        let names = || ignored.iter().map(|(name, _)| glob_of(name));
+        let without = Vec::from_iter(names().map(|glob| format!("--exclude={glob}")));
+        let only = Vec::from_iter(names().map(|glob| format!("--include={glob}")));
+        let sources = apply(cache, patch, sources, &without)?;
+        if !ignored.is_empty() {
+            for (name, file) in apply(cache, patch, ignored, &only)? {
+                self.edits.insert(name, file.map(|(_, bytes)| bytes.into()));
+            }
+        }
+        self.description.patches.push(patch.path.clone());
+        self.description.dirty = self.description.dirty.map(|_| true);
+        self.with_files(sources)
+    }
+
+    /// A file that the tree has, although a `.gitignore` keeps it out of builds, such as `.mailmap`.
+    fn ignored_file(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
+        if self.index()?.get(name).is_some() || name.starts_with(".git/") {
+            return Ok(None);
+        }
+        if let Some(edit) = self.edits.get(name) {
+            return Ok(edit.as_deref().map(Vec::from));
+        }
+        let path = self.top.join(name);
+        let is_plain =
+            path.is_file() && files::resolve(&path) == files::resolve(&self.top).join(name);
+        is_plain.then(|| fs::read(&path)).transpose()
+    }
+}
+
+/// The pattern of `git apply` that matches only `name`.
+fn glob_of(name: &str) -> String {
+    String::from_iter(name.chars().flat_map(|c| ['\\', c]))
+}
+
+/// What `git apply` makes of `files`.
+fn apply(
+    cache: &Cache,
+    patch: &Patch,
+    mut files: Vec<File>,
+    options: &[String],
+) -> io::Result<Vec<File>> {
+    let scratch = cache.scratch()?;
+    for (name, file) in &files {
+        if let Some((kind, bytes)) = file {
+            let path = scratch.path().join(name);
+            files::write_atomically(&path, bytes)?;
+            let mode = if *kind == Kind::Executable {
+                0o755
+            } else {
+                0o644
             };
-            if !file.is_file() {
+            fs::set_permissions(path, fs::Permissions::from_mode(mode))?;
+        }
+    }
+    let git = |more: &[&str]| {
+        let mut all = Vec::from_iter(options.iter().map(String::as_str));
+        all.extend(["--whitespace=nowarn"].iter().chain(more));
+        patch.feed(&mut git_alone(scratch.path()), &all)
+    };
+    if let Err(complaint) = git(&[])? {
+        let why = match git(&["--reverse", "--check"])? {
+            Ok(_) => "it is merged already, or the tree has the same change",
+            Err(_) => &complaint,
+        };
+        return Err(Refused(format!("it does not apply: {why}")).into());
+    }
+    for (name, file) in &mut files {
+        let path = scratch.path().join(&name);
+        *file = match path.symlink_metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+            Ok(made) if !made.is_file() => {
                 return Err(Refused(format!("it makes {name} a link or a folder")).into());
             }
-            let kind = if file.permissions().mode() & 0o100 == 0 {
-                Kind::File
-            } else {
-                Kind::Executable
-            };
-            Ok((name, Some((kind, fs::read(path)?))))
+            Ok(made) if made.permissions().mode() & 0o100 == 0 => {
+                Some((Kind::File, fs::read(path)?))
+            }
+            Ok(_) => Some((Kind::Executable, fs::read(path)?)),
         };
-        let mut source = self.with_files(
-            names
-                .into_iter()
-                .map(read)
-                .collect::<io::Result<Vec<_>>>()?,
-        )?;
-        source.description.patches.push(patch.path.clone());
-        source.description.dirty = self.description.dirty.map(|_| true);
-        Ok(source)
     }
+    Ok(files)
 }

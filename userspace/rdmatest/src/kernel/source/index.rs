@@ -2,6 +2,7 @@
 
 //! The hash of every source file of a tree. A file is read again only when its stamp changes.
 
+use super::walk::{self, Scope};
 use crate::host::cache::{Key, seal};
 use crate::host::files;
 use crate::host::progress::Step;
@@ -48,15 +49,24 @@ struct Entry {
 pub struct Index(BTreeMap<String, Entry>);
 
 impl Index {
-    /// Reads all of `tree` that is not `left_out`, with the help of the index that `store` holds,
-    /// and updates that.
+    /// Reads the source in `tree` that is not `left_out`, with the help of the index that `store`
+    /// holds, and updates that.
     pub fn refresh(tree: &Path, store: &Path, left_out: &[PathBuf]) -> io::Result<Self> {
+        Self::read(tree, store, Scope::Source(left_out))
+    }
+
+    /// The same for every file, whatever a `.gitignore` says.
+    pub fn refresh_all(tree: &Path, store: &Path) -> io::Result<Self> {
+        Self::read(tree, store, Scope::All)
+    }
+
+    fn read(tree: &Path, store: &Path, scope: Scope<'_>) -> io::Result<Self> {
         let old: Option<Self> = seal::load(store);
         let _step = old
             .is_none()
             .then(|| Step::start("reading the kernel tree"));
         let old = old.unwrap_or_default();
-        let entries = super::walk::source_files(tree, left_out, &|path| old.entry(tree, path))?;
+        let entries = walk::files(tree, scope, &|path| old.entry(tree, path))?;
         let new = Self(entries.into_iter().collect());
         if new != old {
             seal::store(store, &new)?;

@@ -115,6 +115,9 @@ impl Origin {
     }
 }
 
+/// A file's name, with its kind and contents if it exists.
+type File = (String, Option<(index::Kind, Vec<u8>)>);
+
 /// A tree, as it was when it was read.
 #[derive(Clone)]
 pub struct Source {
@@ -123,9 +126,10 @@ pub struct Source {
     pub top: PathBuf,
     index_file: PathBuf,
     index: OnceLock<Index>,
-    /// Files whose contents are not those on disk.
-    edits: BTreeMap<String, Vec<u8>>,
-    checkout: Option<Arc<Checkout>>,
+    /// Files whose contents are not those on disk. `None` stands for one that is removed.
+    edits: BTreeMap<String, Option<Arc<[u8]>>>,
+    /// Keeps the files of a commit in place.
+    _checkout: Option<Arc<Checkout>>,
 }
 
 impl Source {
@@ -178,7 +182,7 @@ impl Source {
                 };
                 Ok(Self {
                     description,
-                    checkout: Some(checkout.into()),
+                    _checkout: Some(checkout.into()),
                     ..source
                 })
             }
@@ -213,7 +217,7 @@ impl Source {
             index_file,
             index: index.into(),
             edits: BTreeMap::new(),
-            checkout: None,
+            _checkout: None,
         })
     }
 
@@ -223,35 +227,23 @@ impl Source {
         let kind = kind.filter(|&kind| kind != index::Kind::Symlink);
         let kind =
             kind.ok_or_else(|| io::Error::other(format!("{name} is no source file of this tree")))?;
-        self.with_files([(name.into(), Some((kind, bytes)))])
+        self.clone()
+            .with_files([(name.into(), Some((kind, bytes)))])
     }
 
     /// This tree with each of `files` replaced, added or removed.
-    fn with_files(
-        &self,
-        files: impl IntoIterator<Item = (String, Option<(index::Kind, Vec<u8>)>)>,
-    ) -> io::Result<Self> {
-        let mut index = self.index()?.clone();
-        let mut edits = self.edits.clone();
+    fn with_files(mut self, files: impl IntoIterator<Item = File>) -> io::Result<Self> {
+        self.index()?;
+        let index = self.index.get_mut().expect("it has just been read");
         for (name, file) in files {
-            index.set(
-                &name,
-                file.as_ref()
-                    .map(|(kind, bytes)| index::Content::of(*kind, bytes)),
-            );
-            edits.extend(file.map(|(_, bytes)| (name, bytes)));
+            let content = file
+                .as_ref()
+                .map(|(kind, bytes)| index::Content::of(*kind, bytes));
+            index.set(&name, content);
+            self.edits.insert(name, file.map(|(_, bytes)| bytes.into()));
         }
-        Ok(Self {
-            description: Description {
-                content: index.content(),
-                ..self.description.clone()
-            },
-            top: self.top.clone(),
-            checkout: self.checkout.clone(),
-            index_file: self.index_file.clone(),
-            index: index.into(),
-            edits,
-        })
+        self.description.content = index.content();
+        Ok(self)
     }
 
     /// The contents of a file, or `None` if the tree has none of that name.
@@ -264,10 +256,10 @@ impl Source {
 
     /// The contents of a file of its index.
     pub fn read(&self, name: &str, kind: index::Kind) -> io::Result<Vec<u8>> {
-        self.edits.get(name).map_or_else(
-            || index::read(&self.top.join(name), kind),
-            |bytes| Ok(bytes.clone()),
-        )
+        match self.edits.get(name) {
+            Some(Some(bytes)) => Ok(bytes.to_vec()),
+            _ => index::read(&self.top.join(name), kind),
+        }
     }
 
     /// Such as `7.3`. Trees of one series differ little, so they share a mirror.

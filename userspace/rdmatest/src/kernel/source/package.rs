@@ -166,7 +166,7 @@ pub(super) fn open(cache: &Cache, version: &Version, offline: bool) -> Result<So
         index_file: entry.join("index"),
         index: Default::default(),
         edits: Default::default(),
-        checkout: None,
+        _checkout: None,
     })
 }
 

@@ -3,34 +3,49 @@
 //! Patches, which only git reads.
 
 use super::git::Repository;
+use super::git_alone;
 use crate::host::{files, process, text};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-const MAX_MIB: u64 = 16;
+use std::sync::Arc;
 
 /// A file of `--patch` or `--apply`.
 #[derive(Clone, Debug)]
 pub struct Patch {
     pub path: PathBuf,
-    pub text: String,
+    bytes: Arc<[u8]>,
 }
 
 impl Patch {
+    pub const MAX_MIB: u64 = 64;
+
     pub fn load(path: &Path) -> io::Result<Self> {
-        let read = || {
-            let patch = Self {
-                path: path.into(),
-                text: text::read_up_to(path, MAX_MIB)?,
-            };
-            // Applying cannot tell a damaged patch from one that does not fit a commit.
-            patch
-                .feed(Command::new("git").current_dir("/"), &["--numstat"])?
-                .map_err(io::Error::other)?;
-            Ok(patch)
+        text::read_bytes(path, Self::MAX_MIB)
+            .and_then(|bytes| Self::new(path, text::as_sent(bytes)))
+            .map_err(files::at(path))
+    }
+
+    /// The patch that `path` holds, as these `bytes`.
+    pub fn new(path: &Path, bytes: Vec<u8>) -> io::Result<Self> {
+        let patch = Self {
+            path: path.into(),
+            bytes: bytes.into(),
         };
-        read().map_err(files::at(path))
+        // Applying cannot tell a damaged patch from one that does not fit a commit.
+        patch
+            .feed(Command::new("git").current_dir("/"), &["--numstat"])?
+            .map_err(io::Error::other)?;
+        Ok(patch)
+    }
+
+    /// What `prerequisite-patch-id:` calls each of the patches in it.
+    pub fn ids(&self) -> io::Result<Vec<String>> {
+        let mut git = git_alone(Path::new("/"));
+        let said = self.run(git.args(["patch-id", "--stable"]))?;
+        let said = said.map_err(io::Error::other)?;
+        let ids = said.lines().filter_map(|line| line.split(' ').next());
+        Ok(ids.map(String::from).collect())
     }
 
     /// Whether a commit takes it, or has it already.
@@ -69,12 +84,14 @@ impl Patch {
         git: &mut Command,
         options: &[&str],
     ) -> io::Result<Result<String, String>> {
+        self.run(git.arg("apply").args(options))
+    }
+
+    fn run(&self, git: &mut Command) -> io::Result<Result<String, String>> {
         let mut input = tempfile::tempfile()?;
-        input.write_all(self.text.as_bytes())?;
+        input.write_all(&self.bytes)?;
         input.rewind()?;
         let output = git
-            .arg("apply")
-            .args(options)
             .stdin(input)
             .output()
             .map_err(files::at(Path::new("git")))?;

@@ -9,18 +9,26 @@ use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// Calls `visit` on every source file and link, on all CPUs.
-pub(super) fn source_files<T: Send>(
+/// Which files to take.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// Those that no `.gitignore` names, but for these paths.
+    Source(&'a [PathBuf]),
+    All,
+}
+
+/// Calls `visit` on every file and link in `scope`, on all CPUs.
+pub(super) fn files<T: Send>(
     tree: &Path,
-    left_out: &[PathBuf],
+    scope: Scope<'_>,
     visit: &(impl Fn(&Path) -> io::Result<T> + Sync),
 ) -> io::Result<Vec<T>> {
-    walk(tree, left_out, &[], visit)
+    walk(tree, scope, &[], visit)
 }
 
 fn walk<T: Send>(
     dir: &Path,
-    left_out: &[PathBuf],
+    scope: Scope<'_>,
     outer: &[&Gitignore],
     visit: &(impl Fn(&Path) -> io::Result<T> + Sync),
 ) -> io::Result<Vec<T>> {
@@ -28,9 +36,16 @@ fn walk<T: Send>(
     let entries: Vec<fs::DirEntry> = fs::read_dir(dir)
         .and_then(Iterator::collect)
         .map_err(files::at(dir))?;
-    let own = entries
-        .iter()
-        .any(|entry| entry.file_name() == ".gitignore")
+    let (left_out, has_rules) = match scope {
+        Scope::Source(left_out) => (
+            left_out,
+            entries
+                .iter()
+                .any(|entry| entry.file_name() == ".gitignore"),
+        ),
+        Scope::All => (&[][..], false),
+    };
+    let own = has_rules
         .then(|| rules(dir, outer.is_empty()))
         .transpose()?;
     let rules: Vec<&Gitignore> = own.iter().chain(outer.iter().copied()).collect();
@@ -58,7 +73,7 @@ fn walk<T: Send>(
     }
     let below: Vec<Vec<T>> = dirs
         .par_iter()
-        .map(|dir| walk(dir, left_out, &rules, visit))
+        .map(|dir| walk(dir, scope, &rules, visit))
         .collect::<io::Result<_>>()?;
     found.extend(below.into_iter().flatten());
     Ok(found)

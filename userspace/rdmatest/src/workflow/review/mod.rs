@@ -137,7 +137,9 @@ fn apply<'a>(
         let mut add = || {
             files::write_atomically(&file, &mail.patch)?;
             patches.push(Patch::load(&file)?);
-            sources[number - 1].applied(cache, &patches[number - 1])
+            sources[number - 1]
+                .clone()
+                .applied(cache, &patches[number - 1])
         };
         let source = add().with_context(|| {
             format!("patch {number}/{} {:?}", series.patches.len(), mail.subject)

@@ -8,6 +8,7 @@ pub mod files;
 pub mod interrupt;
 pub mod process;
 pub mod progress;
+pub mod sandbox;
 pub mod text;
 pub mod tsc;
 

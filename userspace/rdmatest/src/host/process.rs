@@ -4,15 +4,17 @@
 
 use super::progress::Step;
 use super::{files, interrupt};
+use rustix::io::Errno;
 use rustix::process::{
-    Pid, Signal, kill_process_group, set_parent_process_death_signal, test_kill_process_group,
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process_group,
+    set_parent_process_death_signal, test_kill_process_group, waitid, waitpgid,
 };
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -59,27 +61,61 @@ impl Group {
             .map_err(files::at(Path::new(command.get_program())))?;
         Ok(Self { child, stop_with })
     }
+
+    /// The child's status if it has ended. All that it has left running has then ended too.
+    fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        // Until the child is reaped, its id can be no other group's.
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        match waitid(WaitId::Pid(Pid::from_child(&self.child)), peek) {
+            Ok(None) => Ok(None),
+            Ok(Some(_)) => self.kill().map(Some),
+            Err(Errno::CHILD) => self.child.try_wait(),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn wait(&mut self) -> io::Result<ExitStatus> {
+        loop {
+            if let Some(status) = self.try_wait()? {
+                return Ok(status);
+            }
+            interrupt::check()?;
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    fn kill(&mut self) -> io::Result<ExitStatus> {
+        let group = Pid::from_child(&self.child);
+        let _ = kill_process_group(group, Signal::KILL);
+        let status = self.child.wait();
+        // With a sandbox, orphans are our children.
+        while matches!(
+            waitpgid(group, WaitOptions::empty()),
+            Ok(_) | Err(Errno::INTR)
+        ) {}
+        status
+    }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        if !matches!(self.child.try_wait(), Ok(None)) {
+        if !matches!(self.try_wait(), Ok(None)) {
             return;
         }
         let group = Pid::from_child(&self.child);
         let _ = kill_process_group(group, self.stop_with);
         // make removes its half-written targets first. That must be over before our locks go.
         let deadline = Instant::now() + Duration::from_secs(5);
-        while self.stop_with != Signal::KILL
-            && (matches!(self.child.try_wait(), Ok(None)) || test_kill_process_group(group).is_ok())
-        {
-            if Instant::now() > deadline {
-                let _ = kill_process_group(group, Signal::KILL);
-                break;
+        while self.stop_with != Signal::KILL && Instant::now() < deadline {
+            if !matches!(self.child.try_wait(), Ok(None)) {
+                while let Ok(Some(_)) = waitpgid(group, WaitOptions::NOHANG) {}
+                if test_kill_process_group(group).is_err() {
+                    return;
+                }
             }
             std::thread::sleep(Duration::from_millis(10));
         }
-        let _ = self.child.wait();
+        let _ = self.kill();
     }
 }
 
@@ -184,12 +220,13 @@ pub fn run_logged(mut command: Command, step: &Step, log: &Path) -> io::Result<(
                     quoted.push_back(line);
                 }
             }
-            Err(RecvTimeoutError::Timeout) => {}
+            // What it has left running would hold the pipe open.
+            Err(RecvTimeoutError::Timeout) => drop(group.try_wait()?),
             Err(RecvTimeoutError::Disconnected) => break,
         }
         interrupt::check()?;
     }
-    let status = group.child.wait()?;
+    let status = group.wait()?;
     if status.success() {
         return Ok(());
     }
@@ -211,13 +248,45 @@ fn is_complaint(line: &str) -> bool {
         .any(|mark| line.contains(mark))
 }
 
+/// Runs a command as a [`Group`], and returns all that it printed.
+pub fn collect(mut command: Command) -> io::Result<Output> {
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command
+        .stdin(Stdio::null())
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?);
+    let status = Group::spawn(&mut command, Signal::KILL)?.wait()?;
+    let read = |mut file: File| {
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut bytes).map(|_| bytes)
+    };
+    Ok(Output {
+        status,
+        stdout: read(stdout)?,
+        stderr: read(stderr)?,
+    })
+}
+
 /// Runs a quick command and returns what it printed.
 pub fn output(command: &mut Command) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&output_bytes(command)?)
+        .trim_end()
+        .into())
+}
+
+/// [`output`], byte for byte.
+pub fn output_bytes(command: &mut Command) -> io::Result<Vec<u8>> {
     let program = Path::new(command.get_program()).to_owned();
     let output = command
         .stdin(Stdio::null())
         .output()
         .map_err(files::at(&program))?;
+    Ok(expect_success(&program, output)?.stdout)
+}
+
+/// An error quotes what `program` has complained of.
+pub fn expect_success(program: &Path, output: Output) -> io::Result<Output> {
     interrupt::check()?;
     if !output.status.success() {
         let complaint = String::from_utf8_lossy(&output.stderr);
@@ -228,7 +297,7 @@ pub fn output(command: &mut Command) -> io::Result<String> {
             complaint.trim()
         )));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).trim_end().into())
+    Ok(output)
 }
 
 #[cfg(test)]

@@ -31,9 +31,9 @@ pub enum Command {
     /// Boot the guest of a saved result again, and run it up to that result
     #[command(after_help = "Exit code: 0 the test passed, 1 it failed, 2 no verdict.")]
     Replay(Box<ReplayArgs>),
-    /// Build and test a mailed series, and print a reply to it
+    /// Build and test a mailed series, and draft a reply to it
     #[command(
-        after_help = "Exit code: 0 green, 1 a patch is at fault, 2 no verdict or not tested.\nKbuild runs a series' code on this host, with your rights."
+        after_help = "Exit code: 0 green, 1 a patch is at fault, 2 no verdict or not tested."
     )]
     Review(Box<ReviewArgs>),
     /// Make a bundle that `run --bundle` runs on a host with only QEMU
@@ -200,6 +200,12 @@ pub struct ReviewArgs {
     /// Apply it to the tree as that is, whatever its base-commit says
     #[arg(long)]
     pub ignore_base: bool,
+    /// Exit with 0 only if the series earns a Tested-by
+    #[arg(long)]
+    pub strict: bool,
+    /// Let the series' Makefiles run any command with your rights
+    #[arg(long)]
+    pub no_sandbox: bool,
     /// Also explore the changed functions for this long
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub explore: Option<Duration>,

@@ -242,6 +242,7 @@ impl TestArgs {
             pcap: self.results.pcap,
             given: self.given()?,
             guide: None,
+            sandbox: None,
             output: self.results.output.clone(),
         })
     }

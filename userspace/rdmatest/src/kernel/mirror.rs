@@ -4,10 +4,14 @@
 //!
 //! Files are copied by content and get new times, so a second tree costs only its difference, and
 //! an older file in the user's tree cannot hide from make.
+//!
+//! An untrusted tree is built in a copy of the build folder, which only its sandbox keeps. Kbuild
+//! would remake everything at another path, so the copy takes the folder's place while make runs.
 
 use crate::host::cache::{Cache, bound};
 use crate::host::progress::Step;
-use crate::host::{files, interrupt};
+use crate::host::sandbox::Sandbox;
+use crate::host::{files, interrupt, process};
 use crate::kernel::source::Source;
 use crate::kernel::source::index::{Content, Index, Kind};
 use rayon::prelude::*;
@@ -17,10 +21,17 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const SOURCE: &str = "source";
+/// Holds each build folder whose place a copy has taken.
+const TRUSTED: &str = "trusted";
 
 /// A mirror that matches a source, and that no other run touches while this lives.
 pub struct Mirror {
     dir: PathBuf,
+    /// The build folder that is a copy, and where its sandbox keeps that.
+    lent: Option<(String, PathBuf)>,
     _lock: File,
 }
 
@@ -30,7 +41,9 @@ impl Mirror {
         let mirror = Self {
             _lock: cache.lock("mirrors", &series)?,
             dir: cache.path("mirrors", &series),
+            lent: None,
         };
+        mirror.take_back(cache)?;
         sync(
             &|name, kind| source.read(name, kind),
             source.index()?,
@@ -43,12 +56,70 @@ impl Mirror {
 
     /// The top of the source.
     pub fn tree(&self) -> PathBuf {
-        self.dir.join("source")
+        self.dir.join(SOURCE)
+    }
+
+    /// The name in the tree of the file that a compiler has read as `path`.
+    pub fn name_in_tree(cache: &Cache, source: &Source, path: &str) -> Option<String> {
+        // In its notes for gcov, clang leaves out what the path shares with the build folder's.
+        let mirror = cache.path("mirrors", source.series());
+        let path = mirror.join(path);
+        let mut parts = Vec::new();
+        for part in path.strip_prefix(mirror.join(SOURCE)).ok()? {
+            match part.to_str()? {
+                ".." => drop(parts.pop()?),
+                part => parts.push(part),
+            }
+        }
+        Some(parts.join("/"))
     }
 
     /// A build folder that goes with it.
     pub fn build_dir(&self, name: &str) -> PathBuf {
         self.dir.join(name)
+    }
+
+    /// Puts the sandbox's copy of a build folder in that folder's place, while this lives.
+    pub fn lend(&mut self, name: &str, sandbox: &Sandbox) -> io::Result<()> {
+        let (dir, copy) = (self.build_dir(name), sandbox.path(name));
+        fs::create_dir_all(&dir)?;
+        if !copy.exists() {
+            let partial = sandbox.path("partial");
+            files::remove(&partial)?;
+            let mut cp = Command::new("cp");
+            process::output(
+                cp.args(["--archive", "--reflink=auto"])
+                    .args([&dir, &partial]),
+            )?;
+            fs::rename(partial, &copy)?;
+        }
+        fs::create_dir_all(self.dir.join(TRUSTED))?;
+        fs::rename(&dir, self.dir.join(TRUSTED).join(name))?;
+        self.lent = Some((name.into(), copy.clone()));
+        fs::rename(copy, dir)
+    }
+
+    /// Undoes the [`Mirror::lend`] of a run that was killed.
+    fn take_back(&self, cache: &Cache) -> io::Result<()> {
+        for trusted in files::children(self.dir.join(TRUSTED)) {
+            let dir = self.dir.join(trusted.file_name().unwrap_or_default());
+            if dir.exists() {
+                fs::rename(&dir, cache.scratch()?.path().join("untrusted"))?;
+            }
+            fs::rename(trusted, dir)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        if let Some((name, copy)) = &self.lent {
+            let dir = self.build_dir(name);
+            // If either fails, the next run takes the folder back.
+            let _ = fs::rename(&dir, copy)
+                .and_then(|()| fs::rename(self.dir.join(TRUSTED).join(name), dir));
+        }
     }
 }
 
@@ -196,6 +267,37 @@ mod tests {
         fs::write(setup.path("mirror/Kbuild"), "planted").unwrap();
         setup.sync(&index).unwrap();
         assert_eq!(files::children(setup.path("mirror")).count(), 1);
+    }
+
+    #[test]
+    fn what_a_sandbox_has_built_is_never_found_by_a_trusted_run() {
+        let top = tempfile::tempdir().unwrap();
+        let cache = Cache::at(top.path());
+        let sandbox = Sandbox::new(&cache, &[], &[], Path::new("ld")).unwrap();
+        let object = top.path().join("build/a.o");
+        files::write_atomically(&object, b"trusted").unwrap();
+        let lock = || Mirror {
+            dir: top.path().into(),
+            lent: None,
+            _lock: File::open(&top).unwrap(),
+        };
+        let lend = || {
+            let mut mirror = lock();
+            mirror.lend("build", &sandbox).unwrap();
+            mirror
+        };
+
+        let mirror = lend();
+        assert_eq!(fs::read(&object).unwrap(), b"trusted");
+        fs::write(&object, "untrusted").unwrap();
+        drop(mirror);
+        assert_eq!(fs::read(&object).unwrap(), b"trusted");
+
+        let killed = lend();
+        assert_eq!(fs::read(&object).unwrap(), b"untrusted");
+        std::mem::forget(killed);
+        lock().take_back(&cache).unwrap();
+        assert_eq!(fs::read(&object).unwrap(), b"trusted");
     }
 
     proptest! {

@@ -65,6 +65,7 @@ impl Supplier for Bundle {
 }
 
 /// A host that is ready to build.
+#[derive(Clone)]
 pub struct Workbench<'a> {
     cache: &'a Cache,
     pub tools: Toolchain,
@@ -111,6 +112,14 @@ impl<'a> Workbench<'a> {
             tools: self.tools.clone(),
             source,
             ..*self
+        }
+    }
+
+    /// Frees the disk of the kernels that were built in a sandbox.
+    pub fn discard_untrusted_kernels(&self) -> std::io::Result<()> {
+        match &self.tools.sandbox {
+            Some(sandbox) => crate::host::files::remove(&sandbox.path("kernels")),
+            None => Ok(()),
         }
     }
 

@@ -23,10 +23,8 @@ const STARTS: &[&str] = &[
     "rdmatest:GREEN*Kernels:*",
     "rdmatest:RED*Kernels:*",
     "rdmatest:NOVERDICT*Kernels:*",
-    "To:*Content-Transfer-Encoding:8bitGREEN:*rdmatest*",
-    "Subject:*Content-Transfer-Encoding:8bitGREEN:*rdmatest*",
-    "To:*Content-Transfer-Encoding:8bitRED:*rdmatest*",
-    "Subject:*Content-Transfer-Encoding:8bitRED:*rdmatest*",
+    "To:*Content-Transfer-Encoding:8bit*rdmatestfound*",
+    "Subject:*Content-Transfer-Encoding:8bit*rdmatestfound*",
     "To:*Content-Transfer-Encoding:8bitNOVERDICT:*",
     "Subject:*Content-Transfer-Encoding:8bitNOVERDICT:*",
 ];

@@ -78,7 +78,7 @@ pub(super) fn tree_and_compilers(
 }
 
 /// A compiler's version without its parentheses. gcc has its number after them.
-fn short(version: &str) -> String {
+pub(super) fn short(version: &str) -> String {
     let outside = version.split(['(', ')']).step_by(2);
     Vec::from_iter(outside.flat_map(str::split_whitespace)).join(" ")
 }

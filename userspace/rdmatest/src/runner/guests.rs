@@ -97,12 +97,17 @@ impl<'a> Guests<'a> {
         for share in shares.iter_mut().filter(|_| self.folders.dumps.is_some()) {
             share.sort_by_key(|case| !self.known.lists(&case.test.name));
         }
+        let may_spoil_counts =
+            |case: &Case<'_>| self.runner.counts_only_passes && self.known.lists(&case.test.name);
         let count = shares.len();
         let run_share = |share: &[Case<'_>], first_number: usize| {
             // A guest's number does not depend on which thread is ahead.
             let mut numbers = (first_number..).step_by(count);
             let batches = share.chunk_by(|a, b| {
-                self.kind(a) == self.kind(b) && !a.test.suite.own_guest && !b.test.suite.own_guest
+                self.kind(a) == self.kind(b)
+                    && !a.test.suite.own_guest
+                    && !b.test.suite.own_guest
+                    && may_spoil_counts(a) == may_spoil_counts(b)
             });
             Vec::from_iter(batches.map(|cases| self.run_batch(cases, &mut numbers)))
         };
@@ -148,7 +153,7 @@ impl<'a> Guests<'a> {
     }
 
     /// Every guest settles at least one case or all of them, so this ends, and retries nothing.
-    /// `uncounted` gets the cases whose coverage a later one has taken down with their guest.
+    /// `uncounted` gets the cases whose coverage another case of their guest has lost or spoilt.
     fn settle<'c>(
         &self,
         cases: &[Case<'c>],
@@ -171,7 +176,9 @@ impl<'a> Guests<'a> {
                     batch.guests.push(GuestInfo { first, inputs });
                     self.watch(guest, left, kind)
                 });
-            let is_uncounted = ran.is_ok() && dump.is_some_and(|dump| coverage::is_lost(&dump));
+            if let (Ok(results), Some(dump)) = (&ran, &dump) {
+                uncounted.extend(self.uncounted(left, results, dump));
+            }
             let mut results = ran.unwrap_or_else(|why| {
                 let mut results = Vec::from_iter(left.iter().map(|case| why.result(case)));
                 // Once is enough for the boot's report.
@@ -185,9 +192,6 @@ impl<'a> Guests<'a> {
                 .filter(|result| result.parent.is_none())
                 .count();
             first += settled;
-            if is_uncounted {
-                uncounted.extend(&left[..settled - 1]);
-            }
             let log = log.exists().then_some(log);
             results
                 .iter_mut()
@@ -195,6 +199,38 @@ impl<'a> Guests<'a> {
             all.append(&mut results);
         }
         (all, batch)
+    }
+
+    /// Those of a guest's `cases` that must run again to be counted, given its `results` and its `dump`.
+    fn uncounted<'c>(
+        &self,
+        cases: &[Case<'c>],
+        results: &[TestResult],
+        dump: &Path,
+    ) -> Vec<Case<'c>> {
+        let settled = results
+            .iter()
+            .filter(|result| result.parent.is_none())
+            .count();
+        let is_bad = |result: &&TestResult| {
+            matches!(result.status, Status::Fail | Status::Xfail | Status::Error)
+        };
+        let bad = Vec::from_iter(results.iter().filter(is_bad));
+        if self.runner.counts_only_passes && !bad.is_empty() {
+            // The counts do not say which test has run a line. An empty dump counts as lost.
+            std::fs::write(dump, "").expect("QEMU has written this file");
+            let is_good = |case: &&Case<'_>| {
+                let is_its = |result: &&TestResult| {
+                    Batch::entry(result.test(), result.side, result.iteration) == case.entry()
+                };
+                !bad.iter().any(is_its)
+            };
+            cases[..settled].iter().filter(is_good).copied().collect()
+        } else if coverage::is_lost(dump) {
+            cases[..settled - 1].to_vec()
+        } else {
+            Vec::new()
+        }
     }
 
     /// Runs `cases` only for their coverage. Their verdicts are in already, and stand.
@@ -295,6 +331,15 @@ impl<'a> Guests<'a> {
             boot.engine = Engine::Deterministic(seed);
         }
         boot.programs.take_if(|_| !kind.host_programs);
+        if kind.host_programs {
+            let given = self
+                .runner
+                .options
+                .given
+                .iter()
+                .map(|given| given.path.clone());
+            boot.shared = given.chain([self.folders.tree.into()]).collect();
+        }
         let debugged = self
             .runner
             .debugger

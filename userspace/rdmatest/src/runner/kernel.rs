@@ -200,6 +200,7 @@ impl<'a> Runner<'a> {
             ours.unwrap_or_default(),
             self.pace(flavour).scale,
         )?;
+        launcher.boot.sandbox = self.options.sandbox.as_deref();
         launcher.choose_accelerator(self.request.options.accel, &logs.join("kvm.log"))?;
         launcher.boot.programs = programs;
         prepared.ready = Some(Ready {

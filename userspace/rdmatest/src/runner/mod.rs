@@ -21,10 +21,12 @@ pub use tree::Tested;
 
 use crate::host::cache::{Cache, Key};
 use crate::host::embedded;
+use crate::host::sandbox::Sandbox;
 use crate::kernel::Request;
 use crate::model::known_issues::KnownIssues;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The values that [`Options::timeout_scale`] may have.
@@ -52,6 +54,8 @@ pub struct Options {
     pub given: Vec<Given>,
     /// What the explorer wants to know about coverage.
     pub guide: Option<crate::protocol::guide::Guide>,
+    /// Confines QEMU, for kernels that are not trusted.
+    pub sandbox: Option<Arc<Sandbox>>,
     /// The folder for logs and results. By default it is a new one in the cache.
     pub output: Option<PathBuf>,
 }
@@ -70,6 +74,8 @@ pub struct Runner<'a> {
     pub until: Until<'a>,
     /// Gives the stacks of failures their files and lines.
     pub stacks: bool,
+    /// Coverage leaves out what only a failing test or a known issue has run.
+    pub counts_only_passes: bool,
     /// Prints no progress of guests.
     pub quiet: bool,
     pub debugger: Option<&'a debugger::Wish>,
@@ -96,6 +102,7 @@ impl<'a> Runner<'a> {
             in_order: false,
             until: Until::End,
             stacks: false,
+            counts_only_passes: false,
             quiet: false,
             debugger: None,
         }

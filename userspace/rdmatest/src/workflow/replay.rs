@@ -122,6 +122,7 @@ impl Replay {
                     .transpose()?,
             ),
             guide: None,
+            sandbox: None,
             output: options.output,
         };
         let last = Batch::entry(wanted.test(), wanted.side, wanted.iteration);

@@ -116,6 +116,7 @@ fn save_coverage(
                 .map_err(|error| io::Error::other(format!("cannot read the coverage: {error}")))?,
         );
     }
+    all.keep_below(kernel::builder::RDMA);
     files::write_atomically(
         &logs.0.join(coverage::LCOV),
         all.lcov(&tree.path).as_bytes(),

@@ -5,5 +5,6 @@
 mod options;
 mod outputs;
 mod replays;
+mod reviews;
 mod revisions;
 mod support;

@@ -44,9 +44,9 @@ fn make_command(args: &KernelArgs) -> Result<()> {
     let cache = Cache::open()?;
     let workbench = request.set_up(&cache)?;
     let (target, flavour) = request.kernels()[0];
-    let make = workbench
-        .builder(target, flavour, &Logs::create(&cache, None)?.0)
-        .make_by_hand()?;
+    let builder = workbench.builder(target, flavour, &Logs::create(&cache, None)?.0);
+    let make = builder.make_by_hand()?;
+    let make = make.describe();
     let variables = make
         .get_envs()
         .filter_map(|(name, value)| Some(format!("{}={}", name.display(), value?.display())));

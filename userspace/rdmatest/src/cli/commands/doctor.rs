@@ -4,6 +4,7 @@
 
 use crate::cli::options::Targets;
 use crate::host::cache::Cache;
+use crate::host::sandbox::Sandbox;
 use crate::kernel::source::package;
 use crate::kernel::tools::{self, BINDGEN_VERSION, Llvm, MIN_RUST, debian};
 use crate::model::results::Exit;
@@ -44,6 +45,22 @@ pub fn run(targets: &Targets) -> Result<Exit> {
             text,
             "note     {} is not in the cache; a run without --tree needs it",
             source.package()
+        )?;
+    }
+    for need in tools::requirements_of_review(true) {
+        if !need.present {
+            writeln!(
+                text,
+                "note     `review` needs {}: {}",
+                need.what,
+                need.remedy()
+            )?;
+        }
+    }
+    if let Err(why) = Sandbox::check() {
+        writeln!(
+            text,
+            "note     `review` cannot contain a series on this host: {why}"
         )?;
     }
     for target in &targets {

@@ -23,15 +23,18 @@ pub fn run(args: &ReviewArgs) -> Result<Exit> {
         .writing("--reply", args.reply.as_deref())
         .writing("--html", args.html.as_deref());
     paths.check()?;
-    let outputs = paths.claim()?;
-    let (Finished { found, logs, saved }, results) = review::run(&review::Options {
+    let checked = review::Checked::new(review::Options {
         series: args.series.clone(),
         ignore_base: args.ignore_base,
+        no_sandbox: args.no_sandbox,
+        strict: args.strict,
         explore: args.explore,
         selection: args.test.select(&args.selection)?,
         kernel: args.kernel.options(),
         runner: args.test.options()?,
     })?;
+    let outputs = paths.claim()?;
+    let (Finished { found, logs, saved }, results) = checked.run()?;
     let reply = reply::render(
         &found,
         &args
@@ -45,5 +48,6 @@ pub fn run(args: &ReviewArgs) -> Result<Exit> {
         .and(outputs.write("--reply", |to| to.write_all(reply.as_bytes())))
         .and(outputs.write("--html", |to| html::write(to, &results, Some(&found))));
     progress::note(format_args!("logs and results are in {}", logs.0.display()));
+    progress::note("the reply is a draft: check it before you send it");
     super::conclude(found.exit(), saved.and(written).and(super::print(&reply)))
 }

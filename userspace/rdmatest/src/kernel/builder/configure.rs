@@ -5,7 +5,7 @@
 use super::kbuild::{Kbuild, assignment};
 use super::{Builder, probes};
 use crate::host::files;
-use crate::host::process::{self, Refused};
+use crate::host::process::Refused;
 use crate::host::progress::{self, Step};
 use crate::host::text::counted;
 use crate::model::config::Config;
@@ -156,19 +156,16 @@ impl Kbuild<'_> {
             .iter()
             .map(|option| format!("\tselect {option}\n"))
             .collect();
-        let mut make = self.command()?;
-        make.args([
-            self.kconfig_with(
-                "Kconfig.forced",
-                &format!("config RDMATEST_FORCED\n\tdef_bool y\n{selects}"),
-            )?,
+        let forced = format!("config RDMATEST_FORCED\n\tdef_bool y\n{selects}");
+        let make = self.command()?.args([
+            self.kconfig_with("Kconfig.forced", &forced)?,
             assignment("KCONFIG_ALLCONFIG", &self.dir.join(REQUEST)),
-            assignment("KCONFIG_CONFIG", &scratch.path().join("config")),
+            assignment("KCONFIG_CONFIG", &self.dir.join("forced.config")),
             self.goal().into(),
         ]);
         let log = scratch.path().join("log");
         // If it refuses one of these selects, the options are still named.
-        let _ = process::run_logged(make, step, &log);
+        let _ = make.run_logged(step, &log);
         fs::read_to_string(log)
     }
 }

@@ -2,10 +2,15 @@
 
 //! What the user adds to a target's own recipe.
 
+use super::kbuild::is_plain;
 use crate::host::text;
 use crate::model::config::Config;
 use anyhow::{Context, Result};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+
+/// The folder whose lines are always counted.
+pub const RDMA: &str = "drivers/infiniband/";
 
 /// Kbuild expands this for each folder that it builds, so only the RDMA code is instrumented.
 const COVERAGE: &str = "GCOV_PROFILE=$(if $(filter drivers/infiniband%,$(obj)),y)";
@@ -21,6 +26,8 @@ pub struct Extras {
     /// `NAME=VALUE`, for make.
     pub(super) variables: Vec<String>,
     pub coverage: bool,
+    /// Objects outside the RDMA subsystem whose lines `coverage` counts too.
+    pub(super) counted: BTreeSet<String>,
 }
 
 impl Extras {
@@ -41,6 +48,7 @@ impl Extras {
             fragments,
             variables: variables.to_vec(),
             coverage: false,
+            counted: BTreeSet::new(),
         })
     }
 
@@ -60,12 +68,63 @@ impl Extras {
             .collect()
     }
 
-    /// Every variable for make.
-    pub fn variables(&self) -> Vec<&str> {
-        self.variables
+    /// Counts the lines of these `objects` too.
+    pub fn count(&mut self, objects: impl IntoIterator<Item = String>) {
+        let is_further = |name: &String| is_plain(name) && !name.starts_with(RDMA);
+        self.counted.extend(objects.into_iter().filter(is_further));
+    }
+
+    /// The gcov that goes with make's `CC`, such as `gcov-14` for `ccache gcc-14`.
+    pub fn gcov(&self) -> String {
+        let compiler = self
+            .variables
             .iter()
-            .map(String::as_str)
-            .chain(self.coverage.then_some(COVERAGE))
-            .collect()
+            .rev()
+            .find_map(|variable| variable.strip_prefix("CC="));
+        let mut words = compiler.unwrap_or_default().split_whitespace();
+        let gcc = words.find_map(|word| {
+            word.rsplit_once("gcc")
+                .filter(|(_, end)| !end.contains('/'))
+        });
+        gcc.map_or("gcov".into(), |(start, end)| format!("{start}gcov{end}"))
+    }
+
+    /// What `coverage` gives to make.
+    pub(super) fn coverage_variables(&self) -> Vec<String> {
+        let mut variables = Vec::from_iter(self.coverage.then(|| COVERAGE.into()));
+        if self.coverage && !self.counted.is_empty() {
+            // Unlike `GCOV_PROFILE`, this yields to a Makefile that rules gcov out, as the vDSO's does.
+            let objects = Vec::from_iter(self.counted.iter().map(String::as_str)).join(" ");
+            variables.push(format!(
+                "CONFIG_GCOV_PROFILE_ALL=$(if $(filter {objects},$(obj)/$(target-stem).o),y)"
+            ));
+        }
+        variables
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn gcov_is_named_as_its_gcc_is() {
+        for (compiler, gcov) in [
+            ("CC=cc", "gcov"),
+            ("CC=ccache gcc-14", "gcov-14"),
+            (
+                "CC=/opt/gcc/bin/x86_64-linux-gcc",
+                "/opt/gcc/bin/x86_64-linux-gcov",
+            ),
+        ] {
+            let extras = super::Extras::load(None, &[], &[compiler.into()]).unwrap();
+            assert_eq!(extras.gcov(), gcov);
+        }
+    }
+
+    #[test]
+    fn a_name_from_a_patch_is_never_expanded_by_make() {
+        let mut extras = super::Extras::default();
+        let names = ["lib/$(shell id).o", "lib/a b.o", "../a.o", "lib/idr.o"];
+        extras.count(names.map(String::from));
+        assert_eq!(Vec::from_iter(extras.counted), ["lib/idr.o"]);
     }
 }

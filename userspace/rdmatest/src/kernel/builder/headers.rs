@@ -4,12 +4,11 @@
 //! every value, and for the names too.
 
 use crate::host::cache::Cache;
-use crate::host::{files, process};
-use crate::kernel::tools::Toolchain;
+use crate::host::files;
+use crate::kernel::tools::{Tool, Toolchain};
 use crate::model::target::Abi;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{fs, io};
 
 /// Each constant by its name, each struct's `NAME.size`, and each field's `NAME.FIELD.offset` and
@@ -31,7 +30,11 @@ pub fn read(
     let scratch = cache.scratch()?;
     let at = |name: &str| scratch.path().join(name);
     // Where an architecture has no header of its own, Kbuild would generate this redirection.
-    std::os::unix::fs::symlink(tree.join("include/uapi/asm-generic"), at("asm"))?;
+    for header in files::children(tree.join("include/uapi/asm-generic")) {
+        let name = header.file_name().unwrap_or_default().display();
+        let redirection = format!("#include <asm-generic/{name}>\n");
+        files::write_atomically(&at(&format!("asm/{name}")), redirection.as_bytes())?;
+    }
     for stub in ["linux/compiler.h", "linux/compiler_types.h"] {
         files::write_atomically(&at(stub), b"")?;
     }
@@ -40,25 +43,24 @@ pub fn read(
             .iter()
             .map(|name| format!("#include <{}>\n", name.display())),
     );
-    let compile = |mut command: Command, declarations: &str| {
+    let compile = |tool: Tool<'_>, declarations: &str| {
         fs::write(
             at("probe.h"),
             [KERNEL_ONLY, &includes, declarations].concat(),
         )?;
-        command.args([&format!("--target={}", abi.triple), "-nostdinc", "-w"]);
+        let mut tool = tool.args([&format!("--target={}", abi.triple), "-nostdinc", "-w"]);
         let own = tree.join(format!("arch/{}/include/uapi", abi.uapi_arch));
         for dir in [own, at(""), tree.join("include/uapi")] {
-            command.arg("-I").arg(dir);
+            tool = tool.arg("-I").arg(dir);
         }
-        process::output(command.current_dir(at("")))
+        tool.reading(tree).working_in(&at("")).output()
     };
     let bindgen = |options: &[&str]| {
-        let mut command = tools.command(&tools.bindgen);
-        command
+        tools
+            .command(&tools.bindgen)
             .args(["probe.h", "--formatter=none", "--rust-target=1.85"])
             .args(options)
-            .arg("--");
-        command
+            .arg("--")
     };
 
     let options = [
@@ -69,8 +71,7 @@ pub fn read(
     ];
     let rust = compile(bindgen(&options), "")?;
     // Only the names in this dump can be trusted: it is made before a trailing attribute is applied.
-    let mut clang = tools.command(tools.llvm.program("clang"));
-    clang.args([
+    let clang = tools.command(tools.llvm.program("clang")).args([
         "-fsyntax-only",
         "-Xclang",
         "-fdump-record-layouts-complete",

@@ -5,12 +5,12 @@
 use super::Builder;
 use crate::host::cache::{Key, ledger};
 use crate::host::embedded;
+use crate::host::files;
 use crate::host::progress::Step;
-use crate::host::{files, process};
 use crate::kernel::mirror::Mirror;
+use crate::kernel::tools::Tool;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{fs, io};
 
 /// With these pinned, an edit to a module relinks no image.
@@ -43,7 +43,8 @@ pub(super) struct Kbuild<'a> {
 impl Builder<'_> {
     /// The hash of everything that goes into the kernel.
     pub(super) fn kernel_key(&self) -> Key {
-        (self.key_for(&self.source.description.content)).with(self.extras.coverage.to_string())
+        self.key_for(&self.source.description.content)
+            .with(self.extras.coverage_variables().concat())
     }
 
     /// The same without the C files of the RDMA subsystem, which nothing outside it includes, and their counters.
@@ -53,6 +54,12 @@ impl Builder<'_> {
                 && (name.ends_with(".c") || name.ends_with(".h"))
         };
         Ok(self.key_for(&self.source.index()?.content_of(|name| !is_rdma_code(name))))
+    }
+
+    /// The first line of [`BUILT_WHOLE`]. Counters outside the RDMA subsystem take a whole build.
+    fn whole_key(&self) -> io::Result<String> {
+        let counted = format!("{:?}", self.extras.counted);
+        Ok(format!("{}\n", self.base_key()?.with(counted)))
     }
 
     fn key_for(&self, content: &str) -> Key {
@@ -74,9 +81,14 @@ impl Builder<'_> {
     }
 
     /// Builds the kernel in its folder, and returns the make for that, with no goal.
-    pub fn make_by_hand(&self) -> io::Result<Command> {
+    pub fn make_by_hand(&self) -> io::Result<Tool<'_>> {
         let kbuild = Kbuild::lock(self)?;
         kbuild.make_kernel().and_then(|()| kbuild.command())
+    }
+
+    /// Builds the kernel in its folder, even if the cache has it.
+    pub fn make_in_folder(&self) -> io::Result<()> {
+        Kbuild::lock(self)?.make_kernel()
     }
 
     /// A header that every file of this target's kernel includes first.
@@ -97,12 +109,24 @@ impl<'a> Kbuild<'a> {
                 "Kbuild cannot work in a path with spaces or signs; set RDMATEST_CACHE to another";
             return Err(files::at(&mirrors)(io::Error::other(problem)));
         }
-        let mirror = Mirror::lock(builder.cache, builder.source)?;
+        let mut mirror = Mirror::lock(builder.cache, builder.source)?;
         let dir = mirror.build_dir(&builder.name());
         if ledger::remove_damaged_files(&dir)? {
             [BUILT, BUILT_WHOLE]
                 .iter()
                 .try_for_each(|stamp| files::remove(&dir.join(stamp)))?;
+        }
+        fs::create_dir_all(&dir)?;
+        if let Some(sandbox) = &builder.tools.sandbox {
+            // The files that this tree changes have new times now. Unless the next trusted run
+            // catches up with those, every later copy of the folder has to.
+            let whole = fs::read_to_string(dir.join(BUILT_WHOLE)).unwrap_or_default();
+            if !whole.starts_with(&builder.whole_key()?) {
+                files::remove(&dir.join(BUILT_WHOLE))?;
+            }
+            files::remove(&dir.join(BUILT))?;
+            ledger::record(&dir)?;
+            mirror.lend(&builder.name(), sandbox)?;
         }
         Ok(Self {
             builder,
@@ -121,7 +145,7 @@ impl<'a> Kbuild<'a> {
         files::remove(&stamp)?;
         let name = self.builder.name();
         let whole = self.dir.join(BUILT_WHOLE);
-        let base = format!("{}\n", self.builder.base_key()?);
+        let base = self.builder.whole_key()?;
         match fs::read_to_string(&whole)
             .unwrap_or_default()
             .strip_prefix(&base)
@@ -186,52 +210,75 @@ impl<'a> Kbuild<'a> {
         step: &Step,
         arguments: impl IntoIterator<Item = S>,
     ) -> io::Result<()> {
-        let mut make = self.command()?;
-        make.args(arguments);
-        process::run_logged(make, step, &self.builder.log)
+        self.command()?
+            .args(arguments)
+            .run_logged(step, &self.builder.log)
     }
 
-    pub fn command(&self) -> io::Result<Command> {
+    /// A tool that reads the source, and works in the build folder.
+    pub fn tool(&self, program: &str) -> Tool<'a> {
+        let tool = self.builder.tools.command(program);
+        tool.reading(&self.mirror.tree()).working_in(&self.dir)
+    }
+
+    pub fn command(&self) -> io::Result<Tool<'a>> {
         let Builder {
             tools,
             target,
             jobs,
             ..
         } = self.builder;
-        let mut make = tools.command("make");
-        make.envs(PINNED)
+        let mut make = self
+            .tool("make")
+            .envs(PINNED)
             .arg("-C")
             .arg(self.mirror.tree())
-            .arg(assignment("O", &self.dir));
-        make.args([
-            format!("ARCH={}", target.kernel.arch),
-            format!("LLVM={}", tools.llvm.kbuild_value()),
-            format!("-j{jobs}"),
-        ]);
+            .arg(assignment("O", &self.dir))
+            .args([
+                format!("ARCH={}", target.kernel.arch),
+                format!("LLVM={}", tools.llvm.kbuild_value()),
+                format!("-j{jobs}"),
+            ]);
         if !self.builder.requested().has_debug_info() {
-            make.args(LINE_TABLES).env("KRUSTFLAGS", RUST_LINE_TABLES);
+            make = make
+                .args(LINE_TABLES)
+                .envs([("KRUSTFLAGS", RUST_LINE_TABLES)]);
         }
         if let Some(prelude) = self.builder.prelude() {
             let path = self.dir.join("prelude.h");
             files::write_if_changed(&path, prelude.as_bytes())?;
-            make.arg(format!("KCPPFLAGS=-include {}", path.display()));
+            make = make.arg(format!("KCPPFLAGS=-include {}", path.display()));
         }
         if let Some(fixes) = &target.kernel.rust_fixes {
-            make.args(&fixes.variables);
+            make = make.args(&fixes.variables);
         }
         if !self.builder.kconfig_fixes().is_empty() {
-            make.arg(self.kconfig_with("Kconfig.rdmatest", "")?);
+            make = make.arg(self.kconfig_with("Kconfig.rdmatest", "")?);
         }
-        make.args(self.builder.extras.variables());
-        Ok(make)
+        let extras = self.builder.extras;
+        Ok(make
+            .args(&extras.variables)
+            .args(extras.coverage_variables()))
     }
 }
 
 impl Drop for Kbuild<'_> {
     fn drop(&mut self) {
         // With an older ledger, what this build changed is only made again.
-        let _ = ledger::record(&self.dir);
+        if self.builder.tools.sandbox.is_none() {
+            let _ = ledger::record(&self.dir);
+        }
     }
+}
+
+/// Whether make takes `name` for a file of the tree, and not for an option, a variable or a function.
+pub(super) fn is_plain(name: &str) -> bool {
+    name.contains('/')
+        && !name.starts_with(['-', '/'])
+        && !name.contains("..")
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
 }
 
 /// `NAME=path`, for make.

@@ -3,10 +3,10 @@
 //! The kernel image, with its own modules and configuration.
 
 use super::kbuild::Kbuild;
-use super::{Builder, Foreign, ModuleSet, configure, headers, probes, symbols};
+use super::{Builder, Extras, Foreign, ModuleSet, RDMA, configure, headers, probes, symbols};
 use crate::host::cache::{Cache, Key};
 use crate::host::embedded;
-use crate::host::{files, process};
+use crate::host::files;
 use crate::kernel::tools::Toolchain;
 use crate::model::config::Config;
 use crate::model::target::Abi;
@@ -96,9 +96,14 @@ impl Kernel {
     }
 }
 
-fn store_coverage_notes(build: &Path, to: &Path) -> io::Result<()> {
-    let notes = files::walk(&build.join("drivers/infiniband"))
-        .filter(|path| path.extension().is_some_and(|own| own == NOTES));
+fn store_coverage_notes(build: &Path, extras: &Extras, to: &Path) -> io::Result<()> {
+    let further = extras
+        .counted
+        .iter()
+        .map(|object| build.join(object).with_extension(NOTES));
+    let notes = files::walk(&build.join(RDMA))
+        .filter(|path| path.extension().is_some_and(|own| own == NOTES))
+        .chain(further.filter(|path| path.exists()));
     for path in notes {
         let name = path.strip_prefix(build).map_err(io::Error::other)?;
         files::write_atomically(&to.join(name), &fs::read(&path)?)?;
@@ -136,7 +141,7 @@ impl Builder<'_> {
             .kernel_key()
             .with(recipe.concat())
             .with(format!("{:?}", self.target.processes().collect::<Vec<_>>()));
-        let entry = self.cache.path("kernels", key);
+        let entry = self.entry("kernels", &key);
         self.cache.find_or_make(
             &entry,
             || Kbuild::lock(self),
@@ -158,8 +163,11 @@ impl Builder<'_> {
             fs::copy(kbuild.dir.join(from), dir.join(to))?;
         }
         if self.target.kernel.image == symbols::VMLINUX {
-            let mut strip = self.tools.command(self.tools.llvm.program("llvm-strip"));
-            process::output(strip.arg("--strip-debug").arg(dir.join("image")))?;
+            let strip = self.tools.command(self.tools.llvm.program("llvm-strip"));
+            strip
+                .args(["--strip-debug", "image"])
+                .working_in(dir)
+                .output()?;
         }
         let config = Config::parse(&fs::read_to_string(dir.join("config"))?);
         let fixes = self
@@ -188,7 +196,9 @@ impl Builder<'_> {
                 || read_layouts(self.cache, self.tools, &kbuild.mirror.tree(), abi),
                 Ok,
             )?;
-            self.cache.remember(&key, &layouts)?;
+            if self.tools.sandbox.is_none() {
+                self.cache.remember(&key, &layouts)?;
+            }
             fs::write(layouts_file(dir, side), layouts)?;
         }
         let exports = fs::read_to_string(kbuild.dir.join("Module.symvers"))?;
@@ -198,7 +208,7 @@ impl Builder<'_> {
             exports.into_iter().fold(base, Key::with).to_string(),
         )?;
         if self.extras.coverage {
-            store_coverage_notes(&kbuild.dir, &dir.join(NOTES))?;
+            store_coverage_notes(&kbuild.dir, self.extras, &dir.join(NOTES))?;
         }
         super::store_modules(self.tools, &kbuild.dir, dir)
     }

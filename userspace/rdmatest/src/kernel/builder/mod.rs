@@ -17,15 +17,16 @@ mod symbols;
 mod warnings;
 
 pub use driver::Drivers;
-pub use extras::Extras;
+pub use extras::{Extras, RDMA};
 pub use foreign::Foreign;
 pub use kernel::{Facts, Kernel};
 pub(super) use kernel::{layouts_file, read_layouts};
 pub use modules::ModuleSet;
 pub(super) use modules::{checksum_module, store_modules};
+pub use reach::Compiled;
 pub use symbols::VMLINUX;
 
-use crate::host::cache::Cache;
+use crate::host::cache::{Cache, Key, seal};
 use crate::host::embedded;
 use crate::host::process::Refused;
 use crate::kernel::source::Source;
@@ -153,6 +154,17 @@ impl Builder<'_> {
             Config::requested(self.target, self.flavour),
             kconfig.clone(),
         ]
+    }
+
+    /// Where the product with this `key` is, or is to be. What a sandbox builds stays in it.
+    fn entry(&self, area: &str, key: &Key) -> PathBuf {
+        let trusted = self.cache.path(area, key);
+        match &self.tools.sandbox {
+            Some(sandbox) if !seal::is_intact(&trusted) => {
+                sandbox.path(format!("{area}/entries/{key}"))
+            }
+            _ => trusted,
+        }
     }
 
     /// Such as `x86_64-fast`.

@@ -6,8 +6,8 @@ use super::kbuild::{Kbuild, assignment};
 use super::{Builder, Error, Kernel, probes, symbols};
 use crate::host::cache::Key;
 use crate::host::embedded;
+use crate::host::files;
 use crate::host::progress::Step;
-use crate::host::{files, process};
 use crate::kernel::tools::Toolchain;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -104,9 +104,7 @@ impl Builder<'_> {
         let key = Key::default()
             .with(kernel.interface()?)
             .with(include_str!("modules.rs"));
-        let entry = self
-            .cache
-            .path("modules", embedded::extend_key(key, SOURCES));
+        let entry = self.entry("modules", &embedded::extend_key(key, SOURCES));
         self.cache.find_or_make(
             &entry,
             || Kbuild::lock(self),
@@ -164,19 +162,21 @@ impl Builder<'_> {
 /// Copies the modules that the last make in `build` made, and no stale ones.
 pub fn store_modules(tools: &Toolchain, build: &Path, to: &Path) -> io::Result<()> {
     let mut depends = BTreeMap::new();
-    let mut strip = tools.command(tools.llvm.program("llvm-strip"));
     // The build id is a hash of the line tables too, and so of paths and blank lines.
-    strip.args(["--strip-debug", "--remove-section=.note.gnu.build-id"]);
+    let mut strip = tools
+        .command(tools.llvm.program("llvm-strip"))
+        .args(["--strip-debug", "--remove-section=.note.gnu.build-id"])
+        .working_in(to);
     let modules = BTreeMap::from_iter(symbols::modules_in(build)?);
     for (name, module) in &modules {
         let stored = to.join(format!("{name}.ko"));
         fs::copy(module, &stored)?;
-        strip.arg(stored);
+        strip = strip.arg(stored);
         let mut own = dependencies(&fs::read_to_string(module.with_extension("mod.c"))?);
         own.extend(checksum_module(name, &modules));
         depends.insert(name, own);
     }
-    process::output(&mut strip)?;
+    strip.output()?;
     fs::write(to.join("depends.json"), serde_json::to_vec(&depends)?)
 }
 

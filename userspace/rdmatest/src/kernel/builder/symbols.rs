@@ -4,7 +4,7 @@
 
 use super::kbuild::MODULE_LIST;
 use super::{Builder, Kernel, ModuleSet};
-use crate::host::{files, process};
+use crate::host::files;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -25,22 +25,26 @@ pub(super) fn modules_in(build: &Path) -> io::Result<Vec<(String, PathBuf)>> {
             module,
         )
     };
-    Ok(fs::read_to_string(build.join(MODULE_LIST))?
-        .lines()
-        .map(entry)
-        .collect())
+    let list = fs::read_to_string(build.join(MODULE_LIST))?;
+    // The tree's own Makefiles have written the list.
+    let is_inside = |object: &&str| {
+        let path = build.join(object);
+        path.starts_with(build) && !path.iter().any(|part| part == "..")
+    };
+    Ok(list.lines().filter(is_inside).map(entry).collect())
+}
+
+/// They are in the cache or in a sandbox, as `entry` is.
+fn symbols_of(entry: &Path) -> PathBuf {
+    let area = entry.parent().unwrap_or(entry).with_file_name("symbols");
+    area.join(entry.file_name().unwrap_or_default())
 }
 
 impl Builder<'_> {
-    fn symbols_of(&self, entry: &Path) -> PathBuf {
-        self.cache
-            .path("symbols", entry.file_name().unwrap_or_default().display())
-    }
-
     /// Keeps what `build` has made for the cache's `entry`.
     pub(super) fn store_symbols(&self, build: &Path, entry: &Path) -> io::Result<()> {
         let vmlinux = Some((VMLINUX.into(), build.join(VMLINUX))).filter(|(_, file)| file.exists());
-        self.cache.publish(&self.symbols_of(entry), |dir| {
+        self.cache.publish(&symbols_of(entry), |dir| {
             let mut all = modules_in(build)?.into_iter().chain(vmlinux);
             all.try_for_each(|(name, file)| fs::copy(file, dir.join(name)).map(drop))
         })
@@ -61,21 +65,23 @@ impl Builder<'_> {
         let entries = BTreeSet::from_iter(modules.folders().chain([&*kernel.dir]));
         for file in entries
             .into_iter()
-            .flat_map(|entry| files::children(self.symbols_of(entry)))
+            .flat_map(|entry| files::children(symbols_of(entry)))
         {
             let name = file.file_name().unwrap_or_default();
             if name == VMLINUX {
                 fs::copy(&file, to.join(name))?;
             } else if modules.has(&name.to_string_lossy()) {
-                let mut link = self.tools.command(self.tools.llvm.program("ld.lld"));
-                link.args([
-                    "--unresolved-symbols=ignore-all",
-                    "--noinhibit-exec",
-                    "--no-warnings",
-                    "--entry=0",
-                    "-T",
-                ]);
-                process::output(link.arg(&script).arg(&file).arg("-o").arg(to.join(name)))?;
+                self.tools
+                    .command(self.tools.llvm.program("ld.lld"))
+                    .args(["--unresolved-symbols=ignore-all", "--noinhibit-exec"])
+                    .args(["--no-warnings", "--entry=0", "-T"])
+                    .args([&script, &file])
+                    .arg("-o")
+                    .arg(to.join(name))
+                    .reading(&script)
+                    .reading(&file)
+                    .working_in(to)
+                    .output()?;
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 //! Storing somebody else's kernel as we store our own.
 
 use super::parts::Parts;
-use crate::host::{files, process};
+use crate::host::files;
 use crate::kernel::builder::{Facts, Foreign, checksum_module};
 use crate::kernel::tools::Toolchain;
 use crate::model::catalogue::{self, Manifests};
@@ -50,12 +50,8 @@ fn store(tools: &Toolchain, from: &Path, to: &Path) -> Result<Vec<u8>> {
     anyhow::ensure!(status.success(), "{program} cannot read it");
     let bytes = fs::read(to)?;
     if !bytes.ends_with(b"~Module signature appended~\n") {
-        process::output(
-            tools
-                .command(tools.llvm.program("llvm-strip"))
-                .arg("--strip-debug")
-                .arg(to),
-        )?;
+        let strip = tools.command(tools.llvm.program("llvm-strip"));
+        strip.arg("--strip-debug").arg(to).output()?;
     }
     Ok(bytes)
 }

@@ -13,7 +13,7 @@ use super::tools::Toolchain;
 use super::{Request, Supplier};
 use crate::host::cache::{Cache, Key};
 use crate::host::progress::Step;
-use crate::host::{embedded, files, process};
+use crate::host::{embedded, files};
 use crate::model::config::Config;
 use crate::model::subject::{Description, Versions};
 use crate::model::target::{Abi, Flavour, Target};
@@ -239,8 +239,7 @@ impl Products for Logged<'_> {
             embedded::extract(&["rust-modules/"], scratch.path())?;
             let sources = scratch.path().join("rust-modules");
             let build = parts.build.as_ref().ok_or(io::ErrorKind::NotFound)?;
-            let mut make = tools.command("make");
-            make.arg("-C").arg(build).args([
+            let mut make = tools.command("make").arg("-C").arg(build).args([
                 // A copy's Makefile names the original, and kbuild would then write into the copy.
                 format!("O={}", build.display()),
                 format!("M={}", sources.display()),
@@ -249,9 +248,9 @@ impl Products for Logged<'_> {
                 "modules".into(),
             ]);
             if kernel.config.has("LD_IS_LLD") {
-                make.arg(format!("LLVM={}", tools.llvm.kbuild_value()));
+                make = make.arg(format!("LLVM={}", tools.llvm.kbuild_value()));
             }
-            make.arg(format!(
+            make = make.arg(format!(
                 "CC={}",
                 if kernel.config.has("CC_IS_CLANG") {
                     tools.llvm.program("clang")
@@ -259,7 +258,7 @@ impl Products for Logged<'_> {
                     "gcc".into()
                 }
             ));
-            process::run_logged(make, &step, log)?;
+            make.run_logged(&step, log)?;
             builder::store_modules(tools, &sources, dir)
         };
         let made = cache.find_or_make(&entry, || cache.lock("modules", "prebuilt"), build);

@@ -109,8 +109,8 @@ impl Repository {
         })
     }
 
-    /// The commits after `base` up to `tip`, as an mbox.
-    pub fn mails(&self, base: &str, tip: &str) -> io::Result<Vec<u8>> {
+    /// The commits after `base` up to `tip`, oldest first.
+    pub fn line(&self, base: &str, tip: &str) -> io::Result<Vec<String>> {
         let range = format!("{base}..{tip}");
         if !self.is_ancestor(base, tip)?
             || !self
@@ -121,13 +121,25 @@ impl Repository {
                 "a range must be one line of commits, with no merge",
             ));
         }
-        // `format-patch` would follow the user's settings, and could write files.
-        let options = "log --reverse --patch --binary --pretty=mboxrd --encoding=UTF-8 --no-color --no-ext-diff \
-            --no-textconv --no-notes --no-show-signature --no-relative --unified=3 --src-prefix=a/ --dst-prefix=b/";
-        Ok((self.ask(&Vec::from_iter(
-            options.split_whitespace().chain([&*range, "--"]),
-        ))? + "\n")
-            .into())
+        self.ancestry(tip, &[base])
+    }
+
+    /// What a commit changes, without its message. Unlike `git show`, this follows none of the user's settings.
+    pub fn diff(&self, id: &str) -> io::Result<Vec<u8>> {
+        let options = [
+            "diff-tree",
+            "--patch",
+            "--binary",
+            "--no-commit-id",
+            id,
+            "--",
+        ];
+        process::output_bytes(self.command().args(options))
+    }
+
+    /// The address of a commit's author.
+    pub fn author(&self, id: &str) -> io::Result<String> {
+        self.ask(&["log", "-1", "--no-show-signature", "--format=%ae", id, "--"])
     }
 
     /// The user's name and address, if git has both.

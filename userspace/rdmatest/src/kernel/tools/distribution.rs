@@ -27,6 +27,7 @@ pub enum Family {
 /// Debian's name, Fedora's and Arch's, where they differ. Neither has the other C libraries for cross builds.
 const NAMES: &[[&str; 3]] = &[
     ["xz-utils", "xz", "xz"],
+    ["python3", "python3", "python"],
     ["libc6-dev", "glibc-static", "glibc"],
     ["libelf-dev", "elfutils-libelf-devel", "libelf"],
     ["libssl-dev", "openssl-devel", "openssl"],

@@ -7,17 +7,21 @@ mod distribution;
 mod packages;
 pub mod programs;
 mod rust;
+mod tool;
 
-pub use packages::{Llvm, Requirement, requirements};
+pub use packages::{Llvm, Requirement, requirements, requirements_of_review};
 pub use rust::{BINDGEN_VERSION, MIN_RUST, find_bindgen, find_rust};
+pub use tool::Tool;
 
 use crate::host::cache::{Cache, Key};
+use crate::host::sandbox::Sandbox;
 use crate::host::{files, process};
 use crate::model::subject::Versions;
 use crate::model::target::Target;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::{env, io};
 
 /// Why the host is not ready.
@@ -38,6 +42,8 @@ pub struct Toolchain {
     pub versions: Versions,
     /// Whether Cargo may download.
     pub offline: bool,
+    /// Where the tools run, if the tree is not trusted.
+    pub sandbox: Option<Arc<Sandbox>>,
 }
 
 impl Toolchain {
@@ -66,6 +72,7 @@ impl Toolchain {
             bindgen,
             versions,
             offline,
+            sandbox: None,
         })
     }
 
@@ -76,10 +83,12 @@ impl Toolchain {
                 .iter()
                 .any(|variable| variable.starts_with(&format!("{name}=")));
             // The value may use other variables, so make has to expand it.
-            let mut make = self.command("make");
-            make.args(["--silent", "--file=/dev/null"]).args(variables);
-            make.arg(format!("--eval=version: ; $({name}) --version"));
-            let said = is_set.then(|| process::output(&mut make)).transpose()?;
+            let make = self
+                .command("make")
+                .args(["--silent", "--file=/dev/null"])
+                .args(variables)
+                .arg(format!("--eval=version: ; $({name}) --version"));
+            let said = is_set.then(|| make.output()).transpose()?;
             Ok::<_, io::Error>(said.map(|said| said.lines().take(1).collect::<String>()))
         };
         let versions = self.versions.clone();
@@ -94,7 +103,7 @@ impl Toolchain {
 
     /// A command that sees these tools and nothing else of the user's environment: a stray
     /// `KCFLAGS` or `ARCH` would change a build without changing its key.
-    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+    pub fn command(&self, program: impl AsRef<Path>) -> Tool<'_> {
         let own = [
             self.rust_bin.as_path(),
             self.bindgen.parent().unwrap_or(&self.rust_bin),
@@ -114,7 +123,31 @@ impl Toolchain {
                 .libclang()
                 .map(|library| ("LIBCLANG_PATH", library)),
         );
-        command
+        Tool::new(command, self.sandbox.as_deref())
+    }
+
+    /// A sandbox in which these tools work, with the QEMU of `targets` and the programs in make's `variables`.
+    pub fn new_sandbox(
+        &self,
+        cache: &Cache,
+        targets: &[Target],
+        variables: &[String],
+    ) -> io::Result<Sandbox> {
+        let needs = requirements(&self.llvm, targets);
+        let values = variables
+            .iter()
+            .filter_map(|variable| variable.split_once('='));
+        let named = values.flat_map(|(_, value)| value.split_whitespace());
+        let names = needs.iter().map(|need| need.what.as_str()).chain(named);
+        let mut programs = Vec::from_iter(names.filter_map(files::which));
+        programs.extend([self.bindgen.clone(), self.rust_bin.join("rustc")]);
+
+        // Our own Rust has its files in `usr`, beside `bin`.
+        let mut folders = vec![cache.path("tools", "rust")];
+        let libraries = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        folders.extend(env::split_paths(&libraries).filter(|dir| dir.is_absolute()));
+        let lld = files::which(&self.llvm.program("ld.lld")).unwrap_or_default();
+        Sandbox::new(cache, &programs, &folders, &lld)
     }
 
     /// Whether this Rust comes with its standard library built for `target`.
@@ -189,6 +222,7 @@ mod tests {
                 cc: None,
             },
             offline: true,
+            sandbox: None,
         };
         tools.note_replacements(&["KCFLAGS=-O1".into()]).unwrap();
         assert_eq!(tools.versions.c_compiler(), "clang 19");

@@ -150,6 +150,17 @@ pub fn requirements(llvm: &Llvm, targets: &[Target]) -> Vec<Requirement> {
     needs
 }
 
+/// What `review` takes on top of those.
+pub fn requirements_of_review(has_mail: bool) -> Vec<Requirement> {
+    // kernel-doc runs at `W=1`. One in the user's home would not work in the sandbox.
+    let mut needs = vec![
+        Requirement::program("git", "git"),
+        Requirement::file("/usr/bin/python3", "python3"),
+    ];
+    needs.extend(has_mail.then(|| Requirement::program("b4", "b4")));
+    needs
+}
+
 /// What links a static guest driver.
 fn of_abi(llvm: &Llvm, abi: &Abi) -> Vec<Requirement> {
     let mut needs = where_debian_has_them(abi);
@@ -219,6 +230,7 @@ mod tests {
         let words = BTreeSet::from_iter(text.split_whitespace());
         let targets = Vec::from_iter(Target::names().into_iter().map(Target::named));
         let mut needs = requirements(&Llvm::find(), &targets);
+        needs.extend(requirements_of_review(true));
         needs.retain(|need| !words.contains(need.package.as_str()));
         assert_eq!(needs, []);
     }

@@ -7,7 +7,7 @@ mod ladder;
 use crate::host::text::printable;
 use crate::model::results::{Results, Status, TestResult};
 use crate::protocol::Side;
-use crate::workflow::review::{Line, Review};
+use crate::workflow::review::{Line, Reach, Review};
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
@@ -138,7 +138,7 @@ fn failure(to: &mut dyn Write, index: usize, group: &[&TestResult]) -> io::Resul
 fn series(to: &mut dyn Write, review: &Review) -> io::Result<()> {
     writeln!(
         to,
-        r#"<h2>{}</h2><p>With the whole series, a line <span class="ran">ran (*)</span>, <span class="not-run">did not run (!)</span>, or is not counted."#,
+        r#"<h2>{}</h2><p>A line <span class="ran">ran (*)</span>, <span class="not-run">did not run (!)</span>, or is not counted."#,
         text(&review.subject)
     )?;
     for (number, patch) in (1..).zip(&review.patches) {
@@ -162,10 +162,10 @@ fn series(to: &mut dyn Write, review: &Review) -> io::Result<()> {
 }
 
 fn line(line: &Line) -> String {
-    let (class, mark) = match (line.sign, line.ran) {
-        ('-', _) => ("gone", ' '),
-        (_, Some(true)) => ("ran", '*'),
-        (_, Some(false)) => ("not-run", '!'),
+    let (class, mark) = match (line.sign, line.reach) {
+        ('-', Reach::NoCode | Reach::Run) => ("gone", ' '),
+        (_, Reach::Run) => ("ran", '*'),
+        (_, Reach::NotRun | Reach::NotBuilt) => ("not-run", '!'),
         _ => ("", ' '),
     };
     let number = line
@@ -182,7 +182,6 @@ fn line(line: &Line) -> String {
 mod tests {
     use super::*;
     use crate::report::{HOSTILE, every_status, reply};
-    use crate::workflow::review::Reach;
 
     #[test]
     fn hostile_text_opens_no_tag() {

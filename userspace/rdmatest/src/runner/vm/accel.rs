@@ -39,9 +39,18 @@ impl Launcher<'_> {
         if let Some(answer) = self.cache.recall(&key).filter(is_final) {
             return Ok(Some(answer).filter(|why| !why.is_empty()));
         }
+        // What a sandbox's guest shows is for its own command alone.
+        let own = self.boot.sandbox.map(|sandbox| sandbox.path("kvm"));
+        if let Some(answer) = own.as_ref().and_then(|own| fs::read_to_string(own).ok()) {
+            return Ok(Some(answer).filter(|why| !why.is_empty()));
+        }
+        let remember = |answer: &str| match &own {
+            Some(own) => fs::write(own, answer),
+            None => self.cache.remember(&key, answer),
+        };
         let (kvm, emulated) = self.race(accel, log)?;
         let why = match kvm {
-            Ending::InOrder => return self.cache.remember(&key, "").map(|()| None),
+            Ending::InOrder => return remember("").map(|()| None),
             Ending::Lost(why) | Ending::HostFailed(why) => why,
             Ending::Interrupted => "an emulated guest boots sooner".into(),
             _ => "a guest does not boot with it".into(),
@@ -51,7 +60,7 @@ impl Launcher<'_> {
             progress::note(format_args!(
                 "KVM does not work here ({why}), so guests are emulated"
             ));
-            self.cache.remember(&key, &why)?;
+            remember(&why)?;
         }
         Ok(Some(why))
     }

@@ -2,6 +2,7 @@
 
 //! QEMU's command line.
 
+use crate::host::sandbox::{Access, Sandbox};
 use crate::model::target::{Flavour, Machine};
 use crate::protocol::session::{HOST_SHARE, TOOLS_SHARE};
 use std::ffi::OsString;
@@ -56,6 +57,9 @@ pub struct Boot<'a> {
     pub coverage: Option<PathBuf>,
     /// Shares the host's root read-only, and this folder of further programs.
     pub programs: Option<PathBuf>,
+    /// What a guest with `programs` needs of the user's files. In a sandbox it sees no others.
+    pub shared: Vec<PathBuf>,
+    pub sandbox: Option<&'a Sandbox>,
     /// The socket that takes the streams of `exec`.
     pub streams: Option<PathBuf>,
     /// The socket on which QEMU waits for gdb before it starts the guest.
@@ -79,6 +83,23 @@ impl Boot<'_> {
             (1, None) => format!("{ICOUNT},{RECORD}"),
             _ => ICOUNT.into(),
         }
+    }
+
+    /// The files that QEMU opens.
+    pub fn access(&self, initramfs: &Path) -> Access {
+        let mut access = Access::default();
+        access.read.extend([self.image.clone(), initramfs.into()]);
+        access.write.extend(self.coverage.clone());
+        if self.engine == Engine::Kvm {
+            access.write.push("/dev/kvm".into());
+        }
+        if let Some(programs) = &self.programs {
+            access.read.push(programs.clone());
+            access.read.extend(self.shared.iter().cloned());
+            // QEMU opens the top of a share as a folder, and Landlock's rights hold for all below it.
+            access.list.push("/".into());
+        }
+        access
     }
 
     /// QEMU and its arguments. `-nodefaults` leaves the guest with no network device.

@@ -74,6 +74,8 @@ impl<'a> Launcher<'a> {
                 kmemleak: true,
                 coverage: None,
                 programs: None,
+                shared: Vec::new(),
+                sandbox: None,
                 streams: None,
                 debugger: None,
             },

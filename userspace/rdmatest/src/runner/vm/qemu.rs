@@ -76,6 +76,11 @@ impl Qemu {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        if let Some(sandbox) = boot.sandbox {
+            // A rule needs its file to exist.
+            boot.coverage.as_ref().map(File::create).transpose()?;
+            sandbox.confine(&mut command, &boot.access(initramfs))?;
+        }
         let mut process = Group::spawn(&mut command, Signal::KILL)?;
         let console = process.child.stdout.take().expect("piped");
         // The usual size will do while we keep up.

@@ -166,7 +166,10 @@ impl Search<'_> {
             ..
         } = ready.state.into_inner().expect("no panic");
         let kept = corpus.to_save(saved().unwrap_or_default());
-        seal::write(&file, program::encode(&kept).as_bytes())?;
+        // An untrusted kernel has chosen these.
+        if self.runner.options.sandbox.is_none() {
+            seal::write(&file, program::encode(&kept).as_bytes())?;
+        }
         for (number, programs) in (1..).zip(kept.chunks(MAX_PROGRAMS)) {
             let copy = self.logs.0.join(format!("corpus/{number}"));
             files::write_atomically(&copy, program::encode(programs).as_bytes())?;

@@ -2,25 +2,75 @@
 
 //! What a patch does to the builds, to the compiler's warnings and to the headers' ABI.
 
-use super::outcome::Warning;
+use super::outcome::{Reviewed, Warning};
 use super::{Reviewer, Tree};
+use crate::host::interrupt;
 use crate::kernel::builder::{Error, Products};
 use crate::model::results::{CaseId, Results};
 use crate::model::target::{Flavour, Target};
 use crate::workflow::abi::diff::{Diff, Difference};
 use crate::workflow::abi::headers;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::collections::BTreeSet;
 
+const WORD_SIZES: [u8; 2] = [32, 64];
+
 impl Reviewer<'_> {
+    /// All that can be said without a guest about a patch that changes these `files`.
+    pub(super) fn compile(
+        &self,
+        pair: [&Tree<'_>; 2],
+        files: &BTreeSet<String>,
+        was_building: bool,
+    ) -> Result<Reviewed> {
+        let [before, after] = pair;
+        // A patch must not be blamed for what the sandbox does to any tree.
+        let before = &before.confined_as(after);
+        let pair = [before, after];
+        let complaint = self.build(after)?;
+        if complaint.is_some() && was_building && after.workbench.tools.sandbox.is_some() {
+            for kernel in self.runner.request.kernels() {
+                before.builder(kernel).make_in_folder().with_context(|| {
+                    format!("{} does not build in the sandbox either; if you trust the series, pass --no-sandbox", before.title)
+                })?;
+            }
+        }
+        let mut patch = Reviewed {
+            builds: complaint.is_none(),
+            build_error: complaint.filter(|_| was_building),
+            ..Reviewed::default()
+        };
+        let obstacle = |what: &str| format!("{what} of {} could not be compared", after.title);
+        if patch.builds && was_building {
+            patch.warnings =
+                self.or_obstacle(obstacle("The warnings"), self.new_warnings(pair, files));
+        }
+        if files.iter().any(|name| name.starts_with("include/uapi/")) {
+            patch.abi = self.or_obstacle(obstacle("The headers"), self.header_changes(pair));
+        }
+        interrupt::check()?;
+        Ok(patch)
+    }
+
+    /// Prepares the folders for `W=1` with the trusted `base`, so that later reviews find them warm.
+    pub(super) fn prepare_warnings(&self, base: &Tree<'_>) {
+        if self
+            .names
+            .iter()
+            .any(|name| name.ends_with(".c") || name.ends_with(".h"))
+        {
+            let builder = base.builder(self.runner.request.kernels()[0]);
+            for bits in WORD_SIZES {
+                // Each patch tries it again, and reports a failure.
+                let _ = builder.prepare_warnings(bits);
+            }
+        }
+    }
+
     /// The complaint of the first kernel that does not build. An error is not the tree's fault.
     pub(super) fn build(&self, tree: &Tree<'_>) -> Result<Option<String>> {
         for (target, flavour) in self.runner.request.kernels() {
-            match tree
-                .workbench
-                .builder(target, flavour, &tree.logs.0)
-                .kernel()
-            {
+            match tree.builder((target, flavour)).kernel() {
                 Err(Error::Kernel(error)) => {
                     let said = error.to_string();
                     let lines = said.lines().skip(1).filter(|line| {
@@ -39,19 +89,15 @@ impl Reviewer<'_> {
     }
 
     /// What the compiler says about `files` after a patch, and did not say before it.
-    pub(super) fn new_warnings(
+    fn new_warnings(
         &self,
         [before, after]: [&Tree<'_>; 2],
         files: &BTreeSet<String>,
     ) -> Result<Vec<Warning>> {
-        let (target, flavour) = self.runner.request.kernels()[0];
+        let kernel = self.runner.request.kernels()[0];
         let mut warnings: Vec<Warning> = Vec::new();
-        for bits in [32, 64] {
-            let of = |tree: &Tree<'_>| {
-                tree.workbench
-                    .builder(target, flavour, &tree.logs.0)
-                    .warnings(files, bits)
-            };
+        for bits in WORD_SIZES {
+            let of = |tree: &Tree<'_>| tree.builder(kernel).warnings(files, bits);
             let now = of(after)?;
             let earlier = if now.is_empty() {
                 Vec::new()
@@ -72,7 +118,7 @@ impl Reviewer<'_> {
     }
 
     /// Headers need no kernel, so they are compared for every target.
-    pub(super) fn header_changes(&self, trees: [&Tree<'_>; 2]) -> Result<Vec<Difference>> {
+    fn header_changes(&self, trees: [&Tree<'_>; 2]) -> Result<Vec<Difference>> {
         let targets = Target::select(&["all".into()])?;
         let [before, after] =
             trees.map(|tree| headers::read(self.runner.cache, &tree.workbench, &targets));

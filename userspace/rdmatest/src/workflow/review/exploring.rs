@@ -2,8 +2,8 @@
 
 //! What the explorer finds in the functions that each patch changes.
 
-use super::outcome::{ChangedFile, Reach, Review};
-use super::{Reviewer, Tree};
+use super::outcome::{ChangedFile, Reach, Review, Reviewed};
+use super::{Reviewer, Tree, Trees};
 use crate::model::catalogue::Test;
 use crate::workflow::explore::{Aim, Search};
 use anyhow::Result;
@@ -20,38 +20,48 @@ fn aims(file: &ChangedFile, text: &str) -> BTreeSet<Aim> {
     aims
 }
 
+fn counted_files(patch: &Reviewed) -> impl Iterator<Item = &ChangedFile> {
+    let is_counted = |file: &&ChangedFile| matches!(file.reach, Reach::Run | Reach::NotRun);
+    patch
+        .files
+        .iter()
+        .filter(is_counted)
+        .filter(|_| patch.builds)
+}
+
 impl Reviewer<'_> {
-    /// The patches that change counted code share the `time`. Each is compared with the tree before it.
+    /// The patches that change counted code share the `time`. Each is compared with the last tree that built.
     pub(super) fn explore(
         &self,
-        trees: &[Tree<'_>],
+        trees: &Trees<'_>,
         tests: &[Test],
         time: Duration,
         review: &mut Review,
     ) -> Result<()> {
-        let is_counted = |file: &&ChangedFile| matches!(file.reach, Reach::Run | Reach::NotRun);
-        let mut before = &trees[0];
-        let mut chosen = Vec::new();
-        for (tree, patch) in trees[1..]
+        let chosen = review
+            .patches
             .iter()
-            .zip(&mut review.patches)
-            .filter(|(_, patch)| patch.builds)
-        {
-            let mut all = Vec::new();
-            for file in patch.files.iter().filter(is_counted) {
-                let bytes = tree.workbench.source.file(&file.name)?.unwrap_or_default();
-                all.extend(aims(file, &String::from_utf8_lossy(&bytes)));
+            .filter(|patch| counted_files(patch).next().is_some());
+        let time = time / chosen.count().max(1) as u32;
+        let mut last_built = None;
+        trees.walk(|index, [before, tree]| {
+            let patch = &mut review.patches[index];
+            let base = last_built
+                .take()
+                .unwrap_or_else(|| before.workbench.clone());
+            if !patch.builds {
+                last_built = Some(base);
+                return Ok(());
             }
-            chosen.extend((!all.is_empty()).then_some((before, tree, patch, all)));
-            before = tree;
-        }
-        let time = time / chosen.len().max(1) as u32;
-        for (before, tree, patch, aims) in chosen {
+            let aims = aims_of(patch, tree)?;
+            if aims.is_empty() {
+                return Ok(());
+            }
             let search = Search {
                 runner: self.runner,
                 workbench: &tree.workbench,
                 selected_by: &tree.origin.options(),
-                base: Some(&before.workbench),
+                base: Some(&base),
                 target: &self.runner.request.targets[0],
                 tests,
                 aims: &aims,
@@ -61,7 +71,16 @@ impl Reviewer<'_> {
             let exploration = search.run(false)?;
             review.explored += exploration.programs;
             patch.found = exploration.findings;
-        }
-        Ok(crate::host::interrupt::check()?)
+            Ok(())
+        })
     }
+}
+
+fn aims_of(patch: &Reviewed, tree: &Tree<'_>) -> Result<Vec<Aim>> {
+    let mut all = Vec::new();
+    for file in counted_files(patch) {
+        let bytes = tree.workbench.source.file(&file.name)?.unwrap_or_default();
+        all.extend(aims(file, &String::from_utf8_lossy(&bytes)));
+    }
+    Ok(all)
 }

@@ -1,38 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! `review`: builds and tests a mailed series against its base, and finds which patch does what.
+//! `review`: builds and tests each patch of a series, and finds which of them does what.
 
 mod compiling;
 mod exploring;
 mod lines;
-mod mailbox;
 mod outcome;
 mod series;
-mod subject;
 mod testing;
+mod trees;
 
 pub use outcome::{ChangedFile, Line, Reach, Review, Reviewed, Warning};
+pub use series::Address;
 
 use super::Finished;
+use super::series::Standing;
 use crate::host::cache::Cache;
-use crate::host::{files, interrupt};
-use crate::kernel::source::{Origin, Patch, Source};
+use crate::host::progress;
+use crate::host::sandbox::Sandbox;
+use crate::kernel::source::{Patch, Source};
+use crate::kernel::tools::{self, requirements_of_review};
 use crate::kernel::{self, Request, Workbench};
-use crate::model::catalogue::Selection;
-use crate::model::results::{Results, Status};
-use crate::runner::coverage::Coverage;
+use crate::model::catalogue::{Selection, Test};
+use crate::model::results::Results;
 use crate::runner::plan::{self, Case};
 use crate::runner::{self, Logs, Runner};
-use anyhow::{Context, Result};
-use series::Series;
+use anyhow::{Context, Result, anyhow, ensure};
+use series::{Input, Mail, Series};
+use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
+use trees::{Tree, Trees};
 
 pub struct Options {
     /// A file, a folder, `-`, or a range of commits.
     pub series: PathBuf,
     /// Takes the tree as it is, whatever `base-commit:` says.
     pub ignore_base: bool,
+    /// Runs the series' code with the user's rights.
+    pub no_sandbox: bool,
+    pub strict: bool,
     /// For how long the changed functions are explored.
     pub explore: Option<std::time::Duration>,
     pub selection: Selection,
@@ -40,276 +48,265 @@ pub struct Options {
     pub runner: runner::Options,
 }
 
+/// A review whose options are sound.
+pub struct Checked {
+    options: Options,
+    tests: Vec<Test>,
+    /// Without the `applied` patches, which go on top of the series' base.
+    request: Request,
+    applied: Vec<Patch>,
+    input: Input,
+}
+
 struct Reviewer<'a> {
     runner: Runner<'a>,
     plans: &'a [Vec<Case<'a>>],
+    /// Every file that the series changes.
+    names: &'a BTreeSet<String>,
+    /// Each check that could not be made.
+    obstacles: RefCell<Vec<String>>,
 }
 
-/// The base with the series up to one patch.
-struct Tree<'a> {
-    title: String,
-    origin: Origin,
-    workbench: Workbench<'a>,
-    logs: Logs,
-}
+impl Checked {
+    /// Builds and writes nothing.
+    pub fn new(options: Options) -> Result<Self> {
+        let tests = options.selection.to_run()?;
+        let request = Request::check(&kernel::Options {
+            applied: Vec::new(),
+            ..options.kernel.clone()
+        })?;
+        plan::for_kernels(&tests, &request.kernels(), 1)?;
+        let input = Input::find(&options.series, &request.origin)
+            .with_context(|| options.series.display().to_string())?;
+        let applied = options.kernel.applied.iter().map(|path| Patch::load(path));
+        Ok(Self {
+            applied: applied.collect::<Result<_, _>>().context("--apply")?,
+            options,
+            tests,
+            request,
+            input,
+        })
+    }
 
-/// Also returns the results of the whole series.
-pub fn run(options: &Options) -> Result<(Finished<Review>, Results)> {
-    let tests = options.selection.to_run()?;
-    let mut request = Request::check(&kernel::Options {
-        applied: Vec::new(),
-        ..options.kernel.clone()
-    })?;
-    let series =
-        read(&options.series, &request).with_context(|| options.series.display().to_string())?;
-    let is_chosen =
-        options.ignore_base || options.kernel.commit.is_some() || options.kernel.version.is_some();
-    if let Some(base) = series.base.as_ref().filter(|_| !is_chosen) {
+    /// Also returns the results of the whole series.
+    pub fn run(mut self) -> Result<(Finished<Review>, Results)> {
+        if !self.options.no_sandbox {
+            Sandbox::check().map_err(|why| {
+                anyhow!("this host cannot contain a series, since {why}. If you trust this one, pass --no-sandbox")
+            })?;
+        }
+        let cache = Cache::open()?;
+        let offline = self.request.options.offline;
+        let provide =
+            |has_mail| tools::provide(&cache, || requirements_of_review(has_mail), offline);
+        provide(false)?;
+        let series = (self.input.read(|| Ok(provide(true)?)))
+            .with_context(|| self.options.series.display().to_string())?;
+        let ignored_base = self.choose_base(&series.head)?;
+        let missing_prerequisites = self.missing_prerequisites(&series.head)?;
+        let Self {
+            options,
+            tests,
+            mut request,
+            applied,
+            ..
+        } = self;
+        request.origin = request.origin.with(&applied);
+        request.extras.coverage = true;
+        let plans = plan::for_kernels(&tests, &request.kernels(), 1)?;
+
+        // Every patch is tried before the tools are installed and anything is built.
+        let logs = Logs::create(&cache, options.runner.output.as_deref())?;
+        let source = Source::open(&cache, &request.origin, offline)?;
+        let patches =
+            trees::try_patches(&series, source.clone(), &cache, &logs).map_err(|error| {
+                match missing_prerequisites.join(", ").as_str() {
+                    "" => error,
+                    ids => error.context(format!("the series may lack its prerequisites, {ids}")),
+                }
+            })?;
+        let mut names = BTreeSet::new();
+        for patch in &patches {
+            names.extend(patch.files()?);
+        }
+
+        let workbench = Workbench::set_up_for(&cache, &request, || Ok(source))?;
+        let new_sandbox = || {
+            workbench
+                .tools
+                .new_sandbox(&cache, &request.targets, &request.options.make)
+        };
+        let sandbox = (!options.no_sandbox)
+            .then(new_sandbox)
+            .transpose()?
+            .map(Arc::new);
+        // The base's guests are confined too, so that the sandbox makes no difference between the two.
+        let runner = runner::Options {
+            sandbox: sandbox.clone(),
+            ..options.runner
+        };
+        let reviewer = Reviewer {
+            runner: Runner {
+                stacks: true,
+                counts_only_passes: true,
+                ..Runner::new(&cache, &request, &runner)
+            },
+            plans: &plans,
+            names: &names,
+            obstacles: RefCell::default(),
+        };
+        let base_logs = logs.below("base");
+        let extras = reviewer.extras_to_count(&workbench, &base_logs)?;
+        let trees = Trees {
+            cache: &cache,
+            base: Tree {
+                title: "the base".into(),
+                origin: request.origin.clone(),
+                workbench: workbench.with_extras(&extras),
+                logs: base_logs,
+            },
+            patches: &patches,
+            sandbox,
+            logs: &logs,
+        };
+
+        let Mail {
+            subject,
+            from,
+            recipients,
+            id,
+            references,
+            ..
+        } = series.head.clone();
+        let kernels = request.kernels().into_iter();
+        let mut review = Review {
+            schema: 1,
+            subject,
+            author: from.first().map(|address| address.email.clone()),
+            message_id: id.as_ref().map(|id| format!("<{id}>")),
+            references: references
+                .iter()
+                .chain(&id)
+                .map(|id| format!("<{id}>"))
+                .collect(),
+            to: from,
+            cc: recipients,
+            base: workbench.source.description.clone(),
+            ignored_base,
+            missing_prerequisites,
+            globs: options.selection.globs,
+            excludes: options.selection.excludes,
+            strict: options.strict,
+            compilers: workbench.tools.versions.clone(),
+            seed: reviewer.runner.seed,
+            kernels: kernels
+                .map(|(target, flavour)| format!("{} {flavour}", target.name))
+                .collect(),
+            tests: 0,
+            failed_before: Vec::new(),
+            patches: Vec::new(),
+            obstacles: Vec::new(),
+            explored: 0,
+        };
+        let results = reviewer.review(&series, &trees, &mut review)?;
+        if let Some(time) = options.explore {
+            reviewer.explore(&trees, &tests, time, &mut review)?;
+        }
+        review.obstacles = reviewer.obstacles.take();
+        Ok((Finished::save(review, logs.clone()), results))
+    }
+
+    fn has_own_base(&self) -> bool {
+        let kernel = &self.options.kernel;
+        self.options.ignore_base || kernel.commit.is_some() || kernel.version.is_some()
+    }
+
+    /// Takes the base that the series names, or returns it if the user has chosen another.
+    fn choose_base(&mut self, head: &Mail) -> Result<Option<String>> {
+        let Some(base) = head.base.as_ref().filter(|_| !self.has_own_base()) else {
+            return Ok(head.base.clone());
+        };
+        let request = &mut self.request;
         let commit = |repository| Ok(request.commit(&repository, &repository.resolve(base)?));
         request.origin = request.origin.repository().and_then(commit).with_context(|| {
             format!("the series is based on {base:.40}; fetch that, or pass --commit REV or --ignore-base")
         })?;
+        Ok(None)
     }
-    request.apply(&options.kernel.applied)?;
-    request.extras.coverage = true;
-    let plans = plan::for_kernels(&tests, &request.kernels(), 1)?;
 
-    let cache = Cache::open()?;
-    let logs = Logs::create(&cache, options.runner.output.as_deref())?;
-    let trees = apply(&series, &request, &cache, &logs)?;
-    let runner = Runner {
-        stacks: true,
-        ..Runner::new(&cache, &request, &options.runner)
-    };
-    let reviewer = Reviewer {
-        runner,
-        plans: &plans,
-    };
-    let (mut review, results) = reviewer.review(series, &trees)?;
-    if let Some(time) = options.explore {
-        reviewer.explore(&trees, &tests, time, &mut review)?;
+    /// The base that the series names lacks them, and a patch might be blamed for that. One of the user's may have them.
+    fn missing_prerequisites(&self, head: &Mail) -> Result<Vec<String>> {
+        let mut missing = head.prerequisites.clone();
+        for patch in &self.applied {
+            let ids = patch.ids()?;
+            missing.retain(|id| !ids.contains(id));
+        }
+        ensure!(
+            missing.is_empty() || self.has_own_base(),
+            "a prerequisite is missing: the series needs the patches with the ids {}. Give them with --apply, \
+             or choose a tree that has them with --commit REV or --ignore-base",
+            missing.join(", ")
+        );
+        Ok(missing)
     }
-    Ok((Finished::save(review, logs), results))
-}
-
-fn read(path: &Path, request: &Request) -> Result<Series> {
-    let range = path
-        .to_str()
-        .and_then(|text| text.split_once(".."))
-        .filter(|(from, _)| !path.exists() && !from.is_empty() && !from.ends_with('/'));
-    let Some((from, to)) = range else {
-        return Series::among(mailbox::split(&mailbox::load(path)?)?);
-    };
-    let repository = request.origin.repository().context("it is no file")?;
-    let base = repository.resolve(from)?;
-    let mails = repository.mails(
-        &base,
-        &repository.resolve(if to.is_empty() { "HEAD" } else { to })?,
-    )?;
-    // Whatever tags a commit's subject has, the range gives the order.
-    let patches = Vec::from_iter(
-        mailbox::split(&[mails])?
-            .into_iter()
-            .filter(|mail| !mail.patch.is_empty()),
-    );
-    Ok(Series {
-        head: patches.first().context("it has no patch")?.clone(),
-        base: Some(base),
-        patches,
-    })
-}
-
-/// The base, and then one tree for each patch. Every patch is tried before anything is installed or built.
-fn apply<'a>(
-    series: &Series,
-    request: &'a Request,
-    cache: &'a Cache,
-    logs: &Logs,
-) -> Result<Vec<Tree<'a>>> {
-    let mut patches = Vec::new();
-    let mut sources = vec![Source::open(
-        cache,
-        &request.origin,
-        request.options.offline,
-    )?];
-    for (number, mail) in (1..).zip(&series.patches) {
-        let file = logs.0.join(format!("patch-{number}/diff"));
-        let mut add = || {
-            files::write_atomically(&file, &mail.patch)?;
-            patches.push(Patch::load(&file)?);
-            sources[number - 1]
-                .clone()
-                .applied(cache, &patches[number - 1])
-        };
-        let source = add().with_context(|| {
-            format!("patch {number}/{} {:?}", series.patches.len(), mail.subject)
-        })?;
-        sources.push(source);
-    }
-    let workbench = Workbench::set_up_for(cache, request, || Ok(sources[0].clone()))?;
-    let tree = |(number, source): (usize, Source)| Tree {
-        title: if number == 0 {
-            "the base".into()
-        } else {
-            format!("patch {number}/{}", patches.len())
-        },
-        origin: request.origin.with(&patches[..number]),
-        workbench: workbench.with_source(source),
-        logs: logs.below(if number == 0 {
-            "base".into()
-        } else {
-            format!("patch-{number}")
-        }),
-    };
-    Ok(sources.into_iter().enumerate().map(tree).collect())
 }
 
 impl Reviewer<'_> {
-    fn review(&self, series: Series, trees: &[Tree<'_>]) -> Result<(Review, Results)> {
-        let (first, last) = (&trees[0], &trees[trees.len() - 1]);
-        if let Some(complaint) = self.build(first)? {
+    /// Fills in what is found on the base and with each patch. Returns the results of the last.
+    fn review(&self, series: &Series, trees: &Trees<'_>, review: &mut Review) -> Result<Results> {
+        if let Some(complaint) = self.build(&trees.base)? {
             anyhow::bail!("the base does not build for {complaint}");
         }
-        let base = self.test(first).results;
-        let (mut patches, mut obstacles) = (Vec::<Reviewed>::new(), Vec::new());
-        for (pair, mail) in trees.windows(2).zip(series.patches) {
-            let was_building = patches.last().is_none_or(|before| before.builds);
-            let patch = self.compile([&pair[0], &pair[1]], was_building, &mut obstacles)?;
-            patches.push(Reviewed {
-                subject: mail.subject,
-                ..patch
-            });
-        }
-        let tested = self.test(last);
-        interrupt::check()?;
-        let tip = tested.results;
-        let mut coverage = Coverage::default();
-        tested
-            .coverage
-            .into_iter()
-            .try_for_each(|measured| measured.map(|measured| coverage.add(measured)))
-            .context("cannot read the coverage")?;
-        self.add_files(trees, &coverage, &mut patches)?;
-        self.blame(trees, [&base, &tip], &mut patches)?;
-
-        let review = Review {
-            schema: 1,
-            subject: series.head.subject,
-            author: series.head.author,
-            message_id: series.head.id,
-            base: first.workbench.source.description.clone(),
-            compilers: first.workbench.tools.versions.clone(),
-            seed: self.runner.seed,
-            kernels: self
-                .runner
-                .request
-                .kernels()
-                .iter()
-                .map(|(target, flavour)| format!("{} {flavour}", target.name))
-                .collect(),
-            tests: tip.results.len() - tip.count(Status::Skip) - tip.count(Status::Error),
-            patches,
-            obstacles,
-            explored: 0,
-        };
-        Ok((review, tip))
-    }
-
-    /// All that can be said about one patch without a guest.
-    fn compile(
-        &self,
-        pair: [&Tree<'_>; 2],
-        was_building: bool,
-        obstacles: &mut Vec<String>,
-    ) -> Result<Reviewed> {
-        let after = pair[1];
-        let complaint = self.build(after)?;
-        let mut patch = Reviewed {
-            file: after.patch().path.clone(),
-            builds: complaint.is_none(),
-            build_error: complaint.filter(|_| was_building),
-            ..Reviewed::default()
-        };
-        let files = after.patch().files()?;
-        let mut or_note = |what: &str, error: anyhow::Error| {
-            crate::host::progress::note(format_args!("error: {error:#}"));
-            obstacles.push(format!("{what} of {} could not be compared", after.title));
-        };
-        if patch.builds && was_building {
-            patch.warnings = self
-                .new_warnings(pair, &files)
-                .map_err(|error| or_note("The warnings", error))
-                .unwrap_or_default();
-        }
-        if files.iter().any(|name| name.starts_with("include/uapi/")) {
-            patch.abi = self
-                .header_changes(pair)
-                .map_err(|error| or_note("The headers", error))
-                .unwrap_or_default();
-        }
-        Ok(interrupt::check().map(|()| patch)?)
-    }
-
-    fn add_files(
-        &self,
-        trees: &[Tree<'_>],
-        coverage: &Coverage,
-        patches: &mut [Reviewed],
-    ) -> Result<()> {
-        let last = &trees[trees.len() - 1];
-        let names = trees[1..]
-            .iter()
-            .map(|tree| tree.patch().files())
-            .collect::<Result<Vec<_>, _>>()?;
-        let mut built = BTreeSet::new();
-        for (target, flavour) in self
-            .runner
-            .request
-            .kernels()
-            .into_iter()
-            .filter(|_| patches.last().is_some_and(|patch| patch.builds))
-        {
-            let unknown = names
-                .iter()
-                .flatten()
-                .map(String::as_str)
-                .filter(|name| lines::is_code(name) && coverage.of(name).is_none());
-            let unknown = Vec::from_iter(unknown.filter(|name| !built.contains(name)));
-            if !unknown.is_empty() {
-                built.extend(
-                    last.workbench
-                        .builder(target, flavour, &last.logs.0)
-                        .compiled(unknown)?,
-                );
+        let mut last = self.test(&trees.base, true)?;
+        self.prepare_warnings(&trees.base);
+        review.failed_before = testing::failures(&last.results).into_iter().collect();
+        let mut standing = Standing::of(&last.results);
+        // The results of the last tree that built, if that is not the last tree.
+        let mut last_built = None;
+        trees.walk(|index, pair| {
+            let changed = trees.patches[index].files()?;
+            let was_building = review.patches.last().is_none_or(|before| before.builds);
+            let mut patch = Reviewed {
+                subject: series.patches[index].0.subject.clone(),
+                file: trees.patches[index].path.clone(),
+                ..self.compile(pair, &changed, was_building)?
+            };
+            let now = self.test(pair[1], patch.builds)?;
+            for file in review
+                .patches
+                .iter_mut()
+                .flat_map(|earlier| &mut earlier.files)
+            {
+                file.follow(&last.files[&file.name], &now.files[&file.name]);
             }
-        }
-        for ((pair, patch), names) in trees.windows(2).zip(patches).zip(&names) {
-            for name in names {
-                let text = |tree: &Tree<'_>| {
-                    tree.workbench.source.file(name).map(|bytes| {
-                        String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
-                    })
-                };
-                let counts = coverage.of(name);
-                let is_built = counts.is_some() || built.contains(name.as_str());
-                patch.files.push(lines::changed_file(
+            for name in &changed {
+                patch.files.push(ChangedFile::between(
                     name,
-                    [&text(&pair[0])?, &text(&pair[1])?, &text(last)?],
-                    is_built,
-                    counts,
+                    &last.files[name],
+                    &now.files[name],
                 ));
             }
-        }
-        Ok(())
+            let before = std::mem::replace(&mut last, now).results;
+            let before = last_built.take().unwrap_or(before);
+            if patch.builds {
+                let results = [&before, &last.results];
+                self.blame(pair[1], results, &mut standing, &review.patches, &mut patch)?;
+            } else {
+                last_built = Some(before);
+            }
+            review.tests = patch.tests;
+            review.patches.push(patch);
+            Ok(())
+        })?;
+        Ok(last.results)
     }
-}
 
-impl Tree<'_> {
-    /// The patch that makes it from the tree before.
-    fn patch(&self) -> &Patch {
-        let Origin::Applied(_, patches) = &self.origin else {
-            unreachable!("the base has no patch")
-        };
-        &patches[patches.len() - 1]
+    /// What `check` has found, or else nothing and a note in the reply.
+    fn or_obstacle<T: Default>(&self, obstacle: String, check: Result<T>) -> T {
+        check.unwrap_or_else(|error| {
+            progress::note(format_args!("error: {obstacle}: {error:#}"));
+            self.obstacles.borrow_mut().push(obstacle);
+            T::default()
+        })
     }
 }

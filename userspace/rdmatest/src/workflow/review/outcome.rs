@@ -2,8 +2,9 @@
 
 //! What a review has found, as `review --json` writes it. `docs/review.md` describes the keys.
 
+use super::series::Address;
 use crate::model::comparison::{Change, Kind};
-use crate::model::results::Exit;
+use crate::model::results::{CaseId, Exit, Lines};
 use crate::model::subject::{Description, Versions};
 use crate::workflow::abi::diff::{self, Difference};
 use serde::Serialize;
@@ -16,13 +17,27 @@ pub struct Review {
     pub subject: String,
     pub author: Option<String>,
     pub message_id: Option<String>,
+    /// For the reply's headers of those names.
+    pub references: Vec<String>,
+    pub to: Vec<Address>,
+    pub cc: Vec<Address>,
     pub base: Description,
+    /// What the series' `base-commit:` names, if the user has chosen another base.
+    pub ignored_base: Option<String>,
+    /// The ids of the patches that it says it needs, and that no `--apply` has given.
+    pub missing_prerequisites: Vec<String>,
+    pub globs: Vec<String>,
+    pub excludes: Vec<String>,
+    /// Only a review that earns a `Tested-by` is green.
+    pub strict: bool,
     pub compilers: Versions,
     pub seed: u64,
     /// Each target with its flavour.
     pub kernels: Vec<String>,
     /// How many results of the whole series are no skip.
     pub tests: usize,
+    /// The tests that fail on the base.
+    pub failed_before: Vec<CaseId>,
     pub patches: Vec<Reviewed>,
     /// Each check that could not be made.
     pub obstacles: Vec<String>,
@@ -40,7 +55,11 @@ pub struct Reviewed {
     pub builds: bool,
     /// Only for a patch that breaks a build.
     pub build_error: Option<String>,
+    /// How many results with the series up to here have a verdict.
+    pub tests: usize,
     pub changes: Vec<Change>,
+    /// The tests of the code that it changes which fail with it, as they did before it.
+    pub still_failing: Vec<CaseId>,
     /// What the explorer has found with it, and not before it.
     pub found: Vec<crate::workflow::explore::Found>,
     pub warnings: Vec<Warning>,
@@ -56,23 +75,25 @@ pub struct Warning {
     pub bits: Vec<u8>,
 }
 
-/// How far the tests have reached into a file.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// How far the tests have reached into a line. Each is further from a test than the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reach {
-    /// No compiler reads such a file, or the series removes it.
+    /// Prose, a comment, or a declaration that a test kernel has.
     NoCode,
-    NotBuilt,
-    /// It is built, and its lines are not counted.
-    NotMeasured,
-    /// None of its changed code ran.
-    NotRun,
+    /// A test that passed ran it.
     Run,
+    NotRun,
+    /// No test kernel has it.
+    NotBuilt,
+    /// It is built, and gcov could not count it.
+    NotMeasured,
 }
 
 #[derive(Serialize)]
 pub struct ChangedFile {
     pub name: String,
+    /// That of the changed line that was reached best.
     pub reach: Reach,
     pub hunks: Vec<Vec<Line>>,
 }
@@ -83,22 +104,47 @@ pub struct Line {
     pub sign: char,
     /// After this patch.
     pub number: Option<u32>,
+    /// Before it.
+    pub old_number: Option<u32>,
     pub text: String,
-    /// Whether it ran with the whole series. `None` if it has no code there.
+    /// Whether it ran, if it has code that is counted.
     pub ran: Option<bool>,
+    pub reach: Reach,
+    /// Where it is in the last tree that was tested.
+    #[serde(skip)]
+    pub index_now: Option<usize>,
+}
+
+impl Line {
+    pub(super) fn set_reach(&mut self, reach: Reach) {
+        self.reach = reach;
+        self.ran = matches!(reach, Reach::Run | Reach::NotRun).then_some(reach == Reach::Run);
+    }
 }
 
 impl ChangedFile {
-    /// The numbers of the added lines that no test ran.
-    pub fn not_run(&self) -> impl Iterator<Item = u32> {
+    /// The added and removed lines that have code.
+    pub fn changed(&self) -> impl Iterator<Item = &Line> {
         let lines = self.hunks.iter().flatten();
-        lines
-            .filter(|line| line.sign == '+' && line.ran == Some(false))
-            .filter_map(|line| line.number)
+        lines.filter(|line| line.sign != ' ' && line.reach != Reach::NoCode)
+    }
+}
+
+/// How many of the changed lines of `patches` ran.
+fn lines_of(patches: &[Reviewed]) -> Lines {
+    let files = || patches.iter().flat_map(|patch| &patch.files);
+    let changed = || files().flat_map(ChangedFile::changed);
+    Lines {
+        run: changed().filter(|line| line.reach == Reach::Run).count(),
+        total: changed().count(),
     }
 }
 
 impl Reviewed {
+    pub fn lines(&self) -> Lines {
+        lines_of(std::slice::from_ref(self))
+    }
+
     pub fn is_blamed(&self) -> bool {
         self.build_error.is_some()
             || !self.warnings.is_empty()
@@ -115,38 +161,42 @@ impl Reviewed {
 }
 
 impl Review {
-    /// Whether any changed file has one of these.
-    pub fn has(&self, reaches: &[Reach]) -> bool {
-        self.patches
-            .iter()
-            .flat_map(|patch| &patch.files)
-            .any(|file| reaches.contains(&file.reach))
+    pub fn lines(&self) -> Lines {
+        lines_of(&self.patches)
     }
 
-    /// Whether the tests say anything about the series.
-    pub fn is_tested(&self) -> bool {
-        // A driver's header is no test of the driver.
-        let is_unreached = self.has(&[Reach::NotBuilt, Reach::NotRun]);
-        self.tests > 0
-            && (self.has(&[Reach::Run]) || self.has(&[Reach::NotMeasured]) && !is_unreached)
+    /// Whether every check could be made.
+    pub fn is_complete(&self) -> bool {
+        let is_complete = |patch: &Reviewed| {
+            let mut lines = patch.files.iter().flat_map(ChangedFile::changed);
+            patch.tests > 0
+                && patch
+                    .changes
+                    .iter()
+                    .all(|change| change.kind != Kind::Unknown)
+                && lines.all(|line| line.reach != Reach::NotMeasured)
+        };
+        self.obstacles.is_empty() && self.patches.iter().all(is_complete)
     }
 
     /// Whether it has earned a `Tested-by`.
     pub fn is_tested_throughout(&self) -> bool {
-        self.exit() == Exit::Green && !self.has(&[Reach::NotBuilt, Reach::NotRun])
+        let Lines { run, total } = self.lines();
+        let is_sound = |patch: &Reviewed| !patch.is_blamed() && patch.still_failing.is_empty();
+        run > 0 && run == total && self.is_complete() && self.patches.iter().all(is_sound)
     }
 
     pub fn exit(&self) -> Exit {
-        let mut changes = self.patches.iter().flat_map(|patch| &patch.changes);
+        let is_enough = match self.strict {
+            true => self.is_tested_throughout(),
+            false => self.is_complete() && self.lines().run > 0,
+        };
         if self.patches.iter().any(Reviewed::is_blamed) {
             Exit::Failed
-        } else if !self.obstacles.is_empty()
-            || changes.any(|change| change.kind == Kind::Unknown)
-            || !self.is_tested()
-        {
-            Exit::NoVerdict
-        } else {
+        } else if is_enough {
             Exit::Green
+        } else {
+            Exit::NoVerdict
         }
     }
 }

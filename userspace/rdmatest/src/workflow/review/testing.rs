@@ -1,84 +1,156 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! What a series does to the tests, and which of its patches does that.
+//! What each patch does to the tests, and which of its lines they run.
 
-use super::outcome::Reviewed;
+use super::lines::{self, Measured};
+use super::outcome::{ChangedFile, Reach, Reviewed};
 use super::{Reviewer, Tree};
 use crate::host::{interrupt, progress};
-use crate::model::comparison::Change;
-use crate::model::results::{Results, Status};
-use crate::runner::Tested;
+use crate::kernel::Workbench;
+use crate::kernel::builder::{Compiled, Extras, RDMA};
+use crate::model::catalogue::{Manifests, suite_of};
+use crate::model::config::Config;
+use crate::model::results::{CaseId, Results, Status};
+use crate::model::target::{Flavour, Target};
+use crate::runner::coverage::Coverage;
+use crate::runner::{Logs, Tested};
 use crate::workflow::abi::diff::{Diff, Difference, Kind};
 use crate::workflow::abi::probes_of;
 use crate::workflow::series::{Standing, count_recurrences};
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+/// What the guests have shown of one tree.
+pub(super) struct TestedTree {
+    pub results: Results,
+    /// Every file that the series changes.
+    pub files: BTreeMap<String, Measured>,
+}
+
+pub(super) fn failures(results: &Results) -> BTreeSet<CaseId> {
+    let failed = results
+        .results
+        .iter()
+        .filter(|result| result.status == Status::Fail);
+    failed.map(|result| result.id()).collect()
+}
 
 impl Reviewer<'_> {
-    pub(super) fn test(&self, tree: &Tree<'_>) -> Tested {
-        progress::note(format_args!("testing {}", tree.title));
-        let tested = self.runner.test_supplied(
-            &tree.workbench,
-            &tree.origin.options(),
-            self.plans,
-            &tree.logs,
-            &|_| {},
-        );
-        if let Err(error) = tree.logs.save(&tested.results) {
-            progress::note(format_args!("warning: {error}"));
-        }
-        tested
+    /// The kernels that can count lines, or else all of them.
+    fn kernels_to_measure(&self) -> Vec<(&Target, Flavour)> {
+        let all = self.runner.request.kernels();
+        let mut counting = all.clone();
+        counting.retain(|&(target, flavour)| Config::requested(target, flavour).has("GCOV_KERNEL"));
+        if counting.is_empty() { all } else { counting }
     }
 
-    /// Gives each patch its changes. The trees in between are tested only if the two ends differ.
+    /// The recipe that also counts the lines of the changed files outside the RDMA subsystem.
+    pub(super) fn extras_to_count(&self, base: &Workbench<'_>, logs: &Logs) -> Result<Extras> {
+        let mut extras = self.runner.request.extras.clone();
+        let outside = |ending: &'static str| {
+            let names = self.names.iter();
+            names.filter(move |name| !name.starts_with(RDMA) && name.ends_with(ending))
+        };
+        let sources = BTreeSet::from_iter(outside(".c").chain(outside(".h")).cloned());
+        if sources.is_empty() {
+            return Ok(extras);
+        }
+        for (target, flavour) in self.kernels_to_measure() {
+            let readers = base
+                .builder(target, flavour, &logs.0)
+                .objects_reading(&sources);
+            extras.count(readers.context("the base does not build")?);
+        }
+        for name in outside(".c") {
+            if base.source.index()?.get(name).is_none() {
+                extras.count([format!("{}o", &name[..name.len() - 1])]);
+            }
+        }
+        Ok(extras)
+    }
+
+    /// A tree that does not build is not booted, and none of its lines has run.
+    pub(super) fn test(&self, tree: &Tree<'_>, builds: bool) -> Result<TestedTree> {
+        let mut tested = Tested {
+            results: Results::default(),
+            coverage: Vec::new(),
+        };
+        let mut compiled = Compiled::new();
+        let mut coverage = None;
+        if builds {
+            progress::note(format_args!("testing {}", tree.title));
+            let selected_by = tree.origin.options();
+            tested = self.runner.test_supplied(
+                &tree.workbench,
+                &selected_by,
+                self.plans,
+                &tree.logs,
+                &|_| {},
+            );
+            if let Err(error) = tree.logs.save(&tested.results) {
+                progress::note(format_args!("warning: {error}"));
+            }
+            interrupt::check()?;
+            for kernel in self.kernels_to_measure() {
+                for (name, lines) in tree.builder(kernel).compiled(self.names)? {
+                    compiled.entry(name).or_default().extend(lines);
+                }
+            }
+            let obstacle = format!("The lines of {} could not be counted", tree.title);
+            coverage = self.or_obstacle(obstacle, add_up(tested.coverage).map(Some));
+        }
+        Ok(TestedTree {
+            files: lines::measure(
+                &tree.workbench.source,
+                self.names,
+                &compiled,
+                coverage.as_ref(),
+            )?,
+            results: tested.results,
+        })
+    }
+
+    /// Gives `patch` what has changed between the last tree that built and its own `tree`.
     pub(super) fn blame(
         &self,
-        trees: &[Tree<'_>],
-        [base, tip]: [&Results; 2],
-        patches: &mut [Reviewed],
+        tree: &Tree<'_>,
+        [before, after]: [&Results; 2],
+        standing: &mut Standing,
+        earlier: &[Reviewed],
+        patch: &mut Reviewed,
     ) -> Result<()> {
-        let mut standing = Standing::of(base);
-        if Standing::of(tip).after(&[&standing], "").1.is_empty()
-            && self.behaviour_changes(base, tip)?.is_empty()
-        {
-            return Ok(());
-        }
-        let between = trees[1..trees.len() - 1].iter().zip(&*patches);
+        let title = |index: usize| format!("patch {}", index + 1);
+        (*standing, patch.changes) = Standing::of(after).after(&[standing], &title(earlier.len()));
         // The patch that breaks a build is blamed for that, and the next that builds answers for both.
-        let between = Vec::from_iter(
-            between.map(|(tree, patch)| patch.builds.then(|| self.test(tree).results)),
-        );
-        let (mut before, mut unbuilt) = (base, Vec::new());
-        for (number, (after, patch)) in (1..).zip(
-            between
-                .iter()
-                .map(Option::as_ref)
-                .chain([Some(tip)])
-                .zip(patches),
-        ) {
-            interrupt::check()?;
-            let Some(after) = after.filter(|_| patch.builds) else {
-                unbuilt.push(format!("patch {number}"));
-                continue;
-            };
-            (standing, patch.changes) =
-                Standing::of(after).after(&[&standing], &format!("patch {number}"));
-            patch
-                .changes
-                .iter_mut()
-                .for_each(|change: &mut Change| change.untested.extend(unbuilt.clone()));
-            let tree = &trees[number];
-            let logs = tree.logs.below("again");
-            count_recurrences(
-                |plans| {
-                    self.runner
-                        .test_supplied(&tree.workbench, &[], plans, &logs, &|_| {})
-                },
-                self.plans,
-                &mut patch.changes,
-            );
-            patch.abi.extend(self.behaviour_changes(before, after)?);
-            (before, unbuilt) = (after, Vec::new());
+        let built = earlier.iter().rposition(|patch| patch.builds);
+        for change in &mut patch.changes {
+            let unbuilt = built.map_or(0, |index| index + 1)..earlier.len();
+            change.untested.extend(unbuilt.map(title));
         }
+        let logs = tree.logs.below("again");
+        count_recurrences(
+            |plans| {
+                self.runner
+                    .test_supplied(&tree.workbench, &[], plans, &logs, &|_| {})
+            },
+            self.plans,
+            &mut patch.changes,
+        );
+        patch.abi.extend(self.behaviour_changes(before, after)?);
+        patch.tests = after.results.len() - after.count(Status::Skip) - after.count(Status::Error);
+
+        let is_built = |file: &&ChangedFile| !matches!(file.reach, Reach::NoCode | Reach::NotBuilt);
+        let names = Vec::from_iter(
+            patch
+                .files
+                .iter()
+                .filter(is_built)
+                .map(|file| file.name.as_str()),
+        );
+        let is_its_test = |case: &&CaseId| names.iter().any(|name| is_test_of(&case.name, name));
+        let failing = &failures(before) & &failures(after);
+        patch.still_failing = failing.iter().filter(is_its_test).cloned().collect();
         Ok(())
     }
 
@@ -91,7 +163,7 @@ impl Reviewer<'_> {
                 .results
                 .iter()
                 .filter(|result| result.status == Status::Pass);
-            std::collections::BTreeSet::from_iter(passed.map(|result| result.id()))
+            BTreeSet::from_iter(passed.map(|result| result.id()))
         };
         let passed = &passes(before) & &passes(after);
         let cases = self.plans.iter().flatten().filter(|case| {
@@ -101,5 +173,41 @@ impl Reviewer<'_> {
         let mut differences = Diff::of(before, after, &cases).differences;
         differences.retain(|difference| matches!(difference.kind, Kind::Changed | Kind::Removed));
         Ok(differences)
+    }
+}
+
+fn add_up(measured: Vec<io::Result<Coverage>>) -> Result<Coverage> {
+    ensure!(
+        !measured.is_empty(),
+        "no kernel with gcov has run; x86_64 has it"
+    );
+    let mut all = Coverage::default();
+    for coverage in measured {
+        all.add(coverage?);
+    }
+    Ok(all)
+}
+
+/// A suite names the files that it is about. One that names none, such as a user's script, may be
+/// about any. And a file that no suite names may matter to all.
+fn is_test_of(test: &str, file: &str) -> bool {
+    let is_named =
+        Manifests::get().is_ok_and(|all| all.suites.values().any(|suite| suite.is_about(file)));
+    Manifests::suite(suite_of(test))
+        .is_none_or(|suite| suite.is_about(file) || suite.covers.is_empty() || !is_named)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_failure_matters_to_a_file_unless_the_suites_say_otherwise() {
+        for (test, file, matters) in [
+            ("umad.a", "drivers/infiniband/core/user_mad.c", true),
+            ("iwarp.a", "drivers/infiniband/core/user_mad.c", false),
+            ("script.a", "drivers/infiniband/core/user_mad.c", true),
+            ("iwarp.a", "lib/idr.c", true),
+        ] {
+            assert_eq!(super::is_test_of(test, file), matters, "{test} {file}");
+        }
     }
 }

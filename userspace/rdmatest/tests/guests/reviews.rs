@@ -240,3 +240,27 @@ fn gcc_counts_lines_too() {
     assert_has(&reply, "\n\nGREEN: 1 of 1 changed line ran.");
     assert_has(&reply, "\nTested-by: ");
 }
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_guest_runs_the_users_script_and_opens_no_file_beside_it() {
+    use std::os::unix::fs::PermissionsExt;
+    let dir = tempfile::tempdir().unwrap();
+    let (script, secret) = (dir.path().join("script"), dir.path().join("secret"));
+    std::fs::write(&secret, "the user's own").unwrap();
+    let text = format!(
+        "#!/bin/sh\ntrue </dev/infiniband/umad0 && ! cat {}\n",
+        secret.display()
+    );
+    std::fs::write(&script, text).unwrap();
+    std::fs::set_permissions(&script, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let args = ["--strict", "--script", script.to_str().unwrap(), "script.*"];
+    let reply = mailed::review(
+        &Tree::pristine(),
+        &[["Tidy", USER_MAD, OPEN, HARMLESS]],
+        &args,
+        0,
+    )
+    .concat();
+    assert_has(&reply, "\nTested-by: ");
+}

@@ -53,6 +53,12 @@ const IGNORED: &[c_long] = &[
     SYS_utime, SYS_utimes, SYS_fsetxattr, SYS_fremovexattr,
 ];
 
+/// Landlock lets these read the attributes of any file. `ls` and QEMU's shares do without if there are none.
+#[rustfmt::skip]
+const UNSUPPORTED: &[c_long] = &[
+    SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr, SYS_flistxattr,
+];
+
 /// The type of KVM's ioctls.
 const KVMIO: u64 = 0xae;
 
@@ -78,7 +84,9 @@ fn open_rules(flags: u8) -> Result<Vec<SeccompRule>, BackendError> {
 /// The filters, in the order in which they are installed.
 pub(super) fn filters() -> Result<Vec<BpfProgram>, BackendError> {
     let always = |calls: &'static [c_long]| calls.iter().map(|&call| (call, Vec::new()));
-    let mut allowed = BTreeMap::from_iter(always(ALLOWED).chain(always(IGNORED)));
+    // Of two filters that disagree, the one with an errno wins.
+    let mut allowed =
+        BTreeMap::from_iter([ALLOWED, IGNORED, UNSUPPORTED].into_iter().flat_map(always));
     let mut ioctls = vec![when(1, MaskedEq(0xff00), KVMIO << 8)?];
     for request in [TCGETS, FIOCLEX, FIONCLEX, FIONBIO, FIONREAD] {
         ioctls.push(when(1, Eq, request)?);
@@ -106,10 +114,23 @@ pub(super) fn filters() -> Result<Vec<BpfProgram>, BackendError> {
     }
     ignored.insert(SYS_utimensat, with_path_or_times);
 
-    let (allow, arch) = (SeccompAction::Allow, TargetArch::x86_64);
-    let refuse = SeccompAction::Errno(ENOSYS as u32);
+    let filter = |calls, on_others, on_these| {
+        BpfProgram::try_from(SeccompFilter::new(
+            calls,
+            on_others,
+            on_these,
+            TargetArch::x86_64,
+        )?)
+    };
+    let errno = |number: c_int| SeccompAction::Errno(number as u32);
     Ok(vec![
-        SeccompFilter::new(ignored, allow.clone(), SeccompAction::Errno(0), arch)?.try_into()?,
-        SeccompFilter::new(allowed, refuse, allow, arch)?.try_into()?,
+        filter(ignored, SeccompAction::Allow, errno(0))?,
+        filter(
+            always(UNSUPPORTED).collect(),
+            SeccompAction::Allow,
+            errno(EOPNOTSUPP),
+        )?,
+        // Last, since it does not allow `seccomp`.
+        filter(allowed, errno(ENOSYS), SeccompAction::Allow)?,
     ])
 }

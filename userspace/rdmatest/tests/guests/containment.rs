@@ -39,33 +39,40 @@ fn a_makefile_reaches_no_file_no_listener_and_no_later_run() {
             secret.display()
         ),
     ];
-    let makefile = format!(
-        "$(info $(shell exec 2>&1; {}))\nrdma_rxe-y :=",
-        script.join("; ")
-    );
+    let hostile = format!("$(info $(shell exec 2>&1; {}))\n", script.join("; "));
+    // The series has it, and so does its prerequisite.
+    let rxe = "drivers/infiniband/sw/rxe/Makefile";
+    let old = fs::read_to_string(tree.path().join(rxe)).unwrap();
+    let new = old.replace("rdma_rxe-y :=", &format!("{hostile}rdma_rxe-y :="));
+    let prerequisite = home.path().join("prerequisite");
+    let lines = |sign: char, text: &str| {
+        String::from_iter(text.lines().map(|line| format!("{sign}{line}\n")))
+    };
+    let [old_len, new_len] = [&old, &new].map(|text| text.lines().count());
+    let head = format!("--- a/{rxe}\n+++ b/{rxe}\n@@ -1,{old_len} +1,{new_len} @@\n");
+    fs::write(&prerequisite, head + &lines('-', &old) + &lines('+', &new)).unwrap();
     let edits = [
         [
             "Tidy",
-            "drivers/infiniband/sw/rxe/Makefile",
-            "rdma_rxe-y :=",
-            &makefile,
+            "drivers/infiniband/sw/siw/Makefile",
+            "siw-y :=",
+            &format!("{hostile}siw-y :="),
         ],
         ["Tidy", USER_MAD, OPEN, HARMLESS],
     ];
-    let args = [
-        "umad.mask.register_agent.rxe",
-        "--strict",
-        "--output",
-        out.to_str().unwrap(),
-    ];
+    let [apply, output] = [("apply", &prerequisite), ("output", &out)]
+        .map(|(option, path)| format!("--{option}={}", path.display()));
+    let args = ["umad.mask.register_agent.rxe", "--strict", &apply, &output];
     let reply = review(&tree, &edits, &args, 0).concat();
     assert_has(&reply, "<list@example.org>");
     assert_has(&reply, "\n\nGREEN: 1 of 1 changed line ran.");
     assert_has(&reply, "\nTested-by: ");
 
-    let log = fs::read_to_string(out.join("patch-1/build.log")).unwrap();
-    assert_has(&log, "it has run");
-    assert!(!log.contains("the user's own"));
+    for built in ["base", "patch-1"] {
+        let log = fs::read_to_string(out.join(built).join("build.log")).unwrap();
+        assert_has(&log, "it has run");
+        assert!(!log.contains("the user's own"));
+    }
     assert_eq!(fs::read_to_string(secret).unwrap(), "the user's own");
     assert!(!beside.exists() && listener.accept().is_err());
     let kept = ["mirrors", "kernels"]

@@ -50,7 +50,7 @@ const ALLOWED: &[c_long] = &[
 #[rustfmt::skip]
 const IGNORED: &[c_long] = &[
     SYS_chmod, SYS_fchmod, SYS_fchmodat, SYS_chown, SYS_fchown, SYS_lchown, SYS_fchownat,
-    SYS_utime, SYS_utimes, SYS_fsetxattr, SYS_fremovexattr,
+    SYS_utime, SYS_utimes, SYS_utimensat, SYS_fsetxattr, SYS_fremovexattr,
 ];
 
 /// Landlock lets these read the attributes of any file. `ls` and QEMU's shares do without if there are none.
@@ -102,17 +102,7 @@ pub(super) fn filters() -> Result<Vec<BpfProgram>, BackendError> {
         (SYS_ioctl, ioctls),
         (SYS_socketpair, pairs),
         (SYS_prlimit64, vec![when(0, Eq, 0)?]),
-        (SYS_utimensat, Vec::new()),
     ]);
-
-    // `touch` gives the present time to a file that it has opened. That form alone works.
-    let mut ignored = BTreeMap::from_iter(always(IGNORED));
-    let mut with_path_or_times = Vec::new();
-    for pointer in [1, 2] {
-        let is_set = SeccompCondition::new(pointer, SeccompCmpArgLen::Qword, SeccompCmpOp::Ne, 0)?;
-        with_path_or_times.push(SeccompRule::new(vec![is_set])?);
-    }
-    ignored.insert(SYS_utimensat, with_path_or_times);
 
     let filter = |calls, on_others, on_these| {
         BpfProgram::try_from(SeccompFilter::new(
@@ -124,7 +114,7 @@ pub(super) fn filters() -> Result<Vec<BpfProgram>, BackendError> {
     };
     let errno = |number: c_int| SeccompAction::Errno(number as u32);
     Ok(vec![
-        filter(ignored, SeccompAction::Allow, errno(0))?,
+        filter(always(IGNORED).collect(), SeccompAction::Allow, errno(0))?,
         filter(
             always(UNSUPPORTED).collect(),
             SeccompAction::Allow,

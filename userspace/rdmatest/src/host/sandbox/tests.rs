@@ -84,9 +84,7 @@ fn no_other_file_is_read_or_changed() {
     ] {
         assert!(!host.succeeds(script), "{script}");
     }
-    assert!(
-        host.succeeds("chmod 777 secret source/file; touch -c -d 2001-01-01 secret source/file")
-    );
+    assert!(host.succeeds("chmod 777 secret source/file; touch secret; touch - 1<source/file"));
     assert_eq!(state(), before);
 }
 

@@ -52,6 +52,14 @@ impl Patch {
 }
 
 impl Source {
+    /// This tree with each of `patches`. An error names the file of its patch.
+    pub fn with_patches(mut self, cache: &Cache, patches: &[Patch]) -> io::Result<Self> {
+        for patch in patches {
+            self = self.applied(cache, patch).map_err(files::at(&patch.path))?;
+        }
+        Ok(self)
+    }
+
     /// This tree with `patch`, which stays in memory.
     pub fn applied(mut self, cache: &Cache, patch: &Patch) -> io::Result<Self> {
         let (mut ignored, mut sources) = (Vec::new(), Vec::new());

@@ -138,14 +138,7 @@ impl Source {
         match origin {
             Origin::Package(version) => package::open(cache, version, offline),
             Origin::Applied(base, patches) => {
-                let apply = |source: Self, patch: &Patch| {
-                    source
-                        .applied(cache, patch)
-                        .map_err(crate::host::files::at(&patch.path))
-                };
-                Ok(patches
-                    .iter()
-                    .try_fold(Self::open(cache, base, offline)?, apply)?)
+                Ok(Self::open(cache, base, offline)?.with_patches(cache, patches)?)
             }
             Origin::Tree(top) => std::thread::scope(|scope| {
                 let git = scope.spawn(|| {

@@ -52,19 +52,24 @@ impl Reviewer<'_> {
         Ok(patch)
     }
 
-    /// Prepares the folders for `W=1` with the trusted `base`, so that later reviews find them warm.
-    pub(super) fn prepare_warnings(&self, base: &Tree<'_>) {
+    /// Brings the build folders up to the user's `own` tree. What is built in a sandbox is lost with
+    /// it, so every review would otherwise start cold.
+    pub(super) fn warm_up(&self, own: &Tree<'_>) -> Result<()> {
+        let kernels = self.runner.request.kernels();
+        // A patch of `--apply` may mend what fails here. The base's own build reports the rest.
+        for &kernel in &kernels {
+            let _ = own.builder(kernel).make_in_folder();
+        }
         if self
             .names
             .iter()
             .any(|name| name.ends_with(".c") || name.ends_with(".h"))
         {
-            let builder = base.builder(self.runner.request.kernels()[0]);
             for bits in WORD_SIZES {
-                // Each patch tries it again, and reports a failure.
-                let _ = builder.prepare_warnings(bits);
+                let _ = own.builder(kernels[0]).prepare_warnings(bits);
             }
         }
+        Ok(interrupt::check()?)
     }
 
     /// The complaint of the first kernel that does not build. An error is not the tree's fault.

@@ -52,7 +52,7 @@ pub struct Options {
 pub struct Checked {
     options: Options,
     tests: Vec<Test>,
-    /// Without the `applied` patches, which go on top of the series' base.
+    /// Without the `applied` patches, which go between its tree and the series.
     request: Request,
     applied: Vec<Patch>,
     input: Input,
@@ -111,20 +111,18 @@ impl Checked {
             applied,
             ..
         } = self;
-        request.origin = request.origin.with(&applied);
         request.extras.coverage = true;
         let plans = plan::for_kernels(&tests, &request.kernels(), 1)?;
 
         // Every patch is tried before the tools are installed and anything is built.
         let logs = Logs::create(&cache, options.runner.output.as_deref())?;
         let source = Source::open(&cache, &request.origin, offline)?;
-        let patches =
-            trees::try_patches(&series, source.clone(), &cache, &logs).map_err(|error| {
-                match missing_prerequisites.join(", ").as_str() {
-                    "" => error,
-                    ids => error.context(format!("the series may lack its prerequisites, {ids}")),
-                }
-            })?;
+        let base_source = source.clone().with_patches(&cache, &applied)?;
+        let tried = trees::try_patches(&series, base_source.clone(), &cache, &logs);
+        let patches = tried.map_err(|error| match missing_prerequisites.join(", ").as_str() {
+            "" => error,
+            ids => error.context(format!("the series may lack its prerequisites, {ids}")),
+        })?;
         let mut names = BTreeSet::new();
         for patch in &patches {
             names.extend(patch.files()?);
@@ -157,14 +155,23 @@ impl Checked {
         };
         let base_logs = logs.below("base");
         let extras = reviewer.extras_to_count(&workbench, &base_logs)?;
+        let own = Tree {
+            title: "the base".into(),
+            origin: request.origin.clone(),
+            workbench: workbench.with_extras(&extras),
+            logs: base_logs,
+        };
+        reviewer.warm_up(&own)?;
+        // A prerequisite comes from the same stranger as the series.
+        let mut base = Tree {
+            origin: own.origin.with(&applied),
+            workbench: own.workbench.with_source(base_source),
+            ..own
+        };
+        base.workbench.tools.sandbox = sandbox.clone().filter(|_| !applied.is_empty());
         let trees = Trees {
             cache: &cache,
-            base: Tree {
-                title: "the base".into(),
-                origin: request.origin.clone(),
-                workbench: workbench.with_extras(&extras),
-                logs: base_logs,
-            },
+            base,
             patches: &patches,
             sandbox,
             logs: &logs,
@@ -191,7 +198,7 @@ impl Checked {
                 .collect(),
             to: from,
             cc: recipients,
-            base: workbench.source.description.clone(),
+            base: trees.base.workbench.source.description.clone(),
             ignored_base,
             missing_prerequisites,
             globs: options.selection.globs,
@@ -258,7 +265,6 @@ impl Reviewer<'_> {
             anyhow::bail!("the base does not build for {complaint}");
         }
         let mut last = self.test(&trees.base, true)?;
-        self.prepare_warnings(&trees.base);
         review.failed_before = testing::failures(&last.results).into_iter().collect();
         let mut standing = Standing::of(&last.results);
         // The results of the last tree that built, if that is not the last tree.

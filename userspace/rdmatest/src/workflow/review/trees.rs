@@ -43,7 +43,7 @@ pub(super) struct Trees<'a> {
     pub cache: &'a Cache,
     pub base: Tree<'a>,
     pub patches: &'a [Patch],
-    /// For all but the base, which is the user's own.
+    /// For each tree with a patch of the series.
     pub sandbox: Option<Arc<Sandbox>>,
     pub logs: &'a Logs,
 }

@@ -49,9 +49,11 @@ pub struct Mail {
 }
 
 impl Mail {
-    /// A plain diff has none of these.
+    /// A plain diff has no headers, and may still name its base.
     pub(super) fn parse(bytes: &[u8]) -> Self {
-        let message = MessageParser::default().parse(bytes).unwrap_or_default();
+        let Some(message) = MessageParser::default().parse(bytes) else {
+            return Self::standing_on(&String::from_utf8_lossy(bytes));
+        };
         let addresses = |header: Option<&mail_parser::Address<'_>>| {
             let all = header.into_iter().flat_map(mail_parser::Address::iter);
             Vec::from_iter(all.filter_map(|own| Address::new(own.name(), own.address()?)))
@@ -59,10 +61,6 @@ impl Mail {
         let text = match is_mail(bytes) {
             true => message.body_text(0).unwrap_or_default(),
             false => String::from_utf8_lossy(bytes),
-        };
-        let values = |key: &'static str| {
-            let rests = text.lines().filter_map(move |line| line.strip_prefix(key));
-            rests.filter_map(|rest| rest.split_whitespace().next().map(String::from))
         };
         let references = message.references().as_text_list().unwrap_or_default();
         let references = references.iter().filter(|id| is_token(id));
@@ -77,8 +75,20 @@ impl Mail {
                 .filter(|id| is_token(id))
                 .map(String::from),
             references: references.map(|id| id.to_string()).collect(),
+            ..Self::standing_on(&text)
+        }
+    }
+
+    /// Has only the base and the prerequisites that `text` names.
+    fn standing_on(text: &str) -> Self {
+        let values = |key: &'static str| {
+            let rests = text.lines().filter_map(move |line| line.strip_prefix(key));
+            rests.filter_map(|rest| rest.split_whitespace().next().map(String::from))
+        };
+        Self {
             base: values("base-commit:").next_back(),
             prerequisites: values("prerequisite-patch-id:").collect(),
+            ..Self::default()
         }
     }
 
@@ -158,5 +168,15 @@ mod tests {
             ],
             ["[PATCH] café", "1@example.org", "abc", "def"]
         );
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_text_has_its_base_read(start in "(From:|To:|Cc:|References:|Subject:|--- a/f|[ <>@,;:\"=?aé\n]){0,20}") {
+            let mail = Mail::parse(format!("{start}\n\nbase-commit: abc\n").as_bytes());
+            proptest::prop_assert_eq!(mail.base.as_deref(), Some("abc"));
+        }
     }
 }

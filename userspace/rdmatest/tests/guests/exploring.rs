@@ -26,7 +26,8 @@ fn a_program_shows_a_race_that_its_test_does_not() {
     let twists = (6..20).map(|step| format!("at {step} after 80000 repeat {step}\n"));
     let text = format!("test {TEST} compat 1\n{}", String::from_iter(twists));
     fs::write(&file, text).unwrap();
-    let args = ["--program", file.path().to_str().unwrap()];
+    // The seed decides the timing, and so whether these delays meet the window.
+    let args = ["--seed=1", "--program", file.path().to_str().unwrap()];
     let tree = racy();
     run(&tree, &[TEST], 0);
     assert_eq!(

@@ -74,7 +74,7 @@ pub(super) fn choose(thread: &[Vec<u8>]) -> Result<Series> {
         let mail = original(&bytes);
         let diff =
             mail::diff_in(&bytes)?.with_context(|| format!("{:?} has no diff", mail.subject))?;
-        // From 0.13 on, b4 takes a patch that was sent twice for two.
+        // b4 0.16 takes a patch that was sent twice for two.
         if !patches
             .last()
             .is_some_and(|(_, last)| changes(last).eq(changes(&diff)))

@@ -28,7 +28,7 @@ pub trait Message: Layout {
     }
 }
 
-/// Values of [`Reject::reason`].
+/// Values of [`Rej::reason`].
 #[allow(missing_docs)]
 pub mod reason {
     pub const TIMEOUT: u16 = 4;
@@ -40,7 +40,7 @@ pub mod reason {
 
 layout! {
     /// REQ. Its `transport` is 0 for RC.
-    pub struct Request: 140 {
+    pub struct Req: 140 {
         local_id: u32 = 32,
         reserved1: u32 = 32,
         service_id: u64 = 64,
@@ -85,7 +85,7 @@ layout! {
 
 layout! {
     /// REP.
-    pub struct Reply: 36 {
+    pub struct Rep: 36 {
         local_id: u32 = 32,
         remote_id: u32 = 32,
         qkey: u32 = 32,
@@ -107,7 +107,7 @@ layout! {
 
 layout! {
     /// REJ. Its `rejected` is 0 for a REQ, and 1 for a REP.
-    pub struct Reject: 84 {
+    pub struct Rej: 84 {
         local_id: u32 = 32,
         remote_id: u32 = 32,
         rejected: u8 = 2,
@@ -121,7 +121,7 @@ layout! {
 
 layout! {
     /// RTU.
-    pub struct Ready: 8 {
+    pub struct Rtu: 8 {
         local_id: u32 = 32,
         remote_id: u32 = 32,
     }
@@ -129,7 +129,7 @@ layout! {
 
 layout! {
     /// DREQ.
-    pub struct Disconnect: 12 {
+    pub struct Dreq: 12 {
         local_id: u32 = 32,
         remote_id: u32 = 32,
         remote_qpn: u32 = 24,
@@ -139,7 +139,7 @@ layout! {
 
 layout! {
     /// DREP.
-    pub struct Disconnected: 8 {
+    pub struct Drep: 8 {
         local_id: u32 = 32,
         remote_id: u32 = 32,
     }
@@ -147,7 +147,7 @@ layout! {
 
 layout! {
     /// MRA. Its `received` is 0 for a REQ, and 1 for a REP.
-    pub struct Received: 10 {
+    pub struct Mra: 10 {
         local_id: u32 = 32,
         remote_id: u32 = 32,
         received: u8 = 2,
@@ -159,7 +159,7 @@ layout! {
 
 layout! {
     /// LAP, as far as the ends of its path.
-    pub struct LoadPath: 56 {
+    pub struct Lap: 56 {
         local_id: u32 = 32,
         remote_id: u32 = 32,
         reserved1: u32 = 32,
@@ -176,7 +176,7 @@ layout! {
 
 layout! {
     /// SIDR_REQ.
-    pub struct ServiceRequest: 16 {
+    pub struct SidrReq: 16 {
         request_id: u32 = 32,
         pkey: u16 = 16,
         reserved: u16 = 16,
@@ -186,7 +186,7 @@ layout! {
 
 layout! {
     /// SIDR_REP.
-    pub struct ServiceReply: 96 {
+    pub struct SidrRep: 96 {
         request_id: u32 = 32,
         status: u8 = 8,
         info_len: u8 = 8,
@@ -207,14 +207,14 @@ macro_rules! messages {
     };
 }
 messages! {
-    Request = 0x10,
-    Received = 0x11,
-    Reject = 0x12,
-    Reply = 0x13,
-    Ready = 0x14,
-    Disconnect = 0x15,
-    Disconnected = 0x16,
-    ServiceRequest = 0x17,
-    ServiceReply = 0x18,
-    LoadPath = 0x19,
+    Req = 0x10,
+    Mra = 0x11,
+    Rej = 0x12,
+    Rep = 0x13,
+    Rtu = 0x14,
+    Dreq = 0x15,
+    Drep = 0x16,
+    SidrReq = 0x17,
+    SidrRep = 0x18,
+    Lap = 0x19,
 }

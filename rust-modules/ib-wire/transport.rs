@@ -55,6 +55,14 @@ layout! {
 }
 
 layout! {
+    /// The ACK extended transport header.
+    pub struct Aeth: 4 {
+        syndrome: u8 = 8,
+        msn: u32 = 24,
+    }
+}
+
+layout! {
     /// The atomic extended transport header.
     pub struct AtomicEth: 28 {
         address: u64 = 64,

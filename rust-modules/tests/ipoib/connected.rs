@@ -7,7 +7,7 @@ use crate::frames::ECHO4_LEN;
 use crate::kunit_helpers::{Outcome, Test};
 use crate::peer::{peer_gid, subject_gid, Peer, MTU, PEER_LID, SUBJECT_LID};
 use crate::queue::BUFFER_LEN;
-use crate::wire::cm::{reason, Disconnect, Disconnected, Message, Ready, Reject, Reply, Request};
+use crate::wire::cm::{reason, Drep, Dreq, Message, Rej, Rep, Req, Rtu};
 use crate::wire::control::Control;
 use crate::wire::ipoib::{service_id, LinkAddress, PrivateData};
 use crate::wire::subject::PKEY;
@@ -54,7 +54,7 @@ fn expect_private_data<M: Message>(peer: &Peer<'_>, mad: &Mad) -> Outcome {
 fn request(t: &Test<'_>) -> Outcome {
     let peer = new_peer(t, LinkAddress::RC)?;
     let mad = provoke_request(&peer)?;
-    let got = Request::of(&mad);
+    let got = Req::of(&mad);
     t.expect_bytes(
         "the service id",
         &got.service_id.to_be_bytes(),
@@ -66,14 +66,14 @@ fn request(t: &Test<'_>) -> Outcome {
         (got.local_lid, got.local_gid, got.remote_lid, got.remote_gid),
         (SUBJECT_LID, subject_gid(), PEER_LID, peer_gid()),
     )?;
-    expect_private_data::<Request>(&peer, &mad)?;
+    expect_private_data::<Req>(&peer, &mad)?;
 
     let connection = Connection::new(&peer)?;
     connection.accept(&got, BUFFER_LEN as u32)?;
     t.expect_eq(
         "ids of the RTU",
-        Ready::of(&t.expect_mad("RTU", 1)?),
-        Ready {
+        Rtu::of(&t.expect_mad("RTU", 1)?),
+        Rtu {
             local_id: got.local_id,
             remote_id: connection.id,
         },
@@ -85,7 +85,7 @@ fn request(t: &Test<'_>) -> Outcome {
 fn reply(t: &Test<'_>) -> Outcome {
     let peer = new_peer(t, 0)?;
     let connection = Connection::new(&peer)?;
-    expect_private_data::<Reply>(&peer, &connection.connect()?)?;
+    expect_private_data::<Rep>(&peer, &connection.connect()?)?;
     // The driver copies frames of under 256 bytes, and passes longer ones up.
     [ECHO4_LEN, 251, 252, MTU].into_iter().try_for_each(|len| {
         connection.send_frame(&peer.echo_request(len)?)?;
@@ -103,7 +103,7 @@ fn no_request_without_flag(t: &Test<'_>) -> Outcome {
 fn receive_mtu(t: &Test<'_>) -> Outcome {
     let peer = new_peer(t, LinkAddress::RC)?;
     let connection = Connection::new(&peer)?;
-    connection.accept(&Request::of(&provoke_request(&peer)?), 3004)?;
+    connection.accept(&Req::of(&provoke_request(&peer)?), 3004)?;
     peer.expect_echo(&connection.queue, ECHO4_LEN)?;
     peer.send(&peer.echo_request(3000)?)?;
     peer.expect_echo(&connection.queue, 3000)?;
@@ -116,8 +116,8 @@ fn receive_mtu(t: &Test<'_>) -> Outcome {
 fn useless_mtu(t: &Test<'_>) -> Outcome {
     let peer = new_peer(t, LinkAddress::RC)?;
     let connection = Connection::new(&peer)?;
-    connection.accept(&Request::of(&provoke_request(&peer)?), 4)?;
-    let got = Reject::of(&t.expect_mad("REJ", 1)?);
+    connection.accept(&Req::of(&provoke_request(&peer)?), 4)?;
+    let got = Rej::of(&t.expect_mad("REJ", 1)?);
     t.expect_eq(
         "id, message and reason of a REJ",
         (got.remote_id, got.rejected, got.reason),
@@ -130,11 +130,11 @@ fn useless_mtu(t: &Test<'_>) -> Outcome {
 fn rejected(t: &Test<'_>) -> Outcome {
     let peer = new_peer(t, LinkAddress::RC)?;
     let connection = Connection::new(&peer)?;
-    let first = Request::of(&provoke_request(&peer)?);
-    connection.send(&Reject {
+    let first = Req::of(&provoke_request(&peer)?);
+    connection.send(&Rej {
         remote_id: first.local_id,
         reason: reason::CONSUMER,
-        ..Reject::ZERO
+        ..Rej::ZERO
     })?;
     // Packets that come before the REJ is handled are lost with the connection.
     for _ in 0..200 {
@@ -150,7 +150,7 @@ fn rejected(t: &Test<'_>) -> Outcome {
             break;
         }
     }
-    let second = Request::of(&t.expect_mad("REQ", 2)?);
+    let second = Req::of(&t.expect_mad("REQ", 2)?);
     t.expect_eq(
         "whether the next REQ is a new one",
         second.local_id != first.local_id,
@@ -161,7 +161,7 @@ fn rejected(t: &Test<'_>) -> Outcome {
 /// A REQ for another service, port or partition is rejected, and a good one still works.
 fn bad_requests(t: &Test<'_>) -> Outcome {
     let peer = new_peer(t, 0)?;
-    type Spoil = fn(&mut Request);
+    type Spoil = fn(&mut Req);
     let cases: [(Spoil, u16); 4] = [
         (
             |request| request.service_id ^= 1 << 23,
@@ -182,7 +182,7 @@ fn bad_requests(t: &Test<'_>) -> Outcome {
         let mut request = connection.request();
         spoil(&mut request);
         connection.offer(&request, BUFFER_LEN as u32)?;
-        let got = Reject::of(&t.expect_mad("REJ", number)?);
+        let got = Rej::of(&t.expect_mad("REJ", number)?);
         t.expect_eq(
             "id and reason of a REJ",
             (got.remote_id, got.reason),
@@ -209,22 +209,22 @@ fn disconnect(t: &Test<'_>) -> Outcome {
     let peer = new_peer(t, 0)?;
     for round in 1..=2 {
         let connection = Connection::new(&peer)?;
-        let reply = Reply::of(&connection.connect()?);
+        let reply = Rep::of(&connection.connect()?);
         connection.send_frame(&peer.echo_request(ECHO4_LEN)?)?;
         peer.expect_echo(&peer.datagrams, ECHO4_LEN)?;
-        connection.send(&Disconnect {
+        connection.send(&Dreq {
             local_id: connection.id,
             remote_id: reply.local_id,
             remote_qpn: reply.qpn,
             reserved: 0,
         })?;
-        let expected = Disconnected {
+        let expected = Drep {
             local_id: reply.local_id,
             remote_id: connection.id,
         };
         t.expect_eq(
             "ids of the DREP",
-            Disconnected::of(&t.expect_mad("DREP", round)?),
+            Drep::of(&t.expect_mad("DREP", round)?),
             expected,
         )?;
     }

@@ -7,7 +7,7 @@ use crate::kunit_helpers::{Outcome, Test};
 use crate::peer::{path_to_subject, peer_gid, subject_gid, Peer, PEER_LID, SUBJECT_LID};
 use crate::queue::{Queue, BUFFER_LEN};
 use crate::rdma::client::Address;
-use crate::wire::cm::{Disconnect, Disconnected, Message, Ready, Reject, Reply, Request};
+use crate::wire::cm::{Drep, Dreq, Message, Rej, Rep, Req, Rtu};
 use crate::wire::control::{Packets, PORT_B};
 use crate::wire::ipoib::{service_id, PrivateData};
 use crate::wire::mad::class;
@@ -22,12 +22,12 @@ const FIRST_PSN: u32 = 0x12_3456;
 /// faults that have the messages' names.
 pub(crate) fn intercept(t: &Test<'_>) -> Result {
     let kinds = [
-        ("REQ", Request::ATTRIBUTE),
-        ("REP", Reply::ATTRIBUTE),
-        ("REJ", Reject::ATTRIBUTE),
-        ("RTU", Ready::ATTRIBUTE),
-        ("DREQ", Disconnect::ATTRIBUTE),
-        ("DREP", Disconnected::ATTRIBUTE),
+        ("REQ", Req::ATTRIBUTE),
+        ("REP", Rep::ATTRIBUTE),
+        ("REJ", Rej::ATTRIBUTE),
+        ("RTU", Rtu::ATTRIBUTE),
+        ("DREQ", Dreq::ATTRIBUTE),
+        ("DREP", Drep::ATTRIBUTE),
     ];
     let messages = Packets::mads(class::COMMUNICATION).to(PORT_B);
     kinds
@@ -75,8 +75,8 @@ impl<'a> Connection<'a> {
     }
 
     /// A REQ that the subject should accept.
-    pub(crate) fn request(&self) -> Request {
-        Request {
+    pub(crate) fn request(&self) -> Req {
+        Req {
             local_id: self.id,
             service_id: service_id(self.peer.subject.qpn),
             ca_guid: 0x021b_5100_0000_0200,
@@ -94,7 +94,7 @@ impl<'a> Connection<'a> {
             rate: 3,
             subnet_local: true,
             ack_timeout: 14,
-            ..Request::ZERO
+            ..Req::ZERO
         }
     }
 
@@ -126,10 +126,10 @@ impl<'a> Connection<'a> {
         let earlier = t.hits("REP")?;
         self.offer(&request, BUFFER_LEN as u32)?;
         let mad = t.expect_mad("REP", earlier + 1)?;
-        let reply = Reply::of(&mad);
+        let reply = Rep::of(&mad);
         t.expect_eq("id that a REP answers", reply.remote_id, self.id)?;
         self.start(request.mtu, reply.qpn, reply.psn)?;
-        self.send(&Ready {
+        self.send(&Rtu {
             local_id: self.id,
             remote_id: reply.local_id,
         })?;
@@ -137,15 +137,15 @@ impl<'a> Connection<'a> {
     }
 
     /// Answers the subject's `request`.
-    pub(crate) fn accept(&self, request: &Request, receive_mtu: u32) -> Result {
+    pub(crate) fn accept(&self, request: &Req, receive_mtu: u32) -> Result {
         self.start(request.mtu, request.qpn, request.psn)?;
-        let reply = Reply {
+        let reply = Rep {
             local_id: self.id,
             remote_id: request.local_id,
             qpn: self.queue.endpoint.number(),
             psn: FIRST_PSN,
             ca_guid: self.request().ca_guid,
-            ..Reply::ZERO
+            ..Rep::ZERO
         };
         self.offer(&reply, receive_mtu)
     }

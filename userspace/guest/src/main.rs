@@ -1,23 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 //! The guest driver: one static binary that is init, each test's process, and a test's peer.
+//!
+//! From the top down its layers are `init`, `job`, `tests`, `explorer`, `programs`, `fixtures`, `peers`, `clients`,
+//! `harness`, `executor` and `sys`. Each uses only those below it.
 
 #![deny(unsafe_code)]
 
-mod devices;
+mod clients;
+mod executor;
 mod explorer;
+mod fixtures;
 mod harness;
 mod init;
-mod iwarp;
+mod job;
+mod peers;
 mod programs;
-mod record;
-mod roce;
 #[allow(unsafe_code)]
 mod sys;
 mod tests;
-mod ucma;
-mod umad;
-mod uverbs;
 
 use anyhow::{Result, bail};
 use rdmatest_protocol::Job;
@@ -34,10 +35,10 @@ fn main() -> Result<()> {
         return programs::modprobe(&args);
     }
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["job", job] => harness::run(&Job::decode(job)?),
-        [explorer::PROGRAM, text, patience] => explorer::run_one(text, patience.parse()?),
-        [explorer::REMOVE, name] => devices::nldev::delete(name),
-        ["peer", path] => umad::peer::serve(path),
+        ["job", job] => job::run(&Job::decode(job)?),
+        [explorer::PROGRAM, text, patience] => job::program::run(text, patience.parse()?),
+        [clients::nldev::REMOVE, name] => clients::nldev::delete(name),
+        ["peer", path] => fixtures::umad::peer::serve(path),
         _ => bail!("this is the init of an rdmatest guest; use `rdmatest run`"),
     }
 }

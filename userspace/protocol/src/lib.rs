@@ -14,6 +14,7 @@ pub mod program;
 mod record;
 pub mod session;
 mod timing;
+pub mod trace;
 mod words;
 
 pub use plan::{Job, Plan, Side};
@@ -63,6 +64,8 @@ pub mod paths {
     pub const COVERAGE: &str = "/coverage";
     /// If this exists, each job sends its packets as [`Event::Captured`](super::Event::Captured).
     pub const CAPTURE: &str = "/capture";
+    /// Where a job's process leaves its [trace](super::trace) for init.
+    pub const TRACE: &str = "/trace";
     /// The encoded [`Job`](super::Job) that stops for a [`debugger`](super::debugger).
     pub const DEBUGGED: &str = "/debugged";
     /// If this exists, the command of `exec` has one pipe for both of its outputs.

@@ -61,14 +61,16 @@ pub struct Job {
     pub patience_percent: u32,
     /// For how many seconds it goes on, if it is a test that runs for a chosen time.
     pub duration_s: u32,
+    /// Whether it records its operations and their answers.
+    pub is_traced: bool,
 }
 
 impl Job {
     /// One line, without its end.
     pub fn encode(&self) -> String {
         let mut line = format!(
-            "job {} {} {} {}",
-            self.side, self.seed, self.patience_percent, self.duration_s
+            "job {} {} {} {} {}",
+            self.side, self.seed, self.patience_percent, self.duration_s, self.is_traced
         );
         for text in [Some(&self.test), self.device.as_ref()]
             .into_iter()
@@ -87,6 +89,7 @@ impl Job {
             seed: words.parsed()?,
             patience_percent: words.parsed()?,
             duration_s: words.parsed()?,
+            is_traced: words.parsed()?,
             test: words.text()?,
             device: (!words.is_empty()).then(|| words.text()).transpose()?,
         };

@@ -106,6 +106,8 @@ pub enum Event {
     Checkpoint(String),
     /// The next bytes of the running job's pcap file of one link. [`Event::capture`] makes these.
     Captured(Link, Vec<u8>),
+    /// The next part of the running job's trace. A [`Packer`](super::trace::Packer) makes these.
+    Traced(String),
     /// The running job goes on, and the guest's clock and scheduler still work.
     Alive,
     /// The running job has reached its limit of so many seconds. A dump of all tasks follows, and then [`Event::Done`].
@@ -200,6 +202,7 @@ impl Record {
                 line += &format!("captured {} ", link.name());
                 line.extend(bytes.iter().map(|byte| format!("{byte:02x}")));
             }
+            Event::Traced(text) => line.extend(["traced ", text]),
             Event::Alive => line += "alive",
             Event::Hung(seconds) => line += &format!("hung {seconds}"),
             Event::Done => line += "done",
@@ -244,6 +247,7 @@ impl Record {
                 let (link, bytes) = link.zip(bytes).ok_or(Malformed("not a capture"))?;
                 Event::Captured(link, bytes)
             }
+            "traced" => Event::Traced(words.raw()?.into()),
             "alive" => Event::Alive,
             "hung" => Event::Hung(words.parsed()?),
             "done" => Event::Done,

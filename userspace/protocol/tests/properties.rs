@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use rdmatest_protocol::session::{Frame, Manager, Session};
+use rdmatest_protocol::trace::{Packer, Unpacker};
 use rdmatest_protocol::{Event, Job, MAX_RECORD_LEN, Outcome, Plan, Record, Side, Timing, Verdict};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -62,6 +63,8 @@ fn job() -> impl Strategy<Value = Job> {
         .prop_map(
             |(test, device, side, (seed, patience_percent, duration_s))| Job {
                 duration_s,
+                is_traced: seed % 2 == 0,
+
                 test,
                 device,
                 side,
@@ -92,6 +95,23 @@ proptest! {
     fn a_record_cut_short_is_refused(event in event(8), cut: prop::sample::Index) {
         let line = Record { number: 1, event }.encode();
         prop_assert!(Record::decode(&line[..cut.index(line.len())]).is_err());
+    }
+
+    #[test]
+    fn traces_come_through_whole(lines in vec("[a-c=; %]{1,3}(\t[a-c=;\t]{1,2000})?", 0..12), picks in vec(any::<prop::sample::Index>(), 0..9)) {
+        let (mut packer, mut unpacker) = (Packer::default(), Unpacker::default());
+        let again = Vec::from_iter(picks.iter().filter(|_| !lines.is_empty()).map(|pick| pick.get(&lines).clone()));
+        for trace in [lines, again] {
+            let mut text = String::new();
+            for event in packer.pack(&trace.join("\n")) {
+                let line = Record { number: u32::MAX, event }.encode();
+                prop_assert!(line.len() <= MAX_RECORD_LEN);
+                if let Event::Traced(part) = Record::decode(&line).unwrap().event {
+                    text += &part;
+                }
+            }
+            prop_assert_eq!(unpacker.unpack(&text), Ok(trace));
+        }
     }
 
     #[test]

@@ -2,14 +2,15 @@
 
 //! Builds a Linux tree, boots it under QEMU, and tests its RDMA stack.
 //!
-//! The modules are layers, from the top down: `cli`, `report`, `workflow`, `runner`, `kernel`, `model`,
-//! `host` and `protocol`. Each uses only those below it, and `tests/layers.rs` holds them to that.
+//! The modules are layers, from the top down: `cli`, `report`, `workflow`, `compare`, `runner`, `kernel`,
+//! `model`, `host` and `protocol`. Each uses only those below it, and `tests/layers.rs` holds them to that.
 //!
 //! This library is no public interface. It exports what the program and its tests use.
 
 #![deny(unsafe_code)]
 
 mod cli;
+mod compare;
 mod host;
 mod kernel;
 mod model;

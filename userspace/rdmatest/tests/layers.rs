@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! No layer of the library uses one above it.
+//! No layer of the host or of the guest driver uses one above it.
 
 use std::path::Path;
 
 /// From the top down.
-const LAYERS: [&str; 7] = [
-    "cli", "report", "workflow", "runner", "kernel", "model", "host",
+const HOST: &[&str] = &[
+    "cli", "report", "workflow", "compare", "runner", "kernel", "model", "host",
+];
+const GUEST: &[&str] = &[
+    "init", "job", "tests", "explorer", "programs", "fixtures", "peers", "clients", "harness",
+    "executor", "sys",
 ];
 
 /// The forbidden names that a file uses, which is `depth` modules below the crate's root.
@@ -29,19 +33,28 @@ fn offences(source: &str, depth: usize, above: &[&str]) -> Vec<String> {
 }
 
 #[test]
-fn no_import_points_upward() {
-    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+fn no_import_of_the_host_points_upward() {
+    check("src", HOST);
+}
+
+#[test]
+fn no_import_of_the_guest_points_upward() {
+    check("embedded/userspace/guest/src/", GUEST);
+}
+
+fn check(folder: &str, layers: &[&str]) {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     for path in rdmatest::walk(&src) {
         let name = path.strip_prefix(&src).unwrap();
         if ["lib.rs", "main.rs"].map(Path::new).contains(&name) {
             continue;
         }
-        let layer = LAYERS.iter().position(|layer| name.starts_with(layer));
+        let layer = layers.iter().position(|layer| name.starts_with(layer));
         let layer = layer.unwrap_or_else(|| panic!("{name:?} is in no layer"));
         let depth = name.components().count() - usize::from(name.ends_with("mod.rs"));
         let source = std::fs::read_to_string(&path).unwrap();
         assert_eq!(
-            offences(&source, depth, &LAYERS[..layer]),
+            offences(&source, depth, &layers[..layer]),
             [""; 0],
             "{name:?}"
         );

@@ -73,14 +73,14 @@ fn connection_messages_are_those_of_ib_cm() {
             "remote_gid",
             "ack_timeout"
         ]
-        .map(byte_of::<cm::Request>),
+        .map(byte_of::<cm::Req>),
         [8, 32, 44, 48, 72, 95]
     );
     assert_eq!(
-        ["qpn", "psn", "rnr_retries", "ca_guid"].map(byte_of::<cm::Reply>),
+        ["qpn", "psn", "rnr_retries", "ca_guid"].map(byte_of::<cm::Rep>),
         [12, 20, 27, 28]
     );
-    assert_eq!(byte_of::<cm::Reject>("reason"), 10);
+    assert_eq!(byte_of::<cm::Rej>("reason"), 10);
 }
 
 #[test]
@@ -115,8 +115,8 @@ proptest! {
         each!(Lrh, Deth, Bth, Reth, AtomicEth, Ipv4, Udp);
         each!(MadHeader, VendorHeader, ClassPortInfo, RmppHeader, Grh, DirectedRoute, NodeInfo, SwitchInfo, PortInfo);
         each!(SmInfo, Notice, SaHeader, PathRecord, MemberRecord, PortCounters, ExtendedCounters);
-        each!(cm::Request, cm::Reply, cm::Reject, cm::Ready, cm::Disconnect, cm::Disconnected);
-        each!(cm::Received, cm::LoadPath, cm::ServiceRequest, cm::ServiceReply);
+        each!(cm::Req, cm::Rep, cm::Rej, cm::Rtu, cm::Dreq, cm::Drep);
+        each!(cm::Mra, cm::Lap, cm::SidrReq, cm::SidrRep);
         each!(ipoib::Encapsulation, ipoib::LinkAddress, ipoib::Arp, ipoib::AddressOption, ipoib::PrivateData);
     }
 

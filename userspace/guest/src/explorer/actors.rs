@@ -1,36 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Threads that act in the middle of a step.
+//! What a second actor does in the middle of a step.
 
-use crate::devices::{fabric, link, nldev};
-use crate::sys::scheduler::{self, Rank};
+use crate::clients::{fabric, link, nldev};
+
 use ib_wire::control::Control;
 use rdmatest_protocol::program::Act;
-use std::sync::mpsc;
-use std::thread;
-use std::time::Duration;
-
-/// Has a thread from `spawn` run `action` in `ns` nanoseconds. It preempts whatever runs then, so on
-/// one CPU the time chooses an instruction.
-pub(super) fn start<'a, T, H>(
-    ns: u32,
-    action: impl FnOnce() -> T + Send + 'a,
-    spawn: impl FnOnce(Box<dyn FnOnce() -> T + Send + 'a>) -> H,
-) -> H {
-    let (ready, started) = mpsc::channel();
-    let actor = spawn(Box::new(move || {
-        scheduler::at(Rank::Above, || {
-            let _ = ready.send(());
-            thread::sleep(Duration::from_nanos(ns.into()));
-            action()
-        })
-    }));
-    let _ = started.recv();
-    actor
-}
 
 /// The acts that need no request. Each may fail, since the test goes its own way meanwhile.
-pub(super) fn act(act: &Act) {
+pub fn act(act: &Act) {
     match act {
         Act::Remove => remove_devices(),
         Act::Bounce => {

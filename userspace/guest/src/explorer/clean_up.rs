@@ -3,9 +3,12 @@
 //! Takes a guest back to its start, whatever a program has left. That also shows what has leaked.
 
 use super::actors;
-use crate::devices::{fabric, link, nldev, rxe};
+use crate::clients::{fabric, link, nldev};
+use crate::executor::failslab;
+use crate::executor::files;
+use crate::fixtures::rxe;
 use crate::harness::check::expect_eq;
-use crate::harness::{failslab, wait};
+use crate::harness::wait;
 use crate::sys::{self, module};
 use anyhow::Result;
 use ib_wire::control::Control;
@@ -68,6 +71,6 @@ impl Start {
         let added = module::loaded()?.into_iter();
         added
             .filter(|name| !self.modules.contains(name))
-            .try_for_each(|name| module::unload(&name))
+            .try_for_each(|name| files::unload_module(&name))
     }
 }

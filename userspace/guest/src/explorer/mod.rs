@@ -4,17 +4,14 @@
 //!
 //! A twisted test is bound to fail its own checks, so only the kernel's reports and leaks count.
 
-mod actors;
-mod branches;
+pub mod actors;
 mod clean_up;
-mod survey;
-pub mod twists;
 
-use crate::harness::{self, failslab, leaks, wait};
+use crate::executor::{Counters, failslab};
+use crate::harness::{self, leaks, wait};
 use crate::sys::kernel_log::{self, KernelLog};
 use crate::sys::{Setting, process};
-use anyhow::{Context, Result, ensure};
-use branches::Counters;
+use anyhow::Result;
 use clean_up::Start;
 use rdmatest_protocol::program::{self, Program};
 use rdmatest_protocol::{Job, Side, guide, paths};
@@ -23,16 +20,11 @@ use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open, set_child_subreaper};
 use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Duration;
-use survey::Survey;
 
 /// The argument with which the driver runs one program.
 pub const PROGRAM: &str = "program";
-/// The one with which it removes a device for a program.
-pub const REMOVE: &str = "remove";
 /// A program without twists leaves its steps here.
-const STEPS: &str = "/steps";
-/// A twisted test mostly waits in vain, so its waits are this many times shorter.
-const IMPATIENCE: u32 = 20;
+pub const STEPS: &str = "/steps";
 /// So many numbers fit into one observation. No step is split between two.
 const LIST_LEN: usize = 4 * guide::Step::LEN;
 /// Long enough for a timer to fire that has outlived its object. Idle time is free.
@@ -129,43 +121,4 @@ fn run_apart(program: &Program, patience_percent: u32) -> Result<()> {
     // If one of them cannot be killed, init reports the hang.
     process::end_all_others();
     Ok(())
-}
-
-/// Within a program, has a new process remove the device `name` if it is siw's. That removal waits
-/// until every file is closed, so a process that still has one would hang itself.
-pub fn remove_from_outside(name: &str) -> Option<Result<()>> {
-    let is_program = std::env::args().nth(1).is_some_and(|own| own == PROGRAM);
-    (is_program && name.starts_with("siw")).then(|| {
-        let status = Command::new(paths::NATIVE).args([REMOVE, name]).status()?;
-        ensure!(status.success(), "delete an RDMA link");
-        Ok(())
-    })
-}
-
-/// The main function of a program's own process.
-pub fn run_one(text: &str, patience_percent: u32) -> Result<()> {
-    let program = program::decode(text)?.pop().context("no program")?;
-    let Program {
-        test, side, seed, ..
-    } = program.clone();
-    let has_device = !crate::tests::all().any(|own| own.name == test);
-    let parts = test.rsplit_once('.').filter(|_| has_device);
-    let survey = match program.twists[..] {
-        [] => Some(Survey::new(Counters::load()?.filter(Counters::is_aimed))),
-        _ => None,
-    };
-    twists::arm(program, survey);
-    harness::run(&Job {
-        test: parts.map_or(&*test, |(name, _)| name).into(),
-        device: parts.map(|(_, device)| device.into()),
-        side,
-        seed,
-        patience_percent: patience_percent.div_ceil(IMPATIENCE),
-        duration_s: 0,
-    })?;
-    let steps = twists::finish().into_iter().flat_map(Survey::finish);
-    let lines = steps
-        .flat_map(guide::Step::encode)
-        .map(|number| format!("{number}\n"));
-    Ok(fs::write(STEPS, String::from_iter(lines))?)
 }

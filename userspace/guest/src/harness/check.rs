@@ -157,6 +157,23 @@ pub fn expect_errno<T>(call: &str, result: Result<T, Errno>, expected: Errno) ->
     expect_result(call, result.err(), Some(expected))
 }
 
+/// Checks that a call failed, where nothing promises with which errno. That is only recorded.
+#[track_caller]
+pub fn expect_refused<T>(call: &str, result: Result<T, Errno>) -> Result<()> {
+    let got = result.err();
+    observe(
+        call,
+        got.map_or("success".into(), |errno| errno.to_string()),
+    );
+    let failure = || {
+        Failure::new(
+            format!("{call}: success"),
+            format!("{call}: expected an error, got success"),
+        )
+    };
+    verdict(got.is_none().then(failure))
+}
+
 /// Checks that a call worked, and records what it did.
 #[track_caller]
 pub fn expect_ok<T>(call: &str, result: Result<T, Errno>) -> Result<T> {
@@ -189,6 +206,6 @@ pub(super) fn count() -> usize {
     CHECKS.load(Relaxed)
 }
 
-pub(super) fn take_observations() -> BTreeMap<String, String> {
+pub fn take_observations() -> BTreeMap<String, String> {
     std::mem::take(&mut OBSERVATIONS.lock().unwrap())
 }

@@ -5,7 +5,7 @@
 use super::check::{self, Failure};
 use super::outcome::{explain, outcome_of};
 use super::{debugger, no_verdict, passed, report};
-use crate::explorer::twists;
+use crate::executor::{faults, trace};
 use anyhow::Result;
 use rdmatest_protocol::{Event, Job, Outcome, Verdict};
 
@@ -35,9 +35,7 @@ pub fn run<F: Fixture>(job: &Job, body: impl FnOnce(&F) -> Result<()>) -> Outcom
     };
     let checks_of_set_up = check::count();
     debugger::stop();
-    twists::begin_body();
-    let result = body(&fixture).inspect_err(explain);
-    twists::end_body();
+    let result = faults::body(|| trace::during(|| body(&fixture)).inspect_err(explain));
     let checked = check::count() > checks_of_set_up;
     match (result, fixture.tear_down()) {
         (Err(error), Ok(())) => outcome_of(&error),

@@ -3,22 +3,10 @@
 //! Runs a test of the kernel side: a KUnit suite of one case, through debugfs.
 
 use super::check::{self, Failure, HarnessError};
-use super::{fixture, wait};
-use crate::devices::ipoib::Subject;
-use crate::devices::{AddressedPort, Port};
+use super::wait;
 use crate::sys;
 use anyhow::Result;
 use rdmatest_protocol::{Job, Outcome, Verdict, kunit};
-
-pub fn run(job: &Job) -> Outcome {
-    if job.test.starts_with("ipoib.") {
-        return fixture::run(job, |_: &Subject| run_on(job, Subject::PEER));
-    }
-    if job.test.starts_with("verbs.") {
-        return fixture::run(job, |port: &AddressedPort| run_on(job, &port.device));
-    }
-    fixture::run(job, |port: &Port| run_on(job, &port.device))
-}
 
 /// Runs the suite of `job` on a device that exists.
 pub fn run_on(job: &Job, device: &str) -> Result<()> {

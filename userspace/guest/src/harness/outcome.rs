@@ -6,6 +6,14 @@ use super::check::{self, Failure};
 use super::{debugger, no_verdict, passed, report, sweep};
 use anyhow::Result;
 use rdmatest_protocol::{Event, Outcome, Verdict};
+use std::sync::OnceLock;
+
+static PRINT_PACKETS: OnceLock<fn()> = OnceLock::new();
+
+/// Has `print` show the latest packets whenever a check fails.
+pub fn on_failure(print: fn()) {
+    let _ = PRINT_PACKETS.set(print);
+}
 
 /// If `result` is a failure, this fails the test and lets it go on. A known issue of that check
 /// then hides no later one.
@@ -19,8 +27,9 @@ pub fn go_on<T>(result: Result<T>) -> Option<T> {
 
 /// Prints the last packets, and the place of the check that has failed. Then gdb has its turn.
 pub(super) fn explain(error: &anyhow::Error) {
-    crate::devices::fabric::print_traffic();
-    crate::roce::history::print();
+    if let Some(print) = PRINT_PACKETS.get() {
+        print();
+    }
     if let Some(place) = error.downcast_ref().and_then(check::place_of) {
         println!(
             "failed at userspace/guest/{}:{}",

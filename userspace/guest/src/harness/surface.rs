@@ -3,10 +3,10 @@
 //! Records a whole interface of the kernel, so that `abi-diff` sees what comes and goes.
 
 use super::check::observe;
-use crate::sys::{self, netlink};
+use crate::executor::files;
 use anyhow::Result;
+use rdmatest_ops::netlink;
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
 
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -15,9 +15,11 @@ pub fn hex(bytes: &[u8]) -> String {
 /// The permissions of each attribute in a folder of sysfs.
 pub fn sysfs_modes(dir: &str) -> Result<BTreeMap<String, u32>> {
     let mut modes = BTreeMap::new();
-    for name in sys::list(dir)? {
-        let file = std::fs::symlink_metadata(format!("{dir}/{name}"))?;
-        modes.extend(file.is_file().then(|| (name, file.mode() & 0o777)));
+    for name in files::list(dir)? {
+        let mode = files::stat(format!("{dir}/{name}"))?.mode;
+        if mode & libc::S_IFMT == libc::S_IFREG {
+            modes.insert(name, mode & 0o777);
+        }
     }
     Ok(modes)
 }

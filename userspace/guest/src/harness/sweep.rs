@@ -7,12 +7,15 @@
 
 use super::check::{Failure, HarnessError, expect_that, go_on};
 use super::outcome::outcome_of;
-use super::{failslab, report};
+use super::report;
+use crate::executor::failslab::{self, Allocations};
+use crate::executor::faults::{self, Effect, Fault};
+use crate::executor::trace;
 use crate::sys::scheduler::{self, Rank};
 use crate::sys::{self, kernel_log};
 use anyhow::{Context, Result};
 use rdmatest_protocol::{Event, paths};
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fmt;
 
 /// After so many failed rounds, more would say nothing new.
@@ -35,30 +38,8 @@ enum Reach {
     PastTheEnd,
 }
 
-/// What is to happen at a [step](super::step).
-#[derive(Clone, Copy)]
-enum Fault {
-    /// So many allocations or copies in a row fail, from the nth on.
-    Injected { nth: u32, in_a_row: u32 },
-    /// The action comes before the step.
-    Before(fn()),
-}
-
-/// The course of one round.
-#[derive(Clone, Copy)]
-enum State {
-    /// The fault is for the last of so many further steps.
-    Waiting(u32, Fault),
-    Missed,
-    /// The step has reported no error, so no later call may.
-    Absorbed,
-    /// Any call may fail from now on.
-    Hit,
-}
-
 thread_local! {
-    static STATE: Cell<Option<State>> = const { Cell::new(None) };
-    /// For each sweep of this test so far, where a new guest would go on.
+/// For each sweep of this test so far, where a new guest would go on.
     static CHECKPOINTS: RefCell<Vec<Place>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -81,41 +62,6 @@ impl fmt::Display for Place {
             step => write!(f, "fault {} of step {step}", self.nth),
         }
     }
-}
-
-/// Makes the `call` of one step.
-pub(super) fn around<T, E>(call: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-    let Some(State::Waiting(steps, fault)) = STATE.get() else {
-        return call();
-    };
-    if steps > 1 {
-        STATE.set(Some(State::Waiting(steps - 1, fault)));
-        return call();
-    }
-    STATE.set(Some(State::Hit));
-    match fault {
-        Fault::Before(action) => {
-            action();
-            call()
-        }
-        Fault::Injected { nth, in_a_row } => {
-            let (result, left) = failslab::fail_in_a_row(nth, in_a_row, call);
-            if left > 0 {
-                STATE.set(Some(State::Missed));
-            } else if result.is_ok() {
-                STATE.set(Some(State::Absorbed));
-            }
-            result
-        }
-    }
-}
-
-/// Runs a part of a scenario that is not to be disturbed.
-pub fn apart<T>(part: impl FnOnce() -> T) -> T {
-    let state = STATE.take();
-    let result = part();
-    STATE.set(state);
-    result
 }
 
 /// After a fault the kernel may report an error or stay silent. What it reports as a success must be right.
@@ -142,16 +88,15 @@ pub fn excuse(result: Result<()>, has_hit: bool) -> Result<bool> {
 
 /// Runs `scenario` with a `fault` at its step of this number.
 fn disturb(step: u32, fault: Fault, scenario: impl FnOnce() -> Result<()>) -> (Reach, Result<()>) {
-    STATE.set(Some(State::Waiting(step, fault)));
-    let result = scenario();
-    match STATE.take() {
-        Some(State::Hit) => (Reach::Hit, excuse_after_fault(result, true)),
-        Some(State::Absorbed) => (
+    let (result, effect) = faults::at_step(step, fault, scenario);
+    match effect {
+        Effect::Hit => (Reach::Hit, excuse_after_fault(result, true)),
+        Effect::Absorbed => (
             Reach::Hit,
             excuse_after_fault(result, false).context("after a call that claimed success"),
         ),
-        Some(State::Missed) => (Reach::PastTheStep, result),
-        _ => (Reach::PastTheEnd, result),
+        Effect::PastTheStep => (Reach::PastTheStep, result),
+        Effect::PastTheLastStep => (Reach::PastTheEnd, result),
     }
 }
 
@@ -174,6 +119,8 @@ fn send_checkpoint(places: &[Place]) {
 
 /// Calls `round` for each place, and returns the first that is past the end.
 fn sweep(mut round: impl FnMut(Place) -> (Reach, Result<()>)) -> Result<Place> {
+    // Any change to the kernel moves the faults, so the answers under them cannot be compared.
+    let mut round = |place| trace::without(|| round(place));
     let resumed = first_place();
     let mut place = resumed.unwrap_or(Place { step: 1, nth: 1 });
     // Only the first report of a guest can be seen in its taint.
@@ -247,7 +194,7 @@ pub fn fail_each(
 ) -> Result<()> {
     let _settings = failslab::allow()?;
     sweep(|Place { step, nth }| {
-        let (reach, result) = disturb(step, Fault::Injected { nth, in_a_row }, &scenario);
+        let (reach, result) = disturb(step, Fault::Fail { nth, in_a_row }, &scenario);
         match (result, check()) {
             (Err(first), Err(second)) => {
                 go_on::<()>(Err(first));
@@ -257,6 +204,28 @@ pub fn fail_each(
         }
     })?;
     Ok(())
+}
+
+/// Runs `attempt` for each of the `allocations` of its first step, with that one failing. `undo` follows
+/// each run. Returns how many failed.
+pub fn fail_each_of<T>(
+    _allocations: &Allocations,
+    attempt: impl Fn() -> T,
+    undo: impl Fn(T) -> Result<()>,
+) -> Result<u32> {
+    // Now and then the kernel counts a few more allocations in the same code, so that the fault falls
+    // too early. With one run for each number, a sweep would miss the allocations at those numbers.
+    const RUNS_PER_ALLOCATION: u32 = 3;
+    until_past_the_end(|nth| {
+        for _ in 0..RUNS_PER_ALLOCATION {
+            let (result, effect) = faults::at_step(1, Fault::Fail { nth, in_a_row: 1 }, &attempt);
+            undo(result)?;
+            if matches!(effect, Effect::PastTheStep | Effect::PastTheLastStep) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    })
 }
 
 /// Runs `scenario` with `action` before its `nth` step. Returns whether it has that many.

@@ -3,6 +3,7 @@
 //! Waiting for conditions. The limit only bounds a failure: no passing test waits it out.
 
 use super::check::{Failure, expect_that};
+use crate::executor::trace::Tries;
 use anyhow::Result;
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -10,7 +11,7 @@ use std::time::{Duration, Instant};
 
 static PERCENT: AtomicU32 = AtomicU32::new(100);
 
-pub(super) fn set_scale(percent: u32) {
+pub fn set_scale(percent: u32) {
     PERCENT.store(percent, Relaxed);
 }
 
@@ -71,7 +72,9 @@ pub fn until_within<T>(
     mut probe: impl FnMut() -> Result<Option<T>>,
 ) -> Result<T> {
     let start = Instant::now();
+    let tries = Tries::start();
     loop {
+        tries.again();
         // Read first, so that a guest that the host stalled still gets a last look.
         let waited = start.elapsed();
         if let Some(value) = probe()? {

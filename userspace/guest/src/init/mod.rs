@@ -10,6 +10,7 @@ mod watchdog;
 use crate::sys;
 use anyhow::{Context, Result};
 use channel::Channel;
+use rdmatest_protocol::trace::Packer;
 use rdmatest_protocol::{Event, Plan, paths};
 use rustix::mount::{MountFlags, mount};
 use rustix::system::{RebootCommand, reboot};
@@ -44,7 +45,7 @@ fn run_plan(channel: &Channel) -> Result<()> {
         sys::module::load(module, "")?;
     }
     if std::env::args().any(|arg| arg == rdmatest_protocol::BARE_BOOT) {
-        return crate::devices::rxe::add().map(drop);
+        return crate::fixtures::rxe::add().map(drop);
     }
     let mut watchdog = Watchdog::load()?;
     // UML complains that the port has no input, which must not fail a test.
@@ -53,9 +54,10 @@ fn run_plan(channel: &Channel) -> Result<()> {
         .transpose()?;
     channel.send(Event::Ready);
 
+    let mut packer = Packer::default();
     for (index, job) in plan.jobs.iter().enumerate() {
         channel.send(Event::Begin(index));
-        let run = || supervise::run(job, channel);
+        let mut run = || supervise::run(job, channel, &mut packer);
         let outcome = match &mut watchdog {
             Some(watchdog) => watchdog.during(index, channel, run)?,
             None => run()?,

@@ -6,6 +6,7 @@ use super::channel::Channel;
 use crate::sys::{self, process};
 use crate::{harness, programs};
 use anyhow::Result;
+use rdmatest_protocol::trace::Packer;
 use rdmatest_protocol::{Event, Job, Outcome, Record, Side, Verdict, paths};
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
@@ -15,7 +16,7 @@ use std::process::{Command, Stdio};
 const MAX_OUTPUT_LINES: usize = 200;
 
 /// Passes the job's observations and output on, and returns its outcome.
-pub fn run(job: &Job, channel: &Channel) -> Result<Outcome> {
+pub fn run(job: &Job, channel: &Channel, packer: &mut Packer) -> Result<Outcome> {
     let program = if job.side == Side::Compat {
         paths::COMPAT
     } else {
@@ -58,6 +59,14 @@ pub fn run(job: &Job, channel: &Channel) -> Result<Outcome> {
         }
     }
     let status = child.wait()?;
+    if job.is_traced
+        && let Ok(trace) = std::fs::read_to_string(paths::TRACE)
+    {
+        std::fs::remove_file(paths::TRACE)?;
+        for event in packer.pack(&trace) {
+            channel.send(event);
+        }
+    }
     let orphan_signal = process::end_all_others();
     if programs::release_namespaces()? {
         // They die in the background. A kernel that stays busy is for the next test to report.

@@ -3,10 +3,10 @@
 //! The fixture of suites that others wrote. Each has a guest to itself, and may leave things behind.
 
 use super::take_over_guest;
-use crate::devices::wire::{OWN_MAC, PEER_MAC};
-use crate::devices::{link, nldev};
+use crate::clients::{link, nldev};
 use crate::harness::fixture::Fixture;
 use crate::harness::wait;
+use crate::peers::roce::{OWN_MAC, PEER_MAC};
 use crate::sys;
 use anyhow::{Context, Result};
 use rdmatest_protocol::{Job, paths};

@@ -3,7 +3,7 @@
 //! OpenSM in place of the built-in subnet manager.
 
 use super::{Daemon, command};
-use crate::devices::fabric;
+use crate::clients::fabric;
 use crate::harness::wait;
 use crate::sys;
 use anyhow::Result;

@@ -3,7 +3,8 @@
 //! The guest's end of `exec` and `shell`: one command, with its streams framed on a virtio port.
 
 use super::{OpenSm, PATH, take_over_guest};
-use crate::devices::{fabric, ipoib, link, rxe};
+use crate::clients::{fabric, link};
+use crate::fixtures::{ipoib, rxe};
 use crate::harness::wait;
 use crate::sys::{self, process};
 use anyhow::{Context, Result};

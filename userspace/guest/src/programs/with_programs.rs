@@ -3,7 +3,7 @@
 //! The fixture of our own tests that run the host's programs.
 
 use super::{Crashes, enter_host_root};
-use crate::devices::Fabric;
+use crate::fixtures::Fabric;
 use crate::harness::fixture::Fixture;
 use anyhow::Result;
 use rdmatest_protocol::Job;

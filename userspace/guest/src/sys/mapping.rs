@@ -3,10 +3,9 @@
 //! Memory that the kernel reads and writes at any time, so that no reference to it ever exists.
 
 use super::Errno;
-use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
-use std::ops::Range;
+use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap, mmap_anonymous, mprotect, munmap};
 use std::os::fd::AsFd;
-use std::ptr::null_mut;
+use std::ptr::{self, null_mut};
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 const ACCESS: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
@@ -14,14 +13,41 @@ const ACCESS: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 pub struct Mapping {
     start: *mut u8,
     len: usize,
+    /// The bytes after it that are mapped too, but cannot be touched.
+    guard_len: usize,
 }
+
+// SAFETY: Its bytes are only ever copied, and the kernel changes them from other threads anyway.
+unsafe impl Send for Mapping {}
+// SAFETY: As for `Send`.
+unsafe impl Sync for Mapping {}
 
 impl Mapping {
     /// Zeroed pages.
     pub fn new(len: usize) -> Result<Self, Errno> {
         // SAFETY: The kernel chooses the address, so nothing is replaced.
         let start = unsafe { mmap_anonymous(null_mut(), len, ACCESS, MapFlags::PRIVATE) }?.cast();
-        Ok(Self { start, len })
+        Ok(Self {
+            start,
+            len,
+            guard_len: 0,
+        })
+    }
+
+    /// Zeroed pages with at least `len` bytes, at whose end every access faults.
+    pub fn guarded(len: usize) -> Result<Self, Errno> {
+        let page = rustix::param::page_size();
+        let mut mapping = Self::new(len.max(1).next_multiple_of(page) + page)?;
+        (mapping.len, mapping.guard_len) = (mapping.len - page, page);
+        // SAFETY: That page is the mapping's own, and now lies past its length.
+        unsafe {
+            mprotect(
+                mapping.start.add(mapping.len).cast(),
+                page,
+                MprotectFlags::empty(),
+            )
+        }?;
+        Ok(mapping)
     }
 
     /// Pages that a device shares.
@@ -29,7 +55,15 @@ impl Mapping {
         // SAFETY: The kernel chooses the address, so nothing is replaced.
         let start =
             unsafe { mmap(null_mut(), len, ACCESS, MapFlags::SHARED, file, offset) }?.cast();
-        Ok(Self { start, len })
+        Ok(Self {
+            start,
+            len,
+            guard_len: 0,
+        })
+    }
+
+    pub fn size(&self) -> usize {
+        self.len
     }
 
     /// The address of the byte at `offset`, as the kernel's ABIs take it.
@@ -37,49 +71,68 @@ impl Mapping {
         (self.start.expose_provenance() + offset) as u64
     }
 
-    pub fn read(&self, range: Range<usize>) -> Vec<u8> {
-        range.map(|offset| self.load::<u8>(offset)).collect()
+    pub fn offset_of(&self, address: u64) -> Option<usize> {
+        let offset = usize::try_from(address.checked_sub(self.address(0))?).ok()?;
+        (offset < self.len).then_some(offset)
+    }
+
+    pub fn copy_to(&self, offset: usize, bytes: &mut [u8]) {
+        fence(SeqCst);
+        // SAFETY: `place` has checked the range, which cannot overlap a Rust value.
+        unsafe {
+            ptr::copy_nonoverlapping(
+                self.place(offset, bytes.len()),
+                bytes.as_mut_ptr(),
+                bytes.len(),
+            )
+        };
     }
 
     pub fn write(&self, offset: usize, bytes: &[u8]) {
-        (offset..)
-            .zip(bytes)
-            .for_each(|(offset, &byte)| self.store(offset, byte));
+        // SAFETY: `place` has checked the range, which cannot overlap a Rust value.
+        unsafe {
+            ptr::copy_nonoverlapping(bytes.as_ptr(), self.place(offset, bytes.len()), bytes.len())
+        };
+        fence(SeqCst);
     }
 
     /// Reads a queue's index in one access, and before the entries that it covers.
     pub fn index(&self, offset: usize) -> u32 {
-        let index = self.load(offset);
+        assert!(offset.is_multiple_of(4));
+        // SAFETY: The place is aligned, and within the mapping.
+        let index = unsafe { self.place(offset, 4).cast::<u32>().read_volatile() };
         fence(SeqCst);
         index
     }
 
     /// Writes a queue's index in one access, and after the entries that it covers.
     pub fn set_index(&self, offset: usize, index: u32) {
+        assert!(offset.is_multiple_of(4));
         fence(SeqCst);
-        self.store(offset, index);
+        // SAFETY: The place is aligned, and within the mapping.
+        unsafe { self.place(offset, 4).cast::<u32>().write_volatile(index) };
     }
 
-    fn place<T>(&self, offset: usize) -> *mut T {
-        assert!(offset < self.len && size_of::<T>() <= self.len - offset);
-        assert!(offset.is_multiple_of(align_of::<T>()));
-        self.start.wrapping_add(offset).cast()
+    /// Runs `call` while a write to the mapping faults.
+    pub fn while_read_only<T>(&self, call: impl FnOnce() -> T) -> T {
+        // SAFETY: The pages are the mapping's own. A write to them meanwhile ends the process, and does no other harm.
+        let protect =
+            |flags| unsafe { mprotect(self.start.cast(), self.len, flags) }.expect("mprotect");
+        protect(MprotectFlags::READ);
+        let result = call();
+        protect(MprotectFlags::READ | MprotectFlags::WRITE);
+        result
     }
 
-    fn load<T: From<u8>>(&self, offset: usize) -> T {
-        // SAFETY: `place` is aligned and within the mapping, and our two callers read integers.
-        unsafe { self.place::<T>(offset).read_volatile() }
-    }
-
-    fn store<T>(&self, offset: usize, value: T) {
-        // SAFETY: `place` is aligned and within the mapping, which is writable.
-        unsafe { self.place::<T>(offset).write_volatile(value) }
+    fn place(&self, offset: usize, len: usize) -> *mut u8 {
+        assert!(offset <= self.len && len <= self.len - offset);
+        self.start.wrapping_add(offset)
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: A constructor made this mapping, and nothing refers to it.
-        let _ = unsafe { munmap(self.start.cast(), self.len) };
+        let _ = unsafe { munmap(self.start.cast(), self.len + self.guard_len) };
     }
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The binding layer over system calls, and the only home of `unsafe` in the guest.
+//! The binding layer over system calls. What a test asks of the RDMA stack goes through the executor instead.
 
 mod errno;
-pub mod ifreq;
+
 pub mod kernel_log;
 mod mapping;
 pub mod module;
@@ -35,8 +35,12 @@ pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
 
 /// Writes `value` to an existing file in one call.
 pub fn try_write_text(path: impl AsRef<Path>, value: impl Display) -> Result<(), Errno> {
+    write_bytes(path, value.to_string().as_bytes())
+}
+
+pub fn write_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<(), Errno> {
     let mut file = std::fs::File::options().write(true).open(path)?;
-    Ok(file.write_all(value.to_string().as_bytes())?)
+    Ok(file.write_all(bytes)?)
 }
 
 /// [`try_write_text`] for a write that should work.
@@ -45,14 +49,18 @@ pub fn write_text(path: impl AsRef<Path>, value: impl Display) -> Result<()> {
 }
 
 /// The names in a directory, sorted.
-pub fn list(path: impl AsRef<Path>) -> Result<Vec<String>> {
-    let path = path.as_ref();
+pub fn names_in(path: impl AsRef<Path>) -> Result<Vec<String>, Errno> {
     let mut names = Vec::new();
-    for entry in std::fs::read_dir(path).with_context(|| format!("list {}", path.display()))? {
+    for entry in std::fs::read_dir(path)? {
         names.push(entry?.file_name().to_string_lossy().into_owned());
     }
     names.sort();
     Ok(names)
+}
+
+/// [`names_in`] for a directory that should be there.
+pub fn list(path: impl AsRef<Path>) -> Result<Vec<String>> {
+    names_in(&path).with_context(|| format!("list {}", path.as_ref().display()))
 }
 
 /// Whether the kernel's `.config` has this option built in.

@@ -5,6 +5,8 @@
 use super::Errno;
 use anyhow::{Context, Result};
 use rdmatest_protocol::paths;
+use rustix::fs::{Mode, OFlags, openat};
+use rustix::system::{delete_module, finit_module};
 use std::ffi::CString;
 use std::fs::File;
 
@@ -14,29 +16,27 @@ pub fn folder() -> &'static File {
     FOLDER.get_or_init(|| File::open(paths::MODULES).expect("the folder of the modules"))
 }
 
-fn open(name: &str) -> Result<File> {
-    let file = rustix::fs::openat(
+/// Loads `name`, whose dependencies must be loaded.
+pub fn insert(name: &str, parameters: &str) -> Result<(), Errno> {
+    let file = openat(
         folder(),
         format!("{name}.ko"),
-        rustix::fs::OFlags::CLOEXEC,
-        rustix::fs::Mode::empty(),
-    );
-    Ok(file.with_context(|| format!("open {name}.ko"))?.into())
+        OFlags::CLOEXEC,
+        Mode::empty(),
+    )?;
+    let parameters = CString::new(parameters).map_err(|_| Errno::EINVAL)?;
+    Ok(finit_module(file, &parameters, 0)?)
 }
 
-/// Loads `name`, whose dependencies must be loaded.
+/// [`insert`] for a module that should load.
 pub fn load(name: &str, parameters: &str) -> Result<()> {
-    let file = open(name)?;
-    rustix::system::finit_module(file, &CString::new(parameters)?, 0)
-        .map_err(Errno::from)
-        .with_context(|| format!("load {name}"))
+    insert(name, parameters).with_context(|| format!("load {name}"))
 }
 
 /// Unloads `name`, which nothing may be using.
-pub fn unload(name: &str) -> Result<()> {
-    rustix::system::delete_module(&CString::new(name)?, libc::O_NONBLOCK)
-        .map_err(Errno::from)
-        .with_context(|| format!("unload {name}"))
+pub fn remove(name: &str) -> Result<(), Errno> {
+    let name = CString::new(name).map_err(|_| Errno::EINVAL)?;
+    Ok(delete_module(&name, libc::O_NONBLOCK)?)
 }
 
 pub fn is_loaded(name: &str) -> bool {
@@ -49,34 +49,4 @@ pub fn loaded() -> Result<Vec<String>> {
         .lines()
         .filter_map(|line| Some(line.split_once(' ')?.0.into()))
         .collect())
-}
-
-/// Modules that one test needs, and that would change what other tests see.
-#[must_use]
-pub struct Loaded(Vec<&'static str>);
-
-impl Loaded {
-    /// Loads those of `names` that are not loaded yet, in order, and the last with `parameters`.
-    pub fn all(names: &[&'static str], parameters: &str) -> Result<Self> {
-        let missing: Vec<&str> = names
-            .iter()
-            .copied()
-            .filter(|name| !is_loaded(name))
-            .collect();
-        missing.iter().try_for_each(|name| {
-            load(
-                name,
-                if Some(name) == names.last() {
-                    parameters
-                } else {
-                    ""
-                },
-            )
-        })?;
-        Ok(Self(missing))
-    }
-
-    pub fn unload(self) -> Result<()> {
-        self.0.iter().rev().try_for_each(|name| unload(name))
-    }
 }

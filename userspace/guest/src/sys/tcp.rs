@@ -7,8 +7,8 @@ use super::raw_io::check;
 use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 
-/// Closes it with neither a FIN nor an RST, as a host does that loses power.
-pub fn close_silently(stream: TcpStream) -> Result<(), Errno> {
+/// Makes its close send neither a FIN nor an RST, as on a host that loses power.
+pub fn silence_close(stream: &TcpStream) -> Result<(), Errno> {
     let on: libc::c_int = 1;
     // SAFETY: The call reads only `on`, whose size it is given.
     check(unsafe {

@@ -13,15 +13,19 @@ macro_rules! groups {
 
 /// What nearly every test file needs.
 mod prelude {
-    pub(crate) use crate::devices::fabric;
-    pub use crate::devices::fabric::control;
-    pub use crate::devices::ipoib::traffic::{Flow, Stream};
-    pub use crate::devices::ipoib::{Family, Host, Mode, Options, TwoHosts};
-    pub use crate::devices::{Fabric, Fault, Port};
+    pub use crate::clients::Driver;
+    pub use crate::clients::Fault;
+    pub(crate) use crate::clients::fabric;
+    pub use crate::clients::fabric::control;
+    pub use crate::clients::umad::{Address, Header, Ioctl, Packet, Registration, Umad};
+    pub(crate) use crate::executor::files;
+    pub use crate::fixtures::ipoib::traffic::{Flow, Stream};
+    pub use crate::fixtures::ipoib::{Family, Host, Mode, Options, TwoHosts};
+    pub use crate::fixtures::umad::Requester;
+    pub use crate::fixtures::{Fabric, Port};
     pub use crate::harness::check::*;
     pub(crate) use crate::harness::{surface, tests, wait};
     pub(crate) use crate::sys::{self, Errno};
-    pub use crate::umad::{Address, Header, Ioctl, Packet, Registration, Requester, Umad, abi};
     pub use anyhow::{Context, Result};
     pub use ib_wire::control::{
         Action, Control, Gate, Limits, PORT_A, PORT_A2, PORT_B, Packets, Rule, Verb,
@@ -29,8 +33,12 @@ mod prelude {
     pub use ib_wire::mad::{class, method, status};
     pub use ib_wire::verbs::Status;
     pub use ib_wire::{Layout, Mad, MadHeader, Methods};
+    pub use rdmatest_ops::uapi::ib_user_mad::*;
+    pub use rdmatest_ops::uapi::net::*;
+    pub use rdmatest_ops::{Call, Data, Placement, Record};
 }
 
+mod headers;
 mod queries;
 
 include!(concat!(env!("OUT_DIR"), "/all-suites.rs"));

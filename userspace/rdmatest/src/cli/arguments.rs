@@ -363,9 +363,17 @@ pub struct BisectStepArgs {
 )]
 pub struct AbiDiffArgs {
     /// A tree, a revision, a saved snapshot, a packaged version such as 7.3.4, or `debian`
-    pub base: String,
+    #[arg(required_unless_present = "pairs")]
+    pub base: Option<String>,
     /// The same, for the kernel that is compared with it
-    pub new: String,
+    #[arg(required_unless_present = "pairs", conflicts_with = "pairs")]
+    pub new: Option<String>,
+    /// Compare the 32- and 64-bit processes and the byte orders of one kernel: BASE, or else your tree
+    #[arg(long)]
+    pub pairs: bool,
+    /// With --pairs, run only the tests that match (repeatable)
+    #[arg(long, value_name = "GLOB", requires = "pairs", conflicts_with = "new")]
+    pub only: Vec<String>,
     /// BASE and NEW are built kernels, as for `run --prebuilt`, or snapshots
     #[arg(long)]
     pub prebuilt: bool,

@@ -115,12 +115,12 @@ impl<'a> Workbench<'a> {
         }
     }
 
-    /// Frees the disk of the kernels that were built in a sandbox.
-    pub fn discard_untrusted_kernels(&self) -> std::io::Result<()> {
-        match &self.tools.sandbox {
-            Some(sandbox) => crate::host::files::remove(&sandbox.path("kernels")),
-            None => Ok(()),
-        }
+    /// The folders of the kernels that were built in its sandbox.
+    pub fn untrusted_kernels(&self) -> Vec<std::path::PathBuf> {
+        let sandbox = self.tools.sandbox.iter();
+        sandbox
+            .flat_map(|sandbox| crate::host::files::children(sandbox.path("kernels")))
+            .collect()
     }
 
     /// The same host and tree, with another recipe.

@@ -5,6 +5,7 @@
 use super::results::{CaseId, Exit, Status};
 use super::subject::{Commit, Description};
 use serde::{Deserialize, Serialize};
+use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,12 +34,49 @@ pub struct Change {
     pub repeats: Option<(usize, usize)>,
 }
 
+/// A field of an operation's answer that has two values.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answer {
+    pub operation: String,
+    pub field: String,
+    /// `None` where the answer has no such field.
+    pub old: Option<String>,
+    pub new: Option<String>,
+    pub seen: Vec<Occurrence>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Occurrence {
+    #[serde(flatten)]
+    pub case: CaseId,
+    /// The operation with its arguments.
+    pub request: String,
+    /// How many such requests the test had made before.
+    pub nth: usize,
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [old, new] = [&self.old, &self.new].map(|value| value.as_deref().unwrap_or("(absent)"));
+        write!(f, "{}: {}: {old} -> {new}", self.operation, self.field)
+    }
+}
+
+/// What one kernel does unlike another.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Differences {
+    pub changes: Vec<Change>,
+    #[serde(default)]
+    pub answers: Vec<Answer>,
+}
+
 /// What one tree changed.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Step {
     /// `None` for the tree under test, unless `--each` found that to be a commit.
     pub commit: Option<Commit>,
-    pub changes: Vec<Change>,
+    #[serde(flatten)]
+    pub differences: Differences,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,7 +89,7 @@ impl Comparison {
     pub fn count(&self, kind: Kind) -> usize {
         self.steps
             .iter()
-            .flat_map(|step| &step.changes)
+            .flat_map(|step| &step.differences.changes)
             .filter(|change| change.kind == kind)
             .count()
     }
@@ -85,6 +123,8 @@ impl Comparison {
     pub fn extend(&mut self, other: Self) {
         self.base = self.base.take().or(other.base);
         for (ours, theirs) in self.steps.iter_mut().zip(other.steps) {
+            let (ours, theirs) = (&mut ours.differences, theirs.differences);
+            ours.answers.extend(theirs.answers);
             ours.changes.extend(theirs.changes);
             ours.changes.sort_by(|a, b| a.case.cmp(&b.case));
         }

@@ -2,12 +2,15 @@
 
 //! The report of `abi-diff`.
 
+use super::changes;
 use super::subject::tree_in_short;
 use super::text::indented;
+use crate::host::text::counted;
 use crate::host::text::printable;
 use crate::model::results::Exit;
 use crate::model::subject::Versions;
 use crate::workflow::abi::diff::{Diff, Difference, Kind};
+use crate::workflow::abi::pairs::Pairs;
 use std::fmt::{self, Write};
 use std::path::Path;
 
@@ -72,6 +75,10 @@ fn write(
             writeln!(text, "  ... and {} more", group.len() - shown)?;
         }
     }
+    if !diff.answers.is_empty() {
+        writeln!(text, "\nANSWERS that differ")?;
+        changes::write_answers(text, &diff.answers)?;
+    }
     let areas = diff.not_compared.iter().map(|name| {
         name.split_once('.')
             .map_or(name.clone(), |(suite, _)| format!("probes of {suite}.*"))
@@ -94,4 +101,58 @@ fn write(
         write!(text, ", {} {name}", diff.count(kind))?;
     }
     writeln!(text)
+}
+
+pub fn render_pairs(pairs: &Pairs, compilers: Option<&Versions>, output: &Path) -> String {
+    let mut text = String::new();
+    write_pairs(&mut text, pairs, compilers, output).expect("a String takes any text");
+    printable(&text)
+}
+
+fn write_pairs(
+    text: &mut String,
+    pairs: &Pairs,
+    compilers: Option<&Versions>,
+    output: &Path,
+) -> fmt::Result {
+    super::subject::tree_and_compilers(text, pairs.tree.as_ref(), compilers)?;
+    let mut count = 0;
+    for pair in &pairs.pairs {
+        let found = counted(pair.answers.len(), "difference");
+        writeln!(
+            text,
+            "\n{} -> {}: {found} in {}",
+            pair.old,
+            pair.new,
+            counted(pair.tests, "test")
+        )?;
+        changes::write_answers(text, &pair.answers)?;
+        count += pair.answers.len();
+    }
+    if !pairs.intended.is_empty() {
+        let ids = Vec::from_iter(pairs.intended.iter().map(String::as_str));
+        writeln!(
+            text,
+            "\nLeft out, as ci/intended-differences.toml lists them: {}",
+            ids.join(", ")
+        )?;
+    }
+    if let Some(first) = pairs.not_run.first() {
+        writeln!(
+            text,
+            "\nNOT RUN: {}, such as {first}",
+            counted(pairs.not_run.len(), "test")
+        )?;
+    }
+    let verdict = match pairs.exit() {
+        Exit::Green => "CONSISTENT",
+        Exit::Failed => "INCONSISTENT",
+        Exit::NoVerdict => "NO VERDICT",
+    };
+    writeln!(
+        text,
+        "\nLogs and results: {}\n{verdict}: {}",
+        output.display(),
+        counted(count, "difference")
+    )
 }

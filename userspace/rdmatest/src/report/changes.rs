@@ -3,9 +3,15 @@
 //! What `run --base` found.
 
 use super::text::indented;
-use crate::model::comparison::{Change, Comparison, Kind};
+use crate::host::text::counted;
+use crate::model::comparison::{Answer, Change, Comparison, Differences, Kind};
 use crate::model::results::Status;
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
+
+/// A swapped mask changes hundreds of answers. The JSON has them all.
+const MAX_ANSWERS: usize = 40;
+const MAX_REQUEST_LEN: usize = 300;
 
 const KINDS: [(Kind, &str); 4] = [
     (Kind::NewlyFailing, "newly failing"),
@@ -46,7 +52,7 @@ pub(super) fn heading(group: &[&Change]) -> String {
         [_] => format!("{case}: {} -> {}", name(before), name(after)),
         _ => format!(
             "{} ({} {}), such as {}",
-            crate::host::text::counted(group.len(), "test"),
+            counted(group.len(), "test"),
             case.target,
             case.flavour,
             case.name
@@ -56,7 +62,7 @@ pub(super) fn heading(group: &[&Change]) -> String {
 }
 
 /// Each step with its title, if the comparison has titles.
-fn titled(comparison: &Comparison) -> impl Iterator<Item = (Option<String>, &[Change])> {
+fn titled(comparison: &Comparison) -> impl Iterator<Item = (Option<String>, &Differences)> {
     let commits = comparison
         .steps
         .iter()
@@ -67,7 +73,7 @@ fn titled(comparison: &Comparison) -> impl Iterator<Item = (Option<String>, &[Ch
             Some(commit) => format!("Patch {number}/{commits} {}", indented(&commit.to_string())),
             None => "Uncommitted changes".into(),
         };
-        ((commits > 0).then_some(title), &step.changes[..])
+        ((commits > 0).then_some(title), &step.differences)
     })
 }
 
@@ -87,13 +93,42 @@ pub(super) fn doubts(change: &Change) -> Vec<String> {
     untested.into_iter().chain(flaky).collect()
 }
 
+/// The answer, and on a second line where it was seen.
+pub(super) fn answer(answer: &Answer) -> [String; 2] {
+    let tests = BTreeSet::from_iter(answer.seen.iter().map(|seen| &seen.case.name));
+    let first = &answer.seen[0].case;
+    let place = match tests.len() - 1 {
+        0 => format!("in {first}"),
+        more => format!("in {first} and {}", counted(more, "more test")),
+    };
+    [answer.to_string(), place]
+}
+
+pub(super) fn write_answers(text: &mut String, answers: &[Answer]) -> fmt::Result {
+    for own in answers.iter().take(MAX_ANSWERS) {
+        let [what, place] = answer(own);
+        writeln!(text, "  {}\n    {}", indented(&what), indented(&place))?;
+        if let Some(arguments) = own.seen[0]
+            .request
+            .strip_prefix(&own.operation)
+            .filter(|rest| !rest.is_empty())
+        {
+            writeln!(text, "    with{:.MAX_REQUEST_LEN$}", indented(arguments))?;
+        }
+    }
+    if answers.len() > MAX_ANSWERS {
+        writeln!(text, "  ... and {} more", answers.len() - MAX_ANSWERS)?;
+    }
+    Ok(())
+}
+
 pub(super) fn write(text: &mut String, comparison: &Comparison) -> fmt::Result {
-    for (title, changes) in titled(comparison) {
+    for (title, Differences { changes, answers }) in titled(comparison) {
         if let Some(title) = title {
             writeln!(
                 text,
                 "\n{title}{}",
-                if changes.is_empty() {
+                if changes.is_empty() && answers.is_empty() {
                     ": no change"
                 } else {
                     ""
@@ -113,6 +148,10 @@ pub(super) fn write(text: &mut String, comparison: &Comparison) -> fmt::Result {
                 writeln!(text, "  {}", indented(&line))?;
             }
         }
+        if !answers.is_empty() {
+            writeln!(text, "\nANSWERS that differ, in tests that end as before")?;
+            write_answers(text, answers)?;
+        }
     }
     Ok(())
 }
@@ -120,7 +159,7 @@ pub(super) fn write(text: &mut String, comparison: &Comparison) -> fmt::Result {
 /// The same in short, one entry for each group.
 pub(super) fn headlines(comparison: &Comparison) -> Vec<String> {
     let mut entries = Vec::new();
-    for (title, changes) in titled(comparison) {
+    for (title, Differences { changes, .. }) in titled(comparison) {
         for group in groups(changes) {
             let signature =
                 Some(group[0].signature.clone()).filter(|signature| !signature.is_empty());

@@ -39,6 +39,7 @@ fn write(text: &mut String, outcomes: &Outcomes, output: &Path) -> fmt::Result {
             (catch.program.iter())
                 .try_for_each(|file| writeln!(text, "  program:   {}", file.display()))?;
         }
+        super::changes::write_answers(text, &outcome.answers)?;
         if !outcome.message.is_empty() {
             writeln!(text, "  {}", indented(&outcome.message))?;
         }

@@ -309,6 +309,7 @@ impl<'a> Guests<'a> {
             timeout_scale: options.timeout_scale,
             duration_s: options.duration.map(|duration| duration.as_secs()),
             pcap: options.pcap,
+            traces: self.runner.traces,
             program: options
                 .given_for(&cases[0].test.name)
                 .find_map(|given| given.program.clone()),
@@ -342,7 +343,8 @@ impl<'a> Guests<'a> {
                 doubted += &format!("{} {name}\n", case.test.declared.name);
             }
             work.needs.add(&case.test.needs);
-            work.jobs.push(case.job(self.runner.seed, self.pace));
+            work.jobs
+                .push(case.job(self.runner.seed, self.pace, self.runner.traces));
             timing.limits.push(case.time_limit(self.pace));
         }
         let tree = self.folders.tree.as_os_str().as_encoded_bytes();
@@ -401,7 +403,7 @@ impl<'a> Guests<'a> {
             .transpose()?;
         boot.debugger = socket_dir.as_ref().map(|dir| dir.path().into());
         if let Some((_, case)) = debugged {
-            let job = case.job(self.runner.seed, self.pace);
+            let job = case.job(self.runner.seed, self.pace, self.runner.traces);
             work.files.push((paths::DEBUGGED, job.encode().into()));
         }
         let guest = self.launcher.start(&boot, work, log)?;

@@ -227,6 +227,7 @@ impl<'a> Runner<'a> {
         }
         let measuring = products.builder().filter(|builder| {
             builder.extras.coverage
+                && self.counts_lines
                 && self.options.guide.is_none()
                 && launcher.payload.kernel.config.has("GCOV_KERNEL")
         });

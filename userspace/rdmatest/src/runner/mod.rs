@@ -74,6 +74,10 @@ pub struct Runner<'a> {
     pub until: Until<'a>,
     /// Gives the stacks of failures their files and lines.
     pub stacks: bool,
+    /// Has each test record its operations and their answers.
+    pub traces: bool,
+    /// Reads the coverage of a kernel that measures it.
+    pub counts_lines: bool,
     /// Coverage leaves out what only a failing test or a known issue has run.
     pub counts_only_passes: bool,
     /// Prints no progress of guests.
@@ -102,6 +106,8 @@ impl<'a> Runner<'a> {
             in_order: false,
             until: Until::End,
             stacks: false,
+            traces: false,
+            counts_lines: true,
             counts_only_passes: false,
             quiet: false,
             debugger: None,

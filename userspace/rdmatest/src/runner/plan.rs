@@ -171,14 +171,19 @@ impl Case<'_> {
         ))
     }
 
-    /// It does not depend on what else was selected, so a case draws the same values when it is run alone.
+    /// It depends neither on the side nor on what else was selected. So a test draws the same values in
+    /// each kind of process, and when it is run alone.
     pub fn seed(&self, run_seed: u64) -> u64 {
-        let hash = blake3::hash(format!("{run_seed} {}", self.entry()).as_bytes());
+        let native = Self {
+            side: Side::Native,
+            ..*self
+        };
+        let hash = blake3::hash(format!("{run_seed} {}", native.entry()).as_bytes());
         u64::from_le_bytes(*hash.as_bytes().first_chunk().expect("32 bytes"))
     }
 
     /// What the guest is told.
-    pub fn job(&self, run_seed: u64, pace: Pace) -> Job {
+    pub fn job(&self, run_seed: u64, pace: Pace, traces: bool) -> Job {
         Job {
             test: self.test.declared.name.into(),
             device: self.test.device.map(String::from),
@@ -186,6 +191,7 @@ impl Case<'_> {
             seed: self.seed(run_seed),
             patience_percent: (100.0 * pace.scale).ceil() as u32,
             duration_s: self.duration(pace).as_secs() as u32,
+            is_traced: traces && self.test.is_traced(),
         }
     }
 
@@ -265,6 +271,7 @@ mod tests {
                                 scale: 1.0,
                                 duration: None,
                             },
+                            false,
                         )
                         .seed
                     })

@@ -4,8 +4,7 @@
 
 use super::{Logs, Runner, Until};
 use crate::host::progress;
-use crate::kernel::source::Origin;
-use crate::kernel::{Supplier, Workbench};
+use crate::kernel::Supplier;
 use crate::model::obstacle::Obstacle;
 use crate::model::results::{Results, Status};
 use crate::runner::coverage::Coverage;
@@ -23,22 +22,6 @@ pub struct Tested {
 }
 
 impl Runner<'_> {
-    /// Sets the host up, and gives every case a result.
-    pub fn test_tree(
-        &self,
-        origin: &Origin,
-        plans: &[Vec<Case<'_>>],
-        logs: &Logs,
-        on_progress: &dyn Fn(&Results),
-    ) -> Tested {
-        match Workbench::set_up(self.cache, self.request, origin) {
-            Ok(workbench) => {
-                self.test_supplied(&workbench, &origin.options(), plans, logs, on_progress)
-            }
-            Err(error) => self.without_set_up(plans, &error),
-        }
-    }
-
     /// Gives every case the `error` of the set-up.
     pub fn without_set_up(&self, plans: &[Vec<Case<'_>>], error: &anyhow::Error) -> Tested {
         let why = NoVerdict::new(Obstacle::SetUp, format_args!("{error:#}"));

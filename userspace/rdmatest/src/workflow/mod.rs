@@ -13,7 +13,6 @@ pub mod review;
 pub mod run;
 mod sanitizers;
 mod series;
-mod supply;
 
 use crate::runner::Logs;
 use std::io;

@@ -3,7 +3,7 @@
 //! `replay`: boots the guest of a saved result again, and runs it up to that result.
 
 use super::Finished;
-use super::supply::Supply;
+use crate::compare::Subject;
 use crate::host::cache::Cache;
 use crate::kernel::{self, Request};
 use crate::model::catalogue::{self, Test};
@@ -58,7 +58,7 @@ pub enum Difference {
 pub struct Replay {
     options: Options,
     saved: Results,
-    supply: Supply,
+    subject: Subject<'static>,
     request: Request,
 }
 
@@ -70,7 +70,7 @@ impl Replay {
         options.kernel.targets = vec![batch.target.clone()];
         options.kernel.flavours = vec![batch.flavour];
         options.kernel.accel = Accel::Tcg;
-        let supply = Supply::open(
+        let built = Subject::built(
             options.bundle.as_deref(),
             &options.prebuilt,
             &mut options.kernel,
@@ -79,7 +79,7 @@ impl Replay {
         Ok(Self {
             options,
             saved,
-            supply,
+            subject: built.unwrap_or_else(|| Subject::Source(request.origin.clone())),
             request,
         })
     }
@@ -89,7 +89,7 @@ impl Replay {
         let Self {
             options,
             saved,
-            supply,
+            subject,
             request,
         } = self;
         let wanted = choose(&saved, &options)?;
@@ -100,7 +100,7 @@ impl Replay {
             .iter()
             .map(|entry| case(entry, &tests, request.kernels()[0]))
             .collect::<Result<_>>()?;
-        supply.provide(&request)?;
+        subject.provide(&request)?;
 
         let cache = Cache::open()?;
         let logs = Logs::create(&cache, options.output.as_deref())?;
@@ -133,12 +133,13 @@ impl Replay {
         });
         let runner = Runner {
             stacks: true,
+            traces: batch.traces,
             debugger: wish.as_ref(),
             in_order: true,
             until: Until::Case(&last),
             ..Runner::new(&cache, &request, &runner)
         };
-        let mut again = supply.test(&runner, &[cases], &logs, &|_| {}).results;
+        let mut again = subject.test(&runner, &[cases], &logs, &|_| {}).results;
         again
             .results
             .retain(|result| Batch::entry(&result.name, result.side, result.iteration) == last);

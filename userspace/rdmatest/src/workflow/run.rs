@@ -4,7 +4,7 @@
 
 use super::Finished;
 use super::series::Base;
-use super::supply::Supply;
+use crate::compare::Subject;
 use crate::host::cache::Cache;
 use crate::host::files;
 use crate::kernel::{self, Request};
@@ -39,7 +39,7 @@ pub struct Options {
 
 pub fn run(mut options: Options) -> Result<Finished<Results>> {
     let tests = options.selection.to_run()?;
-    let supply = Supply::open(
+    let built = Subject::built(
         options.bundle.as_deref(),
         &options.prebuilt,
         &mut options.kernel,
@@ -72,23 +72,25 @@ pub fn run(mut options: Options) -> Result<Finished<Results>> {
         .or(base.as_ref().and_then(Base::seed))
         .unwrap_or(runner.seed);
     runner.stacks = true;
+    runner.traces = base.is_some();
+    let subject = built.unwrap_or_else(|| Subject::Source(request.origin.clone()));
     if options.fail_fast {
         runner.until = Until::Failure;
     }
-    supply.provide(&request)?;
+    subject.provide(&request)?;
 
     // So that even SIGKILL loses only the kernel in hand. The last save reports errors.
     let save_progress = |results: &Results| drop(logs.save(results));
-    let test = || supply.test(&runner, &plans, &logs, &save_progress);
+    let test = || subject.test(&runner, &plans, &logs, &save_progress);
     let Tested {
         mut results,
         coverage,
     } = match base {
-        Some(base) => base.compare(&runner, &plans, &logs, test),
+        Some(base) => base.compare(&runner, &subject, &plans, &logs, test),
         None => test(),
     };
     results.strict = options.strict;
-    let (selected_by, saved) = (supply.options(&request), logs.0.join(RESULTS));
+    let (selected_by, saved) = (subject.options(), logs.0.join(RESULTS));
     for result in &mut results.results {
         if result.status == Status::Fail && result.console.is_some() {
             result.replay = Some(runner.replay_for(&selected_by, &saved, result));

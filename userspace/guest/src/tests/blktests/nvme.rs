@@ -18,7 +18,7 @@ const RESULTS: &str = "/run/blktests";
 fn rdma(adopted: &Adopted) -> Result<()> {
     let checkout = adopted.paths.first().context("no folder")?;
     // It makes its own link for each case.
-    crate::devices::nldev::delete(&adopted.device())?;
+    crate::clients::nldev::delete(&adopted.device())?;
     let mut check = programs::command(
         checkout.join("check"),
         &format!("--config /dev/null --output {RESULTS} nvme"),

@@ -2,7 +2,7 @@
 
 //! OpenSM as the fabric's SM.
 
-use crate::devices::ipoib::{self, Interfaces};
+use crate::fixtures::ipoib::{self, Interfaces};
 use crate::programs::{self, OpenSm, WithPrograms};
 use crate::tests::prelude::*;
 

@@ -53,7 +53,7 @@ impl Kernel {
             .iter()
             .rev()
             .filter(|name| !module::is_loaded(name))
-            .try_for_each(|name| module::load(name, ""))
+            .try_for_each(|name| files::load_module(name, ""))
     }
 }
 

@@ -2,7 +2,7 @@
 
 //! rdma-core's examples, perftest and qperf on rxe, with the sizes and options of the incidents.
 
-use crate::devices::{AddressedPort, rxe};
+use crate::fixtures::{SoftDevice, rxe};
 use crate::programs::{self, Daemon, WithPrograms};
 use crate::sys::scheduler::{self, Rank};
 use crate::tests::prelude::*;
@@ -21,7 +21,7 @@ tests! {
     absent_device {}
 }
 
-type Rxe = WithPrograms<AddressedPort>;
+type Rxe = WithPrograms<SoftDevice>;
 
 /// Where the examples and perftest exchange their QP numbers.
 const PORT: u16 = 18515;

@@ -3,10 +3,10 @@
 //! Child interfaces, partitions and namespaces (`Documentation/infiniband/ipoib.rst`).
 
 use super::support::*;
-use crate::devices::link;
+use crate::clients::link;
 use crate::sys::namespace::Namespace;
-use crate::sys::netlink::Body;
 use crate::tests::prelude::*;
+use rdmatest_ops::netlink::Body;
 use std::sync::Arc;
 
 tests! {
@@ -246,14 +246,14 @@ fn follow_parent(net: &TwoHosts) -> Result<()> {
 }
 
 fn child_with_four_queues(parent: &Host) -> Result<Host> {
-    let queues = Body::default().number(libc::IFLA_NUM_TX_QUEUES, 4);
+    let queues = Body::default().number(IFLA_NUM_TX_QUEUES, 4);
     Ok(parent.add_child("blue", Options::default().body().and(queues))?)
 }
 
 fn expect_one_queue(child: &Host) -> Result<()> {
     expect_eq(
         "send queues of a child",
-        sys::list(child.path("queues"))?
+        files::list(child.path("queues"))?
             .iter()
             .filter(|name| name.starts_with("tx-"))
             .count(),
@@ -277,11 +277,11 @@ fn one_queue_after_mode_change(net: &TwoHosts) -> Result<()> {
 
 /// A child of `a` with no options, as host `number` of the parents' network in a namespace of its own.
 fn container(net: &TwoHosts, number: u8) -> Result<Host> {
-    let kind = Body::default().string(libc::IFLA_INFO_KIND, "ipoib");
+    let kind = Body::default().string(IFLA_INFO_KIND, "ipoib");
     let child = expect_ok(
         "creation of a child",
         net.a
-            .add_child("blue", Body::default().nested(libc::IFLA_LINKINFO, kind)),
+            .add_child("blue", Body::default().nested(IFLA_LINKINFO, kind)),
     )?;
     let child = Host {
         network: net.a.network,

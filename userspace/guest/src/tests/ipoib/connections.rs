@@ -3,7 +3,7 @@
 //! Connections that fail, in connected mode.
 
 use super::support::*;
-use crate::devices::ipoib::SEND_RING;
+use crate::fixtures::ipoib::SEND_RING;
 use crate::tests::prelude::*;
 use ib_wire::cm::{self, Message};
 
@@ -127,8 +127,8 @@ fn late_handshake(net: &TwoHosts) -> Result<()> {
     net.set_mode(Mode::Connected)?;
     net.a.pin(&net.b)?;
     let twice = Fault::set(REQUEST.duplicate())?;
-    let reply = Fault::set(CM.to(PORT_A).attribute(cm::Reply::ATTRIBUTE).hold())?;
-    let ready = Fault::set(CM.from(PORT_A).attribute(cm::Ready::ATTRIBUTE).drop())?;
+    let reply = Fault::set(CM.to(PORT_A).attribute(cm::Rep::ATTRIBUTE).hold())?;
+    let ready = Fault::set(CM.from(PORT_A).attribute(cm::Rtu::ATTRIBUTE).drop())?;
     let flow = Flow::new(&net.a, &net.b)?;
     let sent = flow.burst(PATH_QUEUE)?;
     twice.wait(1)?;
@@ -199,7 +199,7 @@ fn too_many(OneConnection(net): &OneConnection) -> Result<()> {
     net.a.ping(&net.b)?;
 
     let flow = Flow::new(&second, &net.b)?;
-    let rejection = Fault::set(CM.from(PORT_B).attribute(cm::Reject::ATTRIBUTE).watch())?;
+    let rejection = Fault::set(CM.from(PORT_B).attribute(cm::Rej::ATTRIBUTE).watch())?;
     flow.send(100)?;
     rejection.wait(1)?;
     flow.expect_no_more()?;
@@ -207,7 +207,7 @@ fn too_many(OneConnection(net): &OneConnection) -> Result<()> {
     second.reach(&net.b)?;
     wait::until_idle()?;
     second.set_up(false)?;
-    crate::devices::ipoib::wait_until_stopped()?;
+    crate::fixtures::ipoib::wait_until_stopped()?;
     Ok(second.delete()?)
 }
 

@@ -3,7 +3,7 @@
 //! An HCA that fails sends, receives and verbs, in datagram mode.
 
 use super::support::*;
-use crate::devices::ipoib::SEND_RING;
+use crate::fixtures::ipoib::SEND_RING;
 use crate::harness::leaks;
 use crate::tests::prelude::*;
 
@@ -145,7 +145,7 @@ fn no_attachment(net: &TwoHosts) -> Result<()> {
 fn open_twice(net: &TwoHosts, verb: Verb, skip: u32) -> Result<()> {
     let open = || {
         net.a
-            .with_link(|name| crate::devices::link::try_set_up(name, true))
+            .with_link(|name| crate::clients::link::try_set_up(name, true))
     };
     net.a.set_up(false)?;
     wait::until_idle()?;
@@ -198,7 +198,7 @@ fn failed_creation(net: &TwoHosts) -> Result<()> {
     failure.clear_after(1)?;
     expect_eq(
         "whether a port that failed has an interface",
-        std::fs::exists("/sys/class/net/ib0")?,
+        files::exists("/sys/class/net/ib0")?,
         false,
     )?;
     running_child(&net.a, "blue", Options::default()).map(drop)

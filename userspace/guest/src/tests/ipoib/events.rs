@@ -182,7 +182,7 @@ fn new_subnet_prefix(net: &TwoHosts) -> Result<()> {
     address[19] ^= 0x40;
     net.a.set_up(false)?;
     net.a
-        .change(sys::netlink::Body::default().bytes(libc::IFLA_ADDRESS, &address))?;
+        .change(rdmatest_ops::netlink::Body::default().bytes(IFLA_ADDRESS, &address))?;
     wait::until_idle()?;
 
     let sm = Requester::open(&Port::simulated(0, 1, None)?)?;

@@ -3,9 +3,10 @@
 //! What sysfs, netlink and the ioctls say about an interface.
 
 use super::support::*;
-use crate::sys::ifreq;
-use crate::sys::netlink::Body;
+use crate::clients::link;
 use crate::tests::prelude::*;
+use rdmatest_ops::netlink::Body;
+use rdmatest_ops::{Kind, Op, Via};
 
 tests! {
     "ipoib.interface" { devices: ["sim"] }
@@ -68,9 +69,7 @@ fn attributes(net: &TwoHosts) -> Result<()> {
     let of_any = surface::sysfs_modes("/sys/class/net/lo")?;
     modes.retain(|name, _| !of_any.contains_key(name));
     surface::observe_modes("sysfs", &modes);
-    let options =
-        crate::devices::link::attribute("ib1", &[libc::IFLA_LINKINFO, libc::IFLA_INFO_DATA])?
-            .unwrap_or_default();
+    let options = link::attribute("ib1", &[IFLA_LINKINFO, IFLA_INFO_DATA])?.unwrap_or_default();
     surface::observe_netlink("netlink", &options);
 
     for (name, mode) in [
@@ -82,13 +81,13 @@ fn attributes(net: &TwoHosts) -> Result<()> {
         expect_eq(&format!("mode of {name}"), modes.get(name), Some(&mode))?;
     }
     for (kind, name, value) in [
-        (1, "IFLA_IPOIB_PKEY", 0xffff_u16),
-        (2, "IFLA_IPOIB_MODE", 0),
-        (3, "IFLA_IPOIB_UMCAST", 0),
+        (IFLA_IPOIB_PKEY, "IFLA_IPOIB_PKEY", 0xffff_u16),
+        (IFLA_IPOIB_MODE, "IFLA_IPOIB_MODE", 0),
+        (IFLA_IPOIB_UMCAST, "IFLA_IPOIB_UMCAST", 0),
     ] {
         expect_eq(
             name,
-            sys::netlink::attribute(&options, kind),
+            rdmatest_ops::netlink::attribute(&options, kind),
             Some(&value.to_ne_bytes()[..]),
         )?;
     }
@@ -101,8 +100,7 @@ fn second_port(net: &TwoHosts) -> Result<()> {
     // The first port's interface has moved to its host.
     expect_eq(
         "dev_port and dev_id",
-        ["dev_port", "dev_id"]
-            .map(|name| sys::read_text(format!("/sys/class/net/ib1/{name}")).ok()),
+        ["dev_port", "dev_id"].map(|name| files::read(format!("/sys/class/net/ib1/{name}")).ok()),
         [Some("1".into()), Some("0x1".into())],
     )?;
     net.pin_neighbours()?;
@@ -122,11 +120,11 @@ fn second_port(net: &TwoHosts) -> Result<()> {
 
 /// The ioctls agree with netlink, and those that need hardware are refused.
 fn ioctls(net: &TwoHosts) -> Result<()> {
-    let ioctl = |request, number| {
-        net.a
-            .with_link(|name| ifreq::with_number(name, request, number))
-    };
-    let address = expect_ok("SIOCGIFHWADDR", ioctl(libc::SIOCGIFHWADDR, 0))?;
+    let ioctl = |request, number: u32| net.a.with_link(|name| link::ioctl(name, request, number));
+    let address = net
+        .a
+        .with_link(|name| link::ioctl(name, SIOCGIFHWADDR, sockaddr::ZERO));
+    let address = expect_ok("SIOCGIFHWADDR", address)?.bytes();
     // A `struct sockaddr` has room for only 14 bytes of it.
     expect_bytes(
         "the address",
@@ -137,36 +135,28 @@ fn ioctls(net: &TwoHosts) -> Result<()> {
         ]
         .concat(),
     )?;
-    expect_ok("SIOCSIFMTU", ioctl(libc::SIOCSIFMTU, 1500))?;
-    expect_errno(
-        "SIOCSIFMTU of 4093",
-        ioctl(libc::SIOCSIFMTU, 4093),
-        Errno::EINVAL,
+    expect_ok("SIOCSIFMTU", ioctl(SIOCSIFMTU, 1500))?;
+    expect_errno("SIOCSIFMTU of 4093", ioctl(SIOCSIFMTU, 4093), Errno::EINVAL)?;
+    expect_eq("MTUs", (ioctl(SIOCGIFMTU, 0)?, net.a.mtu()?), (1500, 1500))?;
+    let flags = expect_ok(
+        "SIOCGIFFLAGS",
+        net.a
+            .with_link(|name| link::ioctl(name, SIOCGIFFLAGS, 0_u16)),
     )?;
-    expect_eq(
-        "MTUs",
-        (ifreq::word(&ioctl(libc::SIOCGIFMTU, 0)?, 0), net.a.mtu()?),
-        (1500, 1500),
-    )?;
-    let [first, second, ..] = expect_ok("SIOCGIFFLAGS", ioctl(libc::SIOCGIFFLAGS, 0))?;
     expect_eq(
         "flags",
-        i32::from(u16::from_ne_bytes([first, second])),
+        i32::from(flags),
         libc::IFF_UP | libc::IFF_BROADCAST | libc::IFF_RUNNING | libc::IFF_MULTICAST,
     )?;
-    expect_errno(
-        "SIOCGMIIPHY",
-        ioctl(libc::SIOCGMIIPHY, 0),
-        Errno::EOPNOTSUPP,
-    )?;
+    expect_errno("SIOCGMIIPHY", ioctl(SIOCGMIIPHY, 0), Errno::EOPNOTSUPP)?;
     for (call, request) in [
-        ("SIOCGHWTSTAMP", libc::SIOCGHWTSTAMP),
-        ("SIOCSHWTSTAMP", libc::SIOCSHWTSTAMP),
+        ("SIOCGHWTSTAMP", SIOCGHWTSTAMP),
+        ("SIOCSHWTSTAMP", SIOCSHWTSTAMP),
     ] {
         expect_errno(
             call,
             net.a
-                .with_link(|name| ifreq::with_struct(name, request, &[])),
+                .with_link(|name| link::ioctl_with_data(name, request, hwtstamp_config::ZERO)),
             Errno::EOPNOTSUPP,
         )?;
     }
@@ -197,10 +187,7 @@ fn umcast(net: &TwoHosts) -> Result<()> {
 fn new_address(net: &TwoHosts) -> Result<()> {
     let own = net.a.link_address()?;
     let child = net.a.add_child("blue", Options::default().body())?;
-    let set = |address: &[u8]| {
-        net.a
-            .change(Body::default().bytes(libc::IFLA_ADDRESS, address))
-    };
+    let set = |address: &[u8]| net.a.change(Body::default().bytes(IFLA_ADDRESS, address));
     let flipped = |at: usize| {
         let mut address = own.clone();
         address[at] ^= 0x40;
@@ -238,20 +225,23 @@ fn unsupported_frames(net: &TwoHosts) -> Result<()> {
     let frames = Fault::set(Packets::ALL.from(PORT_A).watch())?;
     let broadcast = net
         .a
-        .with_link(|name| crate::devices::link::attribute(name, &[libc::IFLA_BROADCAST]))?
+        .with_link(|name| link::attribute(name, &[IFLA_BROADCAST]))?
         .context("no broadcast address")?;
     let socket = net.a.packet_socket()?;
     for address in [net.b.link_address()?, broadcast] {
         // The driver takes the destination from 20 bytes in front of the frame.
         let frame = [&address[..], &EXPERIMENTAL, &[0; 40]].concat();
-        expect_ok(
-            "sendto",
-            sys::packet::send(
-                &socket,
-                net.a.with_link(crate::devices::link::index)?,
-                &frame,
-            ),
-        )?;
+        let packet = Data::from_bytes("", Kind::Ignored, frame);
+        let via = Via::Link {
+            ifindex: net.a.with_link(link::index)?,
+        };
+        let send = Op::Send {
+            fd: socket.fd(),
+            name: "sendto",
+            packet,
+            via,
+        };
+        expect_ok("sendto", crate::executor::execute(send).result)?;
     }
     frames.expect_hits("frames on the wire", 0)?;
     expect_eq("tx_dropped", net.a.counter("tx_dropped")?, 2)

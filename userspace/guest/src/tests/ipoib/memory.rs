@@ -2,8 +2,9 @@
 
 //! Allocations that fail, and memory that is lost. These need the `debug` flavour.
 
-use crate::harness::failslab::Allocations;
+use crate::executor::failslab::Allocations;
 use crate::harness::leaks;
+use crate::harness::sweep;
 use crate::tests::prelude::*;
 use rdmatest_protocol::{Job, Verdict};
 
@@ -45,7 +46,8 @@ tests! {
 
 /// Makes a child of `a` for each allocation, with that one failing. Returns how many failed.
 fn make_children(net: &TwoHosts, allocations: &Allocations) -> Result<u32> {
-    allocations.fail_each(
+    sweep::fail_each_of(
+        allocations,
         || net.a.add_child("blue", Options::default().body()),
         |child| Ok(child.map_or(Ok(()), |child| child.delete())?),
     )
@@ -73,7 +75,8 @@ fn failed_allocations(net: &TwoHosts) -> Result<()> {
         net.a.pin(&net.b)
     };
     forget_path()?;
-    let sent = allocations.fail_each(
+    let sent = sweep::fail_each_of(
+        &allocations,
         || flow.send(100),
         |_| {
             net.a.reach(&net.b)?;

@@ -106,8 +106,8 @@ fn link_addresses(net: &TwoHosts) -> Result<()> {
         expect_ok(
             "PACKET_ADD_MEMBERSHIP",
             sys::packet::subscribe(
-                &socket,
-                net.a.with_link(crate::devices::link::index)?,
+                &*socket,
+                net.a.with_link(crate::clients::link::index)?,
                 address,
             ),
         )

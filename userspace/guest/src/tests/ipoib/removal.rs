@@ -3,7 +3,7 @@
 //! An HCA that is removed under IPoIB.
 
 use super::support::*;
-use crate::devices::ipoib::{Interfaces, Sockets};
+use crate::fixtures::ipoib::{Interfaces, Sockets};
 use crate::sys::kernel_log;
 use crate::sys::scheduler::{self, Rank};
 use crate::tests::prelude::*;
@@ -89,7 +89,7 @@ fn send_in_flight(net: &TwoHosts) -> Result<()> {
     )?;
     let left = dump
         .iter()
-        .find(|line| line.contains("ipoib_napi_schedule_work"));
+        .find(|line| line.contains("pending:") && line.contains("[ib_ipoib]"));
     expect_that("no NAPI work after the stop", left.is_none(), left)
 }
 

@@ -23,7 +23,7 @@ pub const JOIN: Packets = SA_REQUESTS
 /// The messages of the connection manager (CM).
 pub const CM: Packets = Packets::mads(class::COMMUNICATION);
 /// The connection requests of host `a`.
-pub const REQUEST: Packets = CM.from(PORT_A).attribute(cm::Request::ATTRIBUTE);
+pub const REQUEST: Packets = CM.from(PORT_A).attribute(cm::Req::ATTRIBUTE);
 
 /// A group that IGMP says nothing about.
 pub const GROUP: IpAddr = IpAddr::V4(Ipv4Addr::new(224, 0, 0, 99));
@@ -48,7 +48,7 @@ pub fn add_partition(hosts: &[&Host], pkey: u16) -> Result<()> {
 pub fn sysfs_child(parent: &Host, name: &str) -> Result<Host> {
     let child = parent.child(name);
     if !child.exists()? {
-        crate::devices::link::move_to(name, &child.space)?;
+        crate::clients::link::move_to(name, &child.space)?;
     }
     Ok(child)
 }

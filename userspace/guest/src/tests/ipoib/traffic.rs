@@ -3,7 +3,7 @@
 //! ICMP, UDP and TCP over IPv4 and IPv6, in each mode.
 
 use super::support::*;
-use crate::devices::link;
+use crate::clients::link;
 use crate::tests::prelude::*;
 
 tests! {

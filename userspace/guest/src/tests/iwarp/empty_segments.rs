@@ -14,7 +14,7 @@ tests! {
 fn first(wire: &TcpWire) -> Result<()> {
     let Link { peer, .. } = wire.accept()?;
     peer.send(tagged(WRITE, THEIRS).more())?;
-    peer.send(tagged(WRITE, wire.region.at(0)).data(b"late"))?;
+    peer.send(tagged(WRITE, wire.mr.at(0)).data(b"late"))?;
     peer.expect_silence()?;
     wire.expect_memory(0, b"late")
 }
@@ -23,11 +23,11 @@ fn first(wire: &TcpWire) -> Result<()> {
 fn later(wire: &TcpWire) -> Result<()> {
     let Link { peer, .. } = wire.accept()?;
     let segments = [
-        tagged(WRITE, wire.region.at(0)).more().data(b"1234"),
+        tagged(WRITE, wire.mr.at(0)).more().data(b"1234"),
         tagged(WRITE, THEIRS).more(),
-        tagged(WRITE, wire.region.at(4)).more().data(b"5678"),
+        tagged(WRITE, wire.mr.at(4)).more().data(b"5678"),
         tagged(WRITE, THEIRS),
-        tagged(WRITE, wire.region.at(100)).data(b"next"),
+        tagged(WRITE, wire.mr.at(100)).data(b"next"),
     ];
     peer.write(&segments.map(|segment| peer.frame(&segment)).concat())?;
     peer.expect_silence()?;

@@ -3,10 +3,9 @@
 //! A peer that comes while a listener is still being set up.
 
 use super::support::*;
-use crate::devices::SoftDevice;
+use crate::fixtures::SoftDevice;
 use crate::sys::Errno;
 use crate::sys::scheduler::{self, Rank};
-use crate::ucma::abi::TCP;
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Barrier;
 use std::thread;
@@ -47,7 +46,7 @@ fn connect(address: SocketAddr) -> Result<TcpStream, Errno> {
 /// Has the peer come `delay` after the start of a LISTEN. Returns whether the port was open by then.
 fn round(wire: &TcpWire, delay: Duration) -> Result<bool> {
     let address = SoftDevice::with_fresh_port(SoftDevice::IPV4);
-    let listener = wire.channel.id(TCP)?;
+    let listener = wire.channel.id(RDMA_PS_TCP)?;
     listener.bind(address).context("BIND")?;
     let ready = Barrier::new(2);
     let peer = || {

@@ -4,14 +4,14 @@
 
 /// What the files of this suite share.
 mod support {
-    pub use crate::devices::tcp_wire::{Link, TcpWire};
+    pub use crate::clients::ucma::abi::*;
+    pub use crate::clients::uverbs::abi::*;
+    pub use crate::clients::uverbs::{Operation, Remote, SendWr, random};
+    pub use crate::fixtures::tcp_wire::{Link, TcpWire};
     pub use crate::harness::check::*;
-    pub use crate::iwarp::segment::*;
+    pub use crate::peers::iwarp::segment::*;
     pub use crate::tests::prelude::{Context, Result, Status};
     pub(crate) use crate::tests::prelude::{tests, wait};
-    pub use crate::ucma::abi::event;
-    pub use crate::uverbs::abi::{access, completed, state};
-    pub use crate::uverbs::{Operation, Remote, Work, random};
 
     /// Memory of the peer.
     pub const THEIRS: Remote = Remote {
@@ -22,8 +22,8 @@ mod support {
     /// Checks that siw ends the connection for this `cause`, and tells its own user.
     pub fn expect_end(link: &Link<'_>, cause: Cause) -> Result<()> {
         link.peer.expect_terminate(cause)?;
-        link.id.expect(event::DISCONNECTED)?;
-        link.qp.expect_state(state::ERROR)
+        link.id.expect(RDMA_CM_EVENT_DISCONNECTED)?;
+        link.qp.expect_state(IB_QPS_ERR)
     }
 }
 

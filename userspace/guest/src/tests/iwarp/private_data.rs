@@ -3,8 +3,8 @@
 //! MPA replies whose private data is not as it should be. The event has no more than the peer sent.
 
 use super::support::*;
-use crate::devices::tcp_wire::usual;
-use crate::iwarp::Startup;
+use crate::fixtures::tcp_wire::usual;
+use crate::peers::iwarp::Startup;
 
 tests! {
     "iwarp.private_data" { devices: ["siw"], sides: ["native"] }
@@ -20,7 +20,7 @@ fn expect_refusal(wire: &TcpWire, bytes: &[u8], kind: u32, errno: i32) -> Result
     peer.expect_startup(usual(Startup::request()))?;
     peer.write_apart([bytes])?;
     drop(peer);
-    let len = id.expect_with(kind, -errno)?.parameters().data_len;
+    let len = id.expect_with(kind, -errno)?.conn().private_data_len;
     expect_that(
         "no more private data than the peer sent",
         usize::from(len) <= bytes.len() - Startup::HEADER_LEN,
@@ -38,25 +38,25 @@ fn short(flags: u8) -> Vec<u8> {
 
 /// A reply that is too short for its IRD and ORD is refused.
 fn short_reply(wire: &TcpWire) -> Result<()> {
-    expect_refusal(wire, &short(0), event::CONNECT_ERROR, libc::EINVAL)
+    expect_refusal(wire, &short(0), RDMA_CM_EVENT_CONNECT_ERROR, libc::EINVAL)
 }
 
 /// A rejection that is too short for its IRD and ORD is still a rejection.
 fn short_rejection(wire: &TcpWire) -> Result<()> {
     let reply = short(Startup::REJECT);
-    expect_refusal(wire, &reply, event::REJECTED, libc::ECONNRESET)
+    expect_refusal(wire, &reply, RDMA_CM_EVENT_REJECTED, libc::ECONNRESET)
 }
 
 /// A peer may hang up in the middle of the private data that it has announced.
 fn cut_off(wire: &TcpWire) -> Result<()> {
     let reply = usual(Startup::reply()).data(&random(200)).encode();
     let start = &reply[..Startup::HEADER_LEN + 8];
-    expect_refusal(wire, start, event::REJECTED, libc::ECONNRESET)
+    expect_refusal(wire, start, RDMA_CM_EVENT_REJECTED, libc::ECONNRESET)
 }
 
 /// A reply that announces more than MPA's 512 bytes is refused by its header.
 fn too_long(wire: &TcpWire) -> Result<()> {
     let reply = usual(Startup::reply()).data(&random(509)).encode();
     let header = &reply[..Startup::HEADER_LEN];
-    expect_refusal(wire, header, event::CONNECT_ERROR, libc::EINVAL)
+    expect_refusal(wire, header, RDMA_CM_EVENT_CONNECT_ERROR, libc::EINVAL)
 }

@@ -3,8 +3,7 @@
 //! Requests that siw must refuse. Each ends its connection with a TERMINATE that names the cause.
 
 use super::support::*;
-use crate::uverbs::Region;
-use crate::uverbs::abi::{RegisterRegion, command};
+use crate::clients::uverbs::Mr;
 
 tests! {
     "iwarp.refusals" { devices: ["siw"], sides: ["native"] }
@@ -53,16 +52,16 @@ fn layout(wire: &TcpWire) -> Result<()> {
 }
 
 /// Bytes 100 to 200, with this `access`.
-fn part(wire: &TcpWire, access: u32) -> Result<Region> {
-    Ok(wire.register(wire.request(100..200, access))?)
+fn part(wire: &TcpWire, access: u32) -> Result<Mr> {
+    Ok(wire.reg_mr(wire.request(100..200, access))?)
 }
 
 /// The same in another PD.
-fn foreign(wire: &TcpWire) -> Result<Region> {
-    let pd = wire.context.call(command::ALLOC_PD, ())?;
-    Ok(wire.register(RegisterRegion {
-        pd,
-        ..wire.request(100..200, access::ALL)
+fn foreign(wire: &TcpWire) -> Result<Mr> {
+    let pd = wire.context.alloc_pd()?;
+    Ok(wire.reg_mr(ib_uverbs_reg_mr {
+        pd_handle: pd,
+        ..wire.request(100..200, ALL_ACCESS)
     })?)
 }
 
@@ -75,7 +74,7 @@ fn with_key(at: Remote, flip: u32) -> Remote {
 
 /// A write needs the whole key of a region of the QP's PD that allows it, and must stay within that.
 fn writes(wire: &TcpWire) -> Result<()> {
-    let (own, write) = (part(wire, access::ALL)?, |to| {
+    let (own, write) = (part(wire, ALL_ACCESS)?, |to| {
         tagged(WRITE, to).data(b"1234")
     });
     expect_refusals(
@@ -95,7 +94,13 @@ fn writes(wire: &TcpWire) -> Result<()> {
             // DDP has no code for this.
             (
                 "no permission",
-                write(part(wire, access::LOCAL_WRITE | access::REMOTE_READ)?.at(0)),
+                write(
+                    part(
+                        wire,
+                        IB_UVERBS_ACCESS_LOCAL_WRITE | IB_UVERBS_ACCESS_REMOTE_READ,
+                    )?
+                    .at(0),
+                ),
                 Cause::STAG,
             ),
             (
@@ -115,7 +120,7 @@ fn writes(wire: &TcpWire) -> Result<()> {
 fn write_that_wraps(wire: &TcpWire) -> Result<()> {
     let to = Remote {
         address: u64::MAX - 1,
-        ..wire.region.at(0)
+        ..wire.mr.at(0)
     };
     expect_refusals(
         wire,
@@ -126,12 +131,12 @@ fn write_that_wraps(wire: &TcpWire) -> Result<()> {
 /// A write's second segment must go on where the first has ended.
 fn segments_of_a_write(wire: &TcpWire) -> Result<()> {
     for (to, cause) in [
-        (part(wire, access::ALL)?.at(0), Cause::STAG),
-        (wire.region.at(100), Cause::BOUNDS),
+        (part(wire, ALL_ACCESS)?.at(0), Cause::STAG),
+        (wire.mr.at(100), Cause::BOUNDS),
     ] {
         let link = wire.accept()?;
         link.peer
-            .send(tagged(WRITE, wire.region.at(1000)).more().data(b"1234"))?;
+            .send(tagged(WRITE, wire.mr.at(1000)).more().data(b"1234"))?;
         link.peer.send(tagged(WRITE, to).data(b"5678"))?;
         expect_end(&link, cause)?;
     }
@@ -140,7 +145,7 @@ fn segments_of_a_write(wire: &TcpWire) -> Result<()> {
 
 /// A read needs all that a write does, and the next number.
 fn reads(wire: &TcpWire) -> Result<()> {
-    let (own, read) = (part(wire, access::ALL)?, |from| {
+    let (own, read) = (part(wire, ALL_ACCESS)?, |from| {
         read_request(1, THEIRS, 4, from)
     });
     let cases = [
@@ -157,7 +162,13 @@ fn reads(wire: &TcpWire) -> Result<()> {
         ("another PD", read(foreign(wire)?.at(0)), Cause::READ_OWNER),
         (
             "no permission",
-            read(part(wire, access::LOCAL_WRITE | access::REMOTE_WRITE)?.at(0)),
+            read(
+                part(
+                    wire,
+                    IB_UVERBS_ACCESS_LOCAL_WRITE | IB_UVERBS_ACCESS_REMOTE_WRITE,
+                )?
+                .at(0),
+            ),
             Cause::READ_RIGHTS,
         ),
         ("a byte after", read(own.at(97)), Cause::READ_BOUNDS),
@@ -171,7 +182,7 @@ fn reads(wire: &TcpWire) -> Result<()> {
         let Link { peer, id, .. } = &wire.accept()?;
         peer.send(segment)?;
         if go_on(peer.expect_terminate(cause).context(what)).is_some() {
-            id.expect(event::DISCONNECTED)?;
+            id.expect(RDMA_CM_EVENT_DISCONNECTED)?;
         }
         id.destroy()?;
     }
@@ -180,7 +191,7 @@ fn reads(wire: &TcpWire) -> Result<()> {
 
 /// A refused read puts the QP into the error state, as any other refusal does.
 fn state_after_refused_read(wire: &TcpWire) -> Result<()> {
-    let read = read_request(1, THEIRS, 4, with_key(wire.region.at(0), 1));
+    let read = read_request(1, THEIRS, 4, with_key(wire.mr.at(0), 1));
     expect_refusals(wire, vec![("a read", read, Cause::READ_STAG)])
 }
 
@@ -189,25 +200,20 @@ fn too_many_reads(wire: &TcpWire) -> Result<()> {
     let link = wire.accept()?;
     let frames = (1..=4).flat_map(|nth| {
         link.peer
-            .frame(&read_request(nth, THEIRS, 4, wire.region.at(0)))
+            .frame(&read_request(nth, THEIRS, 4, wire.mr.at(0)))
     });
     link.peer.write(&Vec::from_iter(frames))?;
     expect_end(&link, Cause::STREAM)
 }
 
 /// Checks that `segment` ends the connection, and that the receive on `into` fails.
-fn expect_failed_receive(
-    wire: &TcpWire,
-    into: Region,
-    segment: Segment,
-    cause: Cause,
-) -> Result<u32> {
+fn expect_failed_receive(wire: &TcpWire, into: Mr, segment: Segment, cause: Cause) -> Result<u32> {
     let link = wire.accept()?;
     link.qp.receive(1, &[into.sge(0..100)])?;
     link.peer.send(segment)?;
     go_on(expect_end(&link, cause));
     let got = wire.cq.next()?;
-    expect_that("a failed receive", got.id == 1 && got.status != 0, got)?;
+    expect_that("a failed receive", got.wr_id == 1 && got.status != 0, got)?;
     // A connection that has wrongly gone on would send its events to the next case.
     link.id.destroy()?;
     Ok(got.status)
@@ -217,9 +223,9 @@ fn expect_failed_receive(
 fn sends(wire: &TcpWire) -> Result<()> {
     let send = |nth| untagged(SEND, nth).data(b"1234");
     for (into, segment, cause) in [
-        (wire.region, send(1).in_queue(3), Cause::QUEUE),
-        (wire.region, send(2), Cause::SEQUENCE),
-        (wire.region, send(1).at(4), Cause::OFFSET),
+        (wire.mr, send(1).in_queue(3), Cause::QUEUE),
+        (wire.mr, send(2), Cause::SEQUENCE),
+        (wire.mr, send(1).at(4), Cause::OFFSET),
         (part(wire, 0)?, send(1), Cause::PLACEMENT),
     ] {
         expect_failed_receive(wire, into, segment, cause)?;
@@ -231,7 +237,7 @@ fn sends(wire: &TcpWire) -> Result<()> {
 fn long_send(wire: &TcpWire) -> Result<()> {
     let status = expect_failed_receive(
         wire,
-        wire.region,
+        wire.mr,
         untagged(SEND, 1).data(&[1; 101]),
         Cause::TOO_LONG,
     )?;
@@ -246,12 +252,12 @@ fn long_send(wire: &TcpWire) -> Result<()> {
 /// A send cannot invalidate a key that does not exist, or one of another PD.
 fn invalidations(wire: &TcpWire) -> Result<()> {
     for (stag, cause) in [
-        (wire.region.rkey ^ 1 << 20, Cause::INVALIDATION),
+        (wire.mr.rkey ^ 1 << 20, Cause::INVALIDATION),
         (foreign(wire)?.rkey, Cause::FOREIGN_INVALIDATION),
     ] {
         expect_failed_receive(
             wire,
-            wire.region,
+            wire.mr,
             untagged(SEND_INVALIDATE, 1).invalidating(stag),
             cause,
         )?;
@@ -261,7 +267,7 @@ fn invalidations(wire: &TcpWire) -> Result<()> {
 
 /// Other versions, an unknown opcode and a frame that is shorter than its header are refused.
 fn headers(wire: &TcpWire) -> Result<()> {
-    let write = || tagged(WRITE, wire.region.at(0)).data(b"1234");
+    let write = || tagged(WRITE, wire.mr.at(0)).data(b"1234");
     expect_refusals(
         wire,
         vec![
@@ -285,7 +291,7 @@ fn headers(wire: &TcpWire) -> Result<()> {
 /// A frame with a wrong CRC fails its receive.
 fn crc(wire: &TcpWire) -> Result<()> {
     let link = wire.accept()?;
-    link.qp.receive(1, &[wire.region.sge(0..100)])?;
+    link.qp.receive(1, &[wire.mr.sge(0..100)])?;
     let mut frame = link.peer.frame(&untagged(SEND, 1).data(b"1234"));
     frame[21] ^= 1;
     link.peer.write(&frame)?;

@@ -3,8 +3,7 @@
 //! What siw sends for its own requests, and what it does with the answers.
 
 use super::support::*;
-use crate::uverbs::MEMORY_LEN;
-use crate::uverbs::abi::Sge;
+use crate::clients::uverbs::MEMORY_LEN;
 
 tests! {
     "iwarp.requester" { devices: ["siw"], sides: ["native"] }
@@ -33,13 +32,13 @@ tests! {
 fn send(wire: &TcpWire) -> Result<()> {
     let (Link { qp, peer, .. }, data) = (wire.connect()?, wire.fill(0..1000));
     for (nth, len) in (1..).zip([0, 1, 2, 3, 4, 301, 1000]) {
-        qp.post(Work::new(
+        qp.post(SendWr::new(
             nth.into(),
             Operation::Send,
-            &[wire.region.sge(0..len)],
+            &[wire.mr.sge(0..len)],
         ))?;
         peer.expect(untagged(SEND, nth).data(&data[..len]))?;
-        wire.cq.expect_done(nth.into(), completed::SEND, len)?;
+        wire.cq.expect_done(nth.into(), IB_WC_SEND, len)?;
     }
     Ok(())
 }
@@ -47,7 +46,7 @@ fn send(wire: &TcpWire) -> Result<()> {
 /// Inline data, solicited events and invalidations each have their opcode and header.
 fn send_variants(wire: &TcpWire) -> Result<()> {
     let (Link { qp, peer, .. }, inline) = (wire.connect()?, random(64));
-    let work = |operation| Work::new(0, operation, &[]).unsignalled();
+    let work = |operation| SendWr::new(0, operation, &[]).unsignalled();
     let invalidate = || work(Operation::SendAndInvalidate(THEIRS.rkey));
     for (work, expected) in [
         (
@@ -80,16 +79,16 @@ fn send_variants(wire: &TcpWire) -> Result<()> {
 /// A send and a write from several pieces are cut into segments, each with its offset.
 fn long_messages(wire: &TcpWire) -> Result<()> {
     let (Link { qp, peer, .. }, data) = (wire.connect()?, wire.fill(1..9000));
-    let pieces = [1..2, 2..5000, 5000..9000].map(|range| wire.region.sge(range));
-    qp.post(Work::new(1, Operation::Send, &pieces))?;
+    let pieces = [1..2, 2..5000, 5000..9000].map(|range| wire.mr.sge(range));
+    qp.post(SendWr::new(1, Operation::Send, &pieces))?;
     expect_eq(
         "segments of the send",
         peer.expect_message(&data, |offset| untagged(SEND, 1).at(offset))?,
         7,
     )?;
-    wire.cq.expect_done(1, completed::SEND, data.len())?;
+    wire.cq.expect_done(1, IB_WC_SEND, data.len())?;
     // siw lends the pages of an unsignalled request to TCP.
-    qp.post(Work::new(2, Operation::Write(THEIRS), &pieces).unsignalled())?;
+    qp.post(SendWr::new(2, Operation::Write(THEIRS), &pieces).unsignalled())?;
     expect_eq(
         "segments of the write",
         peer.expect_message(&data, |offset| tagged(WRITE, THEIRS.plus(offset)))?,
@@ -100,8 +99,8 @@ fn long_messages(wire: &TcpWire) -> Result<()> {
 /// A piece of no length adds nothing to a message.
 fn empty_piece(wire: &TcpWire) -> Result<()> {
     let (Link { qp, peer, .. }, data) = (wire.connect()?, wire.fill(0..500));
-    let pieces = [0..100, 100..100, 100..500].map(|range| wire.region.sge(range));
-    qp.post(Work::new(1, Operation::Send, &pieces))?;
+    let pieces = [0..100, 100..100, 100..500].map(|range| wire.mr.sge(range));
+    qp.post(SendWr::new(1, Operation::Send, &pieces))?;
     peer.expect(untagged(SEND, 1).data(&data))
 }
 
@@ -113,7 +112,7 @@ fn full_socket(wire: &TcpWire) -> Result<()> {
     ];
     let (Link { qp, peer, .. }, data) = (wire.connect()?, wire.fill(0..MEMORY_LEN));
     for nth in 1..=4 {
-        let work = Work::new(nth, Operation::Send, &[wire.region.sge(0..MEMORY_LEN)]);
+        let work = SendWr::new(nth, Operation::Send, &[wire.mr.sge(0..MEMORY_LEN)]);
         qp.post(if nth < 4 { work.unsignalled() } else { work })?;
     }
     wire.cq.expect_no_more()?;
@@ -121,9 +120,7 @@ fn full_socket(wire: &TcpWire) -> Result<()> {
         peer.expect_message(&data, |offset| untagged(SEND, nth).at(offset))
             .map(drop)
     })?;
-    wire.cq
-        .expect_done(4, completed::SEND, MEMORY_LEN)
-        .map(drop)
+    wire.cq.expect_done(4, IB_WC_SEND, MEMORY_LEN).map(drop)
 }
 
 /// Posts the `nth` read, into `len` bytes at `offset`.
@@ -134,27 +131,24 @@ fn post_read(
     offset: usize,
     len: usize,
 ) -> Result<Segment> {
-    link.qp.post(Work::new(
+    link.qp.post(SendWr::new(
         nth.into(),
         Operation::Read(THEIRS),
-        &[wire.region.sge(offset..offset + len)],
+        &[wire.mr.sge(offset..offset + len)],
     ))?;
-    Ok(read_request(nth, wire.region.at(offset), len, THEIRS))
+    Ok(read_request(nth, wire.mr.at(offset), len, THEIRS))
 }
 
 /// A read names both buffers, and completes with the last segment of its response.
 fn read(wire: &TcpWire) -> Result<()> {
     let (link, data) = (wire.connect()?, random(1001));
     link.peer.expect(post_read(wire, &link, 1, 3500, 1001)?)?;
-    link.peer.send(
-        tagged(RESPONSE, wire.region.at(3500))
-            .more()
-            .data(&data[..600]),
-    )?;
+    link.peer
+        .send(tagged(RESPONSE, wire.mr.at(3500)).more().data(&data[..600]))?;
     wire.cq.expect_no_more()?;
     link.peer
-        .send(tagged(RESPONSE, wire.region.at(4100)).data(&data[600..]))?;
-    wire.cq.expect_done(1, completed::READ, 1001)?;
+        .send(tagged(RESPONSE, wire.mr.at(4100)).data(&data[600..]))?;
+    wire.cq.expect_done(1, IB_WC_RDMA_READ, 1001)?;
     wire.expect_memory(3500, &data)
 }
 
@@ -164,12 +158,13 @@ fn reads_in_flight(wire: &TcpWire) -> Result<()> {
     let answer = |nth: u64| {
         link.peer.expect_silence()?;
         link.peer
-            .send(tagged(RESPONSE, wire.region.at(0)).data(b"1234"))?;
-        wire.cq.expect_done(nth, completed::READ, 4)
+            .send(tagged(RESPONSE, wire.mr.at(0)).data(b"1234"))?;
+        wire.cq.expect_done(nth, IB_WC_RDMA_READ, 4)
     };
     (1..=2).try_for_each(|nth| link.peer.expect(post_read(wire, &link, nth, 0, 4)?))?;
     let third = post_read(wire, &link, 3, 0, 4)?;
-    link.qp.post(Work::new(4, Operation::Send, &[]).fenced())?;
+    link.qp
+        .post(SendWr::new(4, Operation::Send, &[]).fenced())?;
     answer(1)?;
     link.peer.expect(third)?;
     answer(2).and_then(|_| answer(3))?;
@@ -178,7 +173,7 @@ fn reads_in_flight(wire: &TcpWire) -> Result<()> {
 
 /// A response for another buffer, of another length or to no read ends the connection, and is not stored.
 fn bad_responses(wire: &TcpWire) -> Result<()> {
-    let (own, response) = (wire.region.at(0), |to, len| {
+    let (own, response) = (wire.mr.at(0), |to, len| {
         tagged(RESPONSE, to).data(&vec![1; len])
     });
     for (what, segment, cause) in [
@@ -202,7 +197,11 @@ fn bad_responses(wire: &TcpWire) -> Result<()> {
         link.peer.send(segment)?;
         expect_end(&link, cause).context(what)?;
         let got = wire.cq.next()?;
-        expect_that("a failed read", got.id == 1 && got.status != 0, (what, got))?;
+        expect_that(
+            "a failed read",
+            got.wr_id == 1 && got.status != 0,
+            (what, got),
+        )?;
         wire.cq.expect_no_more()?;
     }
     let link = wire.connect()?;
@@ -212,24 +211,24 @@ fn bad_responses(wire: &TcpWire) -> Result<()> {
 }
 
 /// Posts an unsignalled send from `sge`, which must fail and end the connection.
-fn expect_failed_send(wire: &TcpWire, link: &Link<'_>, sge: Sge) -> Result<()> {
+fn expect_failed_send(wire: &TcpWire, link: &Link<'_>, sge: ib_uverbs_sge) -> Result<()> {
     link.qp
-        .post(Work::new(9, Operation::Send, &[sge]).unsignalled())?;
+        .post(SendWr::new(9, Operation::Send, &[sge]).unsignalled())?;
     link.peer.expect_terminate(Cause::LOCAL)?;
-    link.id.expect(event::DISCONNECTED)?;
+    link.id.expect(RDMA_CM_EVENT_DISCONNECTED)?;
     let got = wire.cq.next()?;
-    expect_that("a failed send", got.id == 9 && got.status != 0, got)
+    expect_that("a failed send", got.wr_id == 9 && got.status != 0, got)
 }
 
 /// A send from memory that its key does not cover fails, even if it is unsignalled, and sends nothing.
 fn bad_local_key(wire: &TcpWire) -> Result<()> {
-    let good = wire.region.sge(0..8);
+    let good = wire.mr.sge(0..8);
     [
-        Sge {
+        ib_uverbs_sge {
             lkey: good.lkey ^ 1,
             ..good
         },
-        wire.region.sge(MEMORY_LEN - 7..MEMORY_LEN + 1),
+        wire.mr.sge(MEMORY_LEN - 7..MEMORY_LEN + 1),
     ]
     .into_iter()
     .try_for_each(|sge| expect_failed_send(wire, &wire.connect()?, sge))
@@ -239,22 +238,26 @@ fn bad_local_key(wire: &TcpWire) -> Result<()> {
 fn local_invalidation(wire: &TcpWire) -> Result<()> {
     let link = wire.connect()?;
     link.qp
-        .post(Work::new(1, Operation::Invalidate(wire.region.lkey), &[]))?;
-    wire.cq.expect_done(1, completed::INVALIDATE, 0)?;
-    expect_failed_send(wire, &link, wire.region.sge(0..8))
+        .post(SendWr::new(1, Operation::Invalidate(wire.mr.lkey), &[]))?;
+    wire.cq.expect_done(1, IB_WC_LOCAL_INV, 0)?;
+    expect_failed_send(wire, &link, wire.mr.sge(0..8))
 }
 
 /// Checks that a connection which `end` ends flushes its read, the send behind that, and its receive.
-fn expect_flush(wire: &TcpWire, end: impl FnOnce(crate::iwarp::Peer) -> Result<()>) -> Result<()> {
+fn expect_flush(
+    wire: &TcpWire,
+    end: impl FnOnce(crate::peers::iwarp::Peer) -> Result<()>,
+) -> Result<()> {
     let link = wire.connect()?;
     link.peer.expect(post_read(wire, &link, 1, 0, 8)?)?;
-    link.qp.post(Work::new(2, Operation::Send, &[]).fenced())?;
-    link.qp.post(Work::new(3, Operation::Send, &[]))?;
+    link.qp
+        .post(SendWr::new(2, Operation::Send, &[]).fenced())?;
+    link.qp.post(SendWr::new(3, Operation::Send, &[]))?;
     link.qp.receive(4, &[])?;
     end(link.peer)?;
-    link.id.expect(event::DISCONNECTED)?;
+    link.id.expect(RDMA_CM_EVENT_DISCONNECTED)?;
     (1..=4).try_for_each(|id| wire.cq.expect(id, Status::Flushed).map(drop))?;
-    link.qp.expect_state(state::ERROR)
+    link.qp.expect_state(IB_QPS_ERR)
 }
 
 /// A TERMINATE of the peer ends the connection, and flushes all work.

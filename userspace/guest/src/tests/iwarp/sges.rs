@@ -3,9 +3,8 @@
 //! How siw gets from the SGEs of a work request to memory, and lets go of it again.
 
 use super::support::*;
-use crate::sys::{self, Mapping};
-use crate::uverbs::MEMORY_LEN;
-use crate::uverbs::abi::{RegisterRegion, command};
+use crate::clients::uverbs::MEMORY_LEN;
+use crate::executor::{Memory, files};
 
 tests! {
     "iwarp.sges" { devices: ["siw"], sides: ["native"] }
@@ -18,19 +17,19 @@ tests! {
 fn too_many(wire: &TcpWire) -> Result<()> {
     for num_sge in [7, 255] {
         let Link { qp, id, peer } = wire.connect()?;
-        let sges = vec![wire.region.sge(0..1); num_sge];
-        qp.post(Work::new(1, Operation::Send, &sges))?;
+        let sges = vec![wire.mr.sge(0..1); num_sge];
+        qp.post(SendWr::new(1, Operation::Send, &sges))?;
         peer.expect_terminate(Cause::LOCAL)?;
-        id.expect(event::DISCONNECTED)?;
+        id.expect(RDMA_CM_EVENT_DISCONNECTED)?;
         let got = wire.cq.next()?;
-        expect_that("a failed send", got.id == 1 && got.status != 0, got)?;
+        expect_that("a failed send", got.wr_id == 1 && got.status != 0, got)?;
     }
     Ok(())
 }
 
 /// The line of this process's status that says how much of its memory is pinned.
 fn pinned() -> Result<String> {
-    let status = sys::read_text("/proc/self/status")?;
+    let status = files::read("/proc/self/status")?;
     let amount = status.lines().find_map(|line| line.strip_prefix("VmPin:"));
     Ok(amount.context("no VmPin")?.trim().into())
 }
@@ -39,12 +38,12 @@ fn pinned() -> Result<String> {
 fn empty_in_receive(wire: &TcpWire) -> Result<()> {
     let Link { qp, peer, .. } = wire.accept()?;
     let before = pinned()?;
-    let mr = wire.register(wire.request(0..100, access::LOCAL_WRITE))?;
+    let mr = wire.reg_mr(wire.request(0..100, IB_UVERBS_ACCESS_LOCAL_WRITE))?;
     qp.receive(1, &[mr.sge(0..0), mr.sge(0..100)])?;
     peer.send(untagged(SEND, 1).data(b"data"))?;
-    wire.cq.expect_done(1, completed::RECEIVE, 4)?;
+    wire.cq.expect_done(1, IB_WC_RECV, 4)?;
     wire.expect_memory(0, b"data")?;
-    wire.context.tell(command::DEREG_MR, mr.handle)?;
+    wire.context.dereg_mr(mr.handle)?;
     wait::until_idle()?;
     expect_eq("pinned memory", pinned()?, before)
 }
@@ -54,15 +53,15 @@ fn empty_in_receive(wire: &TcpWire) -> Result<()> {
 fn short_send_by_iova(wire: &TcpWire) -> Result<()> {
     const START: usize = 4090;
     let Link { qp, peer, .. } = wire.connect()?;
-    let zeros = Mapping::new(MEMORY_LEN)?;
+    let zeros = Memory::new(MEMORY_LEN)?;
     let data = wire.fill(START..START + 33);
-    let mr = wire.register(RegisterRegion {
-        iova: zeros.address(START),
+    let mr = wire.reg_mr(ib_uverbs_reg_mr {
+        hca_va: zeros.address(START),
         ..wire.request(START..START + 33, 0)
     })?;
     for (nth, len) in (1..).zip([33, 32, 1]) {
-        qp.post(Work::new(nth.into(), Operation::Send, &[mr.sge(0..len)]))?;
-        wire.cq.expect_done(nth.into(), completed::SEND, len)?;
+        qp.post(SendWr::new(nth.into(), Operation::Send, &[mr.sge(0..len)]))?;
+        wire.cq.expect_done(nth.into(), IB_WC_SEND, len)?;
         peer.expect(untagged(SEND, nth).data(&data[..len]))?;
     }
     Ok(())

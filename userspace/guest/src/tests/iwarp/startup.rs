@@ -3,13 +3,11 @@
 //! MPA's start-up, with siw on each side of it.
 
 use super::support::*;
-use crate::devices::SoftDevice;
-use crate::devices::tcp_wire::usual;
-use crate::iwarp::Startup;
+use crate::fixtures::SoftDevice;
+use crate::fixtures::tcp_wire::usual;
+use crate::peers::iwarp::Startup;
 use crate::sys::Errno;
 use crate::sys::scheduler::{self, Rank};
-use crate::ucma::abi::{Parameters, TCP};
-use crate::uverbs::abi::RC;
 use std::net::TcpStream;
 
 tests! {
@@ -39,9 +37,13 @@ fn active(wire: &TcpWire) -> Result<()> {
     let Link { qp, id, peer } = wire.dial(b"hello")?;
     peer.expect_startup(usual(Startup::request()).data(b"hello"))?;
     peer.write_apart(pieces(&usual(Startup::reply()).data(b"hi").encode()))?;
-    let got = id.expect(event::ESTABLISHED)?.parameters();
-    expect_bytes("the private data", &got.data[..got.data_len.into()], b"hi")?;
-    qp.expect_state(state::RTS)?;
+    let got = id.expect(RDMA_CM_EVENT_ESTABLISHED)?.conn();
+    expect_bytes(
+        "the private data",
+        &got.private_data[..got.private_data_len.into()],
+        b"hi",
+    )?;
+    qp.expect_state(IB_QPS_RTS)?;
     id.disconnect()?;
     peer.expect_closed()
 }
@@ -60,17 +62,17 @@ fn passive(wire: &TcpWire) -> Result<()> {
             pieces(&frame)
         })?;
         let (server, event) = listener.expect_request()?;
-        let got = event.parameters();
+        let got = event.conn();
         expect_bytes(
             "the private data",
-            &got.data[..got.data_len.into()],
+            &got.private_data[..got.private_data_len.into()],
             b"hello",
         )?;
-        server.accept(TcpWire::parameters(&wire.qp(RC)?, b"hi"))?;
+        server.accept(TcpWire::parameters(&wire.qp(IB_UVERBS_QPT_RC)?, b"hi"))?;
         peer.expect_startup(reply.data(b"hi"))?;
-        server.expect(event::ESTABLISHED)?;
+        server.expect(RDMA_CM_EVENT_ESTABLISHED)?;
         drop(peer);
-        server.expect(event::DISCONNECTED)?;
+        server.expect(RDMA_CM_EVENT_DISCONNECTED)?;
     }
     Ok(())
 }
@@ -83,7 +85,7 @@ fn peer_to_peer(wire: &TcpWire) -> Result<()> {
     let (listener, peer) = wire.listen()?;
     peer.write(&Startup::request().reads(limit, limit).encode())?;
     let (server, _) = listener.expect_request()?;
-    let qp = wire.qp(RC)?;
+    let qp = wire.qp(IB_UVERBS_QPT_RC)?;
     server.accept(TcpWire::parameters(&qp, &[]))?;
     peer.expect_startup(Startup::reply().reads(limit, limit))?;
     wire.channel.expect_no_more()?;
@@ -94,11 +96,11 @@ fn peer_to_peer(wire: &TcpWire) -> Result<()> {
             rkey: 1,
         },
     ))?;
-    server.expect(event::ESTABLISHED)?;
+    server.expect(RDMA_CM_EVENT_ESTABLISHED)?;
     // That write reached siw in a softirq, and the RST will from the socket's backlog. So lockdep sees both.
     peer.vanish()?;
-    qp.post(Work::new(1, Operation::Send, &[]))?;
-    server.expect(event::DISCONNECTED).map(drop)
+    qp.post(SendWr::new(1, Operation::Send, &[]))?;
+    server.expect(RDMA_CM_EVENT_DISCONNECTED).map(drop)
 }
 
 /// A rejection is a reply with a flag, after which the connection is closed.
@@ -122,17 +124,17 @@ fn longest_data(wire: &TcpWire) -> Result<()> {
 fn limits_of_reads(wire: &TcpWire) -> Result<()> {
     let (listener, peer) = wire.listen()?;
     peer.write(&Startup::request().reads(4, 16).encode())?;
-    let (qp, (server, _)) = (wire.qp(RC)?, listener.expect_request()?);
-    server.accept(Parameters {
-        reads_in: 16,
-        reads_out: 8,
-        ..Parameters::new(qp.qpn, &[])
+    let (qp, (server, _)) = (wire.qp(IB_UVERBS_QPT_RC)?, listener.expect_request()?);
+    server.accept(rdma_ucm_conn_param {
+        responder_resources: 16,
+        initiator_depth: 8,
+        ..rdma_ucm_conn_param::new(qp.qpn, &[])
     })?;
     peer.expect_startup(Startup::reply().reads(16, 4))?;
-    let got = qp.query()?.attributes;
+    let got = qp.query()?;
     expect_eq(
         "reads taken and sent",
-        (got.reads_in, got.reads_out),
+        (got.max_dest_rd_atomic, got.max_rd_atomic),
         (16, 4),
     )
 }
@@ -212,7 +214,7 @@ fn bad_replies(wire: &TcpWire) -> Result<()> {
         (
             "a request's key",
             Some(usual(Startup::request())),
-            event::CONNECT_ERROR,
+            RDMA_CM_EVENT_CONNECT_ERROR,
             libc::EINVAL,
         ),
         (
@@ -221,28 +223,28 @@ fn bad_replies(wire: &TcpWire) -> Result<()> {
                 revision: 3,
                 ..good()
             }),
-            event::CONNECT_ERROR,
+            RDMA_CM_EVENT_CONNECT_ERROR,
             libc::EINVAL,
         ),
         (
             "too many reads",
             Some(Startup::reply().reads(2, 0x3fff)),
-            event::CONNECT_ERROR,
+            RDMA_CM_EVENT_CONNECT_ERROR,
             libc::EINVAL,
         ),
         (
             "markers",
             Some(good().with(Startup::MARKERS)),
-            event::REJECTED,
+            RDMA_CM_EVENT_REJECTED,
             libc::ECONNREFUSED,
         ),
         (
             "a rejection",
             Some(good().with(Startup::REJECT)),
-            event::REJECTED,
+            RDMA_CM_EVENT_REJECTED,
             libc::ECONNRESET,
         ),
-        ("a close", None, event::REJECTED, libc::ECONNRESET),
+        ("a close", None, RDMA_CM_EVENT_REJECTED, libc::ECONNRESET),
     ] {
         expect_refusal(wire, reply, kind, errno).context(what)?;
     }
@@ -257,7 +259,7 @@ fn reply_without_limits(wire: &TcpWire) -> Result<()> {
             data: Vec::new(),
             ..usual(Startup::reply())
         }),
-        event::CONNECT_ERROR,
+        RDMA_CM_EVENT_CONNECT_ERROR,
         libc::EINVAL,
     )
 }
@@ -266,11 +268,11 @@ fn reply_without_limits(wire: &TcpWire) -> Result<()> {
 fn nobody_listens(wire: &TcpWire) -> Result<()> {
     let client = wire
         .channel
-        .id(TCP)?
+        .id(RDMA_PS_TCP)?
         .reach(SoftDevice::with_fresh_port(SoftDevice::IPV4))?;
     expect_errno(
         "CONNECT",
-        client.connect(TcpWire::parameters(&wire.qp(RC)?, &[])),
+        client.connect(TcpWire::parameters(&wire.qp(IB_UVERBS_QPT_RC)?, &[])),
         Errno::ECONNREFUSED,
     )
 }
@@ -284,14 +286,14 @@ fn timeouts(wire: &TcpWire) -> Result<()> {
         wire.channel.has_event_within(time)
     })?;
     link.id
-        .expect_with(event::UNREACHABLE, -libc::ETIMEDOUT)
+        .expect_with(RDMA_CM_EVENT_UNREACHABLE, -libc::ETIMEDOUT)
         .map(drop)
 }
 
 /// A listener outlives a peer that hangs up before siw has accepted its socket.
 fn closed_at_once(wire: &TcpWire) -> Result<()> {
     let address = SoftDevice::with_fresh_port(SoftDevice::IPV4);
-    let listener = wire.channel.id(TCP)?.serve(address)?;
+    let listener = wire.channel.id(RDMA_PS_TCP)?.serve(address)?;
     let connect = || TcpStream::connect(address).map_err(Errno::from);
     // This peer holds a reference to the listener. A kernel that drops one too many then fails in
     // the same way each time, and does not call through freed memory.

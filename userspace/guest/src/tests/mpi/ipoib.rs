@@ -41,7 +41,7 @@ fn job(net: &TwoHosts, mode: Mode) -> Result<()> {
     net.set_mode(mode)?;
     for host in [&net.a, &net.b] {
         host.space
-            .enter(|| crate::devices::link::set_up("lo", true))?;
+            .enter(|| crate::clients::link::set_up("lo", true))?;
     }
     let options = format!(
         "--allow-run-as-root --bind-to none --host {},{} --mca plm_rsh_agent {AGENT} --mca oob_tcp_if_include ib0 \

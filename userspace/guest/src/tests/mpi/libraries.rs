@@ -2,7 +2,7 @@
 
 //! libfabric and UCX, through which MPI reaches the verbs, on rxe.
 
-use crate::devices::{AddressedPort, rxe};
+use crate::fixtures::{SoftDevice, rxe};
 use crate::programs::{self, Daemon, WithPrograms};
 use crate::tests::prelude::*;
 use std::net::Ipv4Addr;
@@ -14,7 +14,7 @@ tests! {
     ucx {}
 }
 
-type Rxe = WithPrograms<AddressedPort>;
+type Rxe = WithPrograms<SoftDevice>;
 
 /// Runs a command as a server on `port` and as its client, and returns what the client said.
 fn pair(command: &str, port: u16) -> Result<String> {

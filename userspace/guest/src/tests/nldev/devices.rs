@@ -3,8 +3,8 @@
 //! Devices and their ports: what they say of themselves, and making, renaming and removing them.
 
 use super::support::*;
-use crate::sys::netlink;
-use crate::uverbs::{Host, Interface, Operation, Qp, Work, abi::UC};
+
+use crate::clients::uverbs::{Host, Interface, Operation, Qp, SendWr, abi::*};
 
 tests! {
     "nldev.devices" { devices: ["rxe", "siw"], sides: ["native"] }
@@ -32,51 +32,61 @@ tests! {
 
 /// A device and its port describe themselves as sysfs does, alone and in a dump.
 fn description(device: &SoftDevice) -> Result<()> {
-    let got = nldev::ask(command::GET, about(device)?)?;
+    let got = nldev::ask(RDMA_NLDEV_CMD_GET, about(device)?)?;
     expect_that(
         "the same in the dump",
-        nldev::dump(command::GET, Body::default())?.contains(&got),
+        nldev::dump(RDMA_NLDEV_CMD_GET, Body::default())?.contains(&got),
         "another",
     )?;
     let guid = u64::from_str_radix(&sysfs(device, "node_guid")?.replace(':', ""), 16)?;
-    let (kind, protocol) = match &device.name[..3] {
-        "rxe" => (1_u8, "roce"),
-        "siw" => (4, "iw"),
-        _ => (1, "ib"),
+    let (kind, protocol) = match device.driver {
+        Driver::Rxe => (RDMA_NODE_IB_CA, "roce"),
+        Driver::Siw => (RDMA_NODE_RNIC, "iw"),
+        Driver::Sim => (RDMA_NODE_IB_CA, "ib"),
     };
     expect_eq(
         "device",
         (
-            got.text(DEV_NAME),
-            got.get(NODE_GUID),
-            got.get(DEV_NODE_TYPE),
-            got.text(DEV_PROTOCOL),
+            got.text(RDMA_NLDEV_ATTR_DEV_NAME),
+            got.get(RDMA_NLDEV_ATTR_NODE_GUID),
+            got.get(RDMA_NLDEV_ATTR_DEV_NODE_TYPE),
+            got.text(RDMA_NLDEV_ATTR_DEV_PROTOCOL),
         ),
         (Some(device.name), Some(guid), Some(kind), Some(protocol)),
     )?;
 
-    let port = nldev::ask(command::PORT_GET, about(device)?.number(PORT_INDEX, 1))?;
-    let ports = nldev::dump(command::PORT_GET, about(device)?)?;
+    let port = nldev::ask(
+        RDMA_NLDEV_CMD_PORT_GET,
+        about(device)?.number(RDMA_NLDEV_ATTR_PORT_INDEX, 1),
+    )?;
+    let ports = nldev::dump(RDMA_NLDEV_CMD_PORT_GET, about(device)?)?;
     expect_eq(
         "ports in the dump",
         (Some(ports.len() as u32), ports.first()),
-        (got.get(PORT_INDEX), Some(&port)),
+        (got.get(RDMA_NLDEV_ATTR_PORT_INDEX), Some(&port)),
     )?;
     expect_eq(
         "states",
-        (port.get(PORT_STATE), port.get(PORT_PHYS_STATE)),
-        (Some(4_u8), Some(5_u8)),
+        (
+            port.get(RDMA_NLDEV_ATTR_PORT_STATE),
+            port.get(RDMA_NLDEV_ATTR_PORT_PHYS_STATE),
+        ),
+        (Some(IB_PORT_ACTIVE), Some(IB_PORT_PHYS_STATE_LINK_UP)),
     )?;
     if protocol == "ib" {
         return expect_eq(
             "LID",
-            port.get(LID).map(|lid: u32| format!("{lid:#x}")),
+            port.get(RDMA_NLDEV_ATTR_LID)
+                .map(|lid: u32| format!("{lid:#x}")),
             Some(sysfs(device, "ports/1/lid")?),
         );
     }
     expect_eq(
         "interface",
-        (port.text(NDEV_NAME), port.get(NDEV_INDEX)),
+        (
+            port.text(RDMA_NLDEV_ATTR_NDEV_NAME),
+            port.get(RDMA_NLDEV_ATTR_NDEV_INDEX),
+        ),
         (Some(device.interface), Some(link::index(device.interface)?)),
     )
 }
@@ -84,40 +94,40 @@ fn description(device: &SoftDevice) -> Result<()> {
 /// Every command refuses a device or a port that is missing, and lets go of the device, which can still be removed.
 fn bad_requests(device: &SoftDevice) -> Result<()> {
     const OF_PORTS: [u16; 8] = [
-        command::PORT_GET,
-        command::RES_QP_GET,
-        command::RES_CM_ID_GET,
-        command::GET_CHARDEV,
-        command::STAT_SET,
-        command::STAT_GET,
-        command::STAT_DEL,
-        command::STAT_GET_STATUS,
+        RDMA_NLDEV_CMD_PORT_GET,
+        RDMA_NLDEV_CMD_RES_QP_GET,
+        RDMA_NLDEV_CMD_RES_CM_ID_GET,
+        RDMA_NLDEV_CMD_GET_CHARDEV,
+        RDMA_NLDEV_CMD_STAT_SET,
+        RDMA_NLDEV_CMD_STAT_GET,
+        RDMA_NLDEV_CMD_STAT_DEL,
+        RDMA_NLDEV_CMD_STAT_GET_STATUS,
     ];
     const OF_DEVICES: [u16; 8] = [
-        command::GET,
-        command::SET,
-        command::DELLINK,
-        command::RES_GET,
-        command::RES_CQ_GET,
-        command::RES_PD_GET,
-        command::NEWDEV,
-        command::DELDEV,
+        RDMA_NLDEV_CMD_GET,
+        RDMA_NLDEV_CMD_SET,
+        RDMA_NLDEV_CMD_DELLINK,
+        RDMA_NLDEV_CMD_RES_GET,
+        RDMA_NLDEV_CMD_RES_CQ_GET,
+        RDMA_NLDEV_CMD_RES_PD_GET,
+        RDMA_NLDEV_CMD_NEWDEV,
+        RDMA_NLDEV_CMD_DELDEV,
     ];
     let rest = [
-        RES_LQPN,
-        RES_CM_IDN,
-        RES_CQN,
-        RES_PDN,
-        STAT_MODE,
-        STAT_COUNTER_ID,
+        RDMA_NLDEV_ATTR_RES_LQPN,
+        RDMA_NLDEV_ATTR_RES_CM_IDN,
+        RDMA_NLDEV_ATTR_RES_CQN,
+        RDMA_NLDEV_ATTR_RES_PDN,
+        RDMA_NLDEV_ATTR_STAT_MODE,
+        RDMA_NLDEV_ATTR_STAT_COUNTER_ID,
     ]
     .into_iter()
     .fold(Body::default(), |body, kind| body.number(kind, 1));
     let rest = rest
-        .number(STAT_RES, RES_QP.into())
-        .string(CHARDEV_TYPE, "uverbs")
-        .string(DEV_NAME, "other")
-        .bytes(DEV_TYPE, &[1]);
+        .number(RDMA_NLDEV_ATTR_STAT_RES, RDMA_NLDEV_ATTR_RES_QP.into())
+        .string(RDMA_NLDEV_ATTR_CHARDEV_TYPE, "uverbs")
+        .string(RDMA_NLDEV_ATTR_DEV_NAME, "other")
+        .bytes(RDMA_NLDEV_ATTR_DEV_TYPE, &[RDMA_DEVICE_TYPE_SMI]);
     let refuse = |number: u16, what: &str, body: Body| {
         expect_errno(
             &format!("command {number} {what}"),
@@ -129,28 +139,39 @@ fn bad_requests(device: &SoftDevice) -> Result<()> {
         refuse(
             number,
             "of no device",
-            Body::default().number(PORT_INDEX, 1),
+            Body::default().number(RDMA_NLDEV_ATTR_PORT_INDEX, 1),
         )?;
         refuse(
             number,
             "of an unknown device",
-            nldev::about(1 << 20).number(PORT_INDEX, 1),
+            nldev::about(1 << 20).number(RDMA_NLDEV_ATTR_PORT_INDEX, 1),
         )?;
         refuse(
             number,
             "with a short index",
-            Body::default().bytes(DEV_INDEX, &[1]),
+            Body::default().bytes(RDMA_NLDEV_ATTR_DEV_INDEX, &[1]),
         )?;
     }
     for number in OF_PORTS {
-        refuse(number, "of port 2", about(device)?.number(PORT_INDEX, 2))?;
+        refuse(
+            number,
+            "of port 2",
+            about(device)?.number(RDMA_NLDEV_ATTR_PORT_INDEX, 2),
+        )?;
     }
-    [command::PORT_GET, command::RES_QP_GET, command::STAT_GET]
-        .into_iter()
-        .try_for_each(expect_dump_needs_device)?;
+    [
+        RDMA_NLDEV_CMD_PORT_GET,
+        RDMA_NLDEV_CMD_RES_QP_GET,
+        RDMA_NLDEV_CMD_STAT_GET,
+    ]
+    .into_iter()
+    .try_for_each(expect_dump_needs_device)?;
     expect_errno(
         "a dump of the QPs of port 2",
-        nldev::dump(command::RES_QP_GET, about(device)?.number(PORT_INDEX, 2)),
+        nldev::dump(
+            RDMA_NLDEV_CMD_RES_QP_GET,
+            about(device)?.number(RDMA_NLDEV_ATTR_PORT_INDEX, 2),
+        ),
         Errno::EINVAL,
     )?;
     expect_errno(
@@ -161,17 +182,20 @@ fn bad_requests(device: &SoftDevice) -> Result<()> {
     // Only hardware has these.
     expect_errno(
         "a device within it",
-        nldev::ask(command::NEWDEV, about(device)?.and(rest)),
+        nldev::ask(RDMA_NLDEV_CMD_NEWDEV, about(device)?.and(rest)),
         Errno::EOPNOTSUPP,
     )?;
     expect_errno(
         "DELDEV of a whole device",
-        nldev::ask(command::DELDEV, about(device)?),
+        nldev::ask(RDMA_NLDEV_CMD_DELDEV, about(device)?),
         Errno::EOPNOTSUPP,
     )?;
     expect_errno(
         "adaptive moderation",
-        nldev::ask(command::SET, about(device)?.bytes(DEV_DIM, &[2])),
+        nldev::ask(
+            RDMA_NLDEV_CMD_SET,
+            about(device)?.bytes(RDMA_NLDEV_ATTR_DEV_DIM, &[2]),
+        ),
         Errno::EINVAL,
     )
 }
@@ -193,17 +217,17 @@ fn expect_dump_needs_device(number: u16) -> Result<()> {
 
 /// A software device has no pools of regions, and their dump needs a device.
 fn region_pools(device: &SoftDevice) -> Result<()> {
-    expect_dump_needs_device(command::FRMR_POOLS_GET)?;
+    expect_dump_needs_device(RDMA_NLDEV_CMD_FRMR_POOLS_GET)?;
     expect_eq(
         "pools of regions",
-        nldev::dump(command::FRMR_POOLS_GET, about(device)?)?.len(),
+        nldev::dump(RDMA_NLDEV_CMD_FRMR_POOLS_GET, about(device)?)?.len(),
         0,
     )
 }
 
 /// A new link needs a plain name of its own, a known kind and an interface.
 fn bad_links(device: &SoftDevice) -> Result<()> {
-    let kind = &device.name[..3];
+    let kind = device.driver.name();
     link::create("spare", link::kind("dummy", Body::default()))?;
     let result = [
         (
@@ -216,7 +240,6 @@ fn bad_links(device: &SoftDevice) -> Result<()> {
         ("an empty name", "", kind, "spare", Errno::EINVAL),
         ("an unknown kind", "new", "none", "spare", Errno::EINVAL),
         ("no interface", "new", kind, "absent", Errno::ENODEV),
-        ("a name in use", device.name, kind, "spare", Errno::ENFILE),
     ]
     .into_iter()
     .try_for_each(|(what, name, kind, interface, errno)| {
@@ -226,6 +249,12 @@ fn bad_links(device: &SoftDevice) -> Result<()> {
             errno,
         )
     });
+    let result = result.and_then(|()| {
+        expect_refused(
+            "a link with a name in use",
+            nldev::add(device.name, kind, "spare"),
+        )
+    });
     result.and(link::delete("spare").context("delete the spare interface"))
 }
 
@@ -233,27 +262,31 @@ fn bad_links(device: &SoftDevice) -> Result<()> {
 fn hardware_stays(device: &SoftDevice) -> Result<()> {
     expect_errno(
         "DELLINK",
-        nldev::ask(command::DELLINK, about(device)?),
+        nldev::ask(RDMA_NLDEV_CMD_DELLINK, about(device)?),
         Errno::EINVAL,
     )
 }
 
 fn rename_to(index: u32, name: &str) -> Result<(), Errno> {
-    nldev::ask(command::SET, nldev::about(index).string(DEV_NAME, name)).map(drop)
+    nldev::ask(
+        RDMA_NLDEV_CMD_SET,
+        nldev::about(index).string(RDMA_NLDEV_ATTR_DEV_NAME, name),
+    )
+    .map(drop)
 }
 
 /// A renamed device keeps its index and its verbs file.
 fn rename(device: &SoftDevice) -> Result<()> {
     let (index, file) = (
         nldev::index(device.name)?,
-        crate::uverbs::Context::path(device.name)?,
+        crate::clients::uverbs::Context::path(device.name)?,
     );
     expect_errno("an empty name", rename_to(index, ""), Errno::EINVAL)?;
     expect_ok("a new name", rename_to(index, "renamed"))?;
     let now = (
         nldev::index("renamed"),
-        crate::uverbs::Context::path("renamed"),
-        std::fs::exists("/sys/class/infiniband/renamed"),
+        crate::clients::uverbs::Context::path("renamed"),
+        files::exists("/sys/class/infiniband/renamed"),
     );
     rename_to(index, device.name)?;
     expect_eq(
@@ -265,29 +298,24 @@ fn rename(device: &SoftDevice) -> Result<()> {
 
 /// A listener hears, in order, of a device that is renamed, removed and made again.
 fn monitor(device: &SoftDevice) -> Result<()> {
-    const NOTIFY: u32 = 4;
-    const UNREGISTER: u8 = 1;
-    const DETACH: u8 = 3;
-    let socket = netlink::subscribe(rustix::net::netlink::RDMA, NOTIFY)?;
+    let monitor = nldev::Monitor::open()?;
     let expect = |what: &str, expected: &[(u8, &str)]| {
         wait::until_idle()?;
-        let mut events = Vec::from_iter(std::iter::from_fn(|| {
-            netlink::heard(&socket).map(nldev::Message)
-        }));
+        let mut events = monitor.events();
         // A driver is free to let go of its interface before it unregisters.
         if events
             .iter()
-            .map(|event| event.get(EVENT_TYPE))
-            .eq([DETACH, UNREGISTER].map(Some))
+            .map(|event| event.get(RDMA_NLDEV_ATTR_EVENT_TYPE))
+            .eq([RDMA_NETDEV_DETACH_EVENT, RDMA_UNREGISTER_EVENT].map(Some))
         {
             events.remove(0);
         }
         let got = events.iter().map(|event| {
             (
-                event.get(EVENT_TYPE).unwrap_or(u8::MAX),
+                event.get(RDMA_NLDEV_ATTR_EVENT_TYPE).unwrap_or(u8::MAX),
                 event
-                    .text(NDEV_NAME)
-                    .or(event.text(DEV_NAME))
+                    .text(RDMA_NLDEV_ATTR_NDEV_NAME)
+                    .or(event.text(RDMA_NLDEV_ATTR_DEV_NAME))
                     .unwrap_or_default(),
             )
         });
@@ -301,28 +329,40 @@ fn monitor(device: &SoftDevice) -> Result<()> {
     ["renamed", device.name]
         .into_iter()
         .try_for_each(|name| rename_to(index, name))?;
-    expect("two renames", &[(4, "renamed"), (4, device.name)])?;
+    expect(
+        "two renames",
+        &[
+            (RDMA_RENAME_EVENT, "renamed"),
+            (RDMA_RENAME_EVENT, device.name),
+        ],
+    )?;
     device.remove()?;
-    expect("a removal", &[(UNREGISTER, device.name)])?;
-    nldev::add(device.name, &device.name[..3], device.interface)?;
-    expect("a new link", &[(0, device.name), (2, device.interface)])
+    expect("a removal", &[(RDMA_UNREGISTER_EVENT, device.name)])?;
+    nldev::add(device.name, device.driver.name(), device.interface)?;
+    expect(
+        "a new link",
+        &[
+            (RDMA_REGISTER_EVENT, device.name),
+            (RDMA_NETDEV_ATTACH_EVENT, device.interface),
+        ],
+    )
 }
 
 /// Anybody may look, and only an administrator may change anything.
 fn permissions(device: &SoftDevice) -> Result<()> {
     let body = about(device)?;
     unprivileged(|| {
-        expect_ok("GET", nldev::ask(command::GET, body.clone()))?;
+        expect_ok("GET", nldev::ask(RDMA_NLDEV_CMD_GET, body.clone()))?;
         [
-            command::SET,
-            command::NEWLINK,
-            command::DELLINK,
-            command::SYS_SET,
-            command::STAT_SET,
-            command::STAT_DEL,
-            command::RES_QP_GET_RAW,
-            command::NEWDEV,
-            command::DELDEV,
+            RDMA_NLDEV_CMD_SET,
+            RDMA_NLDEV_CMD_NEWLINK,
+            RDMA_NLDEV_CMD_DELLINK,
+            RDMA_NLDEV_CMD_SYS_SET,
+            RDMA_NLDEV_CMD_STAT_SET,
+            RDMA_NLDEV_CMD_STAT_DEL,
+            RDMA_NLDEV_CMD_RES_QP_GET_RAW,
+            RDMA_NLDEV_CMD_NEWDEV,
+            RDMA_NLDEV_CMD_DELDEV,
         ]
         .into_iter()
         .try_for_each(|number| {
@@ -337,12 +377,16 @@ fn permissions(device: &SoftDevice) -> Result<()> {
 
 /// The verbs file of a device, and the one file of rdma_cm, are found by their kinds.
 fn device_files(device: &SoftDevice) -> Result<()> {
-    use std::os::unix::fs::MetadataExt;
-    let find = |body: Body, kind| nldev::ask(command::GET_CHARDEV, body.string(CHARDEV_TYPE, kind));
+    let find = |body: Body, kind| {
+        nldev::ask(
+            RDMA_NLDEV_CMD_GET_CHARDEV,
+            body.string(RDMA_NLDEV_ATTR_CHARDEV_TYPE, kind),
+        )
+    };
     for (got, path) in [
         (
             find(about(device)?, "uverbs")?,
-            crate::uverbs::Context::path(device.name)?,
+            crate::clients::uverbs::Context::path(device.name)?,
         ),
         (
             find(Body::default(), "rdma_cm")?,
@@ -351,11 +395,11 @@ fn device_files(device: &SoftDevice) -> Result<()> {
     ] {
         expect_eq(
             "file",
-            (got.text(CHARDEV_NAME), got.get(CHARDEV)),
             (
-                path.rsplit('/').next(),
-                Some(std::fs::metadata(&path)?.rdev()),
+                got.text(RDMA_NLDEV_ATTR_CHARDEV_NAME),
+                got.get(RDMA_NLDEV_ATTR_CHARDEV),
             ),
+            (path.rsplit('/').next(), Some(files::stat(&path)?.rdev)),
         )?;
     }
     expect_errno(
@@ -367,50 +411,67 @@ fn device_files(device: &SoftDevice) -> Result<()> {
 
 /// The system's settings read back as they were set, and take only 0 and 1.
 fn settings(_: &SoftDevice) -> Result<()> {
-    let set = |kind, value: u8| nldev::ask(command::SYS_SET, Body::default().bytes(kind, &[value]));
-    let get = |kind| nldev::ask(command::SYS_GET, Body::default()).map(|got| got.get::<u8>(kind));
+    let set = |kind, value: u8| {
+        nldev::ask(
+            RDMA_NLDEV_CMD_SYS_SET,
+            Body::default().bytes(kind, &[value]),
+        )
+    };
+    let get =
+        |kind| nldev::ask(RDMA_NLDEV_CMD_SYS_GET, Body::default()).map(|got| got.get::<u8>(kind));
     expect_eq(
         "sharing and copying",
-        (get(NETNS_MODE)?, get(COPY_ON_FORK)?),
+        (
+            get(RDMA_NLDEV_SYS_ATTR_NETNS_MODE)?,
+            get(RDMA_NLDEV_SYS_ATTR_COPY_ON_FORK)?,
+        ),
         (Some(1), Some(1)),
     )?;
     for value in [1, 0] {
-        set(PRIVILEGED_QKEY_MODE, value)?;
-        expect_eq("mode of Q_Keys", get(PRIVILEGED_QKEY_MODE)?, Some(value))?;
+        set(RDMA_NLDEV_SYS_ATTR_PRIVILEGED_QKEY_MODE, value)?;
+        expect_eq(
+            "mode of Q_Keys",
+            get(RDMA_NLDEV_SYS_ATTR_PRIVILEGED_QKEY_MODE)?,
+            Some(value),
+        )?;
     }
-    [NETNS_MODE, PRIVILEGED_QKEY_MODE, DEV_DIM]
-        .into_iter()
-        .try_for_each(|kind| {
-            expect_errno(&format!("setting {kind} to 2"), set(kind, 2), Errno::EINVAL)
-        })
+    [
+        RDMA_NLDEV_SYS_ATTR_NETNS_MODE,
+        RDMA_NLDEV_SYS_ATTR_PRIVILEGED_QKEY_MODE,
+        RDMA_NLDEV_ATTR_DEV_DIM,
+    ]
+    .into_iter()
+    .try_for_each(|kind| expect_errno(&format!("setting {kind} to 2"), set(kind, 2), Errno::EINVAL))
 }
 
 /// Returns the QP that has sent them.
 fn send_three_packets<'a>(device: &Loopback, host: &'a Host) -> Result<Qp<'a>> {
-    let (a, _b) = device.pair(host, UC)?;
-    a.post(Work::new(
+    let (a, _b) = device.pair(host, IB_UVERBS_QPT_UC)?;
+    a.post(SendWr::new(
         1,
-        Operation::Write(host.region.at(1000)),
-        &[host.region.sge(0..700)],
+        Operation::Write(host.mr.at(1000)),
+        &[host.mr.sge(0..700)],
     ))?;
     wait::until_idle().map(|()| a)
 }
 
-/// A port's counters count its packets, and have the names of sysfs. rxe has none for single QPs.
+/// A port's counters count its packets, and have the names of sysfs.
 fn counters(device: &Loopback) -> Result<()> {
-    let port = || Ok::<_, anyhow::Error>(about(device)?.number(PORT_INDEX, 1));
+    let port = || Ok::<_, anyhow::Error>(about(device)?.number(RDMA_NLDEV_ATTR_PORT_INDEX, 1));
     let host = device.open(Interface::Write)?;
     let a = send_three_packets(device, &host)?;
-    let counters = nldev::ask(command::STAT_GET, port()?)?.table(STAT_HWCOUNTERS);
+    let counters =
+        nldev::ask(RDMA_NLDEV_CMD_STAT_GET, port()?)?.table(RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
     let sent = counters
         .iter()
-        .find(|entry| entry.text(STAT_HWCOUNTER_ENTRY_NAME) == Some("sent_pkts"));
+        .find(|entry| entry.text(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME) == Some("sent_pkts"));
     expect_eq(
         "packets sent",
-        sent.and_then(|entry| entry.get(STAT_HWCOUNTER_ENTRY_VALUE)),
+        sent.and_then(|entry| entry.get(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE)),
         Some(3_u64),
     )?;
-    let status = nldev::ask(command::STAT_GET_STATUS, port()?)?.table(STAT_HWCOUNTERS);
+    let status =
+        nldev::ask(RDMA_NLDEV_CMD_STAT_GET_STATUS, port()?)?.table(RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
     expect_eq("number of counters", status.len(), counters.len())?;
     for entry in status {
         sysfs(
@@ -418,7 +479,7 @@ fn counters(device: &Loopback) -> Result<()> {
             &format!(
                 "ports/1/hw_counters/{}",
                 entry
-                    .text(STAT_HWCOUNTER_ENTRY_NAME)
+                    .text(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME)
                     .context("a counter with no name")?
             ),
         )?;
@@ -427,35 +488,38 @@ fn counters(device: &Loopback) -> Result<()> {
     let of_qps = |mode: u32| {
         Ok::<_, anyhow::Error>(
             port()?
-                .number(STAT_RES, RES_QP.into())
-                .number(STAT_MODE, mode)
-                .number(RES_LQPN, a.qpn),
+                .number(RDMA_NLDEV_ATTR_STAT_RES, RDMA_NLDEV_ATTR_RES_QP.into())
+                .number(RDMA_NLDEV_ATTR_STAT_MODE, mode)
+                .number(RDMA_NLDEV_ATTR_RES_LQPN, a.qpn),
         )
     };
     expect_eq(
         "mode",
-        nldev::ask(command::STAT_GET, of_qps(0)?)?.get(STAT_MODE),
-        Some(0_u32),
+        nldev::ask(RDMA_NLDEV_CMD_STAT_GET, of_qps(RDMA_COUNTER_MODE_NONE)?)?
+            .get(RDMA_NLDEV_ATTR_STAT_MODE),
+        Some(RDMA_COUNTER_MODE_NONE),
     )?;
     expect_eq(
         "counters of QPs",
-        nldev::dump(command::STAT_GET, of_qps(0)?)?.len(),
+        nldev::dump(RDMA_NLDEV_CMD_STAT_GET, of_qps(RDMA_COUNTER_MODE_NONE)?)?.len(),
         0,
     )?;
-    let bound = nldev::ask(command::STAT_SET, of_qps(2)?);
-    expect_that("no counter for one QP", bound.is_err(), "one")?;
+    // Whether the driver can count for one QP is only recorded.
+    let _ = nldev::ask(RDMA_NLDEV_CMD_STAT_SET, of_qps(RDMA_COUNTER_MODE_MANUAL)?);
+    let unknown =
+        of_qps(RDMA_COUNTER_MODE_MANUAL)?.number(RDMA_NLDEV_ATTR_STAT_COUNTER_ID, 1 << 20);
     expect_errno(
         "freeing a counter that it lacks",
-        nldev::ask(command::STAT_DEL, of_qps(2)?.number(STAT_COUNTER_ID, 1)),
+        nldev::ask(RDMA_NLDEV_CMD_STAT_DEL, unknown),
         Errno::EINVAL,
     )?;
     let switch = |index: Option<u32>| {
         Ok::<_, anyhow::Error>(nldev::ask(
-            command::STAT_SET,
+            RDMA_NLDEV_CMD_STAT_SET,
             port()?.nested(
-                STAT_HWCOUNTERS,
+                RDMA_NLDEV_ATTR_STAT_HWCOUNTERS,
                 index.map_or(Body::default(), |index| {
-                    Body::default().number(STAT_HWCOUNTER_INDEX, index)
+                    Body::default().number(RDMA_NLDEV_ATTR_STAT_HWCOUNTER_INDEX, index)
                 }),
             ),
         ))

@@ -3,9 +3,10 @@
 //! The GID table of a RoCE port, which follows the addresses of its interfaces.
 
 use super::support::*;
-use crate::devices::rxe;
-use crate::uverbs::Interface;
-use crate::uverbs::abi::{self as verbs, Path};
+use crate::clients::uverbs::Interface;
+use crate::clients::uverbs::abi::*;
+use crate::fixtures::rxe;
+use rdmatest_ops::uapi::net::IFLA_ADDRESS;
 use std::net::Ipv6Addr;
 
 tests! {
@@ -61,7 +62,7 @@ fn addresses(device: &SoftDevice) -> Result<()> {
 fn link_address(device: &SoftDevice) -> Result<()> {
     link::change(
         device.interface,
-        Body::default().bytes(libc::IFLA_ADDRESS, &[2, 1, 2, 3, 4, 5]),
+        Body::default().bytes(IFLA_ADDRESS, &[2, 1, 2, 3, 4, 5]),
     )?;
     wait::until_eq(
         "first GID",
@@ -97,12 +98,12 @@ fn vlan(device: &SoftDevice) -> Result<()> {
 fn in_use(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
     let (old, index) = (device.path, device.path.sgid_index);
-    let (handle, _) = host.address_handle(old)?;
+    let (handle, _) = host.create_ah(old)?;
     link::delete_address(device.interface, rxe::ADDRESS.into(), 64)?;
     wait::until_idle()?;
     expect_that(
         "no new handle on a deleted GID",
-        host.address_handle(Path {
+        host.create_ah(ib_uverbs_qp_dest {
             dgid: [0xff; 16],
             ..old
         })
@@ -111,7 +112,7 @@ fn in_use(device: &Loopback) -> Result<()> {
     )?;
     link::add_address(device.interface, NEW.into(), 64)?;
     expect_that("another entry", rxe::wait_for_gid(NEW)? != index, index)?;
-    host.context.tell(verbs::command::DESTROY_AH, handle)?;
+    host.context.destroy_ah(handle)?;
     wait::until_idle()?;
     link::add_address(device.interface, rxe::ADDRESS.into(), 64)?;
     expect_eq(

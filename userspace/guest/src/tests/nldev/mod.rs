@@ -4,15 +4,14 @@
 
 /// What the files of this suite share.
 mod support {
-    pub use crate::devices::nldev::abi::attribute::*;
-    pub use crate::devices::nldev::abi::command;
-    pub use crate::devices::{Loopback, SoftDevice};
-    pub(crate) use crate::devices::{link, nldev};
+    pub(crate) use crate::clients::{link, nldev};
+    pub use crate::fixtures::{Loopback, SoftDevice};
     pub use crate::harness::check::*;
     pub use crate::sys::Errno;
-    pub use crate::sys::netlink::Body;
-    pub(crate) use crate::tests::prelude::{sys, tests, wait};
+    pub(crate) use crate::tests::prelude::{Driver, files, tests, wait};
     pub use anyhow::{Context, Result};
+    pub use rdmatest_ops::netlink::Body;
+    pub use rdmatest_ops::uapi::rdma_netlink::*;
 
     /// The start of a request about `device`.
     pub fn about(device: &SoftDevice) -> Result<Body> {
@@ -20,7 +19,7 @@ mod support {
     }
 
     pub fn sysfs(device: &SoftDevice, attribute: &str) -> Result<String> {
-        sys::read_text(format!("/sys/class/infiniband/{}/{attribute}", device.name))
+        files::read(format!("/sys/class/infiniband/{}/{attribute}", device.name))
     }
 
     /// Runs `body` with this thread as a user who has no capabilities.

@@ -3,8 +3,8 @@
 //! Which network namespaces see a device.
 
 use super::support::*;
+use crate::clients::uverbs::{self, Interface};
 use crate::sys::namespace::Namespace;
-use crate::uverbs::{self, Interface};
 
 tests! {
     "nldev.namespaces" { devices: ["siw"], sides: ["native"] }
@@ -21,24 +21,31 @@ fn is_seen(device: &SoftDevice, namespace: &Namespace) -> Result<(bool, bool)> {
     );
     Ok((
         namespace.enter(|| nldev::index(device.name).is_ok()),
-        std::fs::exists(folder)?,
+        files::exists(folder)?,
     ))
 }
 
 /// By default every namespace sees a device, but not the name of an interface that is elsewhere.
 fn shared(device: &SoftDevice) -> Result<()> {
-    let (other, port) = (Namespace::new()?, about(device)?.number(PORT_INDEX, 1));
+    let (other, port) = (
+        Namespace::new()?,
+        about(device)?.number(RDMA_NLDEV_ATTR_PORT_INDEX, 1),
+    );
     expect_eq(
         "view from elsewhere",
         is_seen(device, &other)?,
         (true, true),
     )?;
-    let got = other.enter(|| nldev::ask(command::PORT_GET, port))?;
-    expect_eq("interface from elsewhere", got.text(NDEV_NAME), None)?;
-    let exclusive = Body::default().bytes(NETNS_MODE, &[0]);
+    let got = other.enter(|| nldev::ask(RDMA_NLDEV_CMD_PORT_GET, port))?;
+    expect_eq(
+        "interface from elsewhere",
+        got.text(RDMA_NLDEV_ATTR_NDEV_NAME),
+        None,
+    )?;
+    let exclusive = Body::default().bytes(RDMA_NLDEV_SYS_ATTR_NETNS_MODE, &[0]);
     expect_errno(
         "a change of mode beside a namespace",
-        nldev::ask(command::SYS_SET, exclusive),
+        nldev::ask(RDMA_NLDEV_CMD_SYS_SET, exclusive),
         Errno::EBUSY,
     )
 }
@@ -54,19 +61,19 @@ fn exclusive(device: &SoftDevice) -> Result<()> {
         )?;
         expect_errno(
             "GET from elsewhere",
-            other.enter(|| nldev::ask(command::GET, body.clone())),
+            other.enter(|| nldev::ask(RDMA_NLDEV_CMD_GET, body.clone())),
             Errno::EINVAL,
         )?;
         expect_that(
             "no context elsewhere",
             other
-                .enter(|| uverbs::Context::open(device.name, Interface::Write))
+                .enter(|| uverbs::Context::open(device.name, device.driver, Interface::Write))
                 .is_err(),
             "one",
         )?;
         expect_errno(
             "a move to no namespace",
-            nldev::ask(command::SET, body.number(NET_NS_FD, 0)),
+            nldev::ask(RDMA_NLDEV_CMD_SET, body.number(RDMA_NLDEV_NET_NS_FD, 0)),
             Errno::EINVAL,
         )
     })

@@ -3,9 +3,9 @@
 //! The objects that the core tracks for `rdma resource`.
 
 use super::support::*;
-use crate::ucma::abi::{TCP, padded, socket_address};
-use crate::uverbs::abi::{CreateQp, RC, state};
-use crate::uverbs::{Interface, MEMORY_LEN, Qp};
+use crate::clients::ucma::abi::*;
+use crate::clients::uverbs::abi::*;
+use crate::clients::uverbs::{Interface, MEMORY_LEN, Qp};
 use nldev::Message;
 
 tests! {
@@ -22,13 +22,41 @@ tests! {
 
 /// The command that lists one kind of object, the attribute of its table, and that of an object's number.
 type Kind = (u16, u16, u16);
-const CONTEXTS: Kind = (command::RES_CTX_GET, RES_CTX, RES_CTXN);
-const PDS: Kind = (command::RES_PD_GET, RES_PD, RES_PDN);
-const CQS: Kind = (command::RES_CQ_GET, RES_CQ, RES_CQN);
-const REGIONS: Kind = (command::RES_MR_GET, RES_MR, RES_MRN);
-const SRQS: Kind = (command::RES_SRQ_GET, RES_SRQ, RES_SRQN);
-const QPS: Kind = (command::RES_QP_GET, RES_QP, RES_LQPN);
-const IDS: Kind = (command::RES_CM_ID_GET, RES_CM_ID, RES_CM_IDN);
+const CONTEXTS: Kind = (
+    RDMA_NLDEV_CMD_RES_CTX_GET,
+    RDMA_NLDEV_ATTR_RES_CTX,
+    RDMA_NLDEV_ATTR_RES_CTXN,
+);
+const PDS: Kind = (
+    RDMA_NLDEV_CMD_RES_PD_GET,
+    RDMA_NLDEV_ATTR_RES_PD,
+    RDMA_NLDEV_ATTR_RES_PDN,
+);
+const CQS: Kind = (
+    RDMA_NLDEV_CMD_RES_CQ_GET,
+    RDMA_NLDEV_ATTR_RES_CQ,
+    RDMA_NLDEV_ATTR_RES_CQN,
+);
+const REGIONS: Kind = (
+    RDMA_NLDEV_CMD_RES_MR_GET,
+    RDMA_NLDEV_ATTR_RES_MR,
+    RDMA_NLDEV_ATTR_RES_MRN,
+);
+const SRQS: Kind = (
+    RDMA_NLDEV_CMD_RES_SRQ_GET,
+    RDMA_NLDEV_ATTR_RES_SRQ,
+    RDMA_NLDEV_ATTR_RES_SRQN,
+);
+const QPS: Kind = (
+    RDMA_NLDEV_CMD_RES_QP_GET,
+    RDMA_NLDEV_ATTR_RES_QP,
+    RDMA_NLDEV_ATTR_RES_LQPN,
+);
+const IDS: Kind = (
+    RDMA_NLDEV_CMD_RES_CM_ID_GET,
+    RDMA_NLDEV_ATTR_RES_CM_ID,
+    RDMA_NLDEV_ATTR_RES_CM_IDN,
+);
 
 fn list(device: &SoftDevice, (command, table, _): Kind) -> Result<Vec<Message>> {
     Ok(nldev::dump(command, about(device)?)?
@@ -40,7 +68,7 @@ fn list(device: &SoftDevice, (command, table, _): Kind) -> Result<Vec<Message>> 
 /// Those of this process.
 fn own(device: &SoftDevice, kind: Kind) -> Result<Vec<Message>> {
     let mut all = list(device, kind)?;
-    all.retain(|entry| entry.get(RES_PID) == Some(std::process::id()));
+    all.retain(|entry| entry.get(RDMA_NLDEV_ATTR_RES_PID) == Some(std::process::id()));
     Ok(all)
 }
 
@@ -57,24 +85,24 @@ fn only(device: &SoftDevice, kind: Kind) -> Result<Message> {
 /// The summary counts each new object, and no longer once its file is closed.
 fn summary(device: &Loopback) -> Result<()> {
     let counts = || -> Result<[u64; 6]> {
-        let got = nldev::ask(command::RES_GET, about(device)?)?;
+        let got = nldev::ask(RDMA_NLDEV_CMD_RES_GET, about(device)?)?;
         expect_that(
             "the same in the dump",
-            nldev::dump(command::RES_GET, Body::default())?.contains(&got),
+            nldev::dump(RDMA_NLDEV_CMD_RES_GET, Body::default())?.contains(&got),
             "another",
         )?;
-        let entries = got.table(RES_SUMMARY);
+        let entries = got.table(RDMA_NLDEV_ATTR_RES_SUMMARY);
         let count = |name| {
             entries
                 .iter()
-                .find(|entry| entry.text(RES_SUMMARY_ENTRY_NAME) == Some(name))?
-                .get(RES_SUMMARY_ENTRY_CURR)
+                .find(|entry| entry.text(RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME) == Some(name))?
+                .get(RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR)
         };
         Ok(["ctx", "pd", "cq", "mr", "qp", "srq"].map(|name| count(name).unwrap_or(u64::MAX / 2)))
     };
     let before = counts()?;
     device.each(&|host| {
-        host.qp(RC)?;
+        host.qp(IB_UVERBS_QPT_RC)?;
         host.srq(1)?;
         expect_eq("counts", counts()?, before.map(|count| count + 1))
     })?;
@@ -85,7 +113,7 @@ fn summary(device: &Loopback) -> Result<()> {
 fn objects(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Methods)?;
     host.srq(1)?;
-    let [context, pd, cq, region, srq] = [CONTEXTS, PDS, CQS, REGIONS, SRQS].map(|kind| {
+    let [context, pd, cq, mr, srq] = [CONTEXTS, PDS, CQS, REGIONS, SRQS].map(|kind| {
         let entry = only(device, kind)?;
         let ask = |number: u32| {
             Ok::<_, anyhow::Error>(nldev::ask(kind.0, about(device)?.number(kind.2, number)))
@@ -103,40 +131,59 @@ fn objects(device: &Loopback) -> Result<()> {
         )
         .map(|()| entry)
     });
-    let (context, pd, cq, region, srq) = (context?.get::<u32>(RES_CTXN), pd?, cq?, region?, srq?);
+    let (context, pd, cq, mr, srq) = (
+        context?.get::<u32>(RDMA_NLDEV_ATTR_RES_CTXN),
+        pd?,
+        cq?,
+        mr?,
+        srq?,
+    );
     expect_eq(
         "PD",
-        (pd.get(RES_CTXN), pd.get(RES_USECNT)),
+        (
+            pd.get(RDMA_NLDEV_ATTR_RES_CTXN),
+            pd.get(RDMA_NLDEV_ATTR_RES_USECNT),
+        ),
         (context, Some(2_u64)),
     )?;
     expect_eq(
         "CQ",
-        (cq.get(RES_CTXN), cq.get(RES_CQE)),
-        (context, Some(host.cq.len)),
+        (
+            cq.get(RDMA_NLDEV_ATTR_RES_CTXN),
+            cq.get(RDMA_NLDEV_ATTR_RES_CQE),
+        ),
+        (context, Some(host.cq.cqe)),
     )?;
     expect_eq(
         "PDs of the region and the SRQ",
-        [region.get::<u32>(RES_PDN), srq.get(RES_PDN)],
-        [pd.get(RES_PDN); 2],
+        [
+            mr.get::<u32>(RDMA_NLDEV_ATTR_RES_PDN),
+            srq.get(RDMA_NLDEV_ATTR_RES_PDN),
+        ],
+        [pd.get(RDMA_NLDEV_ATTR_RES_PDN); 2],
     )?;
     expect_eq(
         "region",
         (
-            region.get(RES_LKEY),
-            region.get(RES_RKEY),
-            region.get(RES_MRLEN),
+            mr.get(RDMA_NLDEV_ATTR_RES_LKEY),
+            mr.get(RDMA_NLDEV_ATTR_RES_RKEY),
+            mr.get(RDMA_NLDEV_ATTR_RES_MRLEN),
         ),
         (
-            Some(host.region.lkey),
-            Some(host.region.rkey),
+            Some(host.mr.lkey),
+            Some(host.mr.rkey),
             Some(MEMORY_LEN as u64),
         ),
     )?;
     // Only hardware has more to say.
     [
-        (command::RES_CQ_GET_RAW, cq, RES_CQN),
-        (command::RES_MR_GET_RAW, region, RES_MRN),
-        (command::RES_SRQ_GET_RAW, srq, RES_SRQN),
+        (RDMA_NLDEV_CMD_RES_CQ_GET_RAW, cq, RDMA_NLDEV_ATTR_RES_CQN),
+        (RDMA_NLDEV_CMD_RES_MR_GET_RAW, mr, RDMA_NLDEV_ATTR_RES_MRN),
+        (
+            RDMA_NLDEV_CMD_RES_SRQ_GET_RAW,
+            srq,
+            RDMA_NLDEV_ATTR_RES_SRQN,
+        ),
     ]
     .into_iter()
     .try_for_each(|(command, entry, number)| {
@@ -152,22 +199,26 @@ fn objects(device: &Loopback) -> Result<()> {
 /// A QP is listed with its type and state until it is destroyed.
 fn queue_pairs(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Methods)?;
-    let (a, b) = device.pair(&host, RC)?;
+    let (a, b) = device.pair(&host, IB_UVERBS_QPT_RC)?;
     let got = own(device, QPS)?;
-    let got = got
-        .iter()
-        .map(|qp| (qp.get(RES_LQPN), qp.get(RES_TYPE), qp.get(RES_STATE)));
+    let got = got.iter().map(|qp| {
+        (
+            qp.get(RDMA_NLDEV_ATTR_RES_LQPN),
+            qp.get(RDMA_NLDEV_ATTR_RES_TYPE),
+            qp.get(RDMA_NLDEV_ATTR_RES_STATE),
+        )
+    });
     expect_eq(
         "QPs",
         Vec::from_iter(got),
         [&a, &b]
-            .map(|qp| (Some(qp.qpn), Some(RC), Some(state::RTS)))
+            .map(|qp| (Some(qp.qpn), Some(IB_UVERBS_QPT_RC), Some(IB_QPS_RTS)))
             .into(),
     )?;
     a.destroy()?;
     expect_eq(
         "QP that is left",
-        only(device, QPS)?.get(RES_LQPN),
+        only(device, QPS)?.get(RDMA_NLDEV_ATTR_RES_LQPN),
         Some(b.qpn),
     )
 }
@@ -175,17 +226,17 @@ fn queue_pairs(device: &Loopback) -> Result<()> {
 /// The kernel's own QP1 is listed under its module's name.
 fn of_the_kernel(device: &Loopback) -> Result<()> {
     let got = nldev::ask(
-        command::RES_QP_GET,
+        RDMA_NLDEV_CMD_RES_QP_GET,
         about(device)?
-            .number(PORT_INDEX, 1)
-            .number(RES_LQPN, 1 << 24 | 1),
+            .number(RDMA_NLDEV_ATTR_PORT_INDEX, 1)
+            .number(RDMA_NLDEV_ATTR_RES_LQPN, 1 << 24 | 1),
     )?;
     expect_eq(
         "QP1",
         (
-            got.get(RES_LQPN),
-            got.text(RES_KERN_NAME),
-            got.get::<u32>(RES_PID),
+            got.get(RDMA_NLDEV_ATTR_RES_LQPN),
+            got.text(RDMA_NLDEV_ATTR_RES_KERN_NAME),
+            got.get::<u32>(RDMA_NLDEV_ATTR_RES_PID),
         ),
         (Some(1_u32), Some("ib_core"), None),
     )?;
@@ -194,51 +245,57 @@ fn of_the_kernel(device: &Loopback) -> Result<()> {
         expect_that(
             "objects of ib_core",
             all.iter()
-                .any(|entry| entry.text(RES_KERN_NAME) == Some("ib_core")),
+                .any(|entry| entry.text(RDMA_NLDEV_ATTR_RES_KERN_NAME) == Some("ib_core")),
             all,
         )
     })
 }
 
-/// An SRQ lists its QPs, and runs of them as ranges.
+/// An SRQ lists its QPs, each alone or within a range.
 fn users_of_srq(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Methods)?;
     let srq = host.srq(1)?.handle;
     let make = |has_srq| {
         Qp::create(
             &host.context,
-            CreateQp {
-                srq,
-                has_srq,
-                ..host.usual_qp(RC)
+            ib_uverbs_create_qp {
+                srq_handle: srq,
+                is_srq: has_srq,
+                ..host.usual_qp(IB_UVERBS_QPT_RC)
             },
         )
-        .map(|qp| Some(qp.qpn))
+        .map(|qp| qp.qpn)
     };
     let [first, second, _, fourth] = [make(1)?, make(1)?, make(0)?, make(1)?];
-    let got = only(device, SRQS)?.table(RES_QP);
-    let got = got
-        .iter()
-        .map(|entry| [MIN_RANGE, MAX_RANGE, RES_LQPN].map(|kind| entry.get(kind)));
-    expect_eq(
-        "QPs of the SRQ",
-        Vec::from_iter(got),
-        vec![[first, second, None], [None, None, fourth]],
-    )
+    let mut listed = Vec::new();
+    for entry in only(device, SRQS)?.table(RDMA_NLDEV_ATTR_RES_QP) {
+        let [min, max, one] = [
+            RDMA_NLDEV_ATTR_MIN_RANGE,
+            RDMA_NLDEV_ATTR_MAX_RANGE,
+            RDMA_NLDEV_ATTR_RES_LQPN,
+        ]
+        .map(|kind| entry.get::<u32>(kind));
+        listed.extend(one);
+        if let Some((min, max)) = min.zip(max) {
+            listed.extend((min..=max).take(100));
+        }
+    }
+    let mut expected = vec![first, second, fourth];
+    expected.sort_unstable();
+    expect_eq("QPs of the SRQ", listed, expected)
 }
 
 /// A list that needs several messages has each object once.
 fn long_list(device: &Loopback) -> Result<()> {
     const COUNT: usize = 300;
     let host = device.open(Interface::Write)?;
-    (1..COUNT).try_for_each(|_| {
-        host.context
-            .call::<u32>(crate::uverbs::abi::command::ALLOC_PD, ())
-            .map(drop)
-    })?;
+    for _ in 1..COUNT {
+        host.context.alloc_pd()?;
+    }
     let all = own(device, PDS)?;
-    let numbers =
-        std::collections::BTreeSet::from_iter(all.iter().map(|pd| pd.get::<u32>(RES_PDN)));
+    let numbers = std::collections::BTreeSet::from_iter(
+        all.iter().map(|pd| pd.get::<u32>(RDMA_NLDEV_ATTR_RES_PDN)),
+    );
     expect_eq(
         "PDs, and different ones",
         (all.len(), numbers.len()),
@@ -249,19 +306,19 @@ fn long_list(device: &Loopback) -> Result<()> {
 /// An id of rdma_cm is listed with its port space and its addresses.
 fn ids(device: &Loopback) -> Result<()> {
     let channel = device.channel()?;
-    let id = channel.id(TCP)?.reach(SoftDevice::IPV4)?;
+    let id = channel.id(RDMA_PS_TCP)?.reach(SoftDevice::IPV4)?;
     let (got, addresses) = (only(device, IDS)?, id.addresses()?);
     let destination = padded::<128>(&socket_address(SoftDevice::IPV4));
     expect_eq(
         "id",
         (
-            got.get(RES_PS),
-            got.get(RES_SRC_ADDR),
-            got.get(RES_DST_ADDR),
+            got.get(RDMA_NLDEV_ATTR_RES_PS),
+            got.get(RDMA_NLDEV_ATTR_RES_SRC_ADDR),
+            got.get(RDMA_NLDEV_ATTR_RES_DST_ADDR),
         ),
         (
-            Some(u32::from(TCP)),
-            Some(addresses.source),
+            Some(u32::from(RDMA_PS_TCP)),
+            Some(addresses.src_addr),
             Some(destination),
         ),
     )?;
@@ -272,14 +329,14 @@ fn ids(device: &Loopback) -> Result<()> {
 /// Only an administrator sees keys.
 fn secrets(device: &Loopback) -> Result<()> {
     let _host = device.open(Interface::Write)?;
-    let (region, pd) = unprivileged(|| (only(device, REGIONS), only(device, PDS)))?;
-    let region = region?;
+    let (mr, pd) = unprivileged(|| (only(device, REGIONS), only(device, PDS)))?;
+    let mr = mr?;
     expect_eq(
         "keys",
         [
-            region.get::<u32>(RES_LKEY),
-            region.get(RES_RKEY),
-            pd?.get(RES_LOCAL_DMA_LKEY),
+            mr.get::<u32>(RDMA_NLDEV_ATTR_RES_LKEY),
+            mr.get(RDMA_NLDEV_ATTR_RES_RKEY),
+            pd?.get(RDMA_NLDEV_ATTR_RES_LOCAL_DMA_LKEY),
         ],
         [None; 3],
     )

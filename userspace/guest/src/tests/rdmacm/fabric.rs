@@ -3,12 +3,14 @@
 //! What rdma_cm does only on InfiniBand: its own addresses, and paths and groups from the SA.
 
 use super::support::*;
-use crate::devices::Fault;
-use crate::ucma::Id;
+use crate::clients::Fault;
+use crate::clients::ucma::{Id, written};
 use ib_wire::Layout;
 use ib_wire::control::Packets;
 use ib_wire::mad::class;
 use ib_wire::sa::{PathRecord, attribute::PATH};
+use rdmatest_ops::uapi::net::{AF_IB, sockaddr_ib};
+use rdmatest_ops::{Be16, Be64};
 
 tests! {
     "rdmacm.fabric" { devices: ["sim"], manual_modules: ["ib_ipoib"] }
@@ -20,31 +22,43 @@ tests! {
 }
 
 const PATH_QUERIES: Packets = Packets::mads(class::SUBNET_ADMINISTRATION).attribute(PATH);
-const QUERY_PATH: u32 = 1;
-const QUERY_GID: u32 = 2;
-/// For management datagrams, primary, and both ways.
-const PATH_FLAGS: u32 = 0x2b;
+const PATH_FLAGS: u32 = IB_PATH_GMP | IB_PATH_PRIMARY | IB_PATH_BIDIRECTIONAL;
 
 fn attribute(name: &str) -> Result<String> {
-    sys::read_text(format!("/sys/class/infiniband/ibdevsim0/ports/1/{name}"))
+    files::read(format!("/sys/class/infiniband/ibdevsim0/ports/1/{name}"))
 }
 
 fn own_gid() -> Result<[u8; 16]> {
     Ok(attribute("gids/0")?.parse::<std::net::Ipv6Addr>()?.octets())
 }
 
-/// `struct ib_path_rec_data`.
-fn path_of(id: Id<'_>) -> Result<(u32, u32, [u8; 64])> {
-    let (count, _, path): (u32, u32, _) = id.ask(command::QUERY, QUERY_PATH)?;
-    expect_eq("number of paths", count, 1).map(|()| path)
+/// The only path of a resolved route.
+fn path_of(id: Id<'_>) -> Result<ib_path_rec_data> {
+    let room = Data::room::<rdma_ucm_query_path_resp>().chain(Data::room::<ib_path_rec_data>());
+    let out = room.len();
+    let query = written(
+        RDMA_USER_CM_CMD_QUERY,
+        Data::of(id.query(RDMA_USER_CM_QUERY_PATH)),
+        room,
+        out,
+    );
+    let got = id.channel.write(query)?.data.remove(1);
+    expect_eq(
+        "number of paths",
+        got.parse::<rdma_ucm_query_path_resp>().num_paths,
+        1,
+    )?;
+    Ok(Record::parse(&got.bytes[rdma_ucm_query_path_resp::LEN..]))
 }
 
 /// A resolved route has the SA's path, in the new query and in the old one.
 fn path(device: &SoftDevice) -> Result<()> {
     let (channel, gid) = (device.channel()?, own_gid()?);
-    let id = channel.id(TCP)?.reach(IPV4)?;
-    let (flags, _, bytes) = path_of(id)?;
-    let got = PathRecord::decode(&bytes);
+    let id = channel.id(RDMA_PS_TCP)?.reach(IPV4)?;
+    let ib_path_rec_data {
+        flags, path_rec, ..
+    } = path_of(id)?;
+    let got = PathRecord::decode(&path_rec);
     expect_eq(
         "path",
         (
@@ -56,83 +70,85 @@ fn path(device: &SoftDevice) -> Result<()> {
         ),
         (PATH_FLAGS, gid, gid, attribute("lid")?, 0xffff),
     )?;
-    type Ends = ([u8; 16], [u8; 16], [u8; 2]);
-    let (_guid, old, _): (u64, Ends, [u8; 158]) = id.ask(command::QUERY_ROUTE, 0)?;
+    let old = id.query_route()?.ib_route[0];
     expect_eq(
         "path of QUERY_ROUTE",
-        old,
-        (gid, gid, got.dlid.to_be_bytes()),
+        (old.dgid, old.sgid, old.dlid.0),
+        (gid, gid, got.dlid),
     )?;
-    let ends: Addresses = id.ask(command::QUERY, QUERY_GID)?;
+    let ends = channel.call(id.query(RDMA_USER_CM_QUERY_GID))?;
     expect_bytes(
         "the destination",
-        &ends.destination[..32],
-        &native_address(gid, TCP, IPV4.port())[..32],
+        &ends.dst_addr[..32],
+        &native_address(gid, RDMA_PS_TCP, IPV4.port())[..32],
     )
 }
 
 /// A process that knows the path can give it, and the SA is then not asked.
 fn own_path(device: &SoftDevice) -> Result<()> {
     let (near, far) = (device.channel()?, device.channel()?);
-    let path = path_of(near.id(TCP)?.reach(IPV4)?)?;
-    let (listener, client) = (far.id(TCP)?.serve(IPV4)?, near.id(TCP)?);
-    let give = |path| client.set_at(1, 1, path);
+    let path = path_of(near.id(RDMA_PS_TCP)?.reach(IPV4)?)?;
+    let (listener, client) = (far.id(RDMA_PS_TCP)?.serve(IPV4)?, near.id(RDMA_PS_TCP)?);
+    let give = |path| client.set_at(RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, path);
     expect_errno("a path before an address", give(path), Errno::EINVAL)?;
     client.resolve_address(IPV4)?;
-    client.expect(event::ADDR_RESOLVED)?;
+    client.expect(RDMA_CM_EVENT_ADDR_RESOLVED)?;
     expect_errno(
         "a path of another kind",
-        give((1, 0, path.2)),
+        give(ib_path_rec_data {
+            flags: IB_PATH_GMP,
+            ..path
+        }),
         Errno::EINVAL,
     )?;
     let silence = Fault::set(PATH_QUERIES.drop())?;
     expect_ok("a path", give(path))?;
-    client.expect(event::ROUTE_RESOLVED)?;
-    client.connect(Parameters::new(1, &[]))?;
+    client.expect(RDMA_CM_EVENT_ROUTE_RESOLVED)?;
+    client.connect(rdma_ucm_conn_param::new(1, &[]))?;
     listener.expect_request()?;
     silence.expect_hits("queries", 0)
 }
 
 /// `struct sockaddr_ib`.
 fn native_address(gid: [u8; 16], space: u16, port: u16) -> Vec<u8> {
-    const AF_IB: u16 = 27;
-    let service = u64::from(space) << 16 | u64::from(port);
-    (
-        (AF_IB, 0xffff_u16, 0_u32),
-        gid,
-        service.to_be_bytes(),
-        u64::MAX,
-        0_u64,
-    )
-        .bytes()
+    let address = sockaddr_ib {
+        sib_family: AF_IB,
+        sib_pkey: Be16(0xffff),
+        sib_addr: gid,
+        sib_sid: Be64(u64::from(space) << 16 | u64::from(port)),
+        sib_sid_mask: Be64(u64::MAX),
+        ..Record::ZERO
+    };
+    address.bytes()
 }
 
 /// Ids connect by a GID and a service, with no IP header to shorten their private data.
 fn native_addresses(device: &SoftDevice) -> Result<()> {
     let (near, far) = (device.channel()?, device.channel()?);
-    let address = native_address(own_gid()?, TCP, 7000);
-    let (listener, client) = (far.id(TCP)?, near.id(TCP)?);
+    let address = native_address(own_gid()?, RDMA_PS_TCP, 7000);
+    let (listener, client) = (far.id(RDMA_PS_TCP)?, near.id(RDMA_PS_TCP)?);
     listener.bind_to(&address)?;
     listener.listen(1)?;
     client.resolve_to(&address)?;
-    client.expect(event::ADDR_RESOLVED)?;
+    client.expect(RDMA_CM_EVENT_ADDR_RESOLVED)?;
     client.resolve_route()?;
-    client.expect(event::ROUTE_RESOLVED)?;
+    client.expect(RDMA_CM_EVENT_ROUTE_RESOLVED)?;
     // Both ends take the first byte for the version of rdma_cm's header.
     let data = [&[0][..], &[7; 91]].concat();
-    client.connect(Parameters::new(1, &data))?;
+    client.connect(rdma_ucm_conn_param::new(1, &data))?;
     let (server, request) = listener.expect_request()?;
     expect_data(&request, &data, 92)?;
     expect_bytes(
         "the server's address",
-        &server.addresses()?.source[..32],
+        &server.addresses()?.src_addr[..32],
         &address[..32],
     )?;
-    server.accept(Parameters::new(2, &[]))?;
-    client.expect(event::CONNECT_RESPONSE)?;
+    server.accept(rdma_ucm_conn_param::new(2, &[]))?;
+    client.expect(RDMA_CM_EVENT_CONNECT_RESPONSE)?;
     expect_errno(
         "BIND to a foreign GID",
-        far.id(TCP)?.bind_to(&native_address([0xfe; 16], TCP, 1)),
+        far.id(RDMA_PS_TCP)?
+            .bind_to(&native_address([0xfe; 16], RDMA_PS_TCP, 1)),
         Errno::ENODEV,
     )
 }
@@ -141,16 +157,16 @@ fn native_addresses(device: &SoftDevice) -> Result<()> {
 fn groups(device: &SoftDevice) -> Result<()> {
     let channel = device.channel()?;
     for (own, group, signature) in [(IPV4, "239.1.2.3", 0x40), (IPV6, "ff0e::1:203", 0x60)] {
-        let id = channel.id(UDP)?;
+        let id = channel.id(RDMA_PS_UDP)?;
         id.bind(own)?;
         id.join(SocketAddr::new(group.parse()?, 0))?;
         let got = channel
-            .expect(event::MULTICAST_JOIN, 0, id.cookie.wrapping_add(1))?
-            .destination()
-            .address;
+            .expect(RDMA_CM_EVENT_MULTICAST_JOIN, 0, id.uid.wrapping_add(1))?
+            .ud()
+            .ah_attr;
         expect_bytes(
             "the ends of the group's GID",
-            &[&got.dgid[2..6], &got.dgid[13..]].concat(),
+            &[&got.grh.dgid[2..6], &got.grh.dgid[13..]].concat(),
             &[signature, 0x01, 0xff, 0xff, 1, 2, 3],
         )?;
         expect_that("a multicast LID", got.dlid >= 0xc000, got.dlid)?;
@@ -162,10 +178,10 @@ fn groups(device: &SoftDevice) -> Result<()> {
 /// With no answer from the SA a route fails, and can be resolved later. An id may be destroyed while it waits.
 fn silent_administrator(device: &SoftDevice) -> Result<()> {
     let channel = device.channel()?;
-    let [patient, impatient] = [channel.id(TCP)?, channel.id(TCP)?];
+    let [patient, impatient] = [channel.id(RDMA_PS_TCP)?, channel.id(RDMA_PS_TCP)?];
     for id in [patient, impatient] {
         id.resolve_address(IPV4)?;
-        id.expect(event::ADDR_RESOLVED)?;
+        id.expect(RDMA_CM_EVENT_ADDR_RESOLVED)?;
     }
     let silence = Fault::set(PATH_QUERIES.drop())?;
     [patient, impatient]
@@ -173,8 +189,8 @@ fn silent_administrator(device: &SoftDevice) -> Result<()> {
         .try_for_each(|id| id.resolve_route())?;
     impatient.destroy()?;
     channel.has_event_within(std::time::Duration::from_secs(30))?;
-    patient.expect_with(event::ROUTE_ERROR, -libc::ETIMEDOUT)?;
+    patient.expect_with(RDMA_CM_EVENT_ROUTE_ERROR, -libc::ETIMEDOUT)?;
     silence.clear_after(2)?;
     patient.resolve_route()?;
-    patient.expect(event::ROUTE_RESOLVED).map(drop)
+    patient.expect(RDMA_CM_EVENT_ROUTE_RESOLVED).map(drop)
 }

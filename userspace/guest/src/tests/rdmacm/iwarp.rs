@@ -3,8 +3,7 @@
 //! Connections by the iWARP CM, on siw.
 
 use super::support::*;
-use crate::uverbs::abi::RC;
-use crate::uverbs::{Host, Interface};
+use crate::clients::uverbs::{Host, Interface};
 
 tests! {
     "rdmacm.iwarp" { devices: ["siw"] }
@@ -15,16 +14,19 @@ tests! {
 
 /// siw hands the connection's socket to a QP, so each side needs one. Returns their numbers.
 fn two_qps(device: &SoftDevice) -> Result<(Host, [u32; 2])> {
-    let host = Host::open(device.name, Interface::Write)?;
-    let qpns = [host.qp(RC)?.qpn, host.qp(RC)?.qpn];
+    let host = device.open(Interface::Write)?;
+    let qpns = [
+        host.qp(IB_UVERBS_QPT_RC)?.qpn,
+        host.qp(IB_UVERBS_QPT_RC)?.qpn,
+    ];
     Ok((host, qpns))
 }
 
-fn parameters(qpn: u32, data: &[u8]) -> Parameters {
-    Parameters {
-        reads_in: 1,
-        reads_out: 1,
-        ..Parameters::new(qpn, data)
+fn parameters(qpn: u32, data: &[u8]) -> rdma_ucm_conn_param {
+    rdma_ucm_conn_param {
+        responder_resources: 1,
+        initiator_depth: 1,
+        ..rdma_ucm_conn_param::new(qpn, data)
     }
 }
 
@@ -33,7 +35,10 @@ fn connection(device: &SoftDevice) -> Result<()> {
     for address in [IPV4, IPV6].map(SoftDevice::with_fresh_port) {
         let (_context, qpns) = two_qps(device)?;
         let (near, far) = (device.channel()?, device.channel()?);
-        let (listener, client) = (far.id(TCP)?.serve(address)?, near.id(TCP)?.reach(address)?);
+        let (listener, client) = (
+            far.id(RDMA_PS_TCP)?.serve(address)?,
+            near.id(RDMA_PS_TCP)?.reach(address)?,
+        );
         client
             .connect(parameters(qpns[0], &[1; 200]))
             .context("CONNECT")?;
@@ -42,11 +47,11 @@ fn connection(device: &SoftDevice) -> Result<()> {
         server
             .accept(parameters(qpns[1], b"welcome"))
             .context("ACCEPT")?;
-        server.expect(event::ESTABLISHED)?;
-        expect_data(&client.expect(event::ESTABLISHED)?, b"welcome", 7)?;
+        server.expect(RDMA_CM_EVENT_ESTABLISHED)?;
+        expect_data(&client.expect(RDMA_CM_EVENT_ESTABLISHED)?, b"welcome", 7)?;
         client.disconnect().context("DISCONNECT")?;
-        client.expect(event::DISCONNECTED)?;
-        server.expect(event::DISCONNECTED)?;
+        client.expect(RDMA_CM_EVENT_DISCONNECTED)?;
+        server.expect(RDMA_CM_EVENT_DISCONNECTED)?;
     }
     Ok(())
 }
@@ -56,13 +61,16 @@ fn rejection(device: &SoftDevice) -> Result<()> {
     let address = SoftDevice::with_fresh_port(IPV4);
     let (_context, qpns) = two_qps(device)?;
     let (near, far) = (device.channel()?, device.channel()?);
-    let (listener, client) = (far.id(TCP)?.serve(address)?, near.id(TCP)?.reach(address)?);
+    let (listener, client) = (
+        far.id(RDMA_PS_TCP)?.serve(address)?,
+        near.id(RDMA_PS_TCP)?.reach(address)?,
+    );
     client
         .connect(parameters(qpns[0], &[]))
         .context("CONNECT")?;
     listener.expect_request()?.0.reject(b"not today")?;
     expect_data(
-        &client.expect_with(event::REJECTED, -libc::ECONNRESET)?,
+        &client.expect_with(RDMA_CM_EVENT_REJECTED, -libc::ECONNRESET)?,
         b"not today",
         9,
     )
@@ -71,7 +79,7 @@ fn rejection(device: &SoftDevice) -> Result<()> {
 /// A connection for a QP that does not exist is refused at once.
 fn no_such_qp(device: &SoftDevice) -> Result<()> {
     let channel = device.channel()?;
-    let client = channel.id(TCP)?.reach(IPV4)?;
+    let client = channel.id(RDMA_PS_TCP)?.reach(IPV4)?;
     expect_errno(
         "CONNECT",
         client.connect(parameters(0x1234, &[])),

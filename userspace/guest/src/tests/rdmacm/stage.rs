@@ -4,12 +4,13 @@
 //! steps that bring a connection into each state.
 
 use super::support::*;
-use crate::devices::wire::{self, Wire};
+use crate::clients::ucma::{Channel, Id};
+use crate::fixtures::wire::{self, Wire};
 use crate::harness::fixture::Fixture;
-use crate::roce::Manager;
-use crate::ucma::{Channel, Id};
+use crate::peers::roce::Manager;
 use ib_wire::Gid;
 use ib_wire::cm::*;
+use std::time::Duration;
 
 pub const PORT: u16 = 7471;
 pub const GUID: u64 = 0x0102_0304_0506_0708;
@@ -66,11 +67,11 @@ impl Stage {
     }
 
     /// The peer's. It allows two retries of 1.15 seconds each.
-    pub fn request(&self) -> Request {
+    pub fn request(&self) -> Req {
         let [local_gid, remote_gid] = self.gids();
-        Request {
+        Req {
             local_id: self.id,
-            service_id: service(TCP, PORT),
+            service_id: service(RDMA_PS_TCP, PORT),
             ca_guid: GUID,
             qpn: self.qpn,
             psn: 0x33_3333,
@@ -84,18 +85,18 @@ impl Stage {
             remote_gid,
             hop_limit: 64,
             ack_timeout: 15,
-            ..Request::ZERO
+            ..Req::ZERO
         }
     }
 
-    pub fn ask(&self, request: Request) -> Result<()> {
+    pub fn ask(&self, request: Req) -> Result<()> {
         self.peer
             .send_with(request, &Self::ip_header(9, self.gids()))
     }
 
     pub fn listen(&self) -> Result<Id<'_>> {
         self.channel
-            .id(TCP)?
+            .id(RDMA_PS_TCP)?
             .serve((self.wire.ipv4.own, PORT).into())
     }
 
@@ -108,9 +109,9 @@ impl Stage {
     }
 
     /// An id that has replied to the peer's request.
-    pub fn accepted(&self) -> Result<(Id<'_>, Reply)> {
+    pub fn accepted(&self) -> Result<(Id<'_>, Rep)> {
         let server = self.asked()?;
-        server.accept(Parameters::new(OUR_QPN, &[]))?;
+        server.accept(rdma_ucm_conn_param::new(OUR_QPN, &[]))?;
         Ok((server, self.peer.expect()?))
     }
 
@@ -122,19 +123,19 @@ impl Stage {
 
     /// An id that has sent a request, and its number on the wire.
     pub fn connecting(&self) -> Result<(Id<'_>, u32)> {
-        let client = self.client(TCP)?;
-        client.connect(Parameters::new(OUR_QPN, &[]))?;
-        Ok((client, self.peer.expect::<Request>()?.local_id))
+        let client = self.client(RDMA_PS_TCP)?;
+        client.connect(rdma_ucm_conn_param::new(OUR_QPN, &[]))?;
+        Ok((client, self.peer.expect::<Req>()?.local_id))
     }
 
-    pub fn reply(&self, remote_id: u32) -> Reply {
-        Reply {
+    pub fn reply(&self, remote_id: u32) -> Rep {
+        Rep {
             local_id: self.id,
             remote_id,
             qpn: self.qpn,
             psn: 0x33_3333,
             ca_guid: GUID,
-            ..Reply::ZERO
+            ..Rep::ZERO
         }
     }
 
@@ -143,17 +144,17 @@ impl Stage {
         let (client, ours) = self.connecting()?;
         self.peer.send(self.reply(ours))?;
         client
-            .expect(event::CONNECT_RESPONSE)
+            .expect(RDMA_CM_EVENT_CONNECT_RESPONSE)
             .map(|_| (client, ours))
     }
 
     pub fn connected(&self) -> Result<(Id<'_>, u32)> {
         let (client, ours) = self.answered()?;
-        client.accept(Parameters::ZERO)?;
+        client.accept(rdma_ucm_conn_param::ZERO)?;
         expect_eq(
             "RTU",
             self.peer.expect()?,
-            Ready {
+            Rtu {
                 local_id: ours,
                 remote_id: self.id,
             },
@@ -161,8 +162,8 @@ impl Stage {
         Ok((client, ours))
     }
 
-    pub fn disconnect(&self, remote_id: u32) -> Disconnect {
-        Disconnect {
+    pub fn disconnect(&self, remote_id: u32) -> Dreq {
+        Dreq {
             local_id: self.id,
             remote_id,
             remote_qpn: OUR_QPN,
@@ -171,14 +172,28 @@ impl Stage {
     }
 
     /// Waits for a REJ, and checks its reason and which message it is about.
-    pub fn expect_reject(&self, reason: u16, rejected: u8) -> Result<Reject> {
-        let got: Reject = self.peer.expect()?;
+    pub fn expect_reject(&self, reason: u16, rejected: u8) -> Result<Rej> {
+        let got: Rej = self.peer.expect()?;
         expect_eq(
             "reason and rejected message",
             (got.reason, got.rejected),
             (reason, rejected),
         )
         .map(|()| got)
+    }
+
+    /// Checks that a message comes again until rdma_cm has an event. How often is the CM's
+    /// own choice, and only recorded.
+    pub fn expect_retries_until_event<M: Message>(&self) -> Result<()> {
+        self.channel.has_event_within(Duration::from_secs(85))?;
+
+        let mut retries = 0;
+        while self.peer.0.hears_within(Duration::ZERO)? {
+            self.peer.expect::<M>()?;
+            retries += 1;
+        }
+        observe("retries", retries);
+        expect_that("a retry", retries > 0, "none")
     }
 
     /// Checks that a message comes again `count` times, `ms` apart.

@@ -12,8 +12,8 @@ tests! {
 
 /// rxe sends the ICRC with its least significant byte first, as Ethernet sends its own CRC.
 fn sent(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(RC)?;
-    qp.post(Work::new(1, Operation::Send, &[]).inline(&random(33)))?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
+    qp.post(SendWr::new(1, Operation::Send, &[]).inline(&random(33)))?;
     let (_, icrc, right) = peer.receive_unchecked()?;
     let how = if icrc.iter().rev().eq(&right) {
         "its bytes backwards"
@@ -25,7 +25,7 @@ fn sent(wire: &Wire) -> Result<()> {
 
 /// rxe accepts a packet with the specification's ICRC.
 fn received(wire: &Wire) -> Result<()> {
-    let (_qp, mut peer) = wire.connect(RC)?;
+    let (_qp, mut peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     peer.backwards = false;
     peer.send(packet(WRITE_ONLY, 0).rdma(THEIRS, 0).asking())?;
     wait::until_idle()?;

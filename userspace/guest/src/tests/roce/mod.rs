@@ -4,14 +4,14 @@
 
 /// What the files of this suite share.
 mod support {
-    pub use crate::devices::wire::Wire;
-    pub use crate::roce::packet::*;
+    pub use crate::clients::uverbs::abi::*;
+    pub use crate::clients::uverbs::{Operation, Remote, SendWr, random};
+    pub use crate::fixtures::wire::Wire;
+    pub use crate::peers::roce::packet::*;
     pub use crate::tests::prelude::{
         Context, Result, Status, expect_bytes, expect_eq, expect_that, go_on,
     };
     pub(crate) use crate::tests::prelude::{tests, wait};
-    pub use crate::uverbs::abi::{RC, UC, UD, access, completed, state};
-    pub use crate::uverbs::{Operation, Remote, Settings, Work, random};
 
     /// Memory of the peer.
     pub const THEIRS: Remote = Remote {

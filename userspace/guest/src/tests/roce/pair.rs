@@ -3,11 +3,11 @@
 //! Two rxe devices in two namespaces, over a good wire and over a bad one.
 
 use super::support::*;
-use crate::devices::two_devices::{Subnet, TwoDevices, WIRE};
-use crate::record::Record;
-use crate::ucma::Channel;
-use crate::ucma::abi::{Parameters, TCP, event};
-use crate::uverbs::Host;
+use crate::clients::ucma::Channel;
+use crate::clients::ucma::abi::*;
+use crate::clients::uverbs::Host;
+use crate::fixtures::two_devices::{Subnet, TwoDevices, WIRE};
+use rdmatest_ops::Record;
 
 tests! {
     "roce.pair" { devices: ["rxe"], sides: ["native"], features: ["rxe_namespaces"] }
@@ -35,34 +35,34 @@ fn transfer(
     let timeout = (wait::timeout().as_micros() / 100 / 4).ilog2() as u8 + 1;
     let [a, b] = net.connect(
         subnet,
-        RC,
-        Settings {
+        IB_UVERBS_QPT_RC,
+        ib_uverbs_modify_qp {
             timeout,
-            retries: 7,
-            ..Settings::USUAL
+            retry_cnt: 7,
+            ..USUAL_ATTR
         },
     )?;
     let mut expect = |host: &Host, id: u64| {
         let got = wait::until("a completion", || carry().map(|()| host.cq.queue.pop()))?;
         expect_eq(
             "completed request and status",
-            (got.id, got.status),
+            (got.wr_id, got.status),
             (id, 0),
         )
     };
     for round in 0..rounds {
         let data = near.fill(0..LEN);
-        let (from, to) = (near.region, far.region);
+        let (from, to) = (near.mr, far.mr);
         b.receive(round, &[to.sge(0..LEN)])?;
         for work in [
-            Work::new(0, Operation::Send, &[from.sge(0..LEN)]),
-            Work::new(1, Operation::Write(to.at(4000)), &[from.sge(0..LEN)]),
-            Work::new(
+            SendWr::new(0, Operation::Send, &[from.sge(0..LEN)]),
+            SendWr::new(1, Operation::Write(to.at(4000)), &[from.sge(0..LEN)]),
+            SendWr::new(
                 2,
                 Operation::Read(to.at(4000)),
                 &[from.sge(4000..4000 + LEN)],
             ),
-            Work::new(
+            SendWr::new(
                 3,
                 Operation::FetchAdd(to.at(8000), 1),
                 &[from.sge(8000..8008)],
@@ -87,14 +87,16 @@ fn works(net: &TwoDevices, interface: &str, addresses: [&str; 2]) -> Result<()> 
     let subnet = net.subnet(interface, addresses)?;
     let address = (subnet.addresses[1], 7471).into();
     let (near, far) = (Channel::open()?, Channel::open()?);
-    let listener = net.namespaces[1].enter(|| far.id(TCP))?.serve(address)?;
-    let client = near.id(TCP)?.reach(address)?;
-    client.connect(Parameters::new(1, &[]))?;
+    let listener = net.namespaces[1]
+        .enter(|| far.id(RDMA_PS_TCP))?
+        .serve(address)?;
+    let client = near.id(RDMA_PS_TCP)?.reach(address)?;
+    client.connect(rdma_ucm_conn_param::new(1, &[]))?;
     let (server, _) = listener.expect_request()?;
-    server.accept(Parameters::new(2, &[]))?;
-    client.expect(event::CONNECT_RESPONSE)?;
-    client.accept(Parameters::ZERO)?;
-    server.expect(event::ESTABLISHED)?;
+    server.accept(rdma_ucm_conn_param::new(2, &[]))?;
+    client.expect(RDMA_CM_EVENT_CONNECT_RESPONSE)?;
+    client.accept(rdma_ucm_conn_param::ZERO)?;
+    server.expect(RDMA_CM_EVENT_ESTABLISHED)?;
     transfer(net, &subnet, 2, &mut || Ok(()))
 }
 

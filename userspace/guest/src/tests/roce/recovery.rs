@@ -20,17 +20,17 @@ tests! {
 
 /// After a NAK for a gap, rxe sends again from that PSN, in the middle of a message too.
 fn go_back(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(RC)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let data = [wire.fill(0..300), wire.fill(4000..4301)].concat();
-    qp.post(Work::new(
+    qp.post(SendWr::new(
         1,
         Operation::Write(THEIRS),
-        &[wire.region.sge(0..300), wire.region.sge(4000..4301)],
+        &[wire.mr.sge(0..300), wire.mr.sge(4000..4301)],
     ))?;
-    qp.post(Work::new(
+    qp.post(SendWr::new(
         2,
         Operation::Write(THEIRS),
-        &[wire.region.sge(0..4)],
+        &[wire.mr.sge(0..4)],
     ))?;
     let packets = [
         packet(WRITE_FIRST, 0).rdma(THEIRS, 601).data(&data[..256]),
@@ -52,14 +52,14 @@ fn go_back(wire: &Wire) -> Result<()> {
 
 /// An ACK that overtakes the end of a READ's response makes rxe ask for the rest.
 fn lost_response(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(RC)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let data = random(601);
-    qp.post(Work::new(
+    qp.post(SendWr::new(
         1,
         Operation::Read(THEIRS),
-        &[wire.region.sge(0..601)],
+        &[wire.mr.sge(0..601)],
     ))?;
-    qp.post(Work::new(2, Operation::Send, &[]))?;
+    qp.post(SendWr::new(2, Operation::Send, &[]))?;
     peer.expect(packet(READ, 0).rdma(THEIRS, 601))?;
     peer.expect(packet(SEND_ONLY, 3))?;
     peer.send(packet(RESPONSE_FIRST, 0).acking(0).data(&data[..256]))?;
@@ -74,7 +74,7 @@ fn lost_response(wire: &Wire) -> Result<()> {
     peer.expect(packet(SEND_ONLY, 3))?;
     peer.send(packet(RESPONSE_FIRST, 1).acking(0).data(&data[256..512]))?;
     peer.send(packet(RESPONSE_LAST, 2).acking(1).data(&data[512..]))?;
-    wire.cq.expect_done(1, completed::READ, 601)?;
+    wire.cq.expect_done(1, IB_WC_RDMA_READ, 601)?;
     wire.expect_memory(0, &data)
 }
 
@@ -102,9 +102,9 @@ fn ack_before_response(
     response: u8,
 ) -> Result<()> {
     const DATA: [u8; 8] = [1, 2, 3, 4, 4, 3, 2, 1];
-    let (qp, peer) = wire.connect(RC)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     wire.fill(0..8);
-    qp.post(Work::new(1, operation, &[wire.region.sge(0..8)]))?;
+    qp.post(SendWr::new(1, operation, &[wire.mr.sge(0..8)]))?;
     peer.expect(request)?;
     // A responder sends this whenever an earlier SEND or WRITE comes twice.
     peer.send(ack(0, 1))?;
@@ -116,15 +116,15 @@ fn ack_before_response(
 
 /// A message keeps its PSNs if its ACK comes while it is being sent again.
 fn ack_during_retry(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect_with(Settings {
+    let (qp, peer) = wire.connect_with(ib_uverbs_modify_qp {
         timeout: 18,
-        retries: 7,
+        retry_cnt: 7,
         ..Wire::SETTINGS
     })?;
     let data = wire.fill(0..300);
     let write = Operation::Write(THEIRS);
-    qp.post(Work::new(1, write, &[wire.region.sge(0..300)]))?;
-    qp.post(Work::new(2, Operation::Send, &[]))?;
+    qp.post(SendWr::new(1, write, &[wire.mr.sge(0..300)]))?;
+    qp.post(SendWr::new(2, Operation::Send, &[]))?;
     let sent = [
         peer.expect(packet(WRITE_FIRST, 0).rdma(THEIRS, 300).data(&data[..256]))?,
         peer.expect(packet(WRITE_LAST, 1).data(&data[256..]))?,
@@ -156,8 +156,8 @@ fn fatal_naks(wire: &Wire) -> Result<()> {
         (syndrome::ACCESS, Status::RemoteAccess),
         (syndrome::OPERATION, Status::RemoteOperation),
     ] {
-        let (qp, peer) = wire.connect(RC)?;
-        let send = |id| Work::new(id, Operation::Send, &[]);
+        let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
+        let send = |id| SendWr::new(id, Operation::Send, &[]);
         [send(0), send(1).unsignalled(), send(2)]
             .into_iter()
             .try_for_each(|work| qp.post(work))?;
@@ -166,19 +166,19 @@ fn fatal_naks(wire: &Wire) -> Result<()> {
         for (id, status) in [(0, Status::Success), (1, status), (2, Status::Flushed)] {
             wire.cq.expect(id, status)?;
         }
-        qp.expect_state(state::ERROR)?;
+        qp.expect_state(IB_QPS_ERR)?;
     }
     Ok(())
 }
 
 /// An unanswered request is sent again after each timeout, as often as the QP says, and then fails.
 fn timeout(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect_with(Settings {
+    let (qp, peer) = wire.connect_with(ib_uverbs_modify_qp {
         timeout: 18,
-        retries: 2,
+        retry_cnt: 2,
         ..Wire::SETTINGS
     })?;
-    qp.post(Work::new(1, Operation::Send, &[]))?;
+    qp.post(SendWr::new(1, Operation::Send, &[]))?;
     for _ in 0..2 {
         peer.expect(packet(SEND_ONLY, 0))?;
         wait::expect_timer("retry", 1074..=1074, |time| peer.hears_within(time))?;
@@ -190,11 +190,11 @@ fn timeout(wire: &Wire) -> Result<()> {
 
 /// After an RNR NAK rxe waits as long as that says, until its retries are used up.
 fn not_ready(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect_with(Settings {
-        rnr_retries: 2,
+    let (qp, peer) = wire.connect_with(ib_uverbs_modify_qp {
+        rnr_retry: 2,
         ..Wire::SETTINGS
     })?;
-    qp.post(Work::new(1, Operation::Send, &[]))?;
+    qp.post(SendWr::new(1, Operation::Send, &[]))?;
     for (timer, ms) in [(0, 655), (29, 245)] {
         peer.expect(packet(SEND_ONLY, 0))?;
         peer.send(nak(syndrome::RNR | timer, 0, 0))?;
@@ -207,8 +207,8 @@ fn not_ready(wire: &Wire) -> Result<()> {
 
 /// A SEND that is answered as if it were an atomic fails with a bad response.
 fn wrong_kind_of_response(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(RC)?;
-    qp.post(Work::new(1, Operation::Send, &[]))?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
+    qp.post(SendWr::new(1, Operation::Send, &[]))?;
     peer.expect(packet(SEND_ONLY, 0))?;
     peer.send(packet(ATOMIC_ACKNOWLEDGE, 0).acking(1).data(&[0; 8]))?;
     wire.cq.expect(1, Status::BadResponse).map(drop)

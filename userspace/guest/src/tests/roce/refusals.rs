@@ -3,7 +3,6 @@
 //! Requests that rxe must refuse with a NAK, and packets that it must drop in silence.
 
 use super::support::*;
-use crate::uverbs::abi::{RegisterRegion, command, event};
 
 tests! {
     "roce.refusals" { devices: ["rxe"], sides: ["native"] }
@@ -16,14 +15,19 @@ tests! {
 }
 
 /// On a new QP, the last of `packets` gets a NAK, and the QP ends in error with no byte at 1000 written.
-fn expect_nak(wire: &Wire, settings: Settings, syndrome: u8, packets: &[Packet]) -> Result<()> {
+fn expect_nak(
+    wire: &Wire,
+    settings: ib_uverbs_modify_qp,
+    syndrome: u8,
+    packets: &[Packet],
+) -> Result<()> {
     let (qp, peer) = wire.connect_with(settings)?;
-    qp.receive(1, &[wire.region.sge(8192..9000)])?;
+    qp.receive(1, &[wire.mr.sge(8192..9000)])?;
     packets
         .iter()
         .try_for_each(|packet| peer.send(packet.clone()))?;
     peer.expect(nak(syndrome, packets.len() as u32 - 1, 0))?;
-    qp.expect_state(state::ERROR)?;
+    qp.expect_state(IB_QPS_ERR)?;
     wire.expect_memory(992, &[0; 32])
 }
 
@@ -44,7 +48,7 @@ fn expect_no_access(wire: &Wire, what: &str, at: Remote) -> Result<()> {
 
 /// A key is refused if its low byte is wrong, if its region is gone, or if it is of another PD.
 fn keys(wire: &Wire) -> Result<()> {
-    let good = wire.region.at(1000);
+    let good = wire.mr.at(1000);
     expect_no_access(
         wire,
         "a wrong low byte",
@@ -53,28 +57,28 @@ fn keys(wire: &Wire) -> Result<()> {
             ..good
         },
     )?;
-    let cookie = wire.usual_qp(RC).cookie;
+    let cookie = wire.usual_qp(IB_UVERBS_QPT_RC).user_handle;
     go_on(
         wire.context
-            .expect_events(&[(cookie, event::QP_ACCESS_ERROR); 3]),
+            .expect_events(&[(cookie, IB_EVENT_QP_ACCESS_ERR); 3]),
     );
 
-    let gone = wire.register(wire.request(0..2000, access::ALL))?;
-    wire.context.tell(command::DEREG_MR, gone.handle)?;
+    let gone = wire.reg_mr(wire.request(0..2000, ALL_ACCESS))?;
+    wire.context.dereg_mr(gone.handle)?;
     expect_no_access(wire, "a region that is gone", gone.at(1000))?;
-    let pd = wire.context.call(command::ALLOC_PD, ())?;
-    let foreign = wire.register(RegisterRegion {
-        pd,
-        ..wire.request(0..2000, access::ALL)
+    let pd = wire.context.alloc_pd()?;
+    let foreign = wire.reg_mr(ib_uverbs_reg_mr {
+        pd_handle: pd,
+        ..wire.request(0..2000, ALL_ACCESS)
     })?;
     expect_no_access(wire, "another PD", foreign.at(1000))
 }
 
 /// A region can be used up to its last byte, and not a byte beyond either end.
 fn bounds(wire: &Wire) -> Result<()> {
-    let region = |range| wire.register(wire.request(range, access::ALL));
-    expect_no_access(wire, "past the end", region(0..1007)?.at(1000))?;
-    let late = region(1001..2000)?.at(0);
+    let mr = |range| wire.reg_mr(wire.request(range, ALL_ACCESS));
+    expect_no_access(wire, "past the end", mr(0..1007)?.at(1000))?;
+    let late = mr(1001..2000)?.at(0);
     expect_no_access(
         wire,
         "before the start",
@@ -92,10 +96,10 @@ fn bounds(wire: &Wire) -> Result<()> {
         },
     )?;
 
-    let (_qp, peer) = wire.connect(RC)?;
+    let (_qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     peer.exchange(
         packet(WRITE_ONLY, 0)
-            .rdma(region(1000..1008)?.at(0), 8)
+            .rdma(mr(1000..1008)?.at(0), 8)
             .data(&[1; 8]),
         ack(0, 1),
     )?;
@@ -105,29 +109,29 @@ fn bounds(wire: &Wire) -> Result<()> {
 /// Each kind of access needs its own permission, from both the region and the QP.
 fn permissions(wire: &Wire) -> Result<()> {
     for (index, bit) in [
-        access::REMOTE_WRITE,
-        access::REMOTE_READ,
-        access::REMOTE_ATOMIC,
+        IB_UVERBS_ACCESS_REMOTE_WRITE,
+        IB_UVERBS_ACCESS_REMOTE_READ,
+        IB_UVERBS_ACCESS_REMOTE_ATOMIC,
     ]
     .into_iter()
     .enumerate()
     {
-        let region = wire.register(wire.request(0..2000, access::ALL & !bit))?;
+        let mr = wire.reg_mr(wire.request(0..2000, ALL_ACCESS & !bit))?;
         expect_nak(
             wire,
             Wire::SETTINGS,
             syndrome::ACCESS,
-            &accesses(region.at(1000))[index..=index],
+            &accesses(mr.at(1000))[index..=index],
         )?;
-        let settings = Settings {
-            access: access::REMOTE & !bit,
+        let settings = ib_uverbs_modify_qp {
+            qp_access_flags: REMOTE_ACCESS & !bit,
             ..Wire::SETTINGS
         };
         expect_nak(
             wire,
             settings,
             syndrome::INVALID_REQUEST,
-            &accesses(wire.region.at(1000))[index..=index],
+            &accesses(wire.mr.at(1000))[index..=index],
         )?;
     }
     Ok(())
@@ -135,11 +139,11 @@ fn permissions(wire: &Wire) -> Result<()> {
 
 /// A misaligned atomic, a length that does not fit, and a READ with no resources are invalid.
 fn invalid_requests(wire: &Wire) -> Result<()> {
-    let at = wire.region.at(1000);
+    let at = wire.mr.at(1000);
     for (what, request) in [
         (
             "a misaligned atomic",
-            packet(FETCH_ADD, 0).atomic(wire.region.at(1004), 1, 0),
+            packet(FETCH_ADD, 0).atomic(wire.mr.at(1004), 1, 0),
         ),
         (
             "more data than the RETH says",
@@ -165,8 +169,8 @@ fn invalid_requests(wire: &Wire) -> Result<()> {
     ] {
         expect_nak(wire, Wire::SETTINGS, syndrome::INVALID_REQUEST, &[request]).context(what)?;
     }
-    let settings = Settings {
-        reads_in: 0,
+    let settings = ib_uverbs_modify_qp {
+        max_dest_rd_atomic: 0,
         ..Wire::SETTINGS
     };
     expect_nak(
@@ -181,7 +185,7 @@ fn invalid_requests(wire: &Wire) -> Result<()> {
 fn opcode_sequence(wire: &Wire) -> Result<()> {
     let full = |opcode, nth| packet(opcode, nth).data(&[1; 256]);
     let write = packet(WRITE_FIRST, 0)
-        .rdma(wire.region.at(4096), 512)
+        .rdma(wire.mr.at(4096), 512)
         .data(&[1; 256]);
     for packets in [
         vec![full(SEND_MIDDLE, 0)],
@@ -199,9 +203,9 @@ fn opcode_sequence(wire: &Wire) -> Result<()> {
 
 /// A damaged or misaddressed packet has no answer and no effect, and the connection goes on.
 fn malformed(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(RC)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let good = packet(WRITE_ONLY, 0)
-        .rdma(wire.region.at(0), 4)
+        .rdma(wire.mr.at(0), 4)
         .data(&[1; 4])
         .asking();
     let with = |change: &dyn Fn(&mut ib_wire::transport::Bth)| {
@@ -238,6 +242,6 @@ fn malformed(wire: &Wire) -> Result<()> {
             .and_then(|()| wire.expect_memory(0, &[]))
             .context(what)?;
     }
-    expect_eq("count of bad P_Keys", wire.port()?.bad_pkeys, 1)?;
+    expect_eq("count of bad P_Keys", wire.port()?.bad_pkey_cntr, 1)?;
     peer.exchange(good, ack(0, 1))
 }

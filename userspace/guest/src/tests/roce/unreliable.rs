@@ -3,7 +3,6 @@
 //! Unreliable connections and datagrams.
 
 use super::support::*;
-use crate::uverbs::abi::command;
 use std::net::Ipv6Addr;
 
 tests! {
@@ -19,10 +18,10 @@ tests! {
 
 /// On UC, a request completes with no ACK.
 fn connection_out(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(UC)?;
-    let (data, all) = (wire.fill(0..601), [wire.region.sge(0..601)]);
-    qp.post(Work::new(1, Operation::Send, &all))?;
-    qp.post(Work::new(2, Operation::Write(THEIRS), &all).immediate(IMMEDIATE))?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_UC)?;
+    let (data, all) = (wire.fill(0..601), [wire.mr.sge(0..601)]);
+    qp.post(SendWr::new(1, Operation::Send, &all))?;
+    qp.post(SendWr::new(2, Operation::Write(THEIRS), &all).immediate(IMMEDIATE))?;
     peer.expect(packet(SEND_FIRST, 0).data(&data[..256]))?;
     peer.expect(packet(SEND_MIDDLE, 1).data(&data[256..512]))?;
     peer.expect(packet(SEND_LAST, 2).data(&data[512..]))?;
@@ -33,15 +32,15 @@ fn connection_out(wire: &Wire) -> Result<()> {
             .word(IMMEDIATE)
             .data(&data[512..]),
     )?;
-    wire.cq.expect_done(1, completed::SEND, 601)?;
-    wire.cq.expect_done(2, completed::WRITE, 601).map(drop)
+    wire.cq.expect_done(1, IB_WC_SEND, 601)?;
+    wire.cq.expect_done(2, IB_WC_RDMA_WRITE, 601).map(drop)
 }
 
 /// On UC, nothing is answered: neither a good request nor a refused one.
 fn connection_in(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(UC)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_UC)?;
     let data = random(300);
-    qp.receive(1, &[wire.region.sge(0..400)])?;
+    qp.receive(1, &[wire.mr.sge(0..400)])?;
     peer.send(
         packet(WRITE_ONLY, 0)
             .rdma(THEIRS, 4)
@@ -50,13 +49,13 @@ fn connection_in(wire: &Wire) -> Result<()> {
     )?;
     peer.send(
         packet(WRITE_FIRST, 1)
-            .rdma(wire.region.at(1000), 300)
+            .rdma(wire.mr.at(1000), 300)
             .data(&data[..256]),
     )?;
     peer.send(packet(WRITE_LAST, 2).data(&data[256..]))?;
     peer.send(packet(SEND_FIRST, 3).data(&data[..256]))?;
     peer.send(packet(SEND_LAST, 4).data(&data[256..]).asking())?;
-    wire.cq.expect_done(1, completed::RECEIVE, 300)?;
+    wire.cq.expect_done(1, IB_WC_RECV, 300)?;
     wire.expect_memory(0, &data)?;
     wire.expect_memory(1000, &data)?;
     peer.expect_silence()
@@ -64,14 +63,14 @@ fn connection_in(wire: &Wire) -> Result<()> {
 
 /// Sends a message with a gap, and then whole ones of 200 and 201 bytes. Returns what arrives first.
 fn first_after_loss(wire: &Wire) -> Result<Vec<u8>> {
-    let (qp, peer) = wire.connect(UC)?;
-    qp.receive(1, &[wire.region.sge(0..1000)])?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_UC)?;
+    qp.receive(1, &[wire.mr.sge(0..1000)])?;
     peer.send(packet(SEND_FIRST, 0).data(&[1; 256]))?;
     peer.send(packet(SEND_LAST, 2).data(&[1; 256]))?;
     wire.cq.expect_no_more()?;
     peer.send(packet(SEND_ONLY, 3).data(&[2; 200]))?;
     peer.send(packet(SEND_ONLY, 4).data(&[2; 201]))?;
-    let len = wire.cq.expect(1, Status::Success)?.len;
+    let len = wire.cq.expect(1, Status::Success)?.byte_len;
     Ok(wire.memory.read(0..len as usize))
 }
 
@@ -96,16 +95,16 @@ fn message_after_loss(wire: &Wire) -> Result<()> {
 
 /// A datagram has the Q_Key of its request and the number of its QP.
 fn datagram_out(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(UD)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_UD)?;
     let to = Operation::Datagram {
-        ah: wire.address_handle(wire.ipv4.path)?.1,
-        qpn: Wire::SETTINGS.peer_qpn,
+        ah: wire.create_ah(wire.ipv4.path)?.1,
+        qpn: Wire::SETTINGS.dest_qp_num,
         qkey: 77,
     };
     let data = wire.fill(0..1024);
-    qp.post(Work::new(1, to, &[wire.region.sge(0..1024)]))?;
+    qp.post(SendWr::new(1, to, &[wire.mr.sge(0..1024)]))?;
     peer.expect(packet(SEND_ONLY, 0).word(77).word(qp.qpn).data(&data))?;
-    qp.post(Work::new(2, to, &[wire.region.sge(0..1)]).immediate(IMMEDIATE))?;
+    qp.post(SendWr::new(2, to, &[wire.mr.sge(0..1)]).immediate(IMMEDIATE))?;
     peer.expect(
         packet(SEND_ONLY_IMMEDIATE, 1)
             .word(77)
@@ -113,14 +112,14 @@ fn datagram_out(wire: &Wire) -> Result<()> {
             .word(IMMEDIATE)
             .data(&data[..1]),
     )?;
-    wire.cq.expect_done(1, completed::SEND, 1024).map(drop)
+    wire.cq.expect_done(1, IB_WC_SEND, 1024).map(drop)
 }
 
 /// A datagram with the right Q_Key arrives after 40 bytes that end with its IP header.
 fn datagram_in(wire: &Wire) -> Result<()> {
     for (network, header_len) in [(wire.ipv4, 20), (wire.ipv6()?, 40)] {
-        let (qp, peer) = wire.connect_over(network, UD, Wire::SETTINGS)?;
-        qp.receive(1, &[wire.region.sge(0..45)])?;
+        let (qp, peer) = wire.connect_over(network, IB_UVERBS_QPT_UD, Wire::SETTINGS)?;
+        qp.receive(1, &[wire.mr.sge(0..45)])?;
         peer.send(packet(SEND_ONLY, 0).word(77).word(0x12_3456).data(b"wrong"))?;
         let bytes = peer
             .datagram(
@@ -133,12 +132,12 @@ fn datagram_in(wire: &Wire) -> Result<()> {
         peer.send_bytes(bytes.clone())?;
         expect_eq(
             "sender's QP",
-            wire.cq.expect_done(1, completed::RECEIVE, 45)?.source_qpn,
+            wire.cq.expect_done(1, IB_WC_RECV, 45)?.src_qp,
             0x12_3456,
         )?;
         wire.expect_memory(40 - header_len, &[&bytes[..header_len], b"right"].concat())?;
     }
-    expect_eq("count of bad Q_Keys", wire.port()?.bad_qkeys, 2)
+    expect_eq("count of bad Q_Keys", wire.port()?.qkey_viol_cntr, 2)
 }
 
 /// Each QP that is attached to a group gets a copy of its datagrams, until it is detached.
@@ -146,12 +145,8 @@ fn multicast(wire: &Wire) -> Result<()> {
     // The IP stack takes this group's packets with no join.
     const ALL_NODES: Ipv6Addr = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 1);
     let network = wire.ipv6()?;
-    let (a, peer) = wire.connect_over(network, UD, Wire::SETTINGS)?;
-    let (b, _) = wire.connect_over(network, UD, Wire::SETTINGS)?;
-    let membership = |command, handle: u32| {
-        wire.context
-            .tell(command, (ALL_NODES.octets(), handle, 0xc001_u16, 0_u16))
-    };
+    let (a, peer) = wire.connect_over(network, IB_UVERBS_QPT_UD, Wire::SETTINGS)?;
+    let (b, _) = wire.connect_over(network, IB_UVERBS_QPT_UD, Wire::SETTINGS)?;
     let to_group = packet(SEND_ONLY, 0)
         .word(Wire::SETTINGS.qkey)
         .word(5)
@@ -161,18 +156,16 @@ fn multicast(wire: &Wire) -> Result<()> {
     let receivers = || -> Result<Vec<u32>> {
         peer.send_bytes(datagram.encode())?;
         wait::until_idle()?;
-        let mut qpns = Vec::from_iter(
-            std::iter::from_fn(|| wire.cq.queue.pop())
-                .map(|got: crate::uverbs::abi::Completion| got.qpn),
-        );
+        let mut qpns =
+            Vec::from_iter(std::iter::from_fn(|| wire.cq.queue.pop()).map(|got| got.qp_num));
         qpns.sort_unstable();
         Ok(qpns)
     };
     for qp in [&a, &b, &a, &b] {
-        qp.receive(1, &[wire.region.sge(0..40)])?;
-        membership(command::ATTACH_MCAST, qp.handle)?;
+        qp.receive(1, &[wire.mr.sge(0..40)])?;
+        qp.attach_mcast(ALL_NODES.octets(), MLID)?;
     }
     expect_eq("receivers", receivers()?, vec![a.qpn, b.qpn])?;
-    membership(command::DETACH_MCAST, a.handle)?;
+    a.detach_mcast(ALL_NODES.octets(), MLID)?;
     expect_eq("receivers after one has left", receivers()?, vec![b.qpn])
 }

@@ -3,10 +3,9 @@
 //! Memory windows, as the peer meets them.
 
 use super::support::*;
+use crate::clients::uverbs::Qp;
 use crate::sys::Errno;
 use crate::tests::prelude::expect_errno;
-use crate::uverbs::Qp;
-use crate::uverbs::abi::{Completion, RegisterRegion, Sge, command};
 
 tests! {
     "roce.windows" { devices: ["rxe"], sides: ["native"] }
@@ -25,8 +24,8 @@ tests! {
 }
 
 /// The request, with the id 9, that binds the window with the key `old` under the key `new`.
-fn binding(old: u32, new: u32, memory: Sge, access: u32) -> Work {
-    Work::new(
+fn binding(old: u32, new: u32, memory: ib_uverbs_sge, access: u32) -> SendWr {
+    SendWr::new(
         9,
         Operation::Bind {
             old,
@@ -40,14 +39,14 @@ fn binding(old: u32, new: u32, memory: Sge, access: u32) -> Work {
 
 /// Binds a new window of type `kind` to the bytes 1000 to 1016. Returns its handle and its start.
 fn bind(wire: &Wire, qp: &Qp<'_>, kind: u8, access: u32) -> Result<(u32, Remote)> {
-    let (handle, old) = wire.window(kind)?;
-    let (new, memory) = (old ^ 0x55, wire.region.sge(1000..1016));
+    let (handle, old) = wire.alloc_mw(kind)?;
+    let (new, memory) = (old ^ 0x55, wire.mr.sge(1000..1016));
     qp.post(binding(old, new, memory, access))?;
     wire.cq.expect(9, Status::Success)?;
     Ok((
         handle,
         Remote {
-            address: memory.address,
+            address: memory.addr,
             rkey: new,
         },
     ))
@@ -60,8 +59,8 @@ fn write(nth: u32, at: Remote) -> Packet {
 /// A window of either type gives the access that it was bound with, and no other.
 fn access(wire: &Wire) -> Result<()> {
     for kind in [1, 2] {
-        let (qp, peer) = wire.connect(RC)?;
-        let (_, at) = bind(wire, &qp, kind, access::REMOTE_READ)?;
+        let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
+        let (_, at) = bind(wire, &qp, kind, IB_UVERBS_ACCESS_REMOTE_READ)?;
         let data = wire.fill(1000..1016);
         peer.exchange(
             packet(READ, 0).rdma(at, 16),
@@ -74,22 +73,27 @@ fn access(wire: &Wire) -> Result<()> {
 
 /// The addresses of a zero-based window count from its start.
 fn zero_based(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(RC)?;
-    let (_, at) = bind(wire, &qp, 2, access::REMOTE_WRITE | access::ZERO_BASED)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
+    let (_, at) = bind(
+        wire,
+        &qp,
+        2,
+        IB_UVERBS_ACCESS_REMOTE_WRITE | IB_UVERBS_ACCESS_ZERO_BASED,
+    )?;
     peer.exchange(write(0, Remote { address: 0, ..at }), ack(0, 1))?;
     wire.expect_memory(1000, &[1; 16])
 }
 
 /// A window of type 1 serves every QP of its PD, and one of type 2 only the QP that bound it.
 fn other_qp(wire: &Wire) -> Result<()> {
-    let (binder, _) = wire.connect(RC)?;
-    let (_qp, peer) = wire.connect(RC)?;
+    let (binder, _) = wire.connect(IB_UVERBS_QPT_RC)?;
+    let (_qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     peer.exchange(
-        write(0, bind(wire, &binder, 1, access::REMOTE_WRITE)?.1),
+        write(0, bind(wire, &binder, 1, IB_UVERBS_ACCESS_REMOTE_WRITE)?.1),
         ack(0, 1),
     )?;
     peer.exchange(
-        write(1, bind(wire, &binder, 2, access::REMOTE_WRITE)?.1),
+        write(1, bind(wire, &binder, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?.1),
         nak(syndrome::ACCESS, 1, 1),
     )
 }
@@ -98,13 +102,13 @@ fn other_qp(wire: &Wire) -> Result<()> {
 fn bounds(wire: &Wire) -> Result<()> {
     let mut written = Vec::new();
     for offset in [984, 1001] {
-        let (qp, peer) = wire.connect(RC)?;
-        let (_, at) = bind(wire, &qp, 2, access::REMOTE_WRITE)?;
+        let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
+        let (_, at) = bind(wire, &qp, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
         peer.send(write(
             0,
             Remote {
                 rkey: at.rkey,
-                ..wire.region.at(offset)
+                ..wire.mr.at(offset)
             },
         ))?;
         wait::until_idle()?;
@@ -118,43 +122,43 @@ fn bounds(wire: &Wire) -> Result<()> {
 }
 
 /// Has a bind fail on a QP of its own. Returns the key that it has asked for.
-fn fail_to_bind(wire: &Wire, old: u32, memory: Sge, access: u32) -> Result<u32> {
-    let (qp, _) = wire.connect(RC)?;
+fn fail_to_bind(wire: &Wire, old: u32, memory: ib_uverbs_sge, access: u32) -> Result<u32> {
+    let (qp, _) = wire.connect(IB_UVERBS_QPT_RC)?;
     let new = old ^ 0x33;
     qp.post(binding(old, new, memory, access))?;
-    let got: Completion = wire.cq.next()?;
+    let got: ib_uverbs_wc = wire.cq.next()?;
     expect_that("a failed bind", got.status != 0, got).map(|()| new)
 }
 
 /// A bind fails, and its key opens nothing.
-fn expect_no_bind(wire: &Wire, old: u32, memory: Sge, access: u32) -> Result<()> {
+fn expect_no_bind(wire: &Wire, old: u32, memory: ib_uverbs_sge, access: u32) -> Result<()> {
     let at = Remote {
-        address: memory.address,
+        address: memory.addr,
         rkey: fail_to_bind(wire, old, memory, access)?,
     };
-    let (_qp, peer) = wire.connect(RC)?;
+    let (_qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     peer.exchange(write(0, at), nak(syndrome::ACCESS, 0, 0))
 }
 
 /// A bind needs the right keys, bytes within a region of the window's PD, and that region's consent.
 fn bad_binds(wire: &Wire) -> Result<()> {
-    const WRITE: u32 = access::REMOTE_WRITE;
+    const WRITE: u32 = IB_UVERBS_ACCESS_REMOTE_WRITE;
     let of = |request| {
-        wire.register(request).map(|region| Sge {
-            lkey: region.lkey,
-            ..wire.region.sge(1000..1016)
+        wire.reg_mr(request).map(|mr| ib_uverbs_sge {
+            lkey: mr.lkey,
+            ..wire.mr.sge(1000..1016)
         })
     };
-    let usual = wire.request(1000..1016, access::ALL);
+    let usual = wire.request(1000..1016, ALL_ACCESS);
     let good = of(usual)?;
-    let pd = wire.context.call(command::ALLOC_PD, ())?;
-    let (before, past) = (good.address - 1, good.address + 1);
+    let pd = wire.context.alloc_pd()?;
+    let (before, past) = (good.addr - 1, good.addr + 1);
     for (what, kind, memory, access) in [
         (
             "a byte before the region",
             2,
-            Sge {
-                address: before,
+            ib_uverbs_sge {
+                addr: before,
                 ..good
             },
             WRITE,
@@ -162,24 +166,26 @@ fn bad_binds(wire: &Wire) -> Result<()> {
         (
             "a byte past the region",
             2,
-            Sge {
-                address: past,
-                ..good
-            },
+            ib_uverbs_sge { addr: past, ..good },
             WRITE,
         ),
         (
             "too many bytes from zero",
             2,
-            Sge { len: 17, ..good },
-            WRITE | access::ZERO_BASED,
+            ib_uverbs_sge { length: 17, ..good },
+            WRITE | IB_UVERBS_ACCESS_ZERO_BASED,
         ),
-        ("no bytes", 2, Sge { len: 0, ..good }, WRITE),
-        ("type 1 from zero", 1, good, WRITE | access::ZERO_BASED),
+        ("no bytes", 2, ib_uverbs_sge { length: 0, ..good }, WRITE),
+        (
+            "type 1 from zero",
+            1,
+            good,
+            WRITE | IB_UVERBS_ACCESS_ZERO_BASED,
+        ),
         (
             "a wrong lkey",
             2,
-            Sge {
+            ib_uverbs_sge {
                 lkey: good.lkey ^ 1,
                 ..good
             },
@@ -188,7 +194,7 @@ fn bad_binds(wire: &Wire) -> Result<()> {
         (
             "no such region",
             2,
-            Sge {
+            ib_uverbs_sge {
                 lkey: u32::MAX,
                 ..good
             },
@@ -197,35 +203,39 @@ fn bad_binds(wire: &Wire) -> Result<()> {
         (
             "a region of another PD",
             2,
-            of(RegisterRegion { pd, ..usual })?,
+            of(ib_uverbs_reg_mr {
+                pd_handle: pd,
+                ..usual
+            })?,
             WRITE,
         ),
         (
             "a region that takes no windows",
             2,
-            of(wire.request(1000..1016, access::LOCAL_WRITE))?,
+            of(wire.request(1000..1016, IB_UVERBS_ACCESS_LOCAL_WRITE))?,
             WRITE,
         ),
         (
             "a region that is not writable",
             2,
-            of(wire.request(1000..1016, access::BIND))?,
+            of(wire.request(1000..1016, IB_UVERBS_ACCESS_MW_BIND))?,
             WRITE,
         ),
     ] {
-        let (window, rkey) = wire.window(kind)?;
+        let (window, rkey) = wire.alloc_mw(kind)?;
         go_on(expect_no_bind(wire, rkey, memory, access).context(what));
         // A window that was bound after all can hold its QP for longer than the test may take.
-        wire.context
-            .tell(command::DEALLOC_MW, window)
-            .context("DEALLOC_MW")?;
+        wire.context.dealloc_mw(window).context("DEALLOC_MW")?;
     }
-    let (_, foreign): (u32, u32) = wire
-        .context
-        .call(command::ALLOC_MW, (pd, [2_u8, 0, 0, 0]))?;
+    let request = ib_uverbs_alloc_mw {
+        pd_handle: pd,
+        mw_type: IB_MW_TYPE_2,
+        ..rdmatest_ops::Record::ZERO
+    };
+    let foreign = wire.context.call(request)?.rkey;
     for (what, old) in [
         ("a window of another PD", foreign),
-        ("a wrong rkey", wire.window(2)?.1 ^ 1),
+        ("a wrong rkey", wire.alloc_mw(IB_MW_TYPE_2)?.1 ^ 1),
         ("no such window", u32::MAX),
     ] {
         expect_no_bind(wire, old, good, WRITE).context(what)?;
@@ -235,66 +245,69 @@ fn bad_binds(wire: &Wire) -> Result<()> {
 
 /// A window of type 2 cannot be bound again before it is invalidated, and stays as it was.
 fn bound_twice(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(RC)?;
-    let (_, at) = bind(wire, &qp, 2, access::REMOTE_WRITE)?;
-    fail_to_bind(wire, at.rkey, wire.region.sge(0..16), access::REMOTE_WRITE)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
+    let (_, at) = bind(wire, &qp, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
+    fail_to_bind(
+        wire,
+        at.rkey,
+        wire.mr.sge(0..16),
+        IB_UVERBS_ACCESS_REMOTE_WRITE,
+    )?;
     peer.exchange(write(0, at), ack(0, 1))?;
     wire.expect_memory(1000, &[1; 16])
 }
 
 /// A bind of no bytes closes a window of type 1, and lets go of its region.
 fn unbinding(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(RC)?;
-    let (_, at) = bind(wire, &qp, 1, access::REMOTE_WRITE)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
+    let (_, at) = bind(wire, &qp, 1, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
     qp.post(binding(
         at.rkey,
         at.rkey,
-        wire.region.sge(0..0),
-        access::REMOTE_WRITE,
+        wire.mr.sge(0..0),
+        IB_UVERBS_ACCESS_REMOTE_WRITE,
     ))?;
     wire.cq.expect(9, Status::Success)?;
     peer.exchange(write(0, at), nak(syndrome::ACCESS, 0, 0))?;
-    wire.context
-        .tell(command::DEREG_MR, wire.region.handle)
-        .context("DEREG_MR")
+    wire.context.dereg_mr(wire.mr.handle).context("DEREG_MR")
 }
 
 /// After the peer or the owner has invalidated a window, its key is refused.
 fn invalidation(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(RC)?;
-    let (_, at) = bind(wire, &qp, 2, access::REMOTE_WRITE)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
+    let (_, at) = bind(wire, &qp, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
     qp.receive(1, &[])?;
     peer.exchange(packet(SEND_ONLY_INVALIDATE, 0).word(at.rkey), ack(0, 1))?;
     let got = wire.cq.expect(1, Status::Success)?;
     expect_eq(
         "invalidated key",
-        (got.flags & completed::WITH_INVALIDATE != 0, got.extra),
+        (got.wc_flags & IB_WC_WITH_INVALIDATE != 0, got.ex),
         (true, at.rkey.to_ne_bytes()),
     )?;
     peer.exchange(write(1, at), nak(syndrome::ACCESS, 1, 1))?;
 
-    let (qp, peer) = wire.connect(RC)?;
-    let (_, at) = bind(wire, &qp, 2, access::REMOTE_WRITE)?;
-    qp.post(Work::new(2, Operation::Invalidate(at.rkey), &[]))?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
+    let (_, at) = bind(wire, &qp, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
+    qp.post(SendWr::new(2, Operation::Invalidate(at.rkey), &[]))?;
     wire.cq.expect(2, Status::Success)?;
     peer.exchange(write(0, at), nak(syndrome::ACCESS, 0, 0))
 }
 
 /// A SEND that invalidates a window which is not bound ends its receive, with whatever status.
 fn invalidation_of_free_window(wire: &Wire) -> Result<()> {
-    let (qp, peer) = wire.connect(RC)?;
+    let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     qp.receive(1, &[])?;
-    peer.send(packet(SEND_ONLY_INVALIDATE, 0).word(wire.window(2)?.1))?;
-    let got: Completion = wire.cq.next()?;
-    expect_eq("completed request", got.id, 1)
+    peer.send(packet(SEND_ONLY_INVALIDATE, 0).word(wire.alloc_mw(IB_MW_TYPE_2)?.1))?;
+    let got: ib_uverbs_wc = wire.cq.next()?;
+    expect_eq("completed request", got.wr_id, 1)
 }
 
 /// A region cannot be deregistered while a window is bound to it.
 fn keeps_its_region(wire: &Wire) -> Result<()> {
-    let (qp, _) = wire.connect(RC)?;
-    let (window, _) = bind(wire, &qp, 1, access::REMOTE_READ)?;
-    let deregister = || wire.context.tell(command::DEREG_MR, wire.region.handle);
+    let (qp, _) = wire.connect(IB_UVERBS_QPT_RC)?;
+    let (window, _) = bind(wire, &qp, 1, IB_UVERBS_ACCESS_REMOTE_READ)?;
+    let deregister = || wire.context.dereg_mr(wire.mr.handle);
     expect_errno("DEREG_MR under a window", deregister(), Errno::EINVAL)?;
-    wire.context.tell(command::DEALLOC_MW, window)?;
+    wire.context.dealloc_mw(window)?;
     deregister().context("DEREG_MR")
 }

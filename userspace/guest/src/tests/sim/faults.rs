@@ -2,8 +2,8 @@
 
 //! Faults on packets, as sender and receiver see them.
 
+use crate::clients::umad::Agent;
 use crate::tests::prelude::*;
-use crate::umad::Agent;
 use ib_wire::control::Kind;
 use ib_wire::sa;
 use std::time::{Duration, Instant};

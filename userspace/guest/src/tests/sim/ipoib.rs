@@ -3,7 +3,7 @@
 //! The simulator carries the kernel's own IPoIB, which takes nearly all of it: the SA,
 //! multicast, UD, and the connection manager with RC.
 
-use crate::devices::ipoib::Interfaces;
+use crate::fixtures::ipoib::Interfaces;
 use crate::tests::prelude::*;
 
 tests! {

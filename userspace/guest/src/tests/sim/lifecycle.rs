@@ -2,8 +2,8 @@
 
 //! Loading and unloading the simulator and its clients. The `debug` flavour gives this its teeth.
 
-use crate::devices::ipoib::{self, Sockets};
-use crate::devices::link;
+use crate::clients::link;
+use crate::fixtures::ipoib::{self, Sockets};
 use crate::harness::fixture::Fixture;
 use crate::harness::leaks;
 use crate::sys::module;
@@ -37,11 +37,11 @@ impl Unloaded {
         if !module::is_loaded(name) {
             return Ok(());
         }
-        sys::list(format!("/sys/module/{name}/holders"))?
+        files::list(format!("/sys/module/{name}/holders"))?
             .iter()
             .try_for_each(|user| self.unload_with_users(user))?;
-        crate::harness::capture::leave_fabric();
-        module::unload(name).map(|()| self.0.push(name.into()))
+        crate::fixtures::capture::leave_fabric();
+        files::unload_module(name).map(|()| self.0.push(name.into()))
     }
 }
 
@@ -59,7 +59,7 @@ impl Fixture for Unloaded {
         self.0
             .iter()
             .rev()
-            .try_for_each(|name| module::load(name, ""))
+            .try_for_each(|name| files::load_module(name, ""))
     }
 }
 
@@ -85,14 +85,14 @@ fn one_round(
     traffic: Option<&str>,
 ) -> Result<()> {
     let add_adapters = || {
-        module::load("ibdevsim", "")
+        files::load_module("ibdevsim", "")
             .and_then(|()| control(Control::Add(0, Limits::DEFAULT)))
             .and_then(|()| control(Control::Add(1, Limits::DEFAULT)))
     };
     // Full rings would only make each round slower.
     let add_clients = || {
         CLIENTS.into_iter().try_for_each(|name| {
-            module::load(
+            files::load_module(
                 name,
                 if name == "ib_ipoib" {
                     "recv_queue_size=8"
@@ -122,7 +122,7 @@ fn one_round(
     // connections must be idle and closed first, and the driver must outlive its workers.
     let busy = sockets.as_ref().filter(|_| traffic == Some("datagram"));
     if adapters_go_first && busy.is_some() {
-        while_sending(busy, || module::unload("ibdevsim"))?;
+        while_sending(busy, || files::unload_module("ibdevsim"))?;
         wait::until_idle()?;
     } else {
         while_sending(busy, || {
@@ -132,14 +132,14 @@ fn one_round(
         })?;
         ipoib::wait_until_stopped()?;
         adapters_go_first
-            .then(|| module::unload("ibdevsim"))
+            .then(|| files::unload_module("ibdevsim"))
             .transpose()?;
     }
     CLIENTS
         .into_iter()
         .rev()
         .chain((!adapters_go_first).then_some("ibdevsim"))
-        .try_for_each(module::unload)?;
+        .try_for_each(files::unload_module)?;
     expect_eq("IPoIB interfaces after unloading", interfaces()?, 0)
 }
 
@@ -164,7 +164,7 @@ fn while_sending(sockets: Option<&Sockets>, change: impl FnOnce() -> Result<()>)
 }
 
 fn interfaces() -> Result<usize> {
-    Ok(sys::list("/sys/class/net")?
+    Ok(files::list("/sys/class/net")?
         .iter()
         .filter(|name| name.starts_with("ib"))
         .count())

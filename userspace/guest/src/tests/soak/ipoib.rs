@@ -5,7 +5,7 @@
 use super::faults::FaultKind;
 use super::gauges::{self, DeepestStack};
 use super::memory::Trend;
-use crate::devices::link;
+use crate::clients::link;
 use crate::harness::fixture::Fixture;
 use crate::harness::{kunit, leaks};
 use crate::tests::prelude::*;
@@ -145,15 +145,22 @@ fn round(
 /// A benchmark: TCP over IPoIB in datagram mode, against veth with the same MTU and no offloads.
 fn throughput(soak: &Soak) -> Result<()> {
     // The ethtool commands that set checksums, scatter-gather, TSO, GSO and GRO.
-    const OFFLOADS: [u32; 6] = [0x15, 0x17, 0x19, 0x1f, 0x24, 0x2c];
+    const OFFLOADS: [u32; 6] = [
+        ETHTOOL_SRXCSUM,
+        ETHTOOL_STXCSUM,
+        ETHTOOL_SSG,
+        ETHTOOL_STSO,
+        ETHTOOL_SGSO,
+        ETHTOOL_SGRO,
+    ];
     const TURNS: u32 = 3;
     let net = &soak.net;
     net.a.space.enter(|| link::add_veth("veth", &net.b.space))?;
     let veth = net.hosts().map(|host| host.child("veth"));
     for end in &veth {
-        OFFLOADS
-            .into_iter()
-            .try_for_each(|command| end.ethtool(&[command, 0]).map(drop))?;
+        for cmd in OFFLOADS {
+            end.ethtool(ethtool_value { cmd, data: 0 })?;
+        }
         end.set_mtu(net.a.mtu()?)?;
         end.bring_up()?;
     }

@@ -4,10 +4,10 @@
 
 use super::holdings::Holdings;
 use super::scenarios;
-use crate::devices::{Loopback, SoftDevice};
+use crate::clients::uverbs::Interface;
+use crate::fixtures::{Loopback, SoftDevice};
 use crate::harness::sweep;
 use crate::tests::prelude::*;
-use crate::uverbs::Interface;
 
 tests! {
     "sweep.failures" { devices: ["rxe", "siw"], sides: ["native"], idle: 600 }
@@ -61,7 +61,9 @@ fn tcp_connection(device: &Loopback) -> Result<()> {
     fail_each(|| {
         scenarios::connection(
             device,
-            Some(&sweep::apart(|| device.open(Interface::Write))?),
+            Some(&crate::executor::faults::apart(|| {
+                device.open(Interface::Write)
+            })?),
         )
     })
 }

@@ -2,9 +2,12 @@
 
 //! What the kernel holds for this process, and must let go of whatever has failed.
 
-use crate::devices::nldev::{self, abi::attribute::*, abi::command};
+use crate::clients::nldev;
+use crate::executor::files;
 use crate::harness::wait;
-use crate::sys::{self, netlink::Body};
+use rdmatest_ops::netlink::Body;
+use rdmatest_ops::uapi::rdma_netlink::*;
+
 use anyhow::Result;
 use std::time::Duration;
 
@@ -21,15 +24,20 @@ impl Holdings {
     }
 
     fn now() -> Result<Self> {
-        let devices = nldev::dump(command::RES_GET, Body::default())?;
-        let entries = devices.iter().flat_map(|device| device.table(RES_SUMMARY));
+        let devices = nldev::dump(RDMA_NLDEV_CMD_RES_GET, Body::default())?;
+        let entries = devices
+            .iter()
+            .flat_map(|device| device.table(RDMA_NLDEV_ATTR_RES_SUMMARY));
         let count = |entry: nldev::Message| {
-            let count: u64 = entry.get(RES_SUMMARY_ENTRY_CURR)?;
-            Some(format!("{} {count}", entry.text(RES_SUMMARY_ENTRY_NAME)?))
+            let count: u64 = entry.get(RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR)?;
+            Some(format!(
+                "{} {count}",
+                entry.text(RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME)?
+            ))
         };
         let (status, modules) = (
-            sys::read_text("/proc/self/status")?,
-            sys::read_text("/proc/modules")?,
+            files::read("/proc/self/status")?,
+            files::read("/proc/modules")?,
         );
         let pinned = status.lines().filter(|line| line.starts_with("VmPin"));
         let pinned = pinned.map(|line| Vec::from_iter(line.split_whitespace()).join(" "));

@@ -4,7 +4,7 @@
 
 use super::holdings::Holdings;
 use super::scenarios;
-use crate::devices::SoftDevice;
+use crate::fixtures::SoftDevice;
 use crate::harness::sweep;
 use crate::tests::prelude::*;
 

@@ -3,7 +3,7 @@
 //! The device goes before each step of a scenario in turn.
 
 use super::scenarios;
-use crate::devices::{Loopback, SoftDevice, rxe};
+use crate::fixtures::{Loopback, SoftDevice, rxe};
 use crate::harness::fixture::Fixture;
 use crate::harness::sweep;
 use crate::tests::prelude::*;

@@ -2,77 +2,83 @@
 
 //! The life of each kind of object. A scenario closes its files as it ends, however it does.
 
-use crate::devices::{Loopback, SoftDevice, rxe};
-use crate::record::Record;
+use crate::clients::ucma::abi::*;
+use crate::clients::uverbs::abi::*;
+use crate::clients::uverbs::{Host as Verbs, Interface, Operation, SendWr};
+use crate::fixtures::{Loopback, SoftDevice};
 use crate::tests::prelude::*;
-use crate::ucma::abi::{Parameters, TCP, UDP, event};
-use crate::uverbs::abi::{RC, command, completed};
-use crate::uverbs::{Host as Verbs, Interface, Operation, Work};
+use rdmatest_ops::Record;
 
 /// Makes a context with one object of each kind, and destroys some of them itself.
 pub fn objects(device: &Loopback, interface: Interface) -> Result<()> {
     let host = device.open(interface)?;
-    let channel = host.context.call(command::CREATE_COMP_CHANNEL, ())?;
-    let _channel = crate::uverbs::Context::adopt(channel)?;
+    let _channel = host.context.create_comp_channel()?;
     host.srq(2)?;
-    if device.name == rxe::NAME {
-        host.address_handle(device.path)?;
-        host.window(2)?;
+    if device.driver == Driver::Rxe {
+        host.create_ah(device.path)?;
+        host.alloc_mw(IB_MW_TYPE_2)?;
     }
-    host.qp(RC)?.destroy()?;
-    Ok(host.context.tell(command::DEREG_MR, host.region.handle)?)
+    host.qp(IB_UVERBS_QPT_RC)?.destroy()?;
+    Ok(host.context.dereg_mr(host.mr.handle)?)
 }
 
 /// Connects two QPs of rxe, and moves checked data between them.
 pub fn transfer(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Methods)?;
-    let (a, _b) = device.pair(&host, RC)?;
+    let (a, _b) = device.pair(&host, IB_UVERBS_QPT_RC)?;
     let data = host.fill(0..600);
-    a.post(Work::new(
+    a.post(SendWr::new(
         1,
-        Operation::Write(host.region.at(4000)),
-        &[host.region.sge(0..600)],
+        Operation::Write(host.mr.at(4000)),
+        &[host.mr.sge(0..600)],
     ))?;
-    host.cq.expect_done(1, completed::WRITE, 600)?;
+    host.cq.expect_done(1, IB_WC_RDMA_WRITE, 600)?;
     host.expect_memory(4000, &data)
 }
 
 /// Makes a connection by rdma_cm, and ends it. iWARP needs QPs for that, which `host` gives.
 pub fn connection(device: &SoftDevice, host: Option<&Verbs>) -> Result<()> {
     let parameters = || {
-        Ok::<_, anyhow::Error>(Parameters::new(
+        Ok::<_, anyhow::Error>(rdma_ucm_conn_param::new(
             host.map_or(Ok(fastrand::u32(2..1 << 24)), |host| {
-                host.qp(RC).map(|qp| qp.qpn)
+                host.qp(IB_UVERBS_QPT_RC).map(|qp| qp.qpn)
             })?,
             b"data",
         ))
     };
     let address = SoftDevice::with_fresh_port(SoftDevice::IPV4);
     let (near, far) = (device.channel()?, device.channel()?);
-    let (listener, client) = (far.id(TCP)?.serve(address)?, near.id(TCP)?.reach(address)?);
+    let (listener, client) = (
+        far.id(RDMA_PS_TCP)?.serve(address)?,
+        near.id(RDMA_PS_TCP)?.reach(address)?,
+    );
     client.connect(parameters()?)?;
     let (server, request) = listener.expect_request()?;
-    expect_bytes("the private data", &request.parameters().data[..4], b"data")?;
+    expect_bytes(
+        "the private data",
+        &request.conn().private_data[..4],
+        b"data",
+    )?;
     server.accept(parameters()?)?;
     if host.is_some() {
-        client.expect(event::ESTABLISHED)?;
+        client.expect(RDMA_CM_EVENT_ESTABLISHED)?;
     } else {
-        client.expect(event::CONNECT_RESPONSE)?;
-        client.accept(Parameters::ZERO)?;
+        client.expect(RDMA_CM_EVENT_CONNECT_RESPONSE)?;
+        client.accept(rdma_ucm_conn_param::ZERO)?;
     }
-    server.expect(event::ESTABLISHED)?;
+    server.expect(RDMA_CM_EVENT_ESTABLISHED)?;
     client.disconnect()?;
-    server.expect(event::DISCONNECTED).map(drop)
+    server.expect(RDMA_CM_EVENT_DISCONNECTED).map(drop)
 }
 
 /// Joins a multicast group.
 pub fn group(device: &SoftDevice) -> Result<()> {
     let channel = device.channel()?;
-    let id = channel.id(UDP)?;
+    let id = channel.id(RDMA_PS_UDP)?;
     id.bind(SoftDevice::IPV4)?;
     id.join(([239, 1, 2, 3], 0).into())?;
     channel
-        .expect(event::MULTICAST_JOIN, 0, id.cookie.wrapping_add(1))
+        .expect(RDMA_CM_EVENT_MULTICAST_JOIN, 0, id.uid.wrapping_add(1))
         .map(drop)
 }
 

@@ -4,8 +4,8 @@
 
 use super::holdings::Holdings;
 use super::scenarios;
-use crate::devices::SoftDevice;
-use crate::devices::ipoib::Interfaces;
+use crate::fixtures::SoftDevice;
+use crate::fixtures::ipoib::Interfaces;
 use crate::harness::sweep;
 use crate::tests::prelude::*;
 

@@ -2,8 +2,9 @@
 
 //! The frozen ABI against the tree's header, as bindgen reads it for this process's target.
 
+use crate::tests::headers;
 use crate::tests::prelude::*;
-use rdmatest_protocol::{Job, paths};
+use rdmatest_protocol::Job;
 
 tests! {
     "umad.abi" {}
@@ -15,53 +16,42 @@ tests! {
 
 /// The header's structs have the sizes and offsets that old binaries were built with.
 fn layouts(job: &Job) -> Result<()> {
-    let old_hdr = &abi::hdr::FIELDS[..abi::hdr::FIELDS.len() - 1];
-    let structs = [
-        (
-            "ib_user_mad_reg_req",
-            abi::reg_req::LEN,
-            abi::reg_req::FIELDS,
-        ),
-        (
-            "ib_user_mad_reg_req2",
-            abi::reg_req2::LEN,
-            abi::reg_req2::FIELDS,
-        ),
-        ("ib_user_mad_hdr", abi::hdr::LEN, abi::hdr::FIELDS),
-        ("ib_user_mad_hdr_old", abi::OLD_HDR_LEN, old_hdr),
-    ];
-    let mut frozen = vec![("ib_user_mad.data.offset".to_owned(), abi::hdr::LEN)];
-    for (name, len, fields) in structs {
-        frozen.push((format!("{name}.size"), len));
-        for (field, bytes) in fields {
-            let field = field.to_lowercase();
-            frozen.push((format!("{name}.{field}.offset"), bytes.start));
-            frozen.push((format!("{name}.{field}.size"), bytes.len()));
-        }
+    let mut frozen = vec![("ib_user_mad.data.offset".to_owned(), ib_user_mad_hdr::LEN)];
+    for own in headers::structs(rdmatest_ops::uapi::ib_user_mad::STRUCTS) {
+        frozen.push((format!("{}.size", own.name), own.size));
+        frozen.extend(headers::places(own.name, own.fields));
     }
-    compare(job, "ib_", frozen, |value| value.to_string())
+    let [hdr] = headers::structs(&[ib_user_mad_hdr::SHAPE])[..] else {
+        unreachable!()
+    };
+    let old_fields = Vec::from_iter(
+        hdr.fields
+            .iter()
+            .copied()
+            .take_while(|field| field.name != "pkey_index"),
+    );
+    frozen.push(("ib_user_mad_hdr_old.size".into(), OLD_HDR_LEN));
+    frozen.extend(headers::places("ib_user_mad_hdr_old", &old_fields));
+    compare(job, "ib_user_mad", frozen, |value| value.to_string())
 }
 
 /// The header's ioctl numbers, flags and version are those that old binaries were built with.
 fn numbers(job: &Job) -> Result<()> {
-    let frozen = [
-        ("IB_USER_MAD_REGISTER_AGENT", abi::REGISTER_AGENT),
-        ("IB_USER_MAD_UNREGISTER_AGENT", abi::UNREGISTER_AGENT),
-        ("IB_USER_MAD_ENABLE_PKEY", abi::ENABLE_PKEY),
-        ("IB_USER_MAD_REGISTER_AGENT2", abi::REGISTER_AGENT2),
-        ("IB_USER_MAD_USER_RMPP", abi::USER_RMPP),
-        ("IB_USER_MAD_ABI_VERSION", abi::VERSION),
-    ];
-    let frozen = frozen.map(|(name, value)| (name.to_owned(), value as usize));
-    compare(job, "IB_", frozen.into(), |value| format!("{value:#x}"))
+    let constants = rdmatest_ops::uapi::ib_user_mad::ENUMS
+        .iter()
+        .flat_map(|own| own.0);
+    let frozen = constants.map(|&(name, value)| (name.to_owned(), value as usize));
+    compare(job, "IB_USER_MAD", frozen.collect(), |value| {
+        format!("{value:#x}")
+    })
 }
 
 /// sysfs gives the ABI version that libibumad insists on, and the device has its fixed major.
 fn sysfs(port: &Port) -> Result<()> {
-    let version = sys::read_text("/sys/class/infiniband_mad/abi_version")?;
+    let version = files::read("/sys/class/infiniband_mad/abi_version")?;
     observe("abi_version", &version);
-    expect_eq("abi_version", version, abi::VERSION.to_string())?;
-    let number = sys::read_text(format!("/sys/class/infiniband_mad/{}/dev", port.umad))?;
+    expect_eq("abi_version", version, IB_USER_MAD_ABI_VERSION.to_string())?;
+    let number = files::read(format!("/sys/class/infiniband_mad/{}/dev", port.umad))?;
     expect_eq(
         "device number",
         number,
@@ -89,7 +79,7 @@ fn attributes(port: &Port) -> Result<()> {
             )?;
             expect_eq(
                 attribute,
-                sys::read_text(format!("{dir}/{attribute}"))?,
+                files::read(format!("{dir}/{attribute}"))?,
                 expected,
             )?;
         }
@@ -104,20 +94,13 @@ fn compare(
     frozen: Vec<(String, usize)>,
     show: fn(usize) -> String,
 ) -> Result<()> {
-    let table = sys::read_text(format!("{}/{}", paths::LAYOUTS, job.side))
-        .map_err(|error| HarnessError(format!("{error:#}")))?;
-    for (key, value) in table
-        .lines()
-        .filter(|line| line.starts_with(prefix))
-        .filter_map(|line| line.split_once(' '))
-    {
-        observe(key, show(value.parse()?));
+    let table = headers::read(job)?;
+    for (key, value) in table.iter().filter(|(key, _)| key.starts_with(prefix)) {
+        observe(key, show(*value as usize));
     }
     let mut first_difference = None;
     for (key, frozen) in frozen {
-        let value = table
-            .lines()
-            .find_map(|line| line.strip_prefix(&key)?.strip_prefix(' ')?.parse().ok());
+        let value = table.get(&key).map(|&value| value as usize);
         let in_tree = value.map_or("missing".into(), show);
         observe(&key, &in_tree);
         if value != Some(frozen) {

@@ -3,8 +3,8 @@
 //! The parts of an address that only InfiniBand has, and ports that are not the first.
 
 use super::support::{expect_no_more, request};
+use crate::clients::umad::Route;
 use crate::tests::prelude::*;
-use crate::umad::Route;
 use ib_wire::Gid;
 
 tests! {

@@ -2,10 +2,9 @@
 
 //! How a process finds the device file of a port.
 
-use crate::devices::nldev;
+use crate::clients::nldev;
 use crate::sys::namespace::Namespace;
 use crate::tests::prelude::*;
-use std::os::unix::fs::MetadataExt;
 
 tests! {
     "umad.discovery" { devices: ["rxe", "sim"] }
@@ -18,7 +17,7 @@ tests! {
 fn expect_found(port: &Port, kind: &str, name: String) -> Result<()> {
     let index = nldev::index(&port.device)?;
     let expected = nldev::CharDevice {
-        number: std::fs::metadata(format!("/dev/infiniband/{name}"))?.rdev(),
+        number: files::stat(format!("/dev/infiniband/{name}"))?.rdev,
         abi: 5,
         name,
     };

@@ -3,8 +3,8 @@
 //! The two header sizes, and the rules in `Documentation/infiniband/user_mad.rst` that pick one.
 
 use super::support::{expect_request, random_request, request};
+use crate::clients::umad::{Agent, Route};
 use crate::tests::prelude::*;
-use crate::umad::{Agent, Route};
 
 tests! {
     "umad.header" { devices: ["rxe", "sim"], log_sets: ["umad_old_header"] }
@@ -22,7 +22,7 @@ tests! {
 /// With neither ENABLE_PKEY nor REGISTER_AGENT2, headers have 56 bytes.
 fn old_by_default(port: &Port) -> Result<()> {
     let umad = port.open_plain()?;
-    expect_header_len(port, umad.agent(Registration::SERVER)?, abi::OLD_HDR_LEN)
+    expect_header_len(port, umad.agent(Registration::SERVER)?, OLD_HDR_LEN)
 }
 
 /// After ENABLE_PKEY, which may be repeated, headers have 64 bytes.
@@ -30,7 +30,11 @@ fn enable_pkey(port: &Port) -> Result<()> {
     let umad = port.open_plain()?;
     expect_ok("ENABLE_PKEY", umad.enable_pkey())?;
     expect_ok("a second ENABLE_PKEY", umad.enable_pkey())?;
-    expect_header_len(port, umad.agent(Registration::SERVER)?, abi::hdr::LEN)
+    expect_header_len(
+        port,
+        umad.agent(Registration::SERVER)?,
+        ib_user_mad_hdr::LEN,
+    )
 }
 
 /// Once a descriptor has had an agent, ENABLE_PKEY gives EINVAL and changes nothing.
@@ -48,7 +52,7 @@ fn enable_pkey_too_late(port: &Port) -> Result<()> {
         umad.enable_pkey(),
         Errno::EINVAL,
     )?;
-    expect_header_len(port, umad.agent(Registration::SERVER)?, abi::OLD_HDR_LEN)
+    expect_header_len(port, umad.agent(Registration::SERVER)?, OLD_HDR_LEN)
 }
 
 /// A refused registration does not use a descriptor up: libibumad's fallback relies on that.
@@ -59,7 +63,11 @@ fn enable_pkey_after_refusal(port: &Port) -> Result<()> {
         expect_errno(&format!("{ioctl} with no OUI"), refused, Errno::EINVAL)?;
     }
     expect_ok("ENABLE_PKEY after refusals", umad.enable_pkey())?;
-    expect_header_len(port, umad.agent(Registration::SERVER)?, abi::hdr::LEN)
+    expect_header_len(
+        port,
+        umad.agent(Registration::SERVER)?,
+        ib_user_mad_hdr::LEN,
+    )
 }
 
 /// REGISTER_AGENT2 as the first registration brings 64-byte headers, for later agents too.
@@ -71,7 +79,11 @@ fn agent2_first(port: &Port) -> Result<()> {
         umad.enable_pkey(),
         Errno::EINVAL,
     )?;
-    expect_header_len(port, umad.agent(Registration::SERVER)?, abi::hdr::LEN)
+    expect_header_len(
+        port,
+        umad.agent(Registration::SERVER)?,
+        ib_user_mad_hdr::LEN,
+    )
 }
 
 /// REGISTER_AGENT2 after REGISTER_AGENT leaves headers at 56 bytes.
@@ -81,7 +93,7 @@ fn agent2_second(port: &Port) -> Result<()> {
     expect_header_len(
         port,
         umad.register(Ioctl::Agent2, Registration::SERVER)?,
-        abi::OLD_HDR_LEN,
+        OLD_HDR_LEN,
     )
 }
 
@@ -141,21 +153,24 @@ fn bytes(port: &Port) -> Result<()> {
         );
 
         let route = port.address.route.map(|route| Route {
-            hop_limit: header[abi::hdr::HOP_LIMIT.start],
+            hop_limit: ib_user_mad_hdr::parse(header).hop_limit,
             ..route
         });
-        let mut expected = Header {
+        let own = Header {
             address: Address {
                 route,
                 ..port.address
             },
             ..Header::default()
+        };
+        let expected = ib_user_mad_hdr {
+            qkey: Record::ZERO,
+            length: len as u32,
+            ..own.into()
         }
-        .encode(header_len, &[]);
-        expected[abi::hdr::QKEY].fill(0);
-        expected[abi::hdr::LENGTH].copy_from_slice(&(len as u32).to_ne_bytes());
+        .bytes();
         expect_eq("length of a read", len, header_len + Mad::LEN)?;
-        expect_bytes("the header", header, &expected)?;
+        expect_bytes("the header", header, &expected[..header_len])?;
     }
     Ok(())
 }

@@ -3,7 +3,6 @@
 //! `read`, `write` and `poll`, for single MADs.
 
 use super::support::*;
-use crate::sys::raw_io::BadBuffer;
 use crate::tests::prelude::*;
 use rustix::event::PollFlags;
 use std::time::Duration;
@@ -83,16 +82,11 @@ fn write_bad_agents(port: &Port) -> Result<()> {
 fn write_bad_pointers(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
-    let bytes = agent
-        .header(port.address)
-        .encode(abi::hdr::LEN, &request(method::SEND, 0).0);
-    expect_errno(
-        "write from null",
-        BadBuffer::null().write(&umad, bytes.len()),
-        Errno::EFAULT,
-    )?;
-    for readable in [32, abi::hdr::LEN + 8, bytes.len() - 1] {
-        let result = BadBuffer::ending_after(&bytes[..readable]).write(&umad, bytes.len());
+    let call = umad.writing(agent.header(port.address), &request(method::SEND, 0).0);
+    let write = |placement| umad.file.write(call.clone().placed(placement));
+    expect_errno("write from null", write(Placement::Null), Errno::EFAULT)?;
+    for readable in [32, ib_user_mad_hdr::LEN + 8, call.argument.len() - 1] {
+        let result = write(Placement::CutOffAt(readable));
         expect_errno(
             &format!("write cut off at {readable}"),
             result,
@@ -112,7 +106,7 @@ fn read_empty(port: &Port) -> Result<()> {
     )?;
     expect_errno(
         "read of less than a header",
-        umad.read(&mut [0; abi::hdr::LEN - 1]),
+        umad.read(&mut [0; ib_user_mad_hdr::LEN - 1]),
         Errno::EINVAL,
     )
 }
@@ -123,7 +117,7 @@ fn read_too_small(port: &Port) -> Result<()> {
         [0, MadHeader::LEN, Mad::LEN - 1]
             .into_iter()
             .try_for_each(|room| {
-                let result = umad.read(&mut vec![0; abi::hdr::LEN + room]);
+                let result = umad.read(&mut vec![0; ib_user_mad_hdr::LEN + room]);
                 expect_errno(
                     &format!("read with room for {room} bytes"),
                     result,
@@ -135,23 +129,20 @@ fn read_too_small(port: &Port) -> Result<()> {
 
 /// A read that faults gives EFAULT, and the MAD stays first in the queue.
 fn read_bad_pointers(port: &Port) -> Result<()> {
-    const LEN: usize = abi::hdr::LEN + Mad::LEN;
+    const LEN: usize = ib_user_mad_hdr::LEN + Mad::LEN;
     expect_mad_survives(port, |umad| {
-        expect_errno(
-            "read into null",
-            BadBuffer::null().read(umad, LEN),
-            Errno::EFAULT,
-        )?;
-        expect_errno(
-            "read into read-only memory",
-            BadBuffer::read_only(&[0; LEN]).read(umad, LEN),
-            Errno::EFAULT,
-        )?;
-        expect_errno(
-            "read cut off in the MAD",
-            BadBuffer::ending_after(&[0; LEN - 1]).read(umad, LEN),
-            Errno::EFAULT,
-        )
+        for (what, placement) in [
+            ("read into null", Placement::Null),
+            ("read into read-only memory", Placement::ReadOnly),
+            ("read cut off in the MAD", Placement::CutOffAt(LEN - 1)),
+        ] {
+            expect_errno(
+                what,
+                umad.read_by(umad.reading(LEN).placed(placement)),
+                Errno::EFAULT,
+            )?;
+        }
+        Ok(())
     })
 }
 
@@ -160,7 +151,7 @@ fn read_blocks(port: &Port) -> Result<()> {
     expect_eq(
         "read after a MAD arrived",
         woken_by_mad(port, read_one)?,
-        Some(Ok(abi::hdr::LEN + Mad::LEN)),
+        Some(Ok(ib_user_mad_hdr::LEN + Mad::LEN)),
     )
 }
 
@@ -207,7 +198,7 @@ fn expect_mad_survives(port: &Port, bad_reads: impl Fn(&Umad) -> Result<()>) -> 
 
 fn woken_by_mad<T: Send + 'static>(
     port: &Port,
-    call: fn(std::os::fd::OwnedFd) -> T,
+    call: fn(crate::executor::File) -> T,
 ) -> Result<Option<T>> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;

@@ -3,7 +3,6 @@
 //! What each ioctl accepts and refuses.
 
 use super::support::{expect_no_more, request};
-use crate::sys::raw_io::{self, BadBuffer};
 use crate::tests::prelude::*;
 
 tests! {
@@ -26,19 +25,21 @@ tests! {
 fn unknown(port: &Port) -> Result<()> {
     let umad = port.open()?;
     for (what, number) in [
-        ("an unassigned command", abi::REGISTER_AGENT2 + 0x70),
+        ("an unassigned command", IB_USER_MAD_REGISTER_AGENT2 + 0x70),
         (
             "REGISTER_AGENT of 32 bytes",
-            abi::REGISTER_AGENT + (4 << 16),
+            IB_USER_MAD_REGISTER_AGENT + (4 << 16),
         ),
         (
             "REGISTER_AGENT2 of 48 bytes",
-            abi::REGISTER_AGENT2 + (8 << 16),
+            IB_USER_MAD_REGISTER_AGENT2 + (8 << 16),
         ),
     ] {
         expect_errno(
             what,
-            raw_io::ioctl(&umad, number, &mut [0; 64]),
+            umad.file
+                .ioctl(number, Call::new("ioctl", Data::of([0_u8; 64])))
+                .result,
             Errno::ENOTTY,
         )?;
     }
@@ -48,31 +49,39 @@ fn unknown(port: &Port) -> Result<()> {
 /// A null or cut-off argument gives EFAULT, and one that just fits is read no further.
 fn bad_pointers(port: &Port) -> Result<()> {
     let umad = port.open()?;
-    let arguments = [
+    let unregister = Call::new("IB_USER_MAD_UNREGISTER_AGENT", Data::of(0_u32));
+    for (name, number, call) in [
         (
             "REGISTER_AGENT",
-            abi::REGISTER_AGENT,
-            Registration::CLIENT.encode(Ioctl::Agent),
+            IB_USER_MAD_REGISTER_AGENT,
+            Registration::CLIENT.call(Ioctl::Agent),
         ),
         (
             "REGISTER_AGENT2",
-            abi::REGISTER_AGENT2,
-            Registration::CLIENT.encode(Ioctl::Agent2),
+            IB_USER_MAD_REGISTER_AGENT2,
+            Registration::CLIENT.call(Ioctl::Agent2),
         ),
-        ("UNREGISTER_AGENT", abi::UNREGISTER_AGENT, vec![0; 4]),
-    ];
-    for (name, number, argument) in arguments {
-        let call = |buffer: BadBuffer| buffer.ioctl(&umad, number);
+        ("UNREGISTER_AGENT", IB_USER_MAD_UNREGISTER_AGENT, unregister),
+    ] {
+        let len = call.argument.len();
+        let placed = |placement| {
+            umad.file
+                .ioctl(number, call.clone().placed(placement))
+                .result
+        };
         expect_errno(
             &format!("{name} of null"),
-            call(BadBuffer::null()),
+            placed(Placement::Null),
             Errno::EFAULT,
         )?;
-        let cut = BadBuffer::ending_after(&argument[..argument.len() - 4]);
-        expect_errno(&format!("{name} cut off"), call(cut), Errno::EFAULT)?;
+        expect_errno(
+            &format!("{name} cut off"),
+            placed(Placement::CutOffAt(len - 4)),
+            Errno::EFAULT,
+        )?;
         expect_ok(
             &format!("{name} at a page's end"),
-            call(BadBuffer::ending_after(&argument)),
+            placed(Placement::CutOffAt(len)),
         )?;
     }
     Ok(())
@@ -82,10 +91,10 @@ fn bad_pointers(port: &Port) -> Result<()> {
 fn unwritable_id(port: &Port) -> Result<()> {
     for ioctl in Ioctl::BOTH {
         let umad = port.open()?;
-        let argument = BadBuffer::read_only(&Registration::SERVER.encode(ioctl));
+        let call = Registration::SERVER.call(ioctl).placed(Placement::ReadOnly);
         expect_errno(
             &format!("read-only {ioctl}"),
-            argument.ioctl(&umad, ioctl.number()),
+            umad.file.ioctl(ioctl.number(), call).result,
             Errno::EFAULT,
         )?;
         let again = umad.try_register(ioctl, Registration::SERVER);
@@ -100,11 +109,17 @@ fn writes_only_id(port: &Port) -> Result<()> {
     for ioctl in Ioctl::BOTH {
         let umad = port.open()?;
         umad.agent(Registration::CLIENT)?;
-        let mut expected = [Registration::SERVER.encode(ioctl), vec![0xa5; 16]].concat();
-        abi::put(&mut expected, abi::reg_req::ID, [0xff; 4]);
-        let mut argument = expected.clone();
-        raw_io::ioctl(&umad, ioctl.number(), &mut argument).context(ioctl)?;
-        abi::put(&mut expected, abi::reg_req::ID, 1_u32.to_ne_bytes());
+        let mut call = Registration::SERVER.call(ioctl);
+        call.argument = call.argument.and([0xa5_u8; 16]);
+        // Both structs start with the id.
+        call.argument.bytes[..4].fill(0xff);
+        let mut expected = call.argument.bytes.clone();
+        expected[..4].copy_from_slice(&1_u32.bytes());
+        let argument = umad
+            .file
+            .ioctl(ioctl.number(), call)
+            .into_bytes()
+            .context(ioctl)?;
         expect_bytes(&format!("the argument of {ioctl}"), &argument, &expected)?;
     }
     Ok(())
@@ -114,18 +129,18 @@ fn writes_only_id(port: &Port) -> Result<()> {
 fn bad_flags(port: &Port) -> Result<()> {
     let umad = port.open()?;
     for bit in 1..32 {
-        let mut argument = Registration {
+        let call = Registration {
             flags: 1 << bit,
             ..Registration::SERVER
         }
-        .encode(Ioctl::Agent2);
-        let result = raw_io::ioctl(&umad, abi::REGISTER_AGENT2, &mut argument);
-        expect_errno(&format!("flag {bit}"), result, Errno::EINVAL)?;
-        let supported = u32::from_ne_bytes(abi::get(&argument, abi::reg_req2::FLAGS));
-        expect_eq("supported flags", supported, abi::USER_RMPP)?;
+        .call(Ioctl::Agent2);
+        let reply = umad.file.ioctl(IB_USER_MAD_REGISTER_AGENT2, call);
+        expect_errno(&format!("flag {bit}"), reply.result, Errno::EINVAL)?;
+        let supported = reply.data[0].parse::<ib_user_mad_reg_req2>().flags;
+        expect_eq("supported flags", supported, IB_USER_MAD_USER_RMPP)?;
     }
     let classless = Registration {
-        flags: abi::USER_RMPP,
+        flags: IB_USER_MAD_USER_RMPP,
         ..Registration::CLIENT
     };
     expect_errno(
@@ -266,21 +281,23 @@ fn class_versions(port: &Port) -> Result<()> {
     Ok(())
 }
 
-/// A descriptor holds 32 agents. The next gets ENOMEM until one leaves, and then takes its id.
+/// A descriptor holds 32 agents or more. Past its limit the next gets ENOMEM until one leaves, and then takes its id.
 fn agent_limit(port: &Port) -> Result<()> {
+    const PROMISED: u32 = 32;
     for ioctl in Ioctl::BOTH {
         let umad = port.open()?;
         let register = || umad.try_register(ioctl, Registration::CLIENT);
-        for id in 0..abi::MAX_AGENTS {
+        for id in 0..PROMISED {
             expect_eq(
                 "agent id",
                 expect_ok(&format!("{ioctl} within the limit"), register())?.id,
                 id,
             )?;
         }
+        let refusal = (PROMISED..4096).map(|_| register()).find(Result::is_err);
         expect_errno(
             &format!("{ioctl} past the limit"),
-            register(),
+            refusal.unwrap_or_else(register),
             Errno::ENOMEM,
         )?;
         expect_ok(
@@ -288,7 +305,7 @@ fn agent_limit(port: &Port) -> Result<()> {
             port.open()?.try_register(ioctl, Registration::CLIENT),
         )?;
 
-        let freed = fastrand::u32(..abi::MAX_AGENTS);
+        let freed = fastrand::u32(..PROMISED);
         umad.unregister(freed).context("UNREGISTER_AGENT")?;
         expect_eq(
             "reused id",

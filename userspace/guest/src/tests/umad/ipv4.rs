@@ -4,10 +4,11 @@
 
 use super::rmpp::{KERNEL_RMPP, KERNEL_RMPP_CLIENT, SEGMENT, expect_message, message};
 use super::support::{OUI, expect_request, random_request, request, vendor_send};
-use crate::devices::{link, rxe};
+use crate::clients::link;
+use crate::clients::umad::Route;
+use crate::fixtures::rxe;
 use crate::harness::fixture::Fixture;
 use crate::tests::prelude::*;
-use crate::umad::Route;
 use ib_wire::Gid;
 use ib_wire::mad::VendorHeader;
 use rdmatest_protocol::Job;

@@ -32,7 +32,7 @@ fn exclusive(port: &Port) -> Result<()> {
     let path = path(port)?;
     let first = Umad::open(&path).context("open issm")?;
     expect_errno("a second open", Umad::open(&path), Errno::EAGAIN)?;
-    let sleeper = Sleeper::spawn(move || std::fs::File::open(path).map(drop).map_err(Errno::from))?;
+    let sleeper = Sleeper::spawn(move || crate::executor::File::open(&path, 0).map(drop))?;
     drop(first);
     expect_eq(
         "a blocked open after the close",

@@ -6,9 +6,9 @@
 //! does a conflict with the other ioctl, with a process of the other width, or with the witness.
 
 use super::support::{drain_port, queued, request};
+use crate::fixtures::umad::peer::Peer;
+use crate::fixtures::umad::registrar::{Local, Registrar, Witness};
 use crate::tests::prelude::*;
-use crate::umad::peer::Peer;
-use crate::umad::registrar::{Local, Registrar, Witness};
 
 tests! {
     "umad.mask" {

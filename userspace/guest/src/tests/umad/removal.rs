@@ -111,7 +111,7 @@ fn during_answer(net: &Fabric) -> Result<()> {
     });
     let thread = id.recv()?;
     wait::until("the removal to go as far as it can", || {
-        let stuck = !std::fs::exists(net.b.path())? && scheduler::is_stuck(thread)?;
+        let stuck = !files::exists(net.b.path())? && scheduler::is_stuck(thread)?;
         Ok((stuck || destruction.hits()? > 0).then_some(()))
     })?;
     let early = destruction.hits()?;

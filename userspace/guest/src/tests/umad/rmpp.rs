@@ -3,9 +3,8 @@
 //! Messages of several MADs, which the kernel splits and joins unless the process asks to.
 
 use super::support::{OUI, drain_port, expect_no_more, expect_timed_out, vendor_send};
-use crate::sys::raw_io::BadBuffer;
+use crate::clients::umad::Agent;
 use crate::tests::prelude::*;
-use crate::umad::Agent;
 use ib_wire::mad::VendorHeader;
 use ib_wire::rmpp::{RmppHeader, kind};
 
@@ -33,7 +32,7 @@ pub(super) const KERNEL_RMPP_CLIENT: Registration = Registration {
     ..Registration::CLIENT
 };
 pub(super) const USER_RMPP: Registration = Registration {
-    flags: abi::USER_RMPP,
+    flags: IB_USER_MAD_USER_RMPP,
     ..KERNEL_RMPP
 };
 pub(super) const USER_RMPP_CLIENT: Registration = Registration {
@@ -101,19 +100,19 @@ fn read_too_small(port: &Port) -> Result<()> {
     send(port, umad.agent(KERNEL_RMPP)?, &sent)?;
     umad.wait_readable()?;
 
-    let result = umad.read(&mut [0; abi::hdr::LEN + Mad::LEN - 1]);
+    let result = umad.read(&mut [0; ib_user_mad_hdr::LEN + Mad::LEN - 1]);
     expect_errno("read of less than a segment", result, Errno::EINVAL)?;
     for (what, room) in [
         ("read of one segment", Mad::LEN),
         ("read of all but a byte", sent.len() - 1),
     ] {
-        let mut buffer = vec![0; abi::hdr::LEN + room];
+        let mut buffer = vec![0; ib_user_mad_hdr::LEN + room];
         expect_errno(what, umad.read(&mut buffer), Errno::ENOSPC)?;
-        let needed = Header::decode(&buffer[..abi::hdr::LEN]).length;
+        let needed = Header::decode(&buffer[..ib_user_mad_hdr::LEN]).length;
         expect_eq(
             "length that comes with ENOSPC",
             needed as usize,
-            abi::hdr::LEN + sent.len(),
+            ib_user_mad_hdr::LEN + sent.len(),
         )?;
     }
     expect_message(&umad.receive_up_to(sent.len())?, &sent, VendorHeader::DATA)
@@ -124,18 +123,19 @@ fn bad_pointers(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(KERNEL_RMPP)?;
     let sent = message(1, 2 * SEGMENT + 7);
-    let bytes = agent.header(port.address).encode(abi::hdr::LEN, &sent);
+    let write = umad.writing(agent.header(port.address), &sent);
+    let read = umad.reading(write.argument.len());
     let cuts = [
         VendorHeader::DATA - 1,
         Mad::LEN - 1,
         Mad::LEN + 1,
         sent.len() - 1,
     ];
-    let cut_off = |at: usize| BadBuffer::ending_after(&bytes[..abi::hdr::LEN + at]);
+    let cut_off = |at: usize| Placement::CutOffAt(ib_user_mad_hdr::LEN + at);
     for at in cuts {
         expect_errno(
             &format!("write cut off at {at}"),
-            cut_off(at).write(&umad, bytes.len()),
+            umad.file.write(write.clone().placed(cut_off(at))),
             Errno::EFAULT,
         )?;
     }
@@ -146,7 +146,7 @@ fn bad_pointers(port: &Port) -> Result<()> {
     for at in cuts {
         expect_errno(
             &format!("read cut off at {at}"),
-            cut_off(at).read(&umad, bytes.len()),
+            umad.read_by(read.clone().placed(cut_off(at))),
             Errno::EFAULT,
         )?;
     }
@@ -353,7 +353,7 @@ pub(super) fn expect_message(got: &Packet, sent: &[u8], data: usize) -> Result<(
     expect_eq(
         "length in the header",
         got.header.length as usize,
-        abi::hdr::LEN + sent.len(),
+        ib_user_mad_hdr::LEN + sent.len(),
     )?;
     let class_header = VendorHeader::OFFSET..data;
     expect_bytes(

@@ -8,8 +8,8 @@ use super::rmpp::{
     segment_of, send,
 };
 use super::support::{OUI, drain_port, expect_no_more, queued, vendor_send};
+use crate::clients::umad::Agent;
 use crate::tests::prelude::*;
-use crate::umad::Agent;
 use ib_wire::mad::VendorHeader;
 use ib_wire::rmpp::{RmppHeader, kind, status};
 

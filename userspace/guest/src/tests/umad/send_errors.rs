@@ -3,7 +3,6 @@
 //! Sends that the MAD layer or the HCA cannot carry out at once, or at all.
 
 use super::support::{OUI, expect_timed_out, request, vendor_send};
-use crate::sys::raw_io::BadBuffer;
 use crate::tests::prelude::*;
 use ib_wire::mad::VendorHeader;
 
@@ -129,7 +128,7 @@ fn duplicate_responses(port: &Port) -> Result<()> {
     let _stall = Fault::set(Packets::GMP.stall())?;
     let response = Mad::new(MadHeader::request(class::VENDOR, method::GET, 1).response(0));
     let global = |guid| Address {
-        route: Some(crate::umad::Route {
+        route: Some(crate::clients::umad::Route {
             gid: ib_wire::Gid::new(ib_wire::Gid::DEFAULT_PREFIX, guid),
             ..Default::default()
         }),
@@ -165,11 +164,17 @@ fn timeout_into_small_buffer(port: &Port) -> Result<()> {
     umad.wait_readable()?;
     expect_errno(
         "a read with no room for the MAD's header",
-        umad.read(&mut [0; abi::hdr::LEN + MadHeader::LEN - 1]),
+        umad.read(&mut [0; ib_user_mad_hdr::LEN + MadHeader::LEN - 1]),
         Errno::EINVAL,
     )?;
-    for room in [abi::hdr::LEN - 1, abi::hdr::LEN + MadHeader::LEN - 1] {
-        let result = BadBuffer::ending_after(&vec![0; room]).read(&umad, abi::hdr::LEN + Mad::LEN);
+    for room in [
+        ib_user_mad_hdr::LEN - 1,
+        ib_user_mad_hdr::LEN + MadHeader::LEN - 1,
+    ] {
+        let result = umad.read_by(
+            umad.reading(ib_user_mad_hdr::LEN + Mad::LEN)
+                .placed(Placement::CutOffAt(room)),
+        );
         expect_errno(&format!("read cut off at {room}"), result, Errno::EFAULT)?;
     }
     expect_timed_out(&umad.receive()?, 7)

@@ -2,12 +2,13 @@
 
 //! What several groups of umad tests share.
 
+use crate::executor::File;
 use crate::sys::process;
 use crate::tests::prelude::*;
 use ib_wire::mad::VendorHeader;
+use rustix::event::PollFlags;
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::process::Pid;
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::mpsc::{self, Receiver};
 
 /// An OUI whose three bytes differ, so that a wrong order shows.
@@ -56,7 +57,7 @@ pub fn drain_port(port: &Port) -> Result<()> {
     umad.receive()?;
     // Sends complete in order, and closing a descriptor waits for its own.
     drop(umad);
-    crate::umad::sends_have_completed();
+    crate::clients::umad::sends_have_completed();
     Ok(())
 }
 
@@ -88,10 +89,10 @@ pub struct Sleeper<T> {
 
 impl<T: Send + 'static> Sleeper<T> {
     /// Makes `umad` blocking, and returns once `call` has gone to sleep on it.
-    pub fn start(umad: &Umad, call: fn(OwnedFd) -> T) -> Result<Self> {
-        fcntl_setfl(umad, OFlags::empty())?;
-        let fd = umad.as_fd().try_clone_to_owned()?;
-        Self::spawn(move || call(fd))
+    pub fn start(umad: &Umad, call: fn(File) -> T) -> Result<Self> {
+        fcntl_setfl(&*umad.file, OFlags::empty())?;
+        let file = umad.file.clone();
+        Self::spawn(move || call(file))
     }
 
     /// Returns once `call` has gone to sleep.
@@ -126,18 +127,21 @@ impl<T: Send + 'static> Sleeper<T> {
 }
 
 /// A blocking read of one MAD.
-pub fn read_one(fd: OwnedFd) -> Result<usize, Errno> {
-    Ok(rustix::io::read(fd, &mut [0; abi::hdr::LEN + Mad::LEN])?)
+pub fn read_one(file: File) -> Result<usize, Errno> {
+    let call = Call::new(
+        "read umad",
+        Data::room::<[u8; ib_user_mad_hdr::LEN + Mad::LEN]>(),
+    );
+    crate::executor::execute(rdmatest_ops::Op::Read {
+        fd: file.fd(),
+        call,
+    })
+    .result
 }
 
 /// A `poll` for input with no timeout.
-pub fn poll_forever(fd: OwnedFd) -> Result<rustix::event::PollFlags, Errno> {
-    let mut fds = [rustix::event::PollFd::new(
-        &fd,
-        rustix::event::PollFlags::IN,
-    )];
-    rustix::event::poll(&mut fds, None)?;
-    Ok(fds[0].revents())
+pub fn poll_forever(file: File) -> Result<PollFlags, Errno> {
+    file.poll(PollFlags::IN, None)
 }
 
 /// Checks that `packet` reports the timeout of the request with this id.

@@ -3,8 +3,9 @@
 //! The framing of commands by `write` and by ioctl, and what the device says of itself.
 
 use super::support::*;
-use crate::sys::raw_io::{self, BadBuffer};
-use method::object::PD;
+use crate::clients::uverbs::Request;
+use method::{Invocation, Value};
+use rdmatest_ops::uapi::ib_user_ioctl_cmds::*;
 
 tests! {
     "uverbs.commands" { devices: ["rxe", "siw"] }
@@ -18,158 +19,168 @@ tests! {
 fn device(device: &Loopback) -> Result<()> {
     expect_eq(
         "abi_version",
-        sys::read_text("/sys/class/infiniband_verbs/abi_version")?,
-        "6".into(),
+        files::read("/sys/class/infiniband_verbs/abi_version")?,
+        IB_USER_VERBS_ABI_VERSION.to_string(),
     )?;
     device.each(&|host| {
-        let got: Device = host.context.call(command::QUERY_DEVICE, ())?;
-        let guid = sys::read_text(format!("/sys/class/infiniband/{}/node_guid", device.name))?
+        let got = host.context.query_device()?;
+        let guid = files::read(format!("/sys/class/infiniband/{}/node_guid", device.name))?
             .replace(':', "");
-        expect_eq(
-            "node GUID",
-            crate::harness::surface::hex(&got.node_guid),
-            guid,
-        )?;
-        expect_eq("number of ports", got.ports, 1)?;
+        expect_eq("node GUID", format!("{:016x}", got.node_guid.0), guid)?;
+        expect_eq("number of ports", got.phys_port_cnt, 1)?;
         let port = host.port()?;
         expect_eq(
             "state, MTU and link layer",
-            (port.state, port.mtu, port.link_layer),
-            (4, 3, 2),
+            (port.state, port.active_mtu, port.link_layer),
+            (IB_PORT_ACTIVE, IB_MTU_1024, IB_LINK_LAYER_ETHERNET),
         )?;
         expect_that(
             "messages of 2 GiB",
-            port.max_message_len >= 1 << 31,
-            port.max_message_len,
+            port.max_msg_sz >= 1 << 31,
+            port.max_msg_sz,
         )?;
-        [0_u8, 2].into_iter().try_for_each(|number| {
-            let port = host
-                .context
-                .call::<PortAttributes>(command::QUERY_PORT, (number, [0; 7]));
-            expect_errno(&format!("QUERY_PORT {number}"), port, Errno::EINVAL)
-        })
+        for port_num in [0, 2] {
+            expect_errno(
+                &format!("QUERY_PORT {port_num}"),
+                host.context.query_port(port_num),
+                Errno::EINVAL,
+            )?;
+        }
+        Ok(())
     })
 }
 
 /// GET_CONTEXT works within an ioctl, like every other command.
 fn context_by_ioctl(device: &Loopback) -> Result<()> {
-    let mut context = Context::without_context(device.name, Interface::Ioctl)?;
+    let mut context = Context::without_context(device.name, device.driver, Interface::Ioctl)?;
     context.get_context().context("GET_CONTEXT")?;
-    expect_ok("ALLOC_PD", context.call::<u32>(command::ALLOC_PD, ())).map(drop)
+    expect_ok("ALLOC_PD", context.alloc_pd()).map(drop)
 }
 
 /// A written command whose header, sizes or reply are wrong is refused.
 fn bad_writes(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
-    let reply = host.memory.address(0);
-    let command =
-        |number: u32, words: [u16; 2], reply: u64| (number, words[0], words[1], reply).bytes();
-    for (what, bytes, errno) in [
-        ("half a header", vec![0; 4], Errno::EINVAL),
+    let response = Pointer(host.memory.address(0));
+    let alloc_pd = || Request::new(ib_uverbs_alloc_pd { response });
+    let query_device = |response| Request::new(ib_uverbs_query_device { response });
+    let with = |request: Request, change: fn(&mut ib_uverbs_cmd_hdr)| {
+        let mut header = request.header();
+        change(&mut header);
+        request.written(header)
+    };
+    let mut half = with(alloc_pd(), |_| ());
+    half.argument = half.argument.resized(4);
+    for (what, call, errno) in [
+        ("half a header", half, Errno::EINVAL),
         (
             "an unknown command",
-            command(200, [4, 1], reply),
+            with(alloc_pd(), |hdr| hdr.command = 200),
             Errno::EOPNOTSUPP,
         ),
         (
             "an unknown flag",
-            command(1 << 24 | command::ALLOC_PD, [4, 1], reply),
+            with(alloc_pd(), |hdr| hdr.command |= 1 << 24),
             Errno::EINVAL,
         ),
         (
             "a wrong length",
-            command(command::ALLOC_PD, [5, 1], reply),
+            with(alloc_pd(), |hdr| hdr.in_words += 1),
             Errno::EINVAL,
         ),
         (
             "a short request",
-            command(command::REG_MR, [4, 3], reply),
+            with(alloc_pd(), |hdr| {
+                (hdr.command, hdr.out_words) = (IB_USER_VERBS_CMD_REG_MR, 3)
+            }),
             Errno::ENOSPC,
         ),
         (
             "a short reply",
-            command(command::QUERY_DEVICE, [4, 43], reply),
+            with(query_device(response), |hdr| hdr.out_words -= 1),
             Errno::ENOSPC,
         ),
         (
             "a null reply",
-            command(command::QUERY_DEVICE, [4, 44], 8),
+            with(query_device(Pointer(8)), |_| ()),
+            Errno::EFAULT,
+        ),
+        (
+            "a null command",
+            with(alloc_pd(), |_| ()).placed(Placement::Null),
             Errno::EFAULT,
         ),
     ] {
-        expect_errno(
-            what,
-            rustix::io::write(&host.context.file, &bytes).map_err(Errno::from),
-            errno,
-        )?;
+        expect_errno(what, host.context.file.write(call), errno)?;
     }
-    expect_errno(
-        "a null command",
-        BadBuffer::null().write(&host.context.file, 16),
-        Errno::EFAULT,
-    )?;
-    host.expect_memory(0, &[0; 176])
+    host.expect_memory(0, &[0; ib_uverbs_query_device_resp::LEN])
 }
-
-const DESTROY: u16 = 0;
 
 /// An ioctl whose header or attributes are wrong is refused, and destroys nothing.
 fn bad_ioctls(device: &Loopback) -> Result<()> {
+    const HANDLE: Attr = UVERBS_ATTR_DESTROY_PD_HANDLE;
     let host = device.open(Interface::Ioctl)?;
-    let handle = (
-        0,
-        0,
-        u64::from(host.context.call::<u32>(command::ALLOC_PD, ())?),
-    );
-    let good = host.context.argument(PD, DESTROY, &[handle]);
-    let with = |at: usize| {
-        let mut bytes = good.clone();
-        bytes[at] ^= 1;
-        bytes
+    let pd = u64::from(host.context.alloc_pd()?);
+    let destroy = |attrs, change: fn(&mut ib_uverbs_ioctl_hdr)| {
+        let invocation = Invocation::new(UVERBS_METHOD_PD_DESTROY, attrs);
+        let mut header = invocation.header(device.driver);
+        change(&mut header);
+        invocation.call(header)
     };
-    let call = |mut bytes: Vec<u8>| raw_io::ioctl(&host.context.file, method::IOCTL, &mut bytes);
-    for (what, bytes, errno) in [
-        ("a wrong length", with(0), Errno::EINVAL),
-        ("a reserved bit", with(8), Errno::EPROTONOSUPPORT),
-        ("another driver", with(16), Errno::EINVAL),
+    let with_header = |change| destroy(vec![(HANDLE, Value::Handle(pd))], change);
+    let with_attrs = |attrs| destroy(attrs, |_| ());
+    let ioctl = |call| host.context.file.ioctl(RDMA_VERBS_IOCTL, call).result;
+    let unknown = Attr {
+        attr_id: 20,
+        ..HANDLE
+    };
+    for (what, call, errno) in [
         (
-            "an unknown method",
-            host.context.argument(PD, 20, &[handle]),
+            "a wrong length",
+            with_header(|hdr| hdr.length += 1),
+            Errno::EINVAL,
+        ),
+        (
+            "a reserved bit",
+            with_header(|hdr| hdr.reserved1 = 1),
             Errno::EPROTONOSUPPORT,
         ),
         (
-            "a missing attribute",
-            host.context.argument(PD, DESTROY, &[]),
+            "another driver",
+            with_header(|hdr| hdr.driver_id += 1),
             Errno::EINVAL,
         ),
+        (
+            "an unknown method",
+            with_header(|hdr| hdr.method_id = 20),
+            Errno::EPROTONOSUPPORT,
+        ),
+        ("a missing attribute", with_attrs(vec![]), Errno::EINVAL),
         (
             "a handle with a length",
-            host.context.argument(PD, DESTROY, &[(0, 4, handle.2)]),
+            with_attrs(vec![(HANDLE, Value::Constant(pd))]),
             Errno::EINVAL,
-        ),
-        (
-            "a handle beyond 32 bits",
-            host.context
-                .argument(PD, DESTROY, &[(0, 0, handle.2 | 1 << 32)]),
-            if sys::kernel_has("64BIT")? {
-                Errno::ENOENT
-            } else {
-                Errno::EINVAL
-            },
         ),
         (
             "an unknown attribute",
-            host.context.argument(PD, DESTROY, &[(20, 0, 0)]),
+            with_attrs(vec![(unknown, Value::Handle(0))]),
             Errno::EPROTONOSUPPORT,
         ),
+        (
+            "a null ioctl",
+            with_header(|_| ()).placed(Placement::Null),
+            Errno::EFAULT,
+        ),
     ] {
-        expect_errno(what, call(bytes), errno)?;
+        expect_errno(what, ioctl(call), errno)?;
     }
-    expect_errno(
-        "a null ioctl",
-        BadBuffer::null().ioctl(&host.context.file, method::IOCTL),
-        Errno::EFAULT,
+    expect_refused(
+        "a handle beyond 32 bits",
+        ioctl(with_attrs(vec![(HANDLE, Value::Handle(pd | 1 << 32))])),
     )?;
-    expect_ok("the method that destroys a PD", call(good.clone()))?;
-    expect_errno("that method again", call(good), Errno::ENOENT)
+    expect_ok("the method that destroys a PD", ioctl(with_header(|_| ())))?;
+    expect_errno(
+        "that method again",
+        ioctl(with_header(|_| ())),
+        Errno::ENOENT,
+    )
 }

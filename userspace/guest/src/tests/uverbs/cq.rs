@@ -3,8 +3,8 @@
 //! Completion queues and their channels.
 
 use super::support::*;
-use std::io::Read;
-use std::os::fd::AsRawFd;
+use rdmatest_ops::uapi::rdma_user_rxe::rxe_resize_cq_resp;
+use rdmatest_ops::uapi::siw_abi::{SIW_INVAL_UOBJ_KEY, siw_uresp_create_cq};
 
 tests! {
     "uverbs.cq" { devices: ["rxe", "siw"] }
@@ -19,46 +19,43 @@ tests! {
 /// The size that CREATE_CQ writes back is the ring's real one, and no less than was asked for.
 fn sizes(device: &Loopback) -> Result<()> {
     device.each(&|host| {
-        let most = host
-            .context
-            .call::<Device>(command::QUERY_DEVICE, ())?
-            .max_cq_len;
+        let most = host.context.query_device()?.max_cqe;
         let create = |request| Cq::create(&host.context, request);
         for len in [1, 2, 16, 100] {
-            let cq = create(CreateCq { len, ..Cq::USUAL })?;
-            expect_eq("size of the CQ", cq.len, cq.queue.capacity().max(len))?;
-            expect_eq("size of its ring", cq.queue.capacity(), cq.len)?;
+            let cq = create(ib_uverbs_create_cq {
+                cqe: len,
+                ..USUAL_CQ
+            })?;
+            expect_eq("size of the CQ", cq.cqe, cq.queue.capacity().max(len))?;
+            expect_eq("size of its ring", cq.queue.capacity(), cq.cqe)?;
         }
         for (what, request, errno) in [
             (
                 "no entries",
-                CreateCq {
-                    len: 0,
-                    ..Cq::USUAL
-                },
+                ib_uverbs_create_cq { cqe: 0, ..USUAL_CQ },
                 Errno::EINVAL,
             ),
             (
                 "too many entries",
-                CreateCq {
-                    len: most + 1,
-                    ..Cq::USUAL
+                ib_uverbs_create_cq {
+                    cqe: most + 1,
+                    ..USUAL_CQ
                 },
                 Errno::EINVAL,
             ),
             (
                 "a vector that does not exist",
-                CreateCq {
-                    vector: 4096,
-                    ..Cq::USUAL
+                ib_uverbs_create_cq {
+                    comp_vector: 4096,
+                    ..USUAL_CQ
                 },
                 Errno::EINVAL,
             ),
             (
                 "a channel that is none",
-                CreateCq {
-                    channel: 0,
-                    ..Cq::USUAL
+                ib_uverbs_create_cq {
+                    comp_channel: 0,
+                    ..USUAL_CQ
                 },
                 Errno::EBADF,
             ),
@@ -72,12 +69,12 @@ fn sizes(device: &Loopback) -> Result<()> {
 /// Two connected QPs, of which the second completes its receives on `cq`.
 fn receiving_on<'a>(device: &Loopback, host: &'a Host, cq: &Cq) -> Result<(Qp<'a>, Qp<'a>)> {
     let (a, b) = (
-        host.qp(RC)?,
+        host.qp(IB_UVERBS_QPT_RC)?,
         Qp::create(
             &host.context,
-            CreateQp {
-                receive_cq: cq.handle,
-                ..host.usual_qp(RC)
+            ib_uverbs_create_qp {
+                recv_cq_handle: cq.handle,
+                ..host.usual_qp(IB_UVERBS_QPT_RC)
             },
         )?,
     );
@@ -86,16 +83,17 @@ fn receiving_on<'a>(device: &Loopback, host: &'a Host, cq: &Cq) -> Result<(Qp<'a
 
 /// No queue gets the offset that `siw-abi.h` reserves for a failure, which libsiw would refuse.
 fn valid_offsets(device: &Loopback) -> Result<()> {
-    const INVALID_KEY: u64 = 0x9_0000;
+    const INVALID_KEY: u64 = SIW_INVAL_UOBJ_KEY as u64;
     device.each(&|host| {
         // Each takes one page.
-        let request = CreateCq {
-            len: 1,
-            ..Cq::USUAL
-        };
+        let request = ib_uverbs_create_cq { cqe: 1, ..USUAL_CQ };
         for _ in 0..=INVALID_KEY / 4096 {
-            let (_, (_, key)): (u64, (u64, u64)) =
-                host.context.call_driver(command::CREATE_CQ, request, ())?;
+            let (_, own) = host.context.call_driver(
+                request,
+                Data::default(),
+                host.context.room_for(Role::Cq),
+            )?;
+            let key = siw_uresp_create_cq::parse(&own).cq_key;
             go_on(expect_that("a valid offset", key != INVALID_KEY, key));
         }
         Ok(())
@@ -131,16 +129,16 @@ fn expect_notifications(
     steps: &[(&str, Option<bool>, bool, bool)],
 ) -> Result<()> {
     device.each(&|host| {
-        let channel = Context::adopt(host.context.call(command::CREATE_COMP_CHANNEL, ())?)?;
+        let channel = host.context.create_comp_channel()?;
         let cq = Cq::create(
             &host.context,
-            CreateCq {
-                channel: channel.as_raw_fd(),
-                ..Cq::USUAL
+            ib_uverbs_create_cq {
+                comp_channel: channel.fd(),
+                ..USUAL_CQ
             },
         )?;
         let (a, b) = receiving_on(device, host, &cq)?;
-        let plain = Work::new(0, Operation::Send, &[]).unsignalled();
+        let plain = SendWr::new(0, Operation::Send, &[]).unsignalled();
         let mut events = 0;
         for &(what, arm, solicited, notifies) in steps {
             arm.map_or(Ok(()), |only_solicited| {
@@ -154,23 +152,21 @@ fn expect_notifications(
             })?;
             cq.expect(1, Status::Success)?;
             wait::until_idle()?;
-            let mut cookie = [0; 8];
-            let event = (&channel)
-                .read(&mut cookie)
-                .ok()
-                .map(|_| u64::from_ne_bytes(cookie));
+            let event = channel.read::<ib_uverbs_comp_event_desc>("completion event");
+            let event = event.ok().map(|event| event.cq_handle);
             events += u32::from(event.is_some());
             go_on(expect_eq(
                 &format!("event for {what}"),
                 event,
-                notifies.then_some(Cq::USUAL.cookie),
+                notifies.then_some(USUAL_CQ.user_handle),
             ));
         }
         b.destroy()?;
+        let counts = host.context.destroy_cq(cq.handle)?;
         expect_eq(
             "counts of events",
-            host.context.call(command::DESTROY_CQ, (cq.handle, 0_u32))?,
-            (events, 0_u32),
+            (counts.comp_events_reported, counts.async_events_reported),
+            (events, 0),
         )
     })
 }
@@ -178,29 +174,25 @@ fn expect_notifications(
 /// A CQ that is resized while its ring has wrapped keeps its entries, and cannot shrink below them.
 fn resize(device: &Loopback) -> Result<()> {
     device.each(&|host| {
-        let mut cq = Cq::create(
-            &host.context,
-            CreateCq {
-                len: 3,
-                ..Cq::USUAL
-            },
-        )?;
+        let mut cq = Cq::create(&host.context, ib_uverbs_create_cq { cqe: 3, ..USUAL_CQ })?;
         let (a, b) = receiving_on(device, host, &cq)?;
         for id in 0..2 {
             ping(&a, &b, id).and_then(|()| cq.expect(id, Status::Success))?;
         }
         (2..5).try_for_each(|id| ping(&a, &b, id))?;
         wait::until_idle()?;
-        let resize = |len: u32| {
-            host.context.call_driver::<(u32, u32), [u8; 16]>(
-                command::RESIZE_CQ,
-                (cq.handle, len),
-                (),
-            )
+        let resize = |cqe| {
+            let request = ib_uverbs_resize_cq {
+                cq_handle: cq.handle,
+                cqe,
+                ..Record::ZERO
+            };
+            host.context
+                .call_driver(request, Data::default(), Data::room::<rxe_resize_cq_resp>())
         };
         expect_errno("RESIZE_CQ below its entries", resize(2), Errno::EINVAL)?;
-        let ((len, _), place) = resize(20)?;
-        cq.queue = host.context.map(Role::Completions, &place)?;
+        let (ib_uverbs_resize_cq_resp { cqe: len, .. }, place) = resize(20)?;
+        cq.queue = host.context.map(Role::Cq, &place)?;
         expect_eq("new size", (len >= 20, len), (true, cq.queue.capacity()))?;
         (5..9).try_for_each(|id| ping(&a, &b, id))?;
         (2..9).try_for_each(|id| cq.expect(id, Status::Success).map(drop))
@@ -210,17 +202,11 @@ fn resize(device: &Loopback) -> Result<()> {
 /// A completion too many overwrites none, and gives an event with the CQ's cookie.
 fn overrun(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
-    let cq = Cq::create(
-        &host.context,
-        CreateCq {
-            len: 3,
-            ..Cq::USUAL
-        },
-    )?;
+    let cq = Cq::create(&host.context, ib_uverbs_create_cq { cqe: 3, ..USUAL_CQ })?;
     let (a, b) = receiving_on(device, &host, &cq)?;
     // An overrun ends siw's connection, which would fail a send whose call has not returned.
-    sys::scheduler::ahead_of_workers(|| (0..=cq.len.into()).try_for_each(|id| ping(&a, &b, id)))?;
+    sys::scheduler::ahead_of_workers(|| (0..=cq.cqe.into()).try_for_each(|id| ping(&a, &b, id)))?;
     host.context
-        .expect_events(&[(Cq::USUAL.cookie, event::CQ_ERROR)])?;
-    (0..cq.len.into()).try_for_each(|id| cq.expect(id, Status::Success).map(drop))
+        .expect_events(&[(USUAL_CQ.user_handle, IB_EVENT_CQ_ERR)])?;
+    (0..cq.cqe.into()).try_for_each(|id| cq.expect(id, Status::Success).map(drop))
 }

@@ -3,7 +3,7 @@
 //! Memory regions at their edges.
 
 use super::support::*;
-use crate::uverbs::MEMORY_LEN;
+use crate::clients::uverbs::MEMORY_LEN;
 
 tests! {
     "uverbs.memory" { devices: ["rxe", "siw"] }
@@ -21,55 +21,51 @@ tests! {
 /// Memory that is not there, and flags that make no sense are refused.
 fn refusals(device: &Loopback) -> Result<()> {
     device.each(&|host| {
-        let (good, before) = (host.request(0..100, access::ALL), pinned_kib()?);
+        let (good, before) = (host.request(0..100, ALL_ACCESS), pinned_kib()?);
         for (what, request, errno) in [
             (
                 "unmapped memory",
-                RegisterRegion {
+                ib_uverbs_reg_mr {
                     start: 4096,
-                    iova: 4096,
+                    hca_va: 4096,
                     ..good
                 },
                 Errno::EFAULT,
             ),
             (
                 "another offset in the page",
-                RegisterRegion {
-                    iova: good.iova + 1,
+                ib_uverbs_reg_mr {
+                    hca_va: good.hca_va + 1,
                     ..good
                 },
                 Errno::EINVAL,
             ),
             (
                 "remote writes but no local ones",
-                RegisterRegion {
-                    access: access::REMOTE_WRITE,
+                ib_uverbs_reg_mr {
+                    access_flags: IB_UVERBS_ACCESS_REMOTE_WRITE,
                     ..good
                 },
                 Errno::EINVAL,
             ),
             (
                 "atomics but no local writes",
-                RegisterRegion {
-                    access: access::REMOTE_ATOMIC,
+                ib_uverbs_reg_mr {
+                    access_flags: IB_UVERBS_ACCESS_REMOTE_ATOMIC,
                     ..good
                 },
                 Errno::EINVAL,
             ),
             (
                 "an unknown flag",
-                RegisterRegion {
-                    access: 1 << 19,
+                ib_uverbs_reg_mr {
+                    access_flags: 1 << 19,
                     ..good
                 },
                 Errno::EINVAL,
             ),
         ] {
-            expect_errno(
-                &format!("REG_MR with {what}"),
-                host.register(request),
-                errno,
-            )?;
+            expect_errno(&format!("REG_MR with {what}"), host.reg_mr(request), errno)?;
         }
         expect_eq("pinned memory", pinned_kib()?, before)
     })
@@ -79,13 +75,13 @@ fn refusals(device: &Loopback) -> Result<()> {
 fn pinning(device: &Loopback) -> Result<()> {
     device.each(&|host| {
         let (before, page) = (pinned_kib()?, rustix::param::page_size());
-        let region = host.register(host.request(4095..4097, access::ALL))?;
+        let mr = host.reg_mr(host.request(4095..4097, ALL_ACCESS))?;
         expect_eq(
             "pinned bytes",
             (pinned_kib()? - before) * 1024,
             (4096 / page + 1) * page,
         )?;
-        host.context.tell(command::DEREG_MR, region.handle)?;
+        host.context.dereg_mr(mr.handle)?;
         expect_eq("pinned memory", pinned_kib()?, before)
     })
 }
@@ -93,17 +89,17 @@ fn pinning(device: &Loopback) -> Result<()> {
 /// A region that starts within a page is found by an address of its own, to its last byte.
 fn other_address(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
-    let (a, _b) = device.pair(&host, RC)?;
-    let request = host.request(4090..MEMORY_LEN - 9, access::ALL);
-    let region = host.register(RegisterRegion {
-        iova: request.iova | 0xabcd << 48,
+    let (a, _b) = device.pair(&host, IB_UVERBS_QPT_RC)?;
+    let request = host.request(4090..MEMORY_LEN - 9, ALL_ACCESS);
+    let mr = host.reg_mr(ib_uverbs_reg_mr {
+        hca_va: request.hca_va | 0xabcd << 48,
         ..request
     })?;
     let data = host.fill(0..100);
-    for offset in [0, 4050, request.len as usize - 100] {
-        let (write, from) = (Operation::Write(region.at(offset)), host.region.sge(0..100));
+    for offset in [0, 4050, request.length as usize - 100] {
+        let (write, from) = (Operation::Write(mr.at(offset)), host.mr.sge(0..100));
         // A refusal ends siw's connection, which would fail a write whose call has not returned.
-        sys::scheduler::ahead_of_workers(|| a.post(Work::new(1, write, &[from])))?;
+        sys::scheduler::ahead_of_workers(|| a.post(SendWr::new(1, write, &[from])))?;
         host.cq.expect(1, Status::Success)?;
         // On iWARP a write completes once it is sent.
         wait::until_idle()?;
@@ -114,18 +110,25 @@ fn other_address(device: &Loopback) -> Result<()> {
 
 /// REREG_MR takes a permission away.
 fn changed_access(device: &Loopback) -> Result<()> {
-    const ACCESS: u32 = 4;
     device.each(&|host| {
-        let (a, _b) = device.pair(host, RC)?;
-        let request = host.request(0..100, access::LOCAL_WRITE);
-        let (_, rkey): (u32, u32) = host
-            .context
-            .call(command::REREG_MR, (host.region.handle, ACCESS, request))?;
-        expect_eq("key", rkey, host.region.rkey)?;
-        a.post(Work::new(
+        let (a, _b) = device.pair(host, IB_UVERBS_QPT_RC)?;
+        let request = host.request(0..100, IB_UVERBS_ACCESS_LOCAL_WRITE);
+        let rereg = ib_uverbs_rereg_mr {
+            mr_handle: host.mr.handle,
+            flags: IB_MR_REREG_ACCESS,
+            start: request.start,
+            length: request.length,
+            hca_va: request.hca_va,
+            pd_handle: host.pd,
+            access_flags: request.access_flags,
+            ..Record::ZERO
+        };
+        let rkey = host.context.call(rereg)?.rkey;
+        expect_eq("key", rkey, host.mr.rkey)?;
+        a.post(SendWr::new(
             1,
-            Operation::Read(host.region.at(0)),
-            &[host.region.sge(8..16)],
+            Operation::Read(host.mr.at(0)),
+            &[host.mr.sge(8..16)],
         ))?;
         host.cq.expect(1, Status::RemoteAccess).map(drop)
     })
@@ -136,16 +139,15 @@ fn bad_local_key(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
     host.fill(0..8);
     for sge in [
-        Sge {
-            lkey: host.region.lkey ^ 1,
-            ..host.region.sge(100..108)
+        ib_uverbs_sge {
+            lkey: host.mr.lkey ^ 1,
+            ..host.mr.sge(100..108)
         },
-        host.register(host.request(100..107, access::ALL))?
-            .sge(0..8),
-        host.register(host.request(100..108, 0))?.sge(0..8),
+        host.reg_mr(host.request(100..107, ALL_ACCESS))?.sge(0..8),
+        host.reg_mr(host.request(100..108, 0))?.sge(0..8),
     ] {
-        let (a, _b) = device.pair(&host, RC)?;
-        a.post(Work::new(1, Operation::Read(host.region.at(0)), &[sge]).unsignalled())?;
+        let (a, _b) = device.pair(&host, IB_UVERBS_QPT_RC)?;
+        a.post(SendWr::new(1, Operation::Read(host.mr.at(0)), &[sge]).unsignalled())?;
         host.cq.expect(1, Status::LocalProtection)?;
         host.expect_memory(100, &[])?;
     }
@@ -155,9 +157,9 @@ fn bad_local_key(device: &Loopback) -> Result<()> {
 /// A range that wraps is refused.
 fn length_that_wraps(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
-    let request = RegisterRegion {
-        len: u64::MAX - 100,
-        ..host.request(0..100, access::ALL)
+    let request = ib_uverbs_reg_mr {
+        length: u64::MAX - 100,
+        ..host.request(0..100, ALL_ACCESS)
     };
-    expect_errno("REG_MR", host.register(request), Errno::EINVAL)
+    expect_errno("REG_MR", host.reg_mr(request), Errno::EINVAL)
 }

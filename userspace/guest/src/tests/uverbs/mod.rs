@@ -4,21 +4,21 @@
 
 /// What the files of this suite share.
 mod support {
-    pub use crate::devices::Loopback;
-    pub use crate::harness::check::*;
-    pub use crate::record::Record;
-    pub use crate::sys::Errno;
-    pub use crate::tests::prelude::{Result, Status};
-    pub(crate) use crate::tests::prelude::{sys, tests, wait};
-    pub use crate::uverbs::abi::*;
-    pub use crate::uverbs::{
-        Context, Cq, Host, Interface, Operation, Provider, Qp, Role, Settings, Work, method,
+    pub use crate::clients::uverbs::abi::*;
+    pub use crate::clients::uverbs::{
+        Context, Cq, Host, Interface, Operation, Qp, Role, SendWr, method,
     };
+    pub use crate::fixtures::Loopback;
+    pub use crate::harness::check::*;
+    pub use crate::sys::Errno;
+    pub(crate) use crate::tests::prelude::{Driver, files, sys, tests, wait};
+    pub use crate::tests::prelude::{Result, Status};
     pub use anyhow::Context as _;
+    pub use rdmatest_ops::{Data, Placement, Pointer, Record};
 
     /// How much of this process's memory is pinned.
     pub fn pinned_kib() -> Result<usize> {
-        let status = sys::read_text("/proc/self/status")?;
+        let status = files::read("/proc/self/status")?;
         let line = status
             .lines()
             .find_map(|line| line.strip_prefix("VmPin:")?.strip_suffix("kB"));
@@ -28,7 +28,7 @@ mod support {
     /// Sends an empty message from `a` to `b`, and leaves only the receive's completion.
     pub fn ping(a: &Qp<'_>, b: &Qp<'_>, id: u64) -> Result<()> {
         b.receive(id, &[])?;
-        a.post(Work::new(0, Operation::Send, &[]).unsignalled())
+        a.post(SendWr::new(0, Operation::Send, &[]).unsignalled())
     }
 }
 

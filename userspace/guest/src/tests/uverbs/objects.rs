@@ -18,23 +18,29 @@ type Object = (u32, u32);
 
 fn destroy(context: &Context, (command, handle): Object) -> Result<(), Errno> {
     match command {
-        command::DESTROY_QP | command::DESTROY_SRQ => {
-            context.call::<u32>(command, (handle, 0_u32)).map(drop)
-        }
-        command::DESTROY_CQ => context.call::<u64>(command, (handle, 0_u32)).map(drop),
-        _ => context.tell(command, handle),
+        IB_USER_VERBS_CMD_DESTROY_QP => context.destroy_qp(handle).map(drop),
+        IB_USER_VERBS_CMD_DESTROY_SRQ => context.destroy_srq(handle).map(drop),
+        IB_USER_VERBS_CMD_DESTROY_CQ => context.destroy_cq(handle).map(drop),
+        IB_USER_VERBS_CMD_DESTROY_AH => context.destroy_ah(handle),
+        IB_USER_VERBS_CMD_DEALLOC_MW => context.dealloc_mw(handle),
+        IB_USER_VERBS_CMD_DEREG_MR => context.dereg_mr(handle),
+        IB_USER_VERBS_CMD_DEALLOC_PD => context.dealloc_pd(handle),
+        _ => unreachable!("a command that destroys nothing"),
     }
 }
 
 /// One of each kind of object that belongs to the host's PD, but for its region.
 fn one_of_each(device: &Loopback, host: &Host) -> Result<Vec<Object>> {
     let mut objects = vec![
-        (command::DESTROY_QP, host.qp(RC)?.handle),
-        (command::DESTROY_SRQ, host.srq(4)?.handle),
+        (
+            IB_USER_VERBS_CMD_DESTROY_QP,
+            host.qp(IB_UVERBS_QPT_RC)?.handle,
+        ),
+        (IB_USER_VERBS_CMD_DESTROY_SRQ, host.srq(4)?.handle),
     ];
-    if host.context.provider == Provider::Rxe {
-        objects.push((command::DESTROY_AH, host.address_handle(device.path)?.0));
-        objects.push((command::DEALLOC_MW, host.window(1)?.0));
+    if host.context.driver == Driver::Rxe {
+        objects.push((IB_USER_VERBS_CMD_DESTROY_AH, host.create_ah(device.path)?.0));
+        objects.push((IB_USER_VERBS_CMD_DEALLOC_MW, host.alloc_mw(IB_MW_TYPE_1)?.0));
     }
     Ok(objects)
 }
@@ -42,10 +48,10 @@ fn one_of_each(device: &Loopback, host: &Host) -> Result<Vec<Object>> {
 /// Any one object keeps its PD alive, and a QP its CQ.
 fn pd_in_use(device: &Loopback) -> Result<()> {
     device.each(&|host| {
-        let free_pd = || host.context.tell(command::DEALLOC_PD, host.pd);
+        let free_pd = || host.context.dealloc_pd(host.pd);
         expect_errno("DEALLOC_PD under a region", free_pd(), Errno::EBUSY)?;
-        host.context.tell(command::DEREG_MR, host.region.handle)?;
-        for kept in 0..if host.context.provider == Provider::Rxe {
+        host.context.dereg_mr(host.mr.handle)?;
+        for kept in 0..if host.context.driver == Driver::Rxe {
             4
         } else {
             2
@@ -60,10 +66,13 @@ fn pd_in_use(device: &Loopback) -> Result<()> {
                 free_pd(),
                 Errno::EBUSY,
             )?;
-            if last.0 == command::DESTROY_QP {
+            if last.0 == IB_USER_VERBS_CMD_DESTROY_QP {
                 expect_errno(
                     "DESTROY_CQ under a QP",
-                    destroy(&host.context, (command::DESTROY_CQ, host.cq.handle)),
+                    destroy(
+                        &host.context,
+                        (IB_USER_VERBS_CMD_DESTROY_CQ, host.cq.handle),
+                    ),
                     Errno::EBUSY,
                 )?;
             }
@@ -71,7 +80,10 @@ fn pd_in_use(device: &Loopback) -> Result<()> {
         }
         expect_ok(
             "DESTROY_CQ",
-            destroy(&host.context, (command::DESTROY_CQ, host.cq.handle)),
+            destroy(
+                &host.context,
+                (IB_USER_VERBS_CMD_DESTROY_CQ, host.cq.handle),
+            ),
         )?;
         expect_ok("DEALLOC_PD", free_pd())
     })
@@ -79,12 +91,12 @@ fn pd_in_use(device: &Loopback) -> Result<()> {
 
 /// A handle means nothing in another context, for another kind of object, or once it is destroyed.
 fn bad_handles(device: &Loopback) -> Result<()> {
-    let other = Context::open(device.name, Interface::Write)?;
+    let other = Context::open(device.name, device.driver, Interface::Write)?;
     device.each(&|host| {
         let own = [
-            (command::DEREG_MR, host.region.handle),
-            (command::DESTROY_CQ, host.cq.handle),
-            (command::DEALLOC_PD, host.pd),
+            (IB_USER_VERBS_CMD_DEREG_MR, host.mr.handle),
+            (IB_USER_VERBS_CMD_DESTROY_CQ, host.cq.handle),
+            (IB_USER_VERBS_CMD_DEALLOC_PD, host.pd),
         ];
         for object @ (command, _) in one_of_each(device, host)?.into_iter().chain(own) {
             let check = |what: &str, result, errno| {
@@ -96,7 +108,7 @@ fn bad_handles(device: &Loopback) -> Result<()> {
                 destroy(&host.context, (command, 0x7fff_ffff)),
                 Errno::ENOENT,
             )?;
-            if command != command::DEALLOC_PD {
+            if command != IB_USER_VERBS_CMD_DEALLOC_PD {
                 check(
                     "on a PD",
                     destroy(&host.context, (command, host.pd)),
@@ -115,10 +127,10 @@ fn busy_host(device: &Loopback) -> Result<Host> {
     let host = device.open(Interface::Write)?;
     one_of_each(device, &host)?;
     device
-        .pair(&host, RC)?
+        .pair(&host, IB_UVERBS_QPT_RC)?
         .1
-        .receive(1, &[host.region.sge(0..8)])?;
-    if host.context.provider == Provider::Rxe {
+        .receive(1, &[host.mr.sge(0..8)])?;
+    if host.context.driver == Driver::Rxe {
         start_roce_work(device, &host)?;
     }
     expect_that("pinned memory", pinned_kib()? > 0, 0)?;
@@ -127,35 +139,32 @@ fn busy_host(device: &Loopback) -> Result<Host> {
 
 /// Binds a window, joins a group, and reads from a peer that never answers.
 fn start_roce_work(device: &Loopback, host: &Host) -> Result<()> {
-    let (a, b) = (host.qp(RC)?, host.qp(UD)?);
+    let (a, b) = (host.qp(IB_UVERBS_QPT_RC)?, host.qp(IB_UVERBS_QPT_UD)?);
     a.connect(
         device.path,
-        Settings {
-            peer_qpn: 0x1234,
+        ib_uverbs_modify_qp {
+            dest_qp_num: 0x1234,
             timeout: 20,
-            ..Settings::USUAL
+            ..USUAL_ATTR
         },
     )?;
-    let old = host.window(2)?.1;
-    a.post(Work::new(
+    let old = host.alloc_mw(IB_MW_TYPE_2)?.1;
+    a.post(SendWr::new(
         1,
         Operation::Bind {
             old,
             new: old,
-            memory: host.region.sge(0..8),
-            access: access::REMOTE,
+            memory: host.mr.sge(0..8),
+            access: REMOTE_ACCESS,
         },
         &[],
     ))?;
-    a.post(Work::new(
+    a.post(SendWr::new(
         2,
-        Operation::Read(host.region.at(0)),
-        &[host.region.sge(0..8)],
+        Operation::Read(host.mr.at(0)),
+        &[host.mr.sge(0..8)],
     ))?;
-    host.context.tell(
-        command::ATTACH_MCAST,
-        ([0xff; 16], b.handle, 0xc001_u16, 0_u16),
-    )?;
+    b.attach_mcast([0xff; 16], MLID)?;
     host.cq.expect(1, Status::Success).map(drop)
 }
 
@@ -173,7 +182,7 @@ fn removal_with_objects(device: &Loopback) -> Result<()> {
     expect_eq("pinned memory", pinned_kib()?, 0)?;
     expect_errno(
         "ALLOC_PD after removal",
-        host.context.call::<u32>(command::ALLOC_PD, ()),
+        host.context.alloc_pd(),
         Errno::EIO,
     )?;
     expect_eq("completion", host.cq.queue.pop(), None)

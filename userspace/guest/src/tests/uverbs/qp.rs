@@ -23,82 +23,79 @@ fn sizes(device: &Loopback) -> Result<()> {
         let create = |sizes| {
             Qp::create(
                 &host.context,
-                CreateQp {
-                    sizes,
-                    ..host.usual_qp(RC)
-                },
+                host.usual_qp(IB_UVERBS_QPT_RC).with_cap(sizes),
             )
         };
-        let asked = QueueSizes {
-            sends: 16,
-            receives: 5,
-            send_sges: 2,
-            receive_sges: 3,
-            inline: 50,
+        let asked = ib_uverbs_qp_cap {
+            max_send_wr: 16,
+            max_recv_wr: 5,
+            max_send_sge: 2,
+            max_recv_sge: 3,
+            max_inline_data: 50,
         };
         let qp = create(asked)?;
-        let list = |of: QueueSizes| {
+        let list = |of: ib_uverbs_qp_cap| {
             [
-                of.sends,
-                of.receives,
-                of.send_sges,
-                of.receive_sges,
-                of.inline,
+                of.max_send_wr,
+                of.max_recv_wr,
+                of.max_send_sge,
+                of.max_recv_sge,
+                of.max_inline_data,
             ]
         };
         expect_that(
             "the sizes asked for, or more",
-            list(qp.sizes)
+            list(qp.cap)
                 .iter()
                 .zip(list(asked))
                 .all(|(&got, asked)| got >= asked),
-            qp.sizes,
+            qp.cap,
         )?;
         let rings = (
-            qp.sends.capacity(),
-            qp.receives.as_ref().map(|queue| queue.capacity()),
+            qp.sq.capacity(),
+            qp.rq.as_ref().map(|queue| queue.capacity()),
         );
         expect_eq(
             "sizes of the rings",
             rings,
-            (qp.sizes.sends, Some(qp.sizes.receives)),
+            (qp.cap.max_send_wr, Some(qp.cap.max_recv_wr)),
         )?;
-        expect_eq("queried sizes", qp.query()?.sizes, qp.sizes)?;
+        expect_eq("queried sizes", qp.query()?.cap(), qp.cap)?;
 
-        let most: Device = host.context.call(command::QUERY_DEVICE, ())?;
+        let most = host.context.query_device()?;
         for (what, sizes) in [
             (
                 "sends",
-                QueueSizes {
-                    sends: most.max_requests + 1,
+                ib_uverbs_qp_cap {
+                    max_send_wr: most.max_qp_wr + 1,
                     ..asked
                 },
             ),
             (
                 "receives",
-                QueueSizes {
-                    receives: most.max_requests + 1,
+                ib_uverbs_qp_cap {
+                    max_recv_wr: most.max_qp_wr + 1,
                     ..asked
                 },
             ),
             (
                 "pieces of a send",
-                QueueSizes {
-                    send_sges: most.max_sges + 1,
+                ib_uverbs_qp_cap {
+                    max_send_sge: most.max_sge + 1,
                     ..asked
                 },
             ),
             (
                 "pieces of a receive",
-                QueueSizes {
-                    receive_sges: most.max_sges + 1,
+                ib_uverbs_qp_cap {
+                    max_recv_sge: most.max_sge + 1,
                     ..asked
                 },
             ),
             (
                 "inline bytes",
-                QueueSizes {
-                    inline: u32::MAX,
+                ib_uverbs_qp_cap {
+                    max_inline_data: u32::MAX,
                     ..asked
                 },
             ),
@@ -116,40 +113,51 @@ fn sizes(device: &Loopback) -> Result<()> {
 /// QUERY_QP gives back what MODIFY_QP has set.
 fn attributes(device: &Loopback) -> Result<()> {
     device.each(&|host| {
-        let path = Path {
+        let path = ib_uverbs_qp_dest {
             flow_label: 0x1_2345,
             traffic_class: 0x20,
             hop_limit: 9,
             ..device.path
         };
-        let set = Settings {
+        let set = ib_uverbs_modify_qp {
             qkey: 0,
-            send_psn: 0x12_3456,
-            peer_qpn: 0x65_4321,
-            mtu: 2,
-            reads_in: 8,
+            sq_psn: 0x12_3456,
+            dest_qp_num: 0x65_4321,
+            path_mtu: 2,
+            max_dest_rd_atomic: 8,
             timeout: 14,
-            retries: 5,
-            ..Settings::USUAL
+            retry_cnt: 5,
+            ..USUAL_ATTR
         };
-        let qp = host.qp(RC)?;
+        let qp = host.qp(IB_UVERBS_QPT_RC)?;
         qp.connect(path, set)?;
         let got = qp.query()?;
-        expect_eq(
-            "attributes",
-            got.attributes,
-            Settings {
-                state: state::RTS,
-                current_state: state::RTS,
-                ..set
-            },
-        )?;
+        let expected = ib_uverbs_query_qp_resp {
+            dest: got.dest,
+            alt_dest: got.alt_dest,
+            rq_psn: set.rq_psn,
+            sq_psn: set.sq_psn,
+            dest_qp_num: set.dest_qp_num,
+            qp_access_flags: set.qp_access_flags,
+            qp_state: IB_QPS_RTS,
+            cur_qp_state: IB_QPS_RTS,
+            path_mtu: set.path_mtu,
+            max_rd_atomic: set.max_rd_atomic,
+            max_dest_rd_atomic: set.max_dest_rd_atomic,
+            min_rnr_timer: set.min_rnr_timer,
+            port_num: set.port_num,
+            timeout: set.timeout,
+            retry_cnt: set.retry_cnt,
+            rnr_retry: set.rnr_retry,
+            ..Record::ZERO
+        };
+        expect_eq("attributes", got, expected.with_cap(got.cap()))?;
         // The core takes the hop limit from the route.
         expect_eq(
             "path",
-            Path {
+            ib_uverbs_qp_dest {
                 hop_limit: 9,
-                ..got.path
+                ..got.dest
             },
             path,
         )
@@ -159,19 +167,19 @@ fn attributes(device: &Loopback) -> Result<()> {
 /// Each step towards RTS is refused while any attribute that it requires is missing, or one step early.
 fn missing_attributes(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
-    for kind in [RC, UC, UD] {
+    for kind in [IB_UVERBS_QPT_RC, IB_UVERBS_QPT_UC, IB_UVERBS_QPT_UD] {
         let qp = host.qp(kind)?;
         let step = |state, without: u32| {
             qp.modify(
                 qp.required(state) & !without,
                 device.path,
-                Settings {
-                    state,
-                    ..Settings::USUAL
+                ib_uverbs_modify_qp {
+                    qp_state: state,
+                    ..USUAL_ATTR
                 },
             )
         };
-        for state in [state::INIT, state::RTR, state::RTS] {
+        for state in [IB_QPS_INIT, IB_QPS_RTR, IB_QPS_RTS] {
             for bit in (1..32)
                 .map(|bit| 1 << bit)
                 .filter(|bit| qp.required(state) & bit != 0)
@@ -182,7 +190,7 @@ fn missing_attributes(device: &Loopback) -> Result<()> {
                     Errno::EINVAL,
                 )?;
             }
-            if state != state::RTS {
+            if state != IB_QPS_RTS {
                 expect_errno(
                     &format!("type {kind} past state {state}"),
                     step(state + 1, 0),
@@ -199,44 +207,61 @@ fn missing_attributes(device: &Loopback) -> Result<()> {
 /// An attribute that is out of range is refused, and leaves the QP in its state.
 fn bad_attributes(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
-    let qp = host.qp(RC)?;
-    let usual = Settings::USUAL;
+    let qp = host.qp(IB_UVERBS_QPT_RC)?;
+    let usual = USUAL_ATTR;
     let step = |state, settings| {
         qp.modify(
             qp.required(state),
             device.path,
-            Settings { state, ..settings },
+            ib_uverbs_modify_qp {
+                qp_state: state,
+                ..settings
+            },
         )
     };
     let wrong = [
-        (state::INIT, "port", Settings { port: 2, ..usual }),
         (
-            state::INIT,
-            "access",
-            Settings {
-                access: 1 << 19,
+            IB_QPS_INIT,
+            "port",
+            ib_uverbs_modify_qp {
+                port_num: 2,
                 ..usual
             },
         ),
-        (state::RTR, "MTU", Settings { mtu: 6, ..usual }),
         (
-            state::RTS,
+            IB_QPS_INIT,
+            "access",
+            ib_uverbs_modify_qp {
+                qp_access_flags: 1 << 19,
+                ..usual
+            },
+        ),
+        (
+            IB_QPS_RTR,
+            "MTU",
+            ib_uverbs_modify_qp {
+                path_mtu: 6,
+                ..usual
+            },
+        ),
+        (
+            IB_QPS_RTS,
             "timeout",
-            Settings {
+            ib_uverbs_modify_qp {
                 timeout: 32,
                 ..usual
             },
         ),
         (
-            state::RTS,
+            IB_QPS_RTS,
             "number of reads",
-            Settings {
-                reads_out: 255,
+            ib_uverbs_modify_qp {
+                max_rd_atomic: 255,
                 ..usual
             },
         ),
     ];
-    for state in [state::INIT, state::RTR, state::RTS] {
+    for state in [IB_QPS_INIT, IB_QPS_RTR, IB_QPS_RTS] {
         for (_, what, settings) in wrong.iter().filter(|(own, ..)| *own == state) {
             expect_errno(
                 &format!("MODIFY_QP with a bad {what}"),
@@ -252,54 +277,46 @@ fn bad_attributes(device: &Loopback) -> Result<()> {
 
 /// A send cannot be posted before RTS.
 fn early_send(device: &Loopback) -> Result<()> {
-    device.each(&|host| expect_errno("POST_SEND in RESET", host.qp(RC)?.ring(), Errno::EINVAL))
+    device.each(&|host| {
+        expect_errno(
+            "POST_SEND in RESET",
+            host.qp(IB_UVERBS_QPT_RC)?.ring(),
+            Errno::EINVAL,
+        )
+    })
 }
 
 /// Each kind of request works from this kind of process, with an id of 64 bits, as the rings wrap.
 fn transfers(device: &Loopback) -> Result<()> {
     const ID: u64 = 0x0102_0304_0506_0700;
     let host = device.open(Interface::Ioctl)?;
-    let (a, b) = device.pair(&host, RC)?;
-    let region = host.region;
+    let (a, b) = device.pair(&host, IB_UVERBS_QPT_RC)?;
+    let mr = host.mr;
     for round in 0..9_u64 {
         let data = host.fill(0..700);
-        b.receive(
-            ID,
-            &[
-                region.sge(1000..1001),
-                region.sge(0..0),
-                region.sge(1001..1700),
-            ],
-        )?;
-        a.post(
-            Work::new(
-                0,
-                Operation::Send,
-                &[region.sge(0..300), region.sge(300..700)],
-            )
-            .unsignalled(),
-        )?;
-        host.cq.expect_done(ID, completed::RECEIVE, 700)?;
-        a.post(Work::new(
+        b.receive(ID, &[mr.sge(1000..1001), mr.sge(0..0), mr.sge(1001..1700)])?;
+        a.post(SendWr::new(0, Operation::Send, &[mr.sge(0..300), mr.sge(300..700)]).unsignalled())?;
+        host.cq.expect_done(ID, IB_WC_RECV, 700)?;
+        a.post(SendWr::new(
             ID + 1,
-            Operation::Write(region.at(3900)),
-            &[region.sge(1000..1700)],
+            Operation::Write(mr.at(3900)),
+            &[mr.sge(1000..1700)],
         ))?;
-        a.post(Work::new(
+        a.post(SendWr::new(
             ID + 2,
-            Operation::Read(region.at(3900)),
-            &[region.sge(8000..8700)],
+            Operation::Read(mr.at(3900)),
+            &[mr.sge(8000..8700)],
         ))?;
-        host.cq.expect_done(ID + 1, completed::WRITE, 700)?;
-        host.cq.expect_done(ID + 2, completed::READ, 700)?;
+        host.cq.expect_done(ID + 1, IB_WC_RDMA_WRITE, 700)?;
+        host.cq.expect_done(ID + 2, IB_WC_RDMA_READ, 700)?;
         host.expect_memory(8000, &data)?;
-        if host.context.provider == Provider::Rxe {
-            a.post(Work::new(
+        if host.context.driver == Driver::Rxe {
+            a.post(SendWr::new(
                 ID + 3,
-                Operation::FetchAdd(region.at(9000), 1 << 32),
-                &[region.sge(9100..9108)],
+                Operation::FetchAdd(mr.at(9000), 1 << 32),
+                &[mr.sge(9100..9108)],
             ))?;
-            host.cq.expect_done(ID + 3, completed::FETCH_ADD, 8)?;
+            host.cq.expect_done(ID + 3, IB_WC_FETCH_ADD, 8)?;
             host.expect_memory(9100, &(round << 32).bytes())?;
         }
     }
@@ -309,15 +326,15 @@ fn transfers(device: &Loopback) -> Result<()> {
 /// A QP in error flushes its receives in order, and works again after a reset.
 fn flush_and_reuse(device: &Loopback) -> Result<()> {
     device.each(&|host| {
-        let (a, b) = device.pair(host, RC)?;
+        let (a, b) = device.pair(host, IB_UVERBS_QPT_RC)?;
         ping(&a, &b, 0).and_then(|()| host.cq.expect(0, Status::Success))?;
         (1..4).try_for_each(|id| b.receive(id, &[]))?;
-        b.enter(state::ERROR)?;
+        b.enter(IB_QPS_ERR)?;
         (1..4).try_for_each(|id| host.cq.expect(id, Status::Flushed).map(drop))?;
         wait::until_idle()?;
         [&a, &b]
             .into_iter()
-            .try_for_each(|qp| qp.enter(state::RESET))?;
+            .try_for_each(|qp| qp.enter(IB_QPS_RESET))?;
         device.join(&a, &b)?;
         ping(&a, &b, 4).and_then(|()| host.cq.expect(4, Status::Success))?;
         host.cq.expect_no_more()
@@ -327,21 +344,21 @@ fn flush_and_reuse(device: &Loopback) -> Result<()> {
 /// In SQD a QP says that it has drained, and holds new sends until it is back in RTS.
 fn drain(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
-    let (a, b) = device.pair(&host, RC)?;
+    let (a, b) = device.pair(&host, IB_UVERBS_QPT_RC)?;
     a.modify(
-        attribute::STATE | attribute::NOTIFY_OF_DRAIN,
-        Path::ZERO,
-        Settings {
-            state: state::SQD,
-            draining: 1,
-            ..Settings::ZERO
+        IB_QP_STATE | IB_QP_EN_SQD_ASYNC_NOTIFY,
+        ib_uverbs_qp_dest::ZERO,
+        ib_uverbs_modify_qp {
+            qp_state: IB_QPS_SQD,
+            en_sqd_async_notify: 1,
+            ..ib_uverbs_modify_qp::ZERO
         },
     )?;
     host.context
-        .expect_events(&[(a.request.cookie, event::SQ_DRAINED)])?;
+        .expect_events(&[(a.request.user_handle, IB_EVENT_SQ_DRAINED)])?;
     ping(&a, &b, 1)?;
     host.cq.expect_no_more()?;
-    a.enter(state::RTS)?;
+    a.enter(IB_QPS_RTS)?;
     a.ring()?;
     host.cq.expect(1, Status::Success)?;
     expect_eq("count of events", a.destroy()?, 1)
@@ -350,19 +367,19 @@ fn drain(device: &Loopback) -> Result<()> {
 /// An entry that the process has written with more pieces than its queue allows is not carried out.
 fn too_many_pieces(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
-    let five = [host.region.sge(0..1); 5];
-    let (a, _b) = device.pair(&host, UC)?;
-    a.post(Work::new(1, Operation::Send, &five))?;
+    let five = [host.mr.sge(0..1); 5];
+    let (a, _b) = device.pair(&host, IB_UVERBS_QPT_UC)?;
+    a.post(SendWr::new(1, Operation::Send, &five))?;
     let got = host.cq.next()?;
     expect_that("a failed send", got.status != 0, got)?;
 
-    let (a, b) = device.pair(&host, UC)?;
+    let (a, b) = device.pair(&host, IB_UVERBS_QPT_UC)?;
     b.receive(2, &five)?;
     a.post(
-        Work::new(0, Operation::Send, &[])
+        SendWr::new(0, Operation::Send, &[])
             .inline(b"x")
             .unsignalled(),
     )?;
-    b.expect_state(state::ERROR)?;
+    b.expect_state(IB_QPS_ERR)?;
     host.expect_memory(0, &[])
 }

@@ -2,14 +2,12 @@
 
 //! A verbs device that is not there, or that goes while it is open.
 
-use crate::record::Record;
+use crate::clients::uverbs::abi::*;
+use crate::clients::uverbs::{self, Interface};
+use crate::executor::{File, execute};
 use crate::tests::prelude::*;
-use crate::uverbs::abi::{Device, PortAttributes, command, event};
-use crate::uverbs::{self, Interface};
+use rdmatest_ops::Op;
 use rustix::fs::{CWD, FileType, Mode, mknodat};
-use std::fs::File;
-use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 
 tests! {
     "verbs.absent" { devices: ["rxe"], modules: ["ib_umad", "ib_uverbs"] }
@@ -21,29 +19,27 @@ tests! {
 }
 
 type Command = fn(&uverbs::Context) -> Result<(), Errno>;
-const ALLOC_PD: Command = |device| device.call::<u32>(command::ALLOC_PD, ()).map(drop);
+const ALLOC_PD: Command = |device| device.alloc_pd().map(drop);
 const NEED_A_CONTEXT: [(&str, Command); 4] = [
-    ("QUERY_DEVICE", |device| {
-        device.call::<Device>(command::QUERY_DEVICE, ()).map(drop)
-    }),
-    ("QUERY_PORT", |device| {
-        device
-            .call::<PortAttributes>(command::QUERY_PORT, (1_u8, [0; 7]))
-            .map(drop)
-    }),
+    ("QUERY_DEVICE", |device| device.query_device().map(drop)),
+    ("QUERY_PORT", |device| device.query_port(1).map(drop)),
     ("ALLOC_PD", ALLOC_PD),
     // Where rxe cannot disassociate, any open file keeps the device from going.
     ("CREATE_COMP_CHANNEL", |device| {
-        uverbs::Context::adopt(device.call(command::CREATE_COMP_CHANNEL, ())?).map(drop)
+        device.create_comp_channel().map(drop)
     }),
 ];
 
 fn open_at(path: &str) -> Result<File, Errno> {
-    Ok(File::options().read(true).write(true).open(path)?)
+    execute(Op::Open {
+        path: path.into(),
+        flags: libc::O_RDWR,
+    })
+    .take_file()
 }
 
 fn without_context(port: &Port) -> Result<uverbs::Context> {
-    uverbs::Context::without_context(&port.device, Interface::Write)
+    uverbs::Context::without_context(&port.device, Driver::Rxe, Interface::Write)
 }
 
 /// An open device with a context and a PD.
@@ -62,7 +58,7 @@ fn open(port: &Port) -> Result<()> {
         &kept,
         FileType::CharacterDevice,
         Mode::RWXU,
-        std::fs::metadata(&path)?.rdev(),
+        files::stat(&path)?.rdev,
     )?;
     expect_ok("open of a kept file", open_at(&kept))?;
     port.remove_device()?;
@@ -105,17 +101,15 @@ fn removed_before_context(port: &Port) -> Result<()> {
 /// A device that is removed in use says so in an event, fails every command with EIO, and can be closed.
 fn removed_in_use(port: &Port) -> Result<()> {
     let device = in_use(port)?;
-    let mut events = device.events.as_ref().context("no file of events")?;
+    let events = device.events.as_ref().context("no file of events")?;
     port.remove_device()?;
-    let mut read = || {
-        let mut event = [0; 16];
+    let read = || {
         events
-            .read(&mut event)
-            .map(|_| u32::parse(&event[8..]))
-            .map_err(Errno::from)
+            .read::<ib_uverbs_async_event_desc>("async event")
+            .map(|event| event.event_type)
     };
     let kinds: Vec<u32> = std::iter::from_fn(|| read().ok()).take(64).collect();
-    expect_eq("last event", kinds.last(), Some(&event::DEVICE_FATAL))?;
+    expect_eq("last event", kinds.last(), Some(&IB_EVENT_DEVICE_FATAL))?;
 
     NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| {
         expect_errno(
@@ -130,11 +124,11 @@ fn removed_in_use(port: &Port) -> Result<()> {
 fn replaced(port: &Port) -> Result<()> {
     let old = in_use(port)?;
     port.remove_device()?;
-    crate::devices::rxe::add()?;
+    crate::fixtures::rxe::add()?;
     let result = in_use(port).and_then(|new| {
         expect_errno("ALLOC_PD on the old file", ALLOC_PD(&old), Errno::EIO)?;
         drop(old);
         expect_ok("ALLOC_PD on the new file", ALLOC_PD(&new))
     });
-    result.and(crate::devices::rxe::remove())
+    result.and(crate::fixtures::rxe::remove())
 }

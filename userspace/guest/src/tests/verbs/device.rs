@@ -2,9 +2,9 @@
 
 //! An rxe device, the interface under it, and its namespace.
 
-use crate::devices::{link, nldev};
-use crate::sys::netlink::Body;
+use crate::clients::{link, nldev};
 use crate::tests::prelude::*;
+use rdmatest_ops::netlink::Body;
 
 tests! {
     "verbs.device" { devices: ["rxe"], sides: ["native"], modules: ["ib_umad"] }
@@ -34,7 +34,7 @@ fn follows_interface(_: &Port) -> Result<()> {
             )?;
             expect_eq(
                 "parent",
-                std::fs::read_to_string(format!("{DIR}/parent"))?,
+                files::try_read(format!("{DIR}/parent"))?,
                 format!("{name}\n"),
             )?;
             [(true, "4: ACTIVE"), (false, "1: DOWN")]
@@ -43,7 +43,7 @@ fn follows_interface(_: &Port) -> Result<()> {
                     link::set_up(name, up)?;
                     wait::until_eq(
                         "state of the port",
-                        || sys::read_text(format!("{DIR}/ports/1/state")),
+                        || files::read(format!("{DIR}/ports/1/state")),
                         state.into(),
                     )
                 })
@@ -53,7 +53,7 @@ fn follows_interface(_: &Port) -> Result<()> {
         link::delete(name)?;
         wait::until_eq(
             "whether the device exists",
-            || Ok(std::fs::exists(DIR)?),
+            || Ok(files::exists(DIR)?),
             false,
         )?;
         wait::until_idle().and(checked)?;

@@ -14,6 +14,7 @@ use std::{fs, io};
 
 const SOURCES: &[&str] = &[
     "userspace/guest/",
+    "userspace/ops/",
     "userspace/protocol/",
     "rust-modules/ib-wire/",
 ];

@@ -116,18 +116,30 @@ pub fn layouts_file(dir: &Path, side: Side) -> PathBuf {
     dir.join(format!("layouts-{side}"))
 }
 
-/// `KEY VALUE` lines for `umad.abi.*`.
+/// `KEY VALUE` lines for the tests `*.abi.*`.
 pub fn read_layouts(
     cache: &Cache,
     tools: &Toolchain,
     tree: &Path,
     abi: &Abi,
 ) -> io::Result<String> {
-    let values = headers::read(cache, tools, tree, abi, &["rdma/ib_user_mad.h".into()])?;
-    let own = values
+    const FROZEN: [&str; 9] = [
+        "ib_user_mad",
+        "ib_user_verbs",
+        "ib_user_ioctl_cmds",
+        "ib_user_ioctl_verbs",
+        "rdma_user_ioctl_cmds",
+        "rdma_user_cm",
+        "rdma_user_rxe",
+        "siw-abi",
+        "rdma_netlink",
+    ];
+    let names = FROZEN.map(|name| PathBuf::from(format!("rdma/{name}.h")));
+    let values = headers::read(cache, tools, tree, abi, &names)?;
+    Ok(values
         .iter()
-        .filter(|(key, _)| key.to_lowercase().starts_with("ib_user_mad"));
-    Ok(own.map(|(key, value)| format!("{key} {value}\n")).collect())
+        .map(|(key, value)| format!("{key} {value}\n"))
+        .collect())
 }
 
 impl Builder<'_> {
@@ -195,7 +207,8 @@ impl Builder<'_> {
             let key = base
                 .clone()
                 .with(format!("{abi:?}"))
-                .with(include_str!("headers.rs"));
+                .with(include_str!("headers.rs"))
+                .with(include_str!("kernel.rs"));
             let layouts = self.cache.recall(&key).map_or_else(
                 || read_layouts(self.cache, self.tools, &kbuild.mirror.tree(), abi),
                 Ok,

@@ -101,6 +101,11 @@ fn check_pattern(pattern: &str) -> Result<()> {
 }
 
 impl Test {
+    /// Whether its answers can be compared. The opt-in suites run other programs, or for a chosen time.
+    pub fn is_traced(&self) -> bool {
+        self.suite.default
+    }
+
     fn new(declared: &'static Declaration, device: Option<&'static str>) -> Result<Self> {
         let Manifests {
             fixtures, log_sets, ..

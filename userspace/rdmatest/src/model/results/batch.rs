@@ -26,6 +26,9 @@ pub struct Batch {
     /// Whether its tests captured their packets, which changes their timing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pcap: bool,
+    /// Whether its tests recorded their operations.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub traces: bool,
     /// The text of `--program`, if it has run that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,

@@ -107,6 +107,9 @@ pub struct TestResult {
     pub parent: Option<String>,
     #[serde(default)]
     pub observations: BTreeMap<String, String>,
+    /// Each operation with its answer, if the command compares them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trace: Vec<String>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub guards: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -165,6 +168,7 @@ impl TestResult {
             findings: Vec::new(),
             parent: None,
             observations: BTreeMap::new(),
+            trace: Vec::new(),
             guards: String::new(),
             known_issue: None,
             related_issue: None,

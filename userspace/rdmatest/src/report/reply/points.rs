@@ -82,6 +82,14 @@ pub(in crate::report) fn points(review: &Review, number: usize, patch: &Reviewed
         .partition(|difference| difference.kind == diff::Kind::Added);
     list("This changes the ABI:", abi(&changed));
     list("This adds to the ABI:", abi(&added));
+    let answer = |answer| {
+        let [what, place] = changes::answer(answer);
+        format!("{}\n{}", one_line(&what), fill(&place, "  "))
+    };
+    list(
+        "This changes what the kernel answers, which may be intended:",
+        patch.answers.iter().map(answer).collect(),
+    );
     list(
         "These tests of the changed code fail, as they did before:",
         tests(&patch.still_failing),
@@ -105,6 +113,9 @@ pub(in crate::report) fn points(review: &Review, number: usize, patch: &Reviewed
             title,
             files.filter_map(|file| lines_with(file, reach)).collect(),
         );
+    }
+    if patch.claims_fix && patch.tests > 0 && patch.lines().total > 0 && !patch.has_effect() {
+        points.push(fill("This says that it fixes something. No test has another result with it, and no answer of the kernel changed, so the bug was not seen.", ""));
     }
     points
 }

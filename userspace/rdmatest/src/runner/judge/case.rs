@@ -78,6 +78,7 @@ pub fn case(case: &Case<'_>, trace: Trace, known: &KnownIssues) -> Judged {
     );
     result.duration_ms = trace.duration.as_millis() as u64;
     result.observations = trace.observations;
+    result.trace = trace.operations;
     result.report = [kept(lines), kept(trace.dump)].concat();
     result.output = kept(trace.output);
     if let Some(feature) = lacking_feature(case, trace.outcome.as_ref())

@@ -8,6 +8,7 @@
 use super::console::Line;
 use super::reports::{Reader, Role, is_cut_here};
 use crate::host::cache::Key;
+use crate::protocol::trace::Unpacker;
 use crate::protocol::{Event, Link, Outcome};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -49,6 +50,8 @@ pub struct Trace {
     /// The tasks and their stacks, after [`Ending::Hung`] or [`Ending::TimedOut`].
     pub dump: Vec<String>,
     pub observations: BTreeMap<String, String>,
+    /// Each with its answer.
+    pub operations: Vec<String>,
     pub subtests: Vec<(String, Outcome)>,
     /// A pcap file for each link.
     pub captures: BTreeMap<Link, Vec<u8>>,
@@ -88,6 +91,7 @@ pub(super) struct Monitor<C> {
     next_job: usize,
     jobs: usize,
     seen: Key,
+    unpacker: Unpacker,
 }
 
 impl<C: Console> Monitor<C> {
@@ -98,6 +102,7 @@ impl<C: Console> Monitor<C> {
             next_job: 0,
             jobs,
             seen: Key::default(),
+            unpacker: Unpacker::default(),
         }
     }
 
@@ -150,6 +155,7 @@ impl<C: Console> Monitor<C> {
         let mut deadline = self.console.now() + limit;
         let lost = |why: &str| Err(Ending::Lost(why.into()));
         let mut complete = false;
+        let mut packed = String::new();
         let mut bytes = 0;
         loop {
             // A guest that keeps printing must not outlive its deadline either.
@@ -204,9 +210,14 @@ impl<C: Console> Monitor<C> {
                 Event::Captured(link, bytes) if in_job && !complete => {
                     trace.captures.entry(link).or_default().extend(bytes)
                 }
+                Event::Traced(text) if in_job && !complete => packed += &text,
                 Event::Alive if in_job && !complete => deadline = self.console.now() + limit,
                 Event::Hung(seconds) if in_job && !complete => return Err(Ending::Hung(seconds)),
                 Event::End(outcome) if in_job && !complete => {
+                    match self.unpacker.unpack(&packed) {
+                        Ok(lines) => trace.operations = lines,
+                        Err(_) => return lost("the console damaged a trace"),
+                    }
                     trace.outcome = Some(outcome);
                     complete = true;
                 }

@@ -5,6 +5,7 @@
 //! A probe is a test. Its observations are compared key by key, and its outcome is one more value,
 //! so that what it checks and does not record counts too.
 
+use crate::model::comparison::Answer;
 use crate::model::results::{CaseId, Exit, Results, Status, TestResult};
 use crate::model::subject::Description;
 use serde::Serialize;
@@ -28,6 +29,17 @@ pub enum Kind {
     BothFail,
 }
 
+impl Kind {
+    /// That of two values which differ.
+    pub fn between(old: &Option<String>, new: &Option<String>) -> Self {
+        match (old, new) {
+            (None, _) => Self::Added,
+            (_, None) => Self::Removed,
+            _ => Self::Changed,
+        }
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct Difference {
     pub kind: Kind,
@@ -48,6 +60,8 @@ pub struct Diff {
     /// How many values the two have in common.
     pub same: usize,
     pub differences: Vec<Difference>,
+    /// The fields that differ in the answers of probes that show nothing else.
+    pub answers: Vec<Answer>,
     /// What one side has no values for, since it is a snapshot from before that was read.
     pub not_compared: BTreeSet<String>,
 }
@@ -61,6 +75,7 @@ impl Diff {
             new: new.tree.clone(),
             same: 0,
             differences: Vec::new(),
+            answers: Vec::new(),
             not_compared: BTreeSet::new(),
         };
         let base = by_case(base);
@@ -95,15 +110,11 @@ impl Diff {
         };
         for key in BTreeSet::from_iter(base.keys().chain(new.keys())) {
             let [old, new] = [base, new].map(|values| values.get(key).cloned());
-            let kind = match (&old, &new) {
-                _ if old == new => {
-                    self.same += 1;
-                    continue;
-                }
-                (None, _) => Kind::Added,
-                (_, None) => Kind::Removed,
-                _ => Kind::Changed,
-            };
+            if old == new {
+                self.same += 1;
+                continue;
+            }
+            let kind = Kind::between(&old, &new);
             let case = CaseId {
                 name: HEADERS.into(),
                 ..case.clone()
@@ -120,10 +131,22 @@ impl Diff {
         self.differences.sort_by_key(|difference| difference.kind);
     }
 
-    pub fn count(&self, kind: Kind) -> usize {
+    /// Whether it has a difference of this case.
+    pub fn shows(&self, case: &CaseId) -> bool {
         self.differences
             .iter()
-            .filter(|difference| difference.kind == kind)
+            .any(|difference| difference.case == *case)
+    }
+
+    pub fn count(&self, kind: Kind) -> usize {
+        let differences = self.differences.iter().map(|difference| difference.kind);
+        let answers = self
+            .answers
+            .iter()
+            .map(|answer| Kind::between(&answer.old, &answer.new));
+        differences
+            .chain(answers)
+            .filter(|own| *own == kind)
             .count()
     }
 

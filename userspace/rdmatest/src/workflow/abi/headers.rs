@@ -2,11 +2,13 @@
 
 //! The part of a snapshot that comes from the headers, with no guest.
 
+use crate::compare::Subject;
 use crate::host::cache::Cache;
 use crate::host::files;
 use crate::kernel::builder::headers;
+use crate::kernel::prebuilt::Prebuilt;
 use crate::kernel::tools::Toolchain;
-use crate::kernel::{Mirror, Workbench};
+use crate::kernel::{Mirror, Request, Workbench};
 use crate::model::results::HeaderValues;
 use crate::model::target::Target;
 use anyhow::{Context, Result};
@@ -17,7 +19,28 @@ const RESERVED: [&str; 7] = [
     "reserved", "rsvd", "resv", "pad", "__pad", "unused", "__empty",
 ];
 
-/// Reads all of `include/uapi/rdma` for each kind of process of `targets`.
+/// Reads all of `include/uapi/rdma` for each kind of process of the requested targets.
+pub fn of(subject: &Subject<'_>, cache: &Cache, request: &Request) -> Result<HeaderValues> {
+    match subject {
+        Subject::Source(origin) => read(
+            cache,
+            &Workbench::set_up(cache, request, origin)?,
+            &request.targets,
+        ),
+        Subject::Ready(workbench, _) => read(cache, workbench, &request.targets),
+        Subject::Prebuilt(paths) => {
+            let kernel = Prebuilt::open(cache, request, paths)?;
+            read_in(
+                cache,
+                &kernel.tools,
+                kernel.headers()?.path(),
+                &request.targets,
+            )
+        }
+        Subject::Bundle { .. } => Ok(HeaderValues::new()),
+    }
+}
+
 pub fn read(
     cache: &Cache,
     Workbench { tools, source, .. }: &Workbench<'_>,
@@ -27,8 +50,8 @@ pub fn read(
     read_in(cache, tools, &mirror.tree(), targets)
 }
 
-/// The same for any folder that has the headers where a source tree has them.
-pub fn read_in(
+/// `tree` is any folder that has the headers where a source tree has them.
+fn read_in(
     cache: &Cache,
     tools: &Toolchain,
     tree: &Path,

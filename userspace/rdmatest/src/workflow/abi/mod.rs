@@ -4,27 +4,52 @@
 
 pub mod diff;
 pub(super) mod headers;
+pub mod pairs;
 
 use super::Finished;
+use crate::compare::{Confirmer, Subject, answers};
 use crate::host::cache::Cache;
 use crate::host::{files, interrupt};
 use crate::kernel::prebuilt::{self, Prebuilt};
 use crate::kernel::source::Origin;
-use crate::kernel::{self, Request, Workbench};
+use crate::kernel::{self, Request};
 use crate::model::catalogue::{Manifests, Selection, Suite, Test};
-use crate::model::results::Results;
+use crate::model::results::{CaseId, Results};
 use crate::protocol::Side;
 use crate::runner::plan::{self, Case};
 use crate::runner::{self, Logs, Runner};
 use anyhow::{Context, Result, ensure};
 use diff::Diff;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+/// A tree, a revision, a packaged version, or a built kernel.
+fn find_subject(name: &str, is_prebuilt: bool, request: &Request) -> Result<Subject<'static>> {
+    let path = Path::new(name);
+    if is_prebuilt || name == prebuilt::DEBIAN && !path.exists() {
+        let paths = vec![path.to_owned()];
+        Prebuilt::check(&paths)?;
+        return Ok(Subject::Prebuilt(paths));
+    }
+    // A branch may have the name of a folder, such as `net`.
+    let tree = path.exists().then(|| Origin::tree(path));
+    let commit = || {
+        request
+            .origin
+            .repository()
+            .and_then(|repository| Ok(request.commit(&repository, &repository.resolve(name)?)))
+    };
+    Ok(Subject::Source(match tree {
+        Some(tree) => tree.or_else(|error| commit().map_err(|_| error))?,
+        None => commit()
+            .or_else(|error| name.parse().map(Origin::Package).map_err(|_| error))
+            .with_context(|| format!("{name:?} is no file, folder or packaged version"))?,
+    }))
+}
 
 /// One of the two kernels. A snapshot is the results of the probes.
 enum Operand {
     Snapshot(Box<Results>),
-    Source(Origin),
-    Prebuilt([PathBuf; 1]),
+    Kernel(Subject<'static>),
 }
 
 impl Operand {
@@ -35,45 +60,37 @@ impl Operand {
         plans: &[Vec<Case<'_>>],
     ) -> Result<Self> {
         let path = Path::new(name);
-        let paths = [path.to_owned()];
-        if (is_prebuilt || name == prebuilt::DEBIAN && !path.exists())
-            && path.extension() != Some("json".as_ref())
-        {
-            return Prebuilt::check(&paths).map(|()| Self::Prebuilt(paths));
-        }
-        if path.exists() && !path.is_dir() {
-            let snapshot = Results::load(path)?;
-            for Case {
-                target, flavour, ..
-            } in plans.iter().map(|cases| cases[0])
-            {
-                ensure!(
-                    snapshot.covers(target.name, flavour),
-                    "{name} has no {} {flavour}; name what it has with --target",
-                    target.name
-                );
-            }
-            return Ok(Self::Snapshot(snapshot.into()));
-        }
-        // A branch may have the name of a folder, such as `net`.
-        let tree = path.exists().then(|| Origin::tree(path));
-        let commit = || {
-            request
-                .origin
-                .repository()
-                .and_then(|repository| Ok(request.commit(&repository, &repository.resolve(name)?)))
+        let is_snapshot = match is_prebuilt {
+            true => path.extension() == Some("json".as_ref()),
+            false => path.exists() && !path.is_dir(),
         };
-        Ok(Self::Source(match tree {
-            Some(tree) => tree.or_else(|error| commit().map_err(|_| error))?,
-            None => commit()
-                .or_else(|error| name.parse().map(Origin::Package).map_err(|_| error))
-                .with_context(|| format!("{name:?} is no file, folder or packaged version"))?,
-        }))
+        if !is_snapshot {
+            return find_subject(name, is_prebuilt, request).map(Self::Kernel);
+        }
+        let snapshot = Results::load(path)?;
+        for Case {
+            target, flavour, ..
+        } in plans.iter().map(|cases| cases[0])
+        {
+            ensure!(
+                snapshot.covers(target.name, flavour),
+                "{name} has no {} {flavour}; name what it has with --target",
+                target.name
+            );
+        }
+        Ok(Self::Snapshot(snapshot.into()))
+    }
+
+    fn seed(&self) -> Option<u64> {
+        match self {
+            Self::Snapshot(results) => Some(results.seed),
+            Self::Kernel(_) => None,
+        }
     }
 }
 
 /// The tests that the `globs` of any suite name.
-pub(super) fn probes_of(globs: fn(&Suite) -> &[String]) -> Result<Vec<Test>> {
+fn probes_of(globs: fn(&Suite) -> &[String]) -> Result<Vec<Test>> {
     let suites = Manifests::get()?.suites.values();
     let globs = suites.flat_map(globs).cloned().collect();
     let excludes = Vec::new();
@@ -99,58 +116,46 @@ pub fn compare(
     let plans = plan::for_kernels(&probes, &request.kernels(), 1)?;
     let base = Operand::find(operands[0], are_prebuilt, &request, &plans).context("BASE")?;
     let new = Operand::find(operands[1], are_prebuilt, &request, &plans).context("NEW")?;
-    if let (Operand::Prebuilt([base]), Operand::Prebuilt([new])) = (&base, &new) {
-        Prebuilt::check_own_headers([base, new])?;
+    if let (Operand::Kernel(Subject::Prebuilt(base)), Operand::Kernel(Subject::Prebuilt(new))) =
+        (&base, &new)
+    {
+        Prebuilt::check_own_headers([&base[0], &new[0]])?;
     }
 
     let cache = Cache::open()?;
     let logs = Logs::create(&cache, options.output.as_deref())?;
-    let runner = Runner::new(&cache, &request, options);
-    let snapshot = |operand, name: &str| -> Result<Results> {
-        let (file, logs) = (logs.0.join(format!("{name}.json")), logs.below(name));
-        (operands.iter()).try_for_each(|input| files::spare(&file, input.as_ref()))?;
-        let (mut results, values) = match operand {
-            Operand::Snapshot(snapshot) => return Ok(*snapshot),
-            Operand::Source(origin) => {
-                let results = runner.test_tree(&origin, &plans, &logs, &|_| {}).results;
-                interrupt::check()?;
-                // A kernel that does not build has no verdict anyway, and its error says more.
-                let values = (!results.kernels.is_empty()).then(|| {
-                    headers::read(
-                        &cache,
-                        &Workbench::set_up(&cache, &request, &origin)?,
-                        &request.targets,
-                    )
-                });
-                (results, values)
-            }
-            Operand::Prebuilt(paths) => {
-                let kernel = Prebuilt::open(&cache, &request, &paths)?;
-                let tested = runner.test_supplied(
-                    &kernel,
-                    &Prebuilt::options(&paths),
-                    &plans,
-                    &logs,
-                    &|_| {},
-                );
-                interrupt::check()?;
-                let values = headers::read_in(
-                    &cache,
-                    &kernel.tools,
-                    kernel.headers()?.path(),
-                    &request.targets,
-                );
-                (tested.results, Some(values))
-            }
+    let mut runner = Runner {
+        traces: true,
+        ..Runner::new(&cache, &request, options)
+    };
+    runner.seed = options
+        .seed
+        .or(base.seed())
+        .or(new.seed())
+        .unwrap_or(runner.seed);
+    let snapshot = |operand, name: &str| -> Result<(Results, Option<Subject<'_>>)> {
+        let file = logs.0.join(format!("{name}.json"));
+        for input in operands {
+            files::spare(&file, input.as_ref())?;
+        }
+        let subject = match operand {
+            Operand::Snapshot(snapshot) => return Ok((*snapshot, None)),
+            Operand::Kernel(subject) => subject,
         };
+        let mut results = subject
+            .test(&runner, &plans, &logs.below(name), &|_| {})
+            .results;
+        interrupt::check()?;
+        // A kernel that does not build has no verdict anyway, and its error says more.
+        let values = (!results.kernels.is_empty()).then(|| headers::of(&subject, &cache, &request));
         let read = values
             .transpose()
             .map(|values| results.headers = values.unwrap_or_default());
         files::replace(&file, |file| files::json(file, &results))?;
-        read.map(|()| results)
+        read.map(|()| (results, Some(subject)))
     };
-    let base = snapshot(base, "base")?;
-    let new = snapshot(new, "new")?;
+    let (base, before) = snapshot(base, "base")?;
+    let (new, after) = snapshot(new, "new")?;
 
     let bits = |case: &Case<'_>| case.target.bits_of(case.side);
     let is_missing = |case: &&Case<'_>| {
@@ -170,6 +175,35 @@ pub fn compare(
     );
     diff.not_compared
         .extend(missing.iter().map(|case| case.test.name.clone()));
+    // With another seed, tests draw other values.
+    if base.seed == new.seed {
+        let mut answers = answers::between(&base, &new);
+        for answer in &mut answers {
+            answer.seen.retain(|seen| {
+                cases.iter().any(|case| case.id() == seen.case) && !diff.shows(&seen.case)
+            });
+        }
+        answers.retain(|answer| !answer.seen.is_empty());
+        let logs = logs.below("again");
+        Confirmer {
+            runner,
+            plans: &plans,
+            logs,
+            before: before.as_ref(),
+            after: after.as_ref(),
+        }
+        .confirm_answers(&mut answers, CaseId::clone);
+        interrupt::check()?;
+        diff.answers = answers;
+    }
+    if base.seed != new.seed
+        || [&base, &new]
+            .iter()
+            .any(|side| !side.kernels.is_empty() && answers::by_case(side).is_empty())
+    {
+        diff.not_compared
+            .insert("the answers to each operation".into());
+    }
     // Headers mean the same on every flavour.
     for case in plans
         .iter()

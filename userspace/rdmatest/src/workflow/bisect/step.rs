@@ -107,7 +107,7 @@ fn expected(path: &Path, cases: &[Case<'_>]) -> Result<Vec<(Wanted, Odds)>> {
             comparison
                 .steps
                 .iter()
-                .flat_map(|step| &step.changes)
+                .flat_map(|step| &step.differences.changes)
                 .any(|change| change.kind == Kind::NewlyFailing && change.case == *case)
         })
     };

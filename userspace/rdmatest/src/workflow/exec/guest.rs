@@ -112,6 +112,7 @@ impl Program<'_> {
             side: Side::Native,
             seed: 0,
             duration_s: 0,
+            is_traced: false,
             patience_percent: (100.0 * scale).ceil() as u32,
         };
         let modules = MODULES.into_iter().chain(simulated.then_some("ibdevsim"));

@@ -25,6 +25,7 @@ use crate::model::target::Flavour;
 use crate::runner::{self, Logs, Runner, Until};
 use anyhow::{Context, Result, ensure};
 use journal::Journal;
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use trial::Trial;
@@ -112,6 +113,7 @@ fn run_file(
     let logs = Logs::create(&cache, runner.output.as_deref())?;
     let workbench = request.set_up(&cache)?;
     let runner = Runner {
+        traces: true,
         in_order: !options.keep_going,
         until: if options.keep_going {
             Until::End
@@ -132,6 +134,7 @@ fn run_file(
         planned: mutants.len(),
         mutants: Vec::new(),
     };
+    let unchanged = RefCell::default();
     for (number, mutant) in (1..).zip(&mutants).take_while(|_| !interrupt::requested()) {
         let (outcome, when) = match journal.recall(mutant) {
             Some(outcome) => (outcome, " earlier"),
@@ -141,6 +144,7 @@ fn run_file(
                     workbench: &workbench,
                     logs: &logs,
                     um: um.as_ref().filter(|_| mutant.can_show_on_um()),
+                    unchanged: &unchanged,
                     mutant,
                     number,
                     explore: options.explore,

@@ -2,6 +2,7 @@
 
 //! What became of each mutant, as `mutate --json` writes it.
 
+use crate::model::comparison::Answer;
 use crate::model::results::Exit;
 use crate::model::subject::Description;
 use crate::model::subject::Versions;
@@ -12,6 +13,8 @@ use std::path::PathBuf;
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
     Caught,
+    /// It fails no test, and the kernel answers differently.
+    Changed,
     Survived,
     NotApplicable,
     /// No verdict.
@@ -19,15 +22,22 @@ pub enum Fate {
 }
 
 impl Fate {
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 5] = [
         Self::Caught,
+        Self::Changed,
         Self::Survived,
         Self::NotApplicable,
         Self::Error,
     ];
 
     pub fn name(self) -> &'static str {
-        ["caught", "survived", "not applicable", "no verdict"][self as usize]
+        [
+            "caught",
+            "changed",
+            "survived",
+            "not applicable",
+            "no verdict",
+        ][self as usize]
     }
 }
 
@@ -52,6 +62,8 @@ pub struct Outcome {
     pub seed: u64,
     pub message: String,
     pub caught_by: Vec<Catch>,
+    #[serde(default)]
+    pub answers: Vec<Answer>,
 }
 
 #[derive(Serialize)]
@@ -74,7 +86,7 @@ impl Outcomes {
 
     pub fn exit(&self) -> Exit {
         match (
-            self.count(Fate::Survived),
+            self.count(Fate::Survived) + self.count(Fate::Changed),
             self.count(Fate::Error),
             self.count(Fate::Caught),
         ) {

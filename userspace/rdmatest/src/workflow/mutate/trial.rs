@@ -3,17 +3,20 @@
 //! One mutant, from its build to its fate.
 
 use super::{Catch, Fate, Mutant, Outcome};
+use crate::compare::{Confirmer, Subject, answers, compare};
 use crate::kernel::Workbench;
 use crate::kernel::builder::Products;
 use crate::model::catalogue::{Test, suite_of};
-use crate::model::results::{Status, TestResult};
+use crate::model::comparison::Kind;
+use crate::model::results::{CaseId, Results, Status};
 use crate::model::target::{Flavour, Target};
 use crate::runner::plan::{self, Case};
 use crate::runner::{Logs, Runner, Until};
 use crate::workflow::explore::{Aim, Found, Search};
 use crate::workflow::sanitizers::Sanitizers;
 use anyhow::{Context, Result, bail};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -27,6 +30,8 @@ pub(super) struct Trial<'a> {
     pub workbench: &'a Workbench<'a>,
     pub logs: &'a Logs,
     pub um: Option<&'a Sanitizers>,
+    /// What the tree gives without any mutant, as far as one has needed that.
+    pub unchanged: &'a RefCell<Results>,
     pub mutant: &'a Mutant,
     /// Names its logs, since an id can be any text.
     pub number: usize,
@@ -36,8 +41,15 @@ pub(super) struct Trial<'a> {
     pub passes: Cell<usize>,
 }
 
-fn is_of(result: &TestResult, case: &Case<'_>) -> bool {
-    result.name == case.test.name && result.side == case.side
+/// Those of `cases` that have no result among `results`.
+fn missing<'a>(cases: &[Case<'a>], results: &Results) -> Vec<Case<'a>> {
+    let known = BTreeSet::from_iter(results.results.iter().map(|result| result.id()));
+    Vec::from_iter(
+        cases
+            .iter()
+            .copied()
+            .filter(|case| !known.contains(&case.id())),
+    )
 }
 
 impl Trial<'_> {
@@ -49,10 +61,17 @@ impl Trial<'_> {
             seed: self.runner.seed,
             message: "none of the chosen targets and flavours can show it".into(),
             caught_by: Vec::new(),
+            answers: Vec::new(),
         };
         let chosen = self.mutant.choose(&self.runner.request.kernels(), tests);
         if let Some(Err(error)) = chosen.map(|kernel| self.decide(kernel, tests, &mut outcome)) {
             (outcome.status, outcome.message) = (Fate::Error, format!("{error:#}"));
+        }
+        match outcome.status {
+            Fate::Survived if !outcome.answers.is_empty() => {
+                (outcome.status, outcome.message) = (Fate::Changed, String::new())
+            }
+            _ => outcome.answers.clear(),
         }
         outcome
     }
@@ -121,8 +140,8 @@ impl Trial<'_> {
         let before = build(self.workbench).context("without the change")?;
         let is_same = build(changed)?.is_same_as(&before)?;
         let results = match is_same {
-            true => Vec::new(),
-            false => self.test(changed, cases.into(), &mut outcome.caught_by)?,
+            true => Results::default(),
+            false => self.test(changed, cases, outcome)?,
         };
         if !outcome.caught_by.is_empty() {
             (outcome.status, outcome.message) = (Fate::Caught, String::new());
@@ -130,7 +149,11 @@ impl Trial<'_> {
             outcome.kernel = earlier;
         } else if is_same {
             outcome.message = "this configuration builds the same kernel with the change".into();
-        } else if results.iter().all(|result| result.status == Status::Skip) {
+        } else if results
+            .results
+            .iter()
+            .all(|result| result.status == Status::Skip)
+        {
             outcome.message = "none of the selected tests can run on this kernel".into();
         } else {
             (outcome.status, outcome.message) = (Fate::Survived, self.mutant.symptom.clone());
@@ -146,52 +169,76 @@ impl Trial<'_> {
         .fresh()
     }
 
-    /// Runs the `waiting` cases until one catches the mutant. Returns the results with the change and without it.
-    /// If none does and one has no verdict, neither has the mutant.
+    /// Has the unchanged tree run those of `cases` that no mutant has needed yet.
+    fn test_unchanged(&self, cases: &[Case<'_>]) {
+        let cases = missing(cases, &self.unchanged.borrow());
+        if !cases.is_empty() {
+            let runner = Runner {
+                in_order: false,
+                until: Until::End,
+                ..self.runner
+            };
+            let results = runner
+                .test_kernel(self.workbench, &cases, self.fresh_logs("without"))
+                .results;
+            let mut unchanged = self.unchanged.borrow_mut();
+            unchanged.results.extend(results);
+            unchanged.sort();
+        }
+    }
+
+    /// Runs `cases` until one catches the mutant, and else compares their answers. Returns their results.
+    /// If none catches it and one has no verdict, neither has the mutant.
     fn test(
         &self,
         changed: &Workbench<'_>,
-        mut waiting: Vec<Case<'_>>,
-        caught_by: &mut Vec<Catch>,
-    ) -> Result<Vec<TestResult>> {
-        let mut results = Vec::new();
-        let baseline = Runner {
-            in_order: false,
-            until: Until::End,
-            ..self.runner
+        cases: &[Case<'_>],
+        outcome: &mut Outcome,
+    ) -> Result<Results> {
+        let plans = [cases.to_vec()];
+        let before = Subject::Ready(self.workbench, Vec::new());
+        let after = Subject::Ready(changed, Vec::new());
+        let confirmer = || {
+            let logs = Logs(self.fresh_logs("again")?);
+            anyhow::Ok(Confirmer {
+                runner: self.runner,
+                plans: &plans,
+                logs,
+                before: Some(&before),
+                after: Some(&after),
+            })
         };
+        let mut with = Results::default();
+        let mut waiting = cases.to_vec();
         // A test that fails without the change too stops a pass, but says nothing.
-        while caught_by.is_empty() && !waiting.is_empty() {
-            let with = self
+        while outcome.caught_by.is_empty() && !waiting.is_empty() {
+            let mut pass = Results::default();
+            pass.results = self
                 .runner
                 .test_kernel(changed, &waiting, self.fresh_logs("with"))
                 .results;
-            let failure = |case: &Case<'_>| {
-                with.iter()
-                    .find(|result| is_of(result, case) && result.status == Status::Fail)
-            };
-            let failed: Vec<Case<'_>> = waiting
-                .iter()
-                .copied()
-                .filter(|case| failure(case).is_some())
-                .collect();
-            let without = if failed.is_empty() {
-                Vec::new()
-            } else {
-                baseline
-                    .test_kernel(self.workbench, &failed, self.fresh_logs("without"))
-                    .results
-            };
-            let passed = |case: &&Case<'_>| {
-                without.iter().any(|result| {
-                    is_of(result, case) && matches!(result.status, Status::Pass | Status::Xpass)
-                })
-            };
-            caught_by.extend(
-                failed
+            pass.sort();
+            let failure = |case: &CaseId| {
+                pass.results
                     .iter()
-                    .filter(passed)
-                    .filter_map(failure)
+                    .find(|own| own.status == Status::Fail && own.id() == *case)
+            };
+            self.test_unchanged(&Vec::from_iter(
+                waiting
+                    .iter()
+                    .copied()
+                    .filter(|case| failure(&case.id()).is_some()),
+            ));
+            let mut changes = compare(&self.unchanged.borrow(), &pass).changes;
+            changes.retain(|change| {
+                let passed = matches!(change.before, Some(Status::Pass | Status::Xpass));
+                change.kind == Kind::NewlyFailing && passed && failure(&change.case).is_some()
+            });
+            confirmer()?.confirm_failures(&mut changes);
+            outcome.caught_by.extend(
+                changes
+                    .iter()
+                    .filter_map(|change| failure(&change.case))
                     .map(|result| Catch {
                         name: result.name.clone(),
                         side: result.side.to_string(),
@@ -200,13 +247,38 @@ impl Trial<'_> {
                         log: result.log.clone(),
                     }),
             );
-            waiting.retain(|case| !with.iter().any(|result| is_of(result, case)));
-            results.extend(with.into_iter().chain(without));
+            waiting = missing(&waiting, &pass);
+            with.results.extend(pass.results);
         }
-        match results.iter().find(|result| result.status == Status::Error) {
-            Some(error) if caught_by.is_empty() => bail!("{}: {}", error.name, error.message),
-            _ => Ok(results),
+        if !outcome.caught_by.is_empty() {
+            return Ok(with);
         }
+        if outcome.answers.is_empty() && with.count(Status::Error) == 0 {
+            let traced = answers::by_case(&with);
+            self.test_unchanged(&Vec::from_iter(
+                cases
+                    .iter()
+                    .copied()
+                    .filter(|case| traced.contains_key(&case.id())),
+            ));
+            outcome.answers = answers::between(&self.unchanged.borrow(), &with);
+            confirmer()?.confirm_answers(&mut outcome.answers, CaseId::clone);
+            crate::host::interrupt::check()?;
+        }
+        let unchanged = self.unchanged.borrow();
+        let own = unchanged
+            .results
+            .iter()
+            .filter(|result| cases.iter().any(|case| case.id() == result.id()));
+        if let Some(error) = with
+            .results
+            .iter()
+            .chain(own)
+            .find(|result| result.status == Status::Error)
+        {
+            bail!("{}: {}", error.name, error.message);
+        }
+        Ok(with)
     }
 
     /// The explorer learns which function has changed, and nothing else.

@@ -15,7 +15,7 @@ pub use series::Address;
 
 use super::Finished;
 use super::sanitizers::{self, Sanitizers};
-use super::series::Standing;
+use crate::compare::Statuses;
 use crate::host::cache::Cache;
 use crate::host::progress;
 use crate::host::sandbox::Sandbox;
@@ -151,6 +151,7 @@ impl Checked {
         };
         let runner = Runner {
             stacks: true,
+            traces: true,
             counts_only_passes: true,
             ..Runner::new(&cache, &request, &runner)
         };
@@ -315,7 +316,7 @@ impl Reviewer<'_> {
         }
         let mut last = self.test(&trees.base, true)?;
         review.failed_before = testing::failures(&last.results).into_iter().collect();
-        let mut standing = Standing::of(&last.results);
+        let mut statuses = Statuses::of(&last.results);
         // The results of the last tree that built, if that is not the last tree.
         let mut last_built = None;
         trees.walk(|index, pair| {
@@ -323,6 +324,7 @@ impl Reviewer<'_> {
             let was_building = review.patches.last().is_none_or(|before| before.builds);
             let mut patch = Reviewed {
                 subject: series.patches[index].0.subject.clone(),
+                claims_fix: series.patches[index].0.claims_fix,
                 file: trees.patches[index].path.clone(),
                 ..self.compile(pair, &changed, was_building)?
             };
@@ -345,7 +347,8 @@ impl Reviewer<'_> {
             let before = last_built.take().unwrap_or(before);
             if patch.builds {
                 let results = [&before, &last.results];
-                self.blame(pair[1], results, &mut standing, &review.patches, &mut patch)?;
+                let trees = (Some(pair[0]).filter(|_| was_building), pair[1]);
+                self.blame(trees, results, &mut statuses, &review.patches, &mut patch)?;
             } else {
                 last_built = Some(before);
             }

@@ -3,7 +3,7 @@
 //! What a review has found, as `review --json` writes it. `docs/review.md` describes the keys.
 
 use super::series::Address;
-use crate::model::comparison::{Change, Kind};
+use crate::model::comparison::{Answer, Change, Kind};
 use crate::model::results::{CaseId, Exit, Lines};
 use crate::model::subject::{Description, Versions};
 use crate::workflow::abi::diff::{self, Difference};
@@ -60,6 +60,10 @@ pub struct Reviewed {
     /// How many results with the series up to here have a verdict.
     pub tests: usize,
     pub changes: Vec<Change>,
+    /// What the kernel answers differently, in tests that end as before. No patch is blamed for these.
+    pub answers: Vec<Answer>,
+    /// Whether its message has a `Fixes:` tag, or its subject says that it fixes something.
+    pub claims_fix: bool,
     /// The tests of the code that it changes which fail with it, as they did before it.
     pub still_failing: Vec<CaseId>,
     /// What the explorer has found with it, and not before it.
@@ -145,6 +149,14 @@ fn lines_of(patches: &[Reviewed]) -> Lines {
 impl Reviewed {
     pub fn lines(&self) -> Lines {
         lines_of(std::slice::from_ref(self))
+    }
+
+    /// Whether the tests have seen any effect of it.
+    pub fn has_effect(&self) -> bool {
+        !(self.changes.is_empty()
+            && self.answers.is_empty()
+            && self.abi.is_empty()
+            && self.found.is_empty())
     }
 
     pub fn is_blamed(&self) -> bool {

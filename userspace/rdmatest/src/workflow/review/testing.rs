@@ -5,6 +5,7 @@
 use super::lines::{self, Measured};
 use super::outcome::{ChangedFile, Reach, Reviewed};
 use super::{Reviewer, Tree};
+use crate::compare::{Confirmer, Statuses, Subject, answers};
 use crate::host::{interrupt, progress};
 use crate::kernel::Workbench;
 use crate::kernel::builder::{Compiled, Extras, RDMA};
@@ -14,9 +15,6 @@ use crate::model::results::{CaseId, Results, Status};
 use crate::model::target::{Flavour, Target};
 use crate::runner::coverage::Coverage;
 use crate::runner::{Logs, Tested};
-use crate::workflow::abi::diff::{Diff, Difference, Kind};
-use crate::workflow::abi::probes_of;
-use crate::workflow::series::{Standing, count_recurrences};
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -111,34 +109,36 @@ impl Reviewer<'_> {
         })
     }
 
-    /// Gives `patch` what has changed between the last tree that built and its own `tree`.
+    /// Gives `patch` what has changed between the last tree that built and its own. `before` is that
+    /// tree, if it is the one just before.
     pub(super) fn blame(
         &self,
-        tree: &Tree<'_>,
-        [before, after]: [&Results; 2],
-        standing: &mut Standing,
+        (before, tree): (Option<&Tree<'_>>, &Tree<'_>),
+        [old, new]: [&Results; 2],
+        statuses: &mut Statuses,
         earlier: &[Reviewed],
         patch: &mut Reviewed,
     ) -> Result<()> {
         let title = |index: usize| format!("patch {}", index + 1);
-        (*standing, patch.changes) = Standing::of(after).after(&[standing], &title(earlier.len()));
+        (*statuses, patch.changes) = Statuses::of(new).after(&[statuses], &title(earlier.len()));
         // The patch that breaks a build is blamed for that, and the next that builds answers for both.
         let built = earlier.iter().rposition(|patch| patch.builds);
         for change in &mut patch.changes {
             let unbuilt = built.map_or(0, |index| index + 1)..earlier.len();
             change.untested.extend(unbuilt.map(title));
         }
-        let logs = tree.logs.below("again");
-        count_recurrences(
-            |plans| {
-                self.runner
-                    .test_supplied(&tree.workbench, &[], plans, &logs, &|_| {})
-            },
-            self.plans,
-            &mut patch.changes,
-        );
-        patch.abi.extend(self.behaviour_changes(before, after)?);
-        patch.tests = after.results.len() - after.count(Status::Skip) - after.count(Status::Error);
+        let before = before.map(|before| Subject::Ready(&before.workbench, Vec::new()));
+        let confirmer = Confirmer {
+            runner: self.runner,
+            plans: self.plans,
+            logs: tree.logs.below("again"),
+            before: before.as_ref(),
+            after: Some(&Subject::Ready(&tree.workbench, Vec::new())),
+        };
+        confirmer.confirm_failures(&mut patch.changes);
+        patch.answers = answers::between(old, new);
+        confirmer.confirm_answers(&mut patch.answers, CaseId::clone);
+        patch.tests = new.results.len() - new.count(Status::Skip) - new.count(Status::Error);
 
         let is_built = |file: &&ChangedFile| !matches!(file.reach, Reach::NoCode | Reach::NotBuilt);
         let names = Vec::from_iter(
@@ -149,30 +149,9 @@ impl Reviewer<'_> {
                 .map(|file| file.name.as_str()),
         );
         let is_its_test = |case: &&CaseId| names.iter().any(|name| is_test_of(&case.name, name));
-        let failing = &failures(before) & &failures(after);
+        let failing = &failures(old) & &failures(new);
         patch.still_failing = failing.iter().filter(is_its_test).cloned().collect();
         Ok(())
-    }
-
-    /// The values that differ in the probes of `abi-diff` which pass on both trees.
-    fn behaviour_changes(&self, before: &Results, after: &Results) -> Result<Vec<Difference>> {
-        let mut probes = probes_of(|suite| &suite.abi_probes)?;
-        probes.extend(probes_of(|suite| &suite.later_abi_probes)?);
-        let passes = |results: &Results| {
-            let passed = results
-                .results
-                .iter()
-                .filter(|result| result.status == Status::Pass);
-            BTreeSet::from_iter(passed.map(|result| result.id()))
-        };
-        let passed = &passes(before) & &passes(after);
-        let cases = self.plans.iter().flatten().filter(|case| {
-            passed.contains(&case.id()) && probes.iter().any(|probe| probe.name == case.test.name)
-        });
-        let cases = Vec::from_iter(cases.map(|case| (case.id(), case.target.bits_of(case.side))));
-        let mut differences = Diff::of(before, after, &cases).differences;
-        differences.retain(|difference| matches!(difference.kind, Kind::Changed | Kind::Removed));
-        Ok(differences)
     }
 }
 

@@ -92,9 +92,13 @@ impl<'a> Trees<'a> {
                 workbench,
                 logs: self.logs.below(format_args!("patch-{number}")),
             };
+            let older = after.workbench.untrusted_kernels();
             visit(index, [before, &after])?;
             interrupt::check()?;
-            after.workbench.discard_untrusted_kernels()?;
+            // The newest stay, for the next patch to be compared with.
+            for kernel in older {
+                files::remove(&kernel)?;
+            }
             last = Some(after);
         }
         Ok(())

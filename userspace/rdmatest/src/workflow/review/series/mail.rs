@@ -26,6 +26,15 @@ impl Address {
     }
 }
 
+fn claims_fix(subject: &str, body: &str) -> bool {
+    let mut words = subject.split(|c: char| !c.is_alphanumeric());
+    let mut message = body
+        .lines()
+        .take_while(|line| *line != "---" && !line.starts_with("diff "));
+    words.any(|word| ["fix", "fixes"].contains(&&*word.to_lowercase()))
+        || message.any(|line| line.starts_with("Fixes:"))
+}
+
 fn is_token(text: &str) -> bool {
     text.bytes()
         .all(|byte| byte.is_ascii_graphic() && !b"<>".contains(&byte))
@@ -46,6 +55,7 @@ pub struct Mail {
     pub base: Option<String>,
     /// What each `prerequisite-patch-id:` names.
     pub prerequisites: Vec<String>,
+    pub claims_fix: bool,
 }
 
 impl Mail {
@@ -66,6 +76,7 @@ impl Mail {
         let references = references.iter().filter(|id| is_token(id));
         Self {
             subject: message.subject().unwrap_or_default().into(),
+            claims_fix: claims_fix(message.subject().unwrap_or_default(), &text),
             from: addresses(message.reply_to().or(message.from())),
             recipients: (message.all_to().chain(message.all_cc()))
                 .flat_map(|header| addresses(Some(header)))

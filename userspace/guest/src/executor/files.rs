@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Operations on files by their paths, as in sysfs, and on modules.
+
+use super::{execute, step};
+use crate::sys::{Errno, module};
+use anyhow::{Context, Result};
+use rdmatest_ops::Op;
+use std::fmt::Display;
+
+/// With its last line end.
+pub fn try_read(path: impl Display) -> Result<String, Errno> {
+    let bytes = execute(Op::ReadFile {
+        path: path.to_string(),
+    })
+    .into_bytes()?;
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
+
+/// Without its last line end.
+pub fn read(path: impl Display) -> Result<String> {
+    let text = try_read(&path).with_context(|| format!("read {path}"))?;
+    Ok(text.trim_end_matches('\n').into())
+}
+
+fn writing(path: impl Display, value: impl Display) -> Op {
+    Op::WriteFile {
+        path: path.to_string(),
+        text: value.to_string().into(),
+    }
+}
+
+/// Writes `value` to an existing file in one call.
+pub fn try_write(path: impl Display, value: impl Display) -> Result<(), Errno> {
+    execute(writing(path, value)).result?;
+    Ok(())
+}
+
+/// [`try_write`] for a write that should work.
+pub fn write(path: impl Display, value: impl Display) -> Result<()> {
+    try_write(&path, value).with_context(|| format!("write {path}"))
+}
+
+/// [`try_write`] as a step.
+pub fn request(path: impl Display, value: impl Display) -> Result<(), Errno> {
+    step(writing(path, value)).result?;
+    Ok(())
+}
+
+/// The names in a folder, sorted.
+pub fn list(path: impl Display) -> Result<Vec<String>> {
+    let reply = execute(Op::List {
+        path: path.to_string(),
+    })
+    .ok();
+    let names = reply.with_context(|| format!("list {path}"))?.data;
+    Ok(Vec::from_iter(
+        names
+            .iter()
+            .map(|name| String::from_utf8_lossy(&name.bytes).into()),
+    ))
+}
+
+pub struct Stat {
+    pub mode: u32,
+    pub rdev: u64,
+}
+
+pub fn stat(path: impl Display) -> Result<Stat, Errno> {
+    let data = execute(Op::Stat {
+        path: path.to_string(),
+    })
+    .ok()?
+    .data
+    .remove(0);
+    Ok(Stat {
+        mode: data.get("mode").unwrap_or_default(),
+        rdev: data.get("rdev").unwrap_or_default(),
+    })
+}
+
+pub fn exists(path: impl Display) -> Result<bool, Errno> {
+    match stat(path) {
+        Err(Errno::ENOENT) => Ok(false),
+        result => result.map(|_| true),
+    }
+}
+
+/// Loads `name`, whose dependencies must be loaded.
+pub fn load_module(name: &str, parameters: &str) -> Result<()> {
+    let op = Op::LoadModule {
+        name: name.into(),
+        parameters: parameters.into(),
+    };
+    execute(op).result.with_context(|| format!("load {name}"))?;
+    Ok(())
+}
+
+/// Unloads `name`, which nothing may be using.
+pub fn unload_module(name: &str) -> Result<()> {
+    execute(Op::UnloadModule { name: name.into() })
+        .result
+        .with_context(|| format!("unload {name}"))?;
+    Ok(())
+}
+
+/// Modules that one test needs, and that would change what other tests see.
+#[must_use]
+pub struct Loaded(Vec<&'static str>);
+
+impl Loaded {
+    /// Loads those of `names` that are not loaded yet, in order, and the last with `parameters`.
+    pub fn all(names: &[&'static str], parameters: &str) -> Result<Self> {
+        let mut missing = names.to_vec();
+        missing.retain(|name| !module::is_loaded(name));
+        for name in &missing {
+            load_module(
+                name,
+                if Some(name) == names.last() {
+                    parameters
+                } else {
+                    ""
+                },
+            )?;
+        }
+        Ok(Self(missing))
+    }
+
+    pub fn unload(self) -> Result<()> {
+        for name in self.0.iter().rev() {
+            unload_module(name)?;
+        }
+        Ok(())
+    }
+}

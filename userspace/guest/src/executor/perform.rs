@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The system calls of each operation. With `sys`, this is the guest's binding layer.
+
+use super::Reply;
+use super::handles::{find_file, find_mapping};
+use crate::sys::raw_io::{self, Direction};
+use crate::sys::{self, Errno, Mapping, module, netlink, packet};
+use rdmatest_ops::{Call, Data, Kind, Op, Placement, Record, Space, Via, packets};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{Mode, OFlags};
+use rustix::net::{self, RecvFlags, SendFlags};
+use std::net::{IpAddr, SocketAddr};
+use std::ops::Range;
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd};
+
+/// Holds the argument and the buffers of a call, with room to spare for a kernel that writes too much.
+const SCRATCH_LEN: usize = 16 << 10;
+/// Below this address nothing is ever mapped.
+const LOWEST_ADDRESS: u64 = 1 << 16;
+/// Well below `SKB_MAX_ALLOC`, from which on a packet is put into pages.
+const LONGEST_LINEAR_PACKET: usize = 12_000;
+
+thread_local! {
+    static SCRATCH: Mapping = Mapping::new(SCRATCH_LEN).expect("memory for calls");
+}
+
+pub(super) fn perform(op: &Op) -> Reply {
+    try_perform(op).unwrap_or_else(|errno| Reply::of(Err(errno), Vec::new()))
+}
+
+fn done() -> Reply {
+    Reply::of(Ok(0), Vec::new())
+}
+
+fn read(name: &'static str, kind: Kind, all: impl IntoIterator<Item = Vec<u8>>) -> Reply {
+    let data = all
+        .into_iter()
+        .map(|bytes| Data::from_bytes(name, kind, bytes).output());
+    Reply::of(Ok(0), data.collect())
+}
+
+fn try_perform(op: &Op) -> Result<Reply, Errno> {
+    Ok(match op {
+        Op::Open { path, flags } => {
+            let flags = OFlags::from_bits_retain(*flags as u32) | OFlags::CLOEXEC;
+            Reply {
+                files: vec![rustix::fs::open(path, flags, Mode::empty())?],
+                ..done()
+            }
+        }
+        Op::Write { fd, call } => make_call(find_file(*fd)?.as_fd(), Direction::Write, call),
+        Op::Read { fd, call } => make_call(find_file(*fd)?.as_fd(), Direction::Read, call),
+        Op::Ioctl { fd, request, call } => {
+            make_call(find_file(*fd)?.as_fd(), Direction::Ioctl(*request), call)
+        }
+        Op::Poll {
+            fd,
+            events,
+            timeout,
+        } => {
+            let file = find_file(*fd)?;
+            let mut fds = [PollFd::from_borrowed_fd(
+                file.as_fd(),
+                PollFlags::from_bits_retain(*events),
+            )];
+            let timeout = timeout.map(|time| time.try_into().expect("a timeout"));
+            poll(&mut fds, timeout.as_ref())?;
+            Reply::of(Ok(fds[0].revents().bits() as usize), Vec::new())
+        }
+        Op::Mmap { fd, offset, len } => Reply {
+            mapping: Some(Mapping::of(find_file(*fd)?.as_fd(), *offset, *len)?),
+            ..done()
+        },
+        Op::Store {
+            address,
+            data,
+            valid_at,
+            ..
+        } => {
+            let (mapping, offset) = find_mapping(*address).ok_or(Errno::EFAULT)?;
+            match *valid_at {
+                None => mapping.write(offset, &data.bytes),
+                Some(at) => {
+                    mapping.write(offset, &data.bytes[..at]);
+                    mapping.write(offset + at + 4, &data.bytes[at + 4..]);
+                    mapping.set_index(offset + at, u32::parse(&data.bytes[at..]));
+                }
+            }
+            done()
+        }
+        Op::Load { address, room, .. } => {
+            let (mapping, offset) = find_mapping(*address).ok_or(Errno::EFAULT)?;
+            let mut data = room.clone();
+            mapping.copy_to(offset, &mut data.bytes);
+            Reply::of(Ok(0), vec![data])
+        }
+        Op::Netlink {
+            protocol,
+            nlmsg_type,
+            nlmsg_flags,
+            body,
+            kind,
+            ..
+        } => read(
+            "",
+            *kind,
+            netlink::request(*protocol, *nlmsg_type, *nlmsg_flags, body)?,
+        ),
+        Op::Send {
+            fd, packet, via, ..
+        } => {
+            send(find_file(*fd)?.as_fd(), &packet.bytes, via)?;
+            done()
+        }
+        Op::Receive {
+            fd,
+            len,
+            flags,
+            kind,
+            ..
+        } => {
+            let mut bytes = Vec::with_capacity(*len);
+            if *len > 0 {
+                let flags = RecvFlags::from_bits_retain(*flags as u32);
+                let ((got, _), _) = net::recv(
+                    find_file(*fd)?.as_fd(),
+                    &mut bytes.spare_capacity_mut()[..*len],
+                    flags,
+                )?;
+                bytes = got.to_vec();
+            }
+            read("", *kind, [bytes])
+        }
+        Op::ReadFile { path } => read("text", Kind::Text, [std::fs::read(path)?]),
+        Op::WriteFile { path, text } => {
+            sys::write_bytes(path, text)?;
+            done()
+        }
+        Op::List { path } => read(
+            "name",
+            Kind::Text,
+            sys::names_in(path)?.into_iter().map(String::into_bytes),
+        ),
+        Op::Stat { path } => {
+            let stat = rustix::fs::lstat(path)?;
+            let mode = Data::field("mode", Kind::Flags, stat.st_mode as u32);
+            let rdev = Data::field("rdev", Kind::Flags, stat.st_rdev as u64);
+            Reply::of(Ok(0), vec![mode.chain(rdev).output()])
+        }
+        Op::Control(text) => {
+            sys::write_bytes("/sys/kernel/debug/ibdevsim/control", text.as_bytes())?;
+            done()
+        }
+        Op::LoadModule { name, parameters } => {
+            module::insert(name, parameters)?;
+            done()
+        }
+        Op::UnloadModule { name } => {
+            module::remove(name)?;
+            done()
+        }
+    })
+}
+
+fn send(socket: BorrowedFd<'_>, bytes: &[u8], via: &Via) -> Result<(), Errno> {
+    let send_all = |mut rest: &[u8]| {
+        while !rest.is_empty() {
+            rest = &rest[net::send(socket, rest, SendFlags::NOSIGNAL)?..];
+        }
+        Ok::<_, Errno>(0)
+    };
+    let ping = |to: IpAddr| net::sendto(socket, bytes, SendFlags::empty(), &SocketAddr::new(to, 0));
+    match via {
+        Via::Tcp => send_all(bytes)?,
+        Via::Mpa { has_crc } => send_all(&packets::mpa_frame(bytes, *has_crc))?,
+        Via::Udp => net::send(socket, bytes, SendFlags::empty())?,
+        // Over IPv4, `ping_getfrag` gets the checksum wrong if a fragment of the request has an odd length.
+        // A long request is cut where its task's last packet has ended, so it goes from a new task.
+        Via::Ping(to) if to.is_ipv4() && bytes.len() > LONGEST_LINEAR_PACKET => {
+            std::thread::scope(|scope| scope.spawn(|| ping(*to)).join())
+                .expect("the sender's thread")?
+        }
+        Via::Ping(to) => ping(*to)?,
+        Via::Link { ifindex } => packet::send(socket, *ifindex, bytes)?,
+        Via::Roce(envelope) => packet::send(socket, envelope.ifindex, &envelope.wrap(bytes))?,
+    };
+    Ok(())
+}
+
+/// The integer of four or eight bytes at `place`.
+fn number_at(data: &Data, place: Range<usize>) -> u64 {
+    match place.len() {
+        4 => u32::parse(&data.bytes[place]).into(),
+        _ => u64::parse(&data.bytes[place]),
+    }
+}
+
+/// Gives each `Pointer::BUFFER` the next of `addresses`. A pointer into the program's own data becomes
+/// one at which the kernel faults.
+fn resolve_pointers(data: &mut Data, addresses: &mut impl Iterator<Item = u64>) {
+    for place in data.pointers() {
+        let address = match number_at(data, place.clone()) {
+            _ if data.bytes[place.clone()].iter().all(|&byte| byte == 0xff) => {
+                addresses.next().unwrap_or(0)
+            }
+            own if own < LOWEST_ADDRESS || find_mapping(own).is_some() => own,
+            _ => LOWEST_ADDRESS - 1,
+        };
+        let bytes = if place.len() == 4 {
+            (address as u32).bytes()
+        } else {
+            address.bytes()
+        };
+        data.bytes[place].copy_from_slice(&bytes);
+    }
+}
+
+fn make_call(file: BorrowedFd<'_>, direction: Direction, call: &Call) -> Reply {
+    let mut all = vec![call.argument.clone()];
+    all.extend(call.buffers.iter().cloned());
+    let mut offsets = vec![0];
+    for data in &all {
+        offsets.push((offsets[offsets.len() - 1] + data.len()).next_multiple_of(8));
+    }
+    let len = call.argument.len();
+    let total = offsets[all.len()];
+
+    let mut make = |memory: &Mapping, start: usize| {
+        let mut addresses = offsets[1..all.len()]
+            .iter()
+            .map(|offset| memory.address(start + offset));
+        for data in &mut all {
+            resolve_pointers(data, &mut addresses);
+        }
+        let present = match call.placement {
+            Placement::CutOffAt(present) => present,
+            _ => len,
+        };
+        memory.write(start, &all[0].bytes[..present]);
+        for (data, offset) in all.iter().zip(&offsets).skip(1) {
+            memory.write(start + offset, &data.bytes);
+        }
+        let address = match call.placement {
+            Placement::Null => 0,
+            _ => memory.address(start),
+        };
+        let system_call = || {
+            // SAFETY: The argument lies in a `Mapping`, to which no reference ever exists. So does whatever
+            // its pointers lead to, unless that is unmapped. A twist can make another field a pointer, but
+            // the explorer gives each of its programs a process that nothing depends on.
+            unsafe { raw_io::call(file, direction, address, len) }
+        };
+        let result = match call.placement {
+            Placement::ReadOnly => memory.while_read_only(system_call),
+            _ => system_call(),
+        };
+        memory.copy_to(start, &mut all[0].bytes[..present]);
+        for (data, offset) in all.iter_mut().zip(&offsets).skip(1) {
+            memory.copy_to(start + offset, &mut data.bytes);
+        }
+        result
+    };
+    let result = match call.placement {
+        Placement::Usual | Placement::Null if total <= SCRATCH_LEN / 2 => {
+            SCRATCH.with(|scratch| make(scratch, 0))
+        }
+        Placement::CutOffAt(present) => {
+            Mapping::guarded(present).and_then(|own| make(&own, own.size() - present))
+        }
+        _ => Mapping::new(total + 1).and_then(|own| make(&own, 0)),
+    };
+    if let (Direction::Read, Ok(len)) = (direction, result) {
+        all[0].bytes.truncate(len);
+    }
+    let files = if result.is_ok() {
+        adopt_files(&all)
+    } else {
+        Vec::new()
+    };
+    Reply {
+        files,
+        ..Reply::of(result, all)
+    }
+}
+
+/// Takes over the descriptors that a successful call has made.
+fn adopt_files(all: &[Data]) -> Vec<OwnedFd> {
+    let mut files = Vec::new();
+    for data in all {
+        for place in data.find(|kind| matches!(kind, Kind::New(Space::File))) {
+            let fd = number_at(data, place) as i32;
+            if fd > libc::STDERR_FILENO && find_file(fd).is_err() && raw_io::is_open(fd) {
+                // SAFETY: The kernel has just opened it for this call, so nothing else owns it.
+                files.push(unsafe { OwnedFd::from_raw_fd(fd) });
+            }
+        }
+    }
+    files
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What a field means, and the walk that takes bytes apart into fields.
+
+use crate::{Enum, Record, Shape};
+use std::fmt::Write;
+
+/// What a field's value is.
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    /// A count, a length or data.
+    Plain,
+    Signed,
+    Flags,
+    Enum(&'static Enum),
+    Text,
+    /// The kernel has chosen this number for something that it has just made.
+    New(Space),
+    /// The number of something that exists.
+    Ref(Space),
+    /// See [`Pointer`](crate::Pointer).
+    Pointer,
+    /// An address within a memory region.
+    Address,
+    /// Bytes that this function takes apart.
+    Decoded(fn(&mut Fields<'_>, &[u8])),
+    /// A union. The function gets the whole struct that it is in, which says what the union holds.
+    Union(fn(&mut Fields<'_>, &[u8])),
+    /// It says nothing about the kernel's behaviour.
+    Ignored,
+}
+
+/// The numbers of one type of thing. Which of them a thing gets is the kernel's choice, or chance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Space {
+    File,
+    Pd,
+    Cq,
+    Qp,
+    Srq,
+    Ah,
+    Mr,
+    Mw,
+    /// An id of rdma_cm, or a group that one has joined.
+    Id,
+    /// A number that the core or a driver has for an object, and that no command takes.
+    Object,
+    Device,
+    Interface,
+    Process,
+    Qpn,
+    /// An L_Key, an R_Key or an STag.
+    Key,
+    Psn,
+    CommId,
+    Tid,
+    /// Of TCP or UDP.
+    Port,
+    Guid,
+    /// What a process gives, to get it back in events.
+    Cookie,
+    /// For `mmap`.
+    Offset,
+    /// One that lies in no mapping of the process.
+    Address,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    /// With its size in bytes.
+    Number(u64, usize),
+    Bytes(&'a [u8]),
+}
+
+/// Calls a function with the path, the kind and the value of each field that it is given.
+pub struct Fields<'v> {
+    path: String,
+    visit: &'v mut dyn FnMut(&str, Kind, Value<'_>),
+}
+
+impl<'v> Fields<'v> {
+    pub fn new(visit: &'v mut dyn FnMut(&str, Kind, Value<'_>)) -> Self {
+        let path = String::new();
+        Self { path, visit }
+    }
+
+    /// Runs `add` for fields whose paths start with `name`, if there is one.
+    pub fn within(&mut self, name: &str, add: impl FnOnce(&mut Self)) {
+        let len = self.path.len();
+        if len > 0 && !name.is_empty() {
+            self.path.push('.');
+        }
+        self.path += name;
+        add(self);
+        self.path.truncate(len);
+    }
+
+    pub fn value(&mut self, name: &str, kind: Kind, value: Value<'_>) {
+        self.within(name, |fields| (fields.visit)(&fields.path, kind, value));
+    }
+
+    /// The fields of an `R` at the start of `bytes`, as far as those go.
+    pub fn record<R: Record>(&mut self, name: &str, bytes: &[u8]) {
+        self.add(name, R::SHAPE, R::KIND, &bytes[..R::LEN.min(bytes.len())]);
+    }
+
+    pub fn bytes(&mut self, name: &str, bytes: &[u8]) {
+        self.add(name, Shape::Bytes, Kind::Plain, bytes);
+    }
+
+    pub fn add(&mut self, name: &str, shape: Shape, kind: Kind, bytes: &[u8]) {
+        match (kind, shape) {
+            (Kind::Ignored, _) => {}
+            _ if bytes.is_empty() => {}
+            (Kind::Decoded(decode), _) => self.within(name, |fields| decode(fields, bytes)),
+            (_, Shape::Struct(own)) => self.within(name, |fields| fields.members(own, bytes)),
+            (_, Shape::Array(shape, size)) => self.within(name, |fields| {
+                let len = fields.path.len();
+                for (index, element) in bytes.chunks(size).enumerate() {
+                    let _ = write!(fields.path, "[{index}]");
+                    fields.add("", *shape, kind, element);
+                    fields.path.truncate(len);
+                }
+            }),
+            (_, Shape::Native | Shape::BigEndian) if bytes.len() <= 8 => {
+                let is_big = matches!(shape, Shape::BigEndian) || cfg!(target_endian = "big");
+                self.value(
+                    name,
+                    kind,
+                    Value::Number(number(bytes, is_big), bytes.len()),
+                );
+            }
+            _ => self.value(name, kind, Value::Bytes(bytes)),
+        }
+    }
+
+    fn members(&mut self, own: &crate::Struct, whole: &[u8]) {
+        let mut rest = whole;
+        for field in own.fields {
+            let Some((bytes, after)) = rest.split_at_checked(field.size) else {
+                return;
+            };
+            match field.kind {
+                Kind::Union(decode) => self.within(field.name, |fields| decode(fields, whole)),
+                kind => self.add(field.name, field.shape, kind, bytes),
+            }
+            rest = after;
+        }
+    }
+}
+
+fn number(bytes: &[u8], is_big_endian: bool) -> u64 {
+    let append = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
+    match is_big_endian {
+        true => bytes.iter().fold(0, append),
+        false => bytes.iter().rfold(0, append),
+    }
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Operations: each way in which a process reaches the stack. A file is named by its descriptor.
+
+use crate::roce::Envelope;
+use crate::{Data, Kind};
+use std::net::IpAddr;
+use std::time::Duration;
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    Open {
+        path: String,
+        flags: i32,
+    },
+    Write {
+        fd: i32,
+        call: Call,
+    },
+    Read {
+        fd: i32,
+        call: Call,
+    },
+    Ioctl {
+        fd: i32,
+        request: u32,
+        call: Call,
+    },
+    /// With no `timeout` it waits for ever.
+    Poll {
+        fd: i32,
+        events: i16,
+        timeout: Option<Duration>,
+    },
+    Mmap {
+        fd: i32,
+        offset: u64,
+        len: usize,
+    },
+    /// Writes into a mapping. The 32 bits at `valid_at` are written last, for a queue that has no index.
+    Store {
+        name: &'static str,
+        address: u64,
+        data: Data,
+        valid_at: Option<usize>,
+    },
+    /// Fills `room` from a mapping.
+    Load {
+        name: &'static str,
+        address: u64,
+        room: Data,
+    },
+    /// A request on a socket of its own. Each reply is of the same kind as the `body`.
+    Netlink {
+        name: &'static str,
+        protocol: i32,
+        nlmsg_type: u16,
+        nlmsg_flags: u16,
+        body: Vec<u8>,
+        kind: Kind,
+    },
+    Send {
+        fd: i32,
+        name: &'static str,
+        packet: Data,
+        via: Via,
+    },
+    /// `recv` of up to `len` bytes of this `kind`.
+    Receive {
+        fd: i32,
+        name: &'static str,
+        len: usize,
+        flags: i32,
+        kind: Kind,
+    },
+    /// Of a file such as those of sysfs.
+    ReadFile {
+        path: String,
+    },
+    WriteFile {
+        path: String,
+        text: Vec<u8>,
+    },
+    List {
+        path: String,
+    },
+    /// Asks for a file's mode and device number, and does not follow a link.
+    Stat {
+        path: String,
+    },
+    /// The text of a control of ibdevsim.
+    Control(String),
+    LoadModule {
+        name: String,
+        parameters: String,
+    },
+    UnloadModule {
+        name: String,
+    },
+}
+
+/// What a system call on a device's file is given.
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    /// The C name of its command or method.
+    pub name: &'static str,
+    pub argument: Data,
+    /// One for each [`Pointer::BUFFER`](crate::Pointer::BUFFER) of the argument, in order.
+    pub buffers: Vec<Data>,
+    pub placement: Placement,
+}
+
+impl Call {
+    pub fn new(name: &'static str, argument: Data) -> Self {
+        Self {
+            name,
+            argument,
+            ..Self::default()
+        }
+    }
+
+    pub fn with_buffer(mut self, buffer: Data) -> Self {
+        self.buffers.push(buffer);
+        self
+    }
+
+    pub fn placed(self, placement: Placement) -> Self {
+        Self { placement, ..self }
+    }
+}
+
+/// Where in the process an argument is put.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Placement {
+    #[default]
+    Usual,
+    Null,
+    /// So many of its bytes are there, and nothing is mapped after them.
+    CutOffAt(usize),
+    ReadOnly,
+}
+
+/// How a packet gets to the kernel.
+#[derive(Clone, Debug)]
+pub enum Via {
+    /// As it is, on a connected TCP socket.
+    Tcp,
+    /// On such a socket, in an MPA frame.
+    Mpa { has_crc: bool },
+    /// On a connected UDP socket.
+    Udp,
+    /// On an ICMP socket.
+    Ping(IpAddr),
+    /// As it is, on a packet socket.
+    Link { ifindex: u32 },
+    /// On such a socket, with the headers and the ICRC of RoCEv2 around it.
+    Roce(Envelope),
+}

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! `abi-diff --pairs`: one kernel must give the same answers to each kind of process, in each byte order.
+
+use crate::compare::{Confirmer, Subject, answers};
+use crate::host::cache::Cache;
+use crate::host::{embedded, interrupt};
+use crate::kernel::{self, Request};
+use crate::model::catalogue::Selection;
+use crate::model::comparison::Answer;
+use crate::model::patterns;
+use crate::model::results::{CaseId, Exit, Results, Status, TestResult};
+use crate::model::subject::Description;
+use crate::protocol::Side;
+use crate::runner::plan;
+use crate::runner::{self, Logs, Runner};
+use crate::workflow::Finished;
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+const INTENDED: &str = "ci/intended-differences.toml";
+
+/// What differs between two kinds of process.
+#[derive(Serialize)]
+pub struct Pair {
+    /// Each is `TARGET FLAVOUR SIDE`.
+    pub old: String,
+    pub new: String,
+    /// How many tests have a trace on both.
+    pub tests: usize,
+    pub answers: Vec<Answer>,
+}
+
+#[derive(Serialize)]
+pub struct Pairs {
+    schema: u32,
+    pub tree: Option<Description>,
+    pub pairs: Vec<Pair>,
+    /// The ids of the intended differences that were seen.
+    pub intended: BTreeSet<String>,
+    /// The tests without a verdict.
+    pub not_run: Vec<CaseId>,
+}
+
+impl Pairs {
+    pub fn exit(&self) -> Exit {
+        if self.pairs.iter().any(|pair| !pair.answers.is_empty()) {
+            Exit::Failed
+        } else if self.not_run.is_empty() && self.pairs.iter().any(|pair| pair.tests > 0) {
+            Exit::Green
+        } else {
+            Exit::NoVerdict
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct IntendedFile {
+    difference: Vec<Intended>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Intended {
+    id: String,
+    #[allow(dead_code, reason = "it is for the file's readers")]
+    why: String,
+    /// Globs over `OPERATION: FIELD: OLD -> NEW`.
+    answers: Vec<String>,
+}
+
+fn intended() -> Result<Vec<(String, globset::GlobSet)>> {
+    let file: IntendedFile = toml::from_str(embedded::text(INTENDED).context(INTENDED)?)?;
+    let compile = |entry: Intended| Ok((entry.id, patterns::globs(&entry.answers)?));
+    file.difference.into_iter().map(compile).collect()
+}
+
+/// A compat process is compared with a native one of its kernel, and that with one of the `first` target.
+fn partner(case: &CaseId, first: &str) -> CaseId {
+    match case.side {
+        Side::Compat => CaseId {
+            side: Side::Native,
+            ..case.clone()
+        },
+        _ => CaseId {
+            target: first.into(),
+            ..case.clone()
+        },
+    }
+}
+
+fn column(case: &CaseId) -> String {
+    format!("{} {} {}", case.target, case.flavour, case.side)
+}
+
+/// A known issue is a difference that has its test already.
+fn is_comparable(old: &TestResult, new: &TestResult) -> bool {
+    old.status != Status::Xfail && new.status != Status::Xfail
+}
+
+pub fn run(
+    name: Option<&str>,
+    is_prebuilt: bool,
+    selection: &Selection,
+    kernel: &kernel::Options,
+    options: &runner::Options,
+) -> Result<(Finished<Pairs>, Results)> {
+    let request = Request::check_with_own_commits(kernel)?;
+    let mut tests = selection.to_run()?;
+    for test in &mut tests {
+        test.sides.retain(|&side| side != Side::Kernel);
+    }
+    tests.retain(|test| test.is_traced());
+    let plans = plan::for_kernels(&tests, &request.kernels(), 1)?;
+    let first = request.targets[0].name;
+    let cases = Vec::from_iter(plans.iter().flatten().map(plan::Case::id));
+    let columns = BTreeSet::from_iter(
+        cases
+            .iter()
+            .map(|case| (column(case), column(&partner(case, first)))),
+    );
+    ensure!(
+        columns.iter().any(|(new, old)| new != old),
+        "--pairs needs two kinds of process, and {first} has one; add a --target"
+    );
+    let subject = match name {
+        Some(name) => super::find_subject(name, is_prebuilt, &request)?,
+        None => Subject::Source(request.origin.clone()),
+    };
+
+    let cache = Cache::open()?;
+    let logs = Logs::create(&cache, options.output.as_deref())?;
+    let runner = Runner {
+        traces: true,
+        ..Runner::new(&cache, &request, options)
+    };
+    let results = subject.test(&runner, &plans, &logs, &|_| {}).results;
+    interrupt::check()?;
+
+    let mut pairs = Pairs {
+        schema: 1,
+        tree: results.tree.clone(),
+        pairs: Vec::new(),
+        intended: BTreeSet::new(),
+        not_run: Vec::from_iter(
+            results
+                .results
+                .iter()
+                .filter(|result| result.status == Status::Error)
+                .map(TestResult::id),
+        ),
+    };
+    let intended = intended()?;
+    let traced = answers::by_case(&results);
+    for (new, old) in columns.into_iter().filter(|(new, old)| new != old) {
+        let is_own = |old: &TestResult, own: &TestResult| {
+            column(&own.id()) == new && is_comparable(old, own)
+        };
+        let mut found =
+            answers::between_partners(&results, &results, |case| partner(case, first), is_own);
+        found.retain(|answer| {
+            let entry = intended
+                .iter()
+                .find(|(_, globs)| globs.is_match(answer.to_string()));
+            pairs.intended.extend(entry.map(|(id, _)| id.clone()));
+            entry.is_none()
+        });
+        let confirmer = Confirmer {
+            runner,
+            plans: &plans,
+            logs: logs.below(format_args!("again-{}", new.replace(' ', "-"))),
+            before: Some(&subject),
+            after: Some(&subject),
+        };
+        confirmer.confirm_answers(&mut found, |case| partner(case, first));
+        let has_partner = |(case, own): &(&CaseId, &&TestResult)| {
+            traced
+                .get(&partner(case, first))
+                .is_some_and(|old| is_own(old, own))
+        };
+        pairs.pairs.push(Pair {
+            tests: traced.iter().filter(has_partner).count(),
+            old,
+            new,
+            answers: found,
+        });
+    }
+    interrupt::check()?;
+    Ok((Finished::save(pairs, logs), results))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_intended_differences_are_sound_globs() {
+        assert!(!super::intended().unwrap().is_empty());
+    }
+}

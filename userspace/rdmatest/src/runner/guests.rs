@@ -454,6 +454,15 @@ impl<'a> Guests<'a> {
             });
             let mut trace = guest.watch_job(self.limit(case.silence_limit(self.pace)));
             let captures = self.save_captures(case, std::mem::take(&mut trace.captures));
+            let has_text = |text: &str| self.launcher.payload.has_text(text);
+            for (line, pattern) in
+                judge::rewording::among(&trace.kernel, &case.test.needs.logs, has_text)
+            {
+                trace
+                    .output
+                    .push(format!("the kernel has reworded {pattern:?} as {line:?}"));
+                trace.reworded.push(line.clone());
+            }
             let console = kind.icount.then(|| trace.console.clone());
             let Judged {
                 mut result,

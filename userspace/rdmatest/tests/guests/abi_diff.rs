@@ -44,6 +44,13 @@ fn on_ppc64_a_change_is_named_with_both_values_and_a_comment_or_an_addition_is_n
     );
     assert_has(&report, "umad.planted.mode: 0444 -> (absent)");
     assert!(!report.contains("CHANGED ppc64 fast, 64-bit"), "{report}");
+
+    let report = diff(
+        &["--pairs", &path, "--only", "umad.mask.register_agent.rxe"],
+        1,
+    );
+    assert_has(&report, "ppc64 fast native -> ppc64 fast compat: ");
+    assert_has(&report, "\n  read umad: mad.method: ");
 }
 
 #[test]

@@ -21,6 +21,7 @@ fn each_fate_is_told_apart_across_an_interrupt_and_the_tree_stays_as_it_was() {
     };
     let entries = [
         entry("limit", "AGENTS = 32", "AGENTS = 31"),
+        entry("more", "AGENTS = 32", "AGENTS = 33"),
         entry("unseen", "mask = EPOLLERR;", ""),
         entry("broken", "AGENTS = 32", "AGENTS = ?"),
         entry("elsewhere", "AGENTS = 32", "AGENTS = 31") + "needs = 'be32'\r\n",
@@ -65,6 +66,7 @@ fn each_fate_is_told_apart_across_an_interrupt_and_the_tree_stays_as_it_was() {
     assert_has(&ran.stderr, "limit: caught earlier");
     for part in [
         "CAUGHT limit (x86_64 fast)\n  umad.ioctl.agent_limit.rxe",
+        "CHANGED more (x86_64 fast)\n  IB_USER_MAD_REGISTER_AGENT: errno: ENOMEM -> success\n",
         "SURVIVED unseen",
         "NO VERDICT broken",
         "NOT APPLICABLE elsewhere",

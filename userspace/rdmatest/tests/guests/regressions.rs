@@ -121,12 +121,12 @@ pub fn lists(issue: &toml::Value, key: &str, value: &str) -> bool {
 fn each_changed_timer_fails_its_own_test() {
     let tree = Tree::pristine();
     for (file, old, new) in [
-        ("ulp/ipoib/ipoib_cm.c", "(3 * 256 * HZ)", "(6 * 256 * HZ)"),
+        ("ulp/ipoib/ipoib_cm.c", "(3 * 256 * HZ)", "(9 * 256 * HZ)"),
         ("ulp/ipoib/ipoib_main.c", "dt = 2 * arp", "dt = 8 * arp"),
         (
             "ulp/ipoib/ipoib_multicast.c",
             "backoff *= 2",
-            "backoff += 1",
+            "backoff *= 1",
         ),
         ("ulp/ipoib/ipoib_main.c", "timeo\t = 10 * HZ", "timeo = HZ"),
         (
@@ -144,9 +144,9 @@ fn each_changed_timer_fails_its_own_test() {
     assert_eq!(
         run(&tree, &["*.timeouts.*.sim"], 1).column(&["signature"]),
         [
-            "expected the end of an idle connection after 768s",
+            "expected the end of an idle connection",
             "expected the end of an idle neighbour after 90s",
-            "expected no next join before 4s",
+            "expected pauses that grow",
             "expected no transmit timeout before 10s",
             "expected the drop of a packet without a path after 1.1s",
             "expected the next REQ after 6.144s",

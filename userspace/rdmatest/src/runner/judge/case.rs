@@ -36,7 +36,7 @@ pub fn case(case: &Case<'_>, trace: Trace, known: &KnownIssues) -> Judged {
         fatal,
     } = Unexpected::among(
         &trace.kernel,
-        &case.test.needs.logs,
+        &[&case.test.needs.logs[..], &trace.reworded].concat(),
         &case.test.suite.only_logs,
     );
     let verdict = trace.outcome.as_ref().map(|outcome| outcome.verdict);

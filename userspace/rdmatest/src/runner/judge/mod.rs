@@ -4,6 +4,7 @@
 
 mod case;
 mod kernel_report;
+pub mod rewording;
 
 pub use case::{Judged, case};
 

@@ -31,6 +31,18 @@ pub struct Work {
 }
 
 impl Payload {
+    /// Whether one of the modules holds `text`, as in a format string.
+    pub fn has_text(&self, text: &str) -> bool {
+        let modules = self
+            .modules
+            .load_order(self.modules.names())
+            .unwrap_or_default();
+        let holds = |file: &Path| {
+            fs::read(file).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+        };
+        modules.iter().any(|(_, file)| holds(file))
+    }
+
     /// Writes the archive, uncompressed: under emulation, unpacking costs more than loading.
     pub fn write(&self, work: Work, to: &Path) -> io::Result<()> {
         let Work { needs, jobs, files } = work;

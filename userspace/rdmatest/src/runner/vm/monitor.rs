@@ -45,6 +45,8 @@ pub enum Ending {
 pub struct Trace {
     /// What the kernel printed at warning level or above, and every line of its reports.
     pub kernel: Vec<String>,
+    /// Those of its lines that are a declared message in other words.
+    pub reworded: Vec<String>,
     /// What the job printed.
     pub output: Vec<String>,
     /// The tasks and their stacks, after [`Ending::Hung`] or [`Ending::TimedOut`].

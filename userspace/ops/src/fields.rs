@@ -18,6 +18,8 @@ pub enum Kind {
     New(Space),
     /// The number of something that exists.
     Ref(Space),
+    /// A number that the trace should have met before. Any other takes no name, so that it cannot shift later ones.
+    Echo(Space),
     /// See [`Pointer`](crate::Pointer).
     Pointer,
     /// An address within a memory region.

@@ -168,6 +168,7 @@ impl Recorder {
             _ if size >= 4 && number == filled(UNWRITTEN, size) => write!(text, "unwritten"),
             Kind::New(space) => return self.symbols.write(text, space, number, true),
             Kind::Ref(space) => return self.symbols.write(text, space, number, false),
+            Kind::Echo(space) => return self.symbols.write_known(text, space, number),
             Kind::Pointer | Kind::Address => return self.symbols.write_address(text, number),
             Kind::Enum(names) => match names.name(number) {
                 Some(name) => write!(text, "{name}"),

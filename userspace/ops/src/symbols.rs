@@ -53,6 +53,16 @@ impl Symbols {
         text[start..].make_ascii_lowercase();
     }
 
+    /// Like a reference, but a number that is not known stays so.
+    pub fn write_known(&mut self, text: &mut String, space: Space, value: u64) {
+        let is_it = |known: &(Space, u64, u32)| (known.0, known.1) == (space, value);
+        if is_literal(space, value) || self.known.iter().any(is_it) {
+            self.write(text, space, value, false);
+        } else {
+            text.push_str("unknown");
+        }
+    }
+
     /// An address in a mapping is written as an offset into that.
     pub fn write_address(&mut self, text: &mut String, address: u64) {
         let holds = |&(start, len): &(u64, usize)| (start..=start + len as u64).contains(&address);

@@ -85,8 +85,8 @@ pub fn add(name: &str, kind: &str, interface: &str) -> Result<(), Errno> {
             .string(RDMA_NLDEV_ATTR_DEV_NAME, name)
             .string(RDMA_NLDEV_ATTR_LINK_TYPE, kind)
             .string(RDMA_NLDEV_ATTR_NDEV_NAME, interface),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 pub fn index(name: &str) -> Result<u32> {
@@ -118,7 +118,8 @@ pub fn delete(name: &str) -> Result<()> {
 /// Chooses whether every namespace sees every device.
 pub fn share_devices(shared: bool) -> Result<(), Errno> {
     let mode = Body::default().bytes(RDMA_NLDEV_SYS_ATTR_NETNS_MODE, &[shared.into()]);
-    request(RDMA_NLDEV_CMD_SYS_SET, 0, mode).map(drop)
+    request(RDMA_NLDEV_CMD_SYS_SET, 0, mode)?;
+    Ok(())
 }
 
 /// Runs `body` while each device belongs to one namespace. Namespaces that it makes must die with it,

@@ -69,8 +69,9 @@ impl Start {
             expect_eq("modules in use", &held()?, &self.held)?;
         }
         let added = module::loaded()?.into_iter();
-        added
-            .filter(|name| !self.modules.contains(name))
-            .try_for_each(|name| files::unload_module(&name))
+        for name in added.filter(|name| !self.modules.contains(name)) {
+            files::unload_module(&name)?;
+        }
+        Ok(())
     }
 }

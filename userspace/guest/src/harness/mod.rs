@@ -8,6 +8,7 @@ pub mod fixture;
 pub mod kunit;
 pub mod leaks;
 mod outcome;
+pub mod random;
 pub mod surface;
 pub mod sweep;
 pub mod wait;

@@ -12,14 +12,14 @@ use std::path::Path;
 pub fn install_modules(config: &str) -> Result<()> {
     let release = sys::read_text("/proc/sys/kernel/osrelease")?;
     let to = Path::new("/lib/modules").join(&release);
-    [&to, Path::new("/boot")]
-        .into_iter()
-        .try_for_each(fs::create_dir_all)?;
+    for dir in [&to, Path::new("/boot")] {
+        fs::create_dir_all(dir)?;
+    }
     fs::write(format!("/boot/config-{release}"), config)?;
     let from = format!("/proc/self/fd/{}", module::folder().as_raw_fd());
-    sys::list(&from)?
-        .iter()
-        .try_for_each(|name| fs::copy(format!("{from}/{name}"), to.join(name)).map(drop))?;
+    for name in sys::list(&from)?.iter() {
+        fs::copy(format!("{from}/{name}"), to.join(name))?;
+    }
     let built_in = ["dummy", "tun", "veth"].into_iter().filter(|name| {
         config
             .lines()

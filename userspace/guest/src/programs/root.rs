@@ -93,9 +93,9 @@ fn assemble() -> Result<()> {
             "trans=virtio,version=9p2000.L,cache=loose,msize=262144",
         )?;
     }
-    ["/host/upper", "/host/work"]
-        .into_iter()
-        .try_for_each(fs::create_dir)?;
+    for dir in ["/host/upper", "/host/work"] {
+        fs::create_dir(dir)?;
+    }
     // What the host has itself comes before our copy.
     let layers = format!(
         "lowerdir=/host/{HOST_SHARE}:/host/{TOOLS_SHARE},upperdir=/host/upper,workdir=/host/work"

@@ -45,8 +45,9 @@ pub fn add_devices(adapters: u8, manager: Manager) -> Result<Option<OpenSm>> {
         rxe::NAME
     ))?;
     link::add_address(rxe::CARRIER, first.parse()?, 64)?;
-    (0..adapters)
-        .try_for_each(|adapter| fabric::control(Control::Add(adapter, Limits::DEFAULT)))?;
+    for adapter in 0..adapters {
+        fabric::control(Control::Add(adapter, Limits::DEFAULT))?;
+    }
     let opensm = match manager {
         Manager::BuiltIn => None,
         Manager::None if adapters == 0 => None,

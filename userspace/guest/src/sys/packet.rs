@@ -70,8 +70,8 @@ pub fn subscribe(socket: impl AsFd, index: u32, address: &[u8]) -> Result<(), Er
             request.as_ptr().cast(),
             request.len() as _,
         )
-    } as isize)
-    .map(drop)
+    } as isize)?;
+    Ok(())
 }
 
 /// Keeps what any interface of this namespace sends or receives.

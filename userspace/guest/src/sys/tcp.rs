@@ -19,6 +19,6 @@ pub fn silence_close(stream: &TcpStream) -> Result<(), Errno> {
             (&raw const on).cast(),
             size_of_val(&on) as _,
         )
-    } as isize)
-    .map(drop)
+    } as isize)?;
+    Ok(())
 }

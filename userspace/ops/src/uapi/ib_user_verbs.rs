@@ -308,7 +308,7 @@ structs! {
         qkey: u32,
         rq_psn: u32,
         sq_psn: u32,
-        dest_qp_num: u32 = Ref(Qpn),
+        dest_qp_num: u32 = Echo(Qpn),
         qp_access_flags: u32 = Flags,
         pkey_index: u16,
         alt_pkey_index: u16,

@@ -5,6 +5,7 @@
 //! Two operations correspond if they are the same request, made for the same time. One that only one
 //! trace has is left out: the test has then gone another way, because of an earlier answer that differs.
 
+use super::intended;
 use crate::model::comparison::{Answer, Occurrence};
 use crate::model::results::{CaseId, Results, Status, TestResult};
 use std::collections::BTreeMap;
@@ -171,10 +172,12 @@ pub fn by_case(results: &Results) -> BTreeMap<CaseId, &TestResult> {
 pub fn between(before: &Results, after: &Results) -> Vec<Answer> {
     let is_comparable =
         |old: &TestResult, new: &TestResult| old.status == new.status && new.status != Status::Fail;
-    between_partners(before, after, CaseId::clone, is_comparable)
+    let mut found = between_partners(before, after, CaseId::clone, is_comparable);
+    found.retain(|answer| !intended::find(answer).is_some_and(|entry| entry.between_kernels));
+    fold(found)
 }
 
-/// The same, where each case of `after` is compared with its `partner` in `before`.
+/// Each difference between a case of `after` and its `partner` in `before`, unfolded.
 pub fn between_partners(
     before: &Results,
     after: &Results,
@@ -191,7 +194,7 @@ pub fn between_partners(
             found.extend(of_case(old, new));
         }
     }
-    fold(found)
+    found
 }
 
 /// Whether a `result` has one side of an `answer` where that was `seen`.

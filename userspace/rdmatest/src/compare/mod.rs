@@ -7,6 +7,7 @@
 
 pub mod answers;
 mod confirm;
+pub mod intended;
 mod statuses;
 mod subject;
 

@@ -47,9 +47,10 @@ impl Peer {
 
     /// Writes each piece once siw has dealt with the one before it.
     pub fn write_apart<'a>(&self, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
-        pieces
-            .into_iter()
-            .try_for_each(|piece| self.write(piece).and_then(|()| wait::until_idle()))
+        for piece in pieces {
+            self.write(piece).and_then(|()| wait::until_idle())?;
+        }
+        Ok(())
     }
 
     /// Forgets the connection, so that the next segment of siw gets an RST.

@@ -188,12 +188,13 @@ fn tidy(line: &str) -> String {
 }
 
 fn expect_lines(said: &str, lines: impl IntoIterator<Item = String>) -> Result<()> {
-    lines.into_iter().try_for_each(|line| {
+    for line in lines {
         expect_that(
             "a line in the output",
             said.lines().any(|own| tidy(own) == line),
             said,
         )
-        .with_context(|| format!("no {line:?}"))
-    })
+        .with_context(|| format!("no {line:?}"))?;
+    }
+    Ok(())
 }

@@ -49,11 +49,15 @@ impl Fixture for Kernel {
 
 impl Kernel {
     fn restore_modules(&self) -> Result<()> {
-        self.modules
+        for name in self
+            .modules
             .iter()
             .rev()
             .filter(|name| !module::is_loaded(name))
-            .try_for_each(|name| files::load_module(name, ""))
+        {
+            files::load_module(name, "")?;
+        }
+        Ok(())
     }
 }
 

@@ -71,9 +71,10 @@ fn rc_pingpong(_: &Rxe) -> Result<()> {
 /// ibv_ud_pingpong runs at 2048 bytes and above, up to the port's MTU.
 fn ud_pingpong(_: &Rxe) -> Result<()> {
     enlarge_mtu()?;
-    [2048, 2049, 4096]
-        .into_iter()
-        .try_for_each(|size| pingpong("ibv_ud_pingpong", size, 20, ""))
+    for size in [2048, 2049, 4096] {
+        pingpong("ibv_ud_pingpong", size, 20, "")?;
+    }
+    Ok(())
 }
 
 /// Runs a program that should fail, and checks that it exits with these `words`.
@@ -172,13 +173,14 @@ fn qperf(_: &Rxe) -> Result<()> {
 
 /// Each program that is given a device that does not exist exits with an error.
 fn absent_device(_: &Rxe) -> Result<()> {
-    [
+    for program in [
         "ibv_devinfo",
         "ibv_rc_pingpong",
         "ibv_ud_pingpong",
         "ibv_srq_pingpong",
         "ib_send_bw",
-    ]
-    .into_iter()
-    .try_for_each(|program| expect_complaint(program, "-d absent0", "absent0"))
+    ] {
+        expect_complaint(program, "-d absent0", "absent0")?;
+    }
+    Ok(())
 }

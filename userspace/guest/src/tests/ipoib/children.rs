@@ -269,9 +269,9 @@ fn one_queue(net: &TwoHosts) -> Result<()> {
 /// A child still has one send queue after a spell in connected mode.
 fn one_queue_after_mode_change(net: &TwoHosts) -> Result<()> {
     let child = child_with_four_queues(&net.a)?;
-    [Mode::Connected, Mode::Datagram]
-        .into_iter()
-        .try_for_each(|mode| child.change(Options::mode(mode).body()))?;
+    for mode in [Mode::Connected, Mode::Datagram] {
+        child.change(Options::mode(mode).body())?;
+    }
     expect_one_queue(&child)
 }
 

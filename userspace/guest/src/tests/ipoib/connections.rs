@@ -56,13 +56,14 @@ fn break_connection(net: &TwoHosts, action: Action) -> Result<()> {
 /// A connection whose send fails is replaced.
 fn send_error(net: &TwoHosts) -> Result<()> {
     net.connect()?;
-    [
+    for status in [
         Status::RetryExceeded,
         Status::RnrRetryExceeded,
         Status::LocalProtection,
-    ]
-    .into_iter()
-    .try_for_each(|status| break_connection(net, Action::SendError(status)))
+    ] {
+        break_connection(net, Action::SendError(status))?;
+    }
+    Ok(())
 }
 
 /// A connection whose receive fails is replaced, and the packet counts as dropped.
@@ -101,7 +102,9 @@ fn refused_receive(net: &TwoHosts) -> Result<()> {
         net.connect()?;
         let flow = Flow::new(&net.a, &net.b)?;
         let failure = Fault::set(verb.on(1).fail().once())?;
-        (0..20).try_for_each(|_| flow.carry(5000))?;
+        for _ in 0..20 {
+            flow.carry(5000)?;
+        }
         failure.clear_after(1)?;
     }
     Ok(())

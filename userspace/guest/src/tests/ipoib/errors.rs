@@ -84,7 +84,9 @@ fn refused_receive(net: &TwoHosts) -> Result<()> {
     net.pin_neighbours()?;
     let flow = Flow::new(&net.a, &net.b)?;
     let failure = Fault::set(Verb::PostRecv.on(1).fail().count(2))?;
-    (0..40).try_for_each(|_| flow.carry(100))?;
+    for _ in 0..40 {
+        flow.carry(100)?;
+    }
     failure.wait(2)
 }
 
@@ -160,7 +162,10 @@ fn open_twice(net: &TwoHosts, verb: Verb, skip: u32) -> Result<()> {
 
 /// An open that fails at any change of the QP's state leaves the interface fit for the next.
 fn failed_open(net: &TwoHosts) -> Result<()> {
-    (0..3).try_for_each(|skip| open_twice(net, Verb::ModifyQp, skip))
+    for skip in 0..3 {
+        open_twice(net, Verb::ModifyQp, skip)?;
+    }
+    Ok(())
 }
 
 /// An open that fails while it fills the receive ring frees the buffers that it has posted, and
@@ -201,5 +206,6 @@ fn failed_creation(net: &TwoHosts) -> Result<()> {
         files::exists("/sys/class/net/ib0")?,
         false,
     )?;
-    running_child(&net.a, "blue", Options::default()).map(drop)
+    running_child(&net.a, "blue", Options::default())?;
+    Ok(())
 }

@@ -90,9 +90,9 @@ fn coalescing(net: &TwoHosts) -> Result<()> {
 fn statistics(net: &TwoHosts) -> Result<()> {
     net.a.pin(&net.b)?;
     let flow = Flow::new(&net.a, &net.b)?;
-    [100, 200, 300]
-        .into_iter()
-        .try_for_each(|len| flow.carry(len))?;
+    for len in [100, 200, 300] {
+        flow.carry(len)?;
+    }
     wait::until_idle()?;
     for (what, host, direction) in [("sent", &net.a, "tx"), ("received", &net.b, "rx")] {
         let packets = host.counter(&format!("{direction}_packets"))?;

@@ -114,28 +114,30 @@ fn pkey_change(net: &TwoHosts) -> Result<()> {
     let joins = Fault::set(JOIN.watch())?;
     add_partition(&net.hosts(), 0x8002)?;
     joins.expect_hits("joins after a change of another entry", 0)?;
-    [
+    for change in [
         Control::Pkeys(PORT_A, &[0x8001, 0xffff]),
         Control::Pkeys(PORT_B, &[0x8001, 0xffff]),
-    ]
-    .into_iter()
-    .try_for_each(control)?;
+    ] {
+        control(change)?;
+    }
     expect_partition(net)
 }
 
 /// A parent follows the first entry of its port's P_Key table while it is down too.
 fn pkey_change_while_down(net: &TwoHosts) -> Result<()> {
     net.stop()?;
-    [
+    for change in [
         Control::Pkeys(PORT_A, &[0x8001, 0xffff]),
         Control::Pkeys(PORT_B, &[0x8001, 0xffff]),
         Control::ReregisterAll,
         Control::Lid(PORT_A, 20),
-    ]
-    .into_iter()
-    .try_for_each(control)?;
+    ] {
+        control(change)?;
+    }
     wait::until_idle()?;
-    net.hosts().into_iter().try_for_each(Host::bring_up)?;
+    for host in net.hosts() {
+        host.bring_up()?;
+    }
     expect_partition(net)
 }
 

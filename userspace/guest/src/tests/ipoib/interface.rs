@@ -105,14 +105,14 @@ fn second_port(net: &TwoHosts) -> Result<()> {
     )?;
     net.pin_neighbours()?;
     let requests = Fault::set(SA_REQUESTS.watch())?;
-    [
+    for change in [
         Control::LinkDown(PORT_A2),
         Control::LinkUp(PORT_A2),
         Control::Reregister(PORT_A2),
         Control::Pkeys(PORT_A2, &[0x8001, 0xffff]),
-    ]
-    .into_iter()
-    .try_for_each(control)?;
+    ] {
+        control(change)?;
+    }
     wait::until_idle()?;
     net.a.ping(&net.b)?;
     requests.expect_hits("requests to the administrator", 0)

@@ -3,6 +3,7 @@
 //! Broadcast and multicast (RFC 4391, sections 4 and 10).
 
 use super::support::*;
+use crate::harness::random;
 use crate::sys::Setting;
 use crate::tests::prelude::*;
 use ib_wire::sa::join;
@@ -25,9 +26,9 @@ const JOIN_QUEUE: usize = 64;
 /// Every broadcast reaches the peer once, and the sender does not hear its own.
 fn broadcast(net: &TwoHosts) -> Result<()> {
     let flow = Flow::to(&net.a, &net.b, Ipv4Addr::BROADCAST.into())?;
-    [29, 1000, DATAGRAM_MTU, DATAGRAM_MTU + 1]
-        .into_iter()
-        .try_for_each(|len| flow.carry(len))?;
+    for len in [29, 1000, DATAGRAM_MTU, DATAGRAM_MTU + 1] {
+        flow.carry(len)?;
+    }
     flow.expect_no_more()?;
     expect_eq(
         "packets and multicasts at the peer",
@@ -47,9 +48,9 @@ fn join_and_leave(net: &TwoHosts) -> Result<()> {
         let attached = fabric::objects("attachments")?;
         let heard = net.b.counter("multicast")?;
         let flow = Flow::to(&net.a, &net.b, group)?;
-        [100, DATAGRAM_MTU, 100]
-            .into_iter()
-            .try_for_each(|len| flow.carry(len))?;
+        for len in [100, DATAGRAM_MTU, 100] {
+            flow.carry(len)?;
+        }
         let counted = net.b.counter("multicast")? - heard;
         expect_that("three multicasts in the statistics", counted >= 3, counted)?;
         drop(flow);
@@ -68,7 +69,7 @@ fn many_groups(net: &TwoHosts) -> Result<()> {
     let mut groups: Vec<_> = (30..42)
         .map(|last| Ipv4Addr::new(224, 0, 0, last).into())
         .collect();
-    fastrand::shuffle(&mut groups);
+    random::shuffle(&mut groups);
     let mut flows = groups
         .iter()
         .map(|&group| Flow::joining(&net.a, &net.b, group))
@@ -88,7 +89,9 @@ fn many_groups(net: &TwoHosts) -> Result<()> {
             Some(kept - 1),
         )?;
         net.wait_until_ready()?;
-        flows.iter().try_for_each(|flow| flow.carry(100))?;
+        for flow in flows.iter() {
+            flow.carry(100)?;
+        }
     }
     Ok(())
 }

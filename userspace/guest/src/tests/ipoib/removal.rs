@@ -52,7 +52,9 @@ fn with_children(net: &TwoHosts) -> Result<()> {
             .add_child("blue", Options::default().body())?
             .move_to(Host::quiet_namespace()?)?,
     ];
-    children.iter().try_for_each(Host::bring_up)?;
+    for child in children.iter() {
+        child.bring_up()?;
+    }
     TwoHosts::wait_for(&children.each_ref())?;
     control(Control::Remove(0))?;
     expect_eq("whether the far child exists", children[1].exists()?, false)?;
@@ -87,9 +89,11 @@ fn send_in_flight(net: &TwoHosts) -> Result<()> {
             .any(|line| line.contains("Showing busy workqueues")),
         "none",
     )?;
+    // An item is pending, or a worker of the system's own queue has just taken it.
+    let is_work = |line: &str| line.contains("pending:") || line.contains("Workqueue: events ");
     let left = dump
         .iter()
-        .find(|line| line.contains("pending:") && line.contains("[ib_ipoib]"));
+        .find(|line| is_work(line) && line.contains("[ib_ipoib]"));
     expect_that("no NAPI work after the stop", left.is_none(), left)
 }
 

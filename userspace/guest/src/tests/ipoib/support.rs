@@ -38,9 +38,9 @@ pub const CONNECTED_MTU: usize = 65520;
 
 /// Puts the hosts' ports into a partition, beside the default one.
 pub fn add_partition(hosts: &[&Host], pkey: u16) -> Result<()> {
-    hosts
-        .iter()
-        .try_for_each(|host| control(Control::Pkeys(host.port(), &[0xffff, pkey])))?;
+    for host in hosts.iter() {
+        control(Control::Pkeys(host.port(), &[0xffff, pkey]))?;
+    }
     wait::until_idle()
 }
 

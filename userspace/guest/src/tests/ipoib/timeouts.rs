@@ -27,10 +27,11 @@ tests! {
 /// Sends a packet every 20 seconds for `time`, and one at the end.
 fn keep_using(flow: &Flow, time: Duration) -> Result<()> {
     let packets = time.as_secs() as u32 / 20 + 1;
-    (0..packets).try_for_each(|_| {
+    for _ in 0..packets {
         std::thread::sleep(time / packets);
-        flow.carry(100)
-    })
+        flow.carry(100)?;
+    }
+    Ok(())
 }
 
 /// A neighbour that is in use stays. One that has been idle for two of ARP's collection periods goes,

@@ -58,9 +58,10 @@ fn datagram(net: &TwoHosts) -> Result<()> {
     expect_eq("MTU", net.a.mtu()?, DATAGRAM_MTU)?;
     expect_frames(&net.a, &net.b, Packets::UD)?;
     net.enable_ipv6()?;
-    Family::BOTH
-        .into_iter()
-        .try_for_each(|family| carry_all(net, family, &around(DATAGRAM_MTU, family)))
+    for family in Family::BOTH {
+        carry_all(net, family, &around(DATAGRAM_MTU, family))?;
+    }
+    Ok(())
 }
 
 /// The MTU is the broadcast group's less four bytes, for each MTU that InfiniBand has.
@@ -72,7 +73,9 @@ fn group_mtus(net: &TwoHosts) -> Result<()> {
             mtu: Some(group_mtu),
             qkey: None,
         })?;
-        net.hosts().into_iter().try_for_each(Host::bring_up)?;
+        for host in net.hosts() {
+            host.bring_up()?;
+        }
         net.wait_until_ready()?;
         expect_eq("MTU", net.a.mtu()?, usize::from(group_mtu) - 4)?;
         expect_frames(&net.a, &net.b, Packets::UD)?;
@@ -84,14 +87,15 @@ fn group_mtus(net: &TwoHosts) -> Result<()> {
 /// An MTU that the user lowers holds on the wire, down to the least that each IP version allows.
 fn small_mtus(net: &TwoHosts) -> Result<()> {
     net.enable_ipv6()?;
-    net.hosts()
-        .into_iter()
-        .try_for_each(|host| host.set_mtu(1280))?;
+    for host in net.hosts() {
+        host.set_mtu(1280)?;
+    }
     carry_all(net, Family::V6, &around(1280, Family::V6))?;
-    [576, 72].into_iter().try_for_each(|mtu| {
+    for mtu in [576, 72] {
         net.a.set_mtu(mtu)?;
-        expect_frames(&net.a, &net.b, Packets::UD)
-    })
+        expect_frames(&net.a, &net.b, Packets::UD)?;
+    }
+    Ok(())
 }
 
 /// An HCA that gathers only two pieces carries packets that have more.
@@ -130,9 +134,10 @@ fn carry_connected(net: &TwoHosts) -> Result<()> {
         CONNECTED_MTU,
         CONNECTED_MTU + 1,
     ];
-    Family::BOTH
-        .into_iter()
-        .try_for_each(|family| carry_all(net, family, &lengths))
+    for family in Family::BOTH {
+        carry_all(net, family, &lengths)?;
+    }
+    Ok(())
 }
 
 /// In connected mode, packets of every size up to 65520 bytes arrive whole, through a shared receive queue.
@@ -167,9 +172,10 @@ fn mixed_peers(net: &TwoHosts) -> Result<()> {
     expect_frames(&net.a, &net.b, Packets::RC)?;
     expect_frames(&net.b, &net.a, Packets::UD)?;
     net.enable_ipv6()?;
-    Family::BOTH
-        .into_iter()
-        .try_for_each(|family| carry_all(net, family, &[100, 30_000]))
+    for family in Family::BOTH {
+        carry_all(net, family, &[100, 30_000])?;
+    }
+    Ok(())
 }
 
 /// Both modes work when completions come from a hard interrupt, as they do from an HCA.

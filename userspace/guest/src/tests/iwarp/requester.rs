@@ -116,11 +116,11 @@ fn full_socket(wire: &TcpWire) -> Result<()> {
         qp.post(if nth < 4 { work.unsignalled() } else { work })?;
     }
     wire.cq.expect_no_more()?;
-    (1..=4).try_for_each(|nth| {
-        peer.expect_message(&data, |offset| untagged(SEND, nth).at(offset))
-            .map(drop)
-    })?;
-    wire.cq.expect_done(4, IB_WC_SEND, MEMORY_LEN).map(drop)
+    for nth in 1..=4 {
+        peer.expect_message(&data, |offset| untagged(SEND, nth).at(offset))?;
+    }
+    wire.cq.expect_done(4, IB_WC_SEND, MEMORY_LEN)?;
+    Ok(())
 }
 
 /// Posts the `nth` read, into `len` bytes at `offset`.
@@ -161,7 +161,9 @@ fn reads_in_flight(wire: &TcpWire) -> Result<()> {
             .send(tagged(RESPONSE, wire.mr.at(0)).data(b"1234"))?;
         wire.cq.expect_done(nth, IB_WC_RDMA_READ, 4)
     };
-    (1..=2).try_for_each(|nth| link.peer.expect(post_read(wire, &link, nth, 0, 4)?))?;
+    for nth in 1..=2 {
+        link.peer.expect(post_read(wire, &link, nth, 0, 4)?)?;
+    }
     let third = post_read(wire, &link, 3, 0, 4)?;
     link.qp
         .post(SendWr::new(4, Operation::Send, &[]).fenced())?;
@@ -223,15 +225,16 @@ fn expect_failed_send(wire: &TcpWire, link: &Link<'_>, sge: ib_uverbs_sge) -> Re
 /// A send from memory that its key does not cover fails, even if it is unsignalled, and sends nothing.
 fn bad_local_key(wire: &TcpWire) -> Result<()> {
     let good = wire.mr.sge(0..8);
-    [
+    for sge in [
         ib_uverbs_sge {
             lkey: good.lkey ^ 1,
             ..good
         },
         wire.mr.sge(MEMORY_LEN - 7..MEMORY_LEN + 1),
-    ]
-    .into_iter()
-    .try_for_each(|sge| expect_failed_send(wire, &wire.connect()?, sge))
+    ] {
+        expect_failed_send(wire, &wire.connect()?, sge)?;
+    }
+    Ok(())
 }
 
 /// A key that its owner has invalidated no longer serves a send.
@@ -256,7 +259,9 @@ fn expect_flush(
     link.qp.receive(4, &[])?;
     end(link.peer)?;
     link.id.expect(RDMA_CM_EVENT_DISCONNECTED)?;
-    (1..=4).try_for_each(|id| wire.cq.expect(id, Status::Flushed).map(drop))?;
+    for id in 1..=4 {
+        wire.cq.expect(id, Status::Flushed)?;
+    }
     link.qp.expect_state(IB_QPS_ERR)
 }
 

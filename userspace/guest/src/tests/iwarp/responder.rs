@@ -90,9 +90,9 @@ fn reads_in_a_row(wire: &TcpWire) -> Result<()> {
         let request =
             |nth: usize| peer.frame(&read_request(nth as u32, THEIRS, 100, wire.mr.at(nth * 50)));
         peer.write(&[request(first), request(first + 1)].concat())?;
-        (first..first + 2).try_for_each(|nth| {
-            peer.expect(tagged(RESPONSE, THEIRS).data(&data[nth * 50..][..100]))
-        })?;
+        for nth in first..first + 2 {
+            peer.expect(tagged(RESPONSE, THEIRS).data(&data[nth * 50..][..100]))?;
+        }
     }
     Ok(())
 }
@@ -110,9 +110,10 @@ fn apart(wire: &TcpWire, whole: impl Fn(usize) -> (usize, usize)) -> Result<()> 
         peer.expect_silence()?;
     }
     wire.cq.expect_done(1, IB_WC_RECV, 5)?;
-    [0, 200]
-        .into_iter()
-        .try_for_each(|at| wire.expect_memory(at, b"bytes"))
+    for at in [0, 200] {
+        wire.expect_memory(at, b"bytes")?;
+    }
+    Ok(())
 }
 
 /// TCP may cut a frame anywhere in its header or payload.

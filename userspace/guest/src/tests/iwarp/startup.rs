@@ -100,7 +100,8 @@ fn peer_to_peer(wire: &TcpWire) -> Result<()> {
     // That write reached siw in a softirq, and the RST will from the socket's backlog. So lockdep sees both.
     peer.vanish()?;
     qp.post(SendWr::new(1, Operation::Send, &[]))?;
-    server.expect(RDMA_CM_EVENT_DISCONNECTED).map(drop)
+    server.expect(RDMA_CM_EVENT_DISCONNECTED)?;
+    Ok(())
 }
 
 /// A rejection is a reply with a flag, after which the connection is closed.
@@ -204,7 +205,8 @@ fn expect_refusal(wire: &TcpWire, reply: Option<Startup>, kind: u32, errno: i32)
         Some(reply) => peer.write(&reply.encode())?,
         None => drop(peer),
     }
-    id.expect_with(kind, -errno).map(drop)
+    id.expect_with(kind, -errno)?;
+    Ok(())
 }
 
 /// A reply that siw cannot go on with ends the attempt, with an event that fits.
@@ -286,8 +288,8 @@ fn timeouts(wire: &TcpWire) -> Result<()> {
         wire.channel.has_event_within(time)
     })?;
     link.id
-        .expect_with(RDMA_CM_EVENT_UNREACHABLE, -libc::ETIMEDOUT)
-        .map(drop)
+        .expect_with(RDMA_CM_EVENT_UNREACHABLE, -libc::ETIMEDOUT)?;
+    Ok(())
 }
 
 /// A listener outlives a peer that hangs up before siw has accepted its socket.

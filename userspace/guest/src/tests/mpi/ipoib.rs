@@ -88,7 +88,10 @@ fn job_with_faults(net: &TwoHosts, mode: Mode, traffic: Packets) -> Result<()> {
         )?,
     ];
     job(net, mode)?;
-    faults.iter().try_for_each(|fault| fault.wait(1))
+    for fault in faults.iter() {
+        fault.wait(1)?;
+    }
+    Ok(())
 }
 
 /// Messages of up to 256 KiB arrive whole in datagram mode.

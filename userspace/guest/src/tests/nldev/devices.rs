@@ -159,13 +159,13 @@ fn bad_requests(device: &SoftDevice) -> Result<()> {
             about(device)?.number(RDMA_NLDEV_ATTR_PORT_INDEX, 2),
         )?;
     }
-    [
+    for command in [
         RDMA_NLDEV_CMD_PORT_GET,
         RDMA_NLDEV_CMD_RES_QP_GET,
         RDMA_NLDEV_CMD_STAT_GET,
-    ]
-    .into_iter()
-    .try_for_each(expect_dump_needs_device)?;
+    ] {
+        expect_dump_needs_device(command)?;
+    }
     expect_errno(
         "a dump of the QPs of port 2",
         nldev::dump(
@@ -201,18 +201,17 @@ fn bad_requests(device: &SoftDevice) -> Result<()> {
 }
 
 fn expect_dump_needs_device(number: u16) -> Result<()> {
-    [
+    for (what, body) in [
         ("no device", Body::default()),
         ("an unknown device", nldev::about(1 << 20)),
-    ]
-    .into_iter()
-    .try_for_each(|(what, body)| {
+    ] {
         expect_errno(
             &format!("dump {number} of {what}"),
             nldev::dump(number, body),
             Errno::EINVAL,
-        )
-    })
+        )?;
+    }
+    Ok(())
 }
 
 /// A software device has no pools of regions, and their dump needs a device.
@@ -271,8 +270,8 @@ fn rename_to(index: u32, name: &str) -> Result<(), Errno> {
     nldev::ask(
         RDMA_NLDEV_CMD_SET,
         nldev::about(index).string(RDMA_NLDEV_ATTR_DEV_NAME, name),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 /// A renamed device keeps its index and its verbs file.
@@ -326,9 +325,9 @@ fn monitor(device: &SoftDevice) -> Result<()> {
         )
     };
     let index = nldev::index(device.name)?;
-    ["renamed", device.name]
-        .into_iter()
-        .try_for_each(|name| rename_to(index, name))?;
+    for name in ["renamed", device.name] {
+        rename_to(index, name)?;
+    }
     expect(
         "two renames",
         &[
@@ -353,7 +352,7 @@ fn permissions(device: &SoftDevice) -> Result<()> {
     let body = about(device)?;
     unprivileged(|| {
         expect_ok("GET", nldev::ask(RDMA_NLDEV_CMD_GET, body.clone()))?;
-        [
+        for number in [
             RDMA_NLDEV_CMD_SET,
             RDMA_NLDEV_CMD_NEWLINK,
             RDMA_NLDEV_CMD_DELLINK,
@@ -363,15 +362,14 @@ fn permissions(device: &SoftDevice) -> Result<()> {
             RDMA_NLDEV_CMD_RES_QP_GET_RAW,
             RDMA_NLDEV_CMD_NEWDEV,
             RDMA_NLDEV_CMD_DELDEV,
-        ]
-        .into_iter()
-        .try_for_each(|number| {
+        ] {
             expect_errno(
                 &format!("command {number}"),
                 nldev::ask(number, body.clone()),
                 Errno::EPERM,
-            )
-        })
+            )?;
+        }
+        Ok(())
     })?
 }
 
@@ -435,13 +433,14 @@ fn settings(_: &SoftDevice) -> Result<()> {
             Some(value),
         )?;
     }
-    [
+    for kind in [
         RDMA_NLDEV_SYS_ATTR_NETNS_MODE,
         RDMA_NLDEV_SYS_ATTR_PRIVILEGED_QKEY_MODE,
         RDMA_NLDEV_ATTR_DEV_DIM,
-    ]
-    .into_iter()
-    .try_for_each(|kind| expect_errno(&format!("setting {kind} to 2"), set(kind, 2), Errno::EINVAL))
+    ] {
+        expect_errno(&format!("setting {kind} to 2"), set(kind, 2), Errno::EINVAL)?;
+    }
+    Ok(())
 }
 
 /// Returns the QP that has sent them.
@@ -529,7 +528,8 @@ fn counters(device: &Loopback) -> Result<()> {
         switch(Some(0))?,
         Errno::EINVAL,
     )?;
-    expect_ok("switching all optional counters off", switch(None)?).map(drop)
+    expect_ok("switching all optional counters off", switch(None)?)?;
+    Ok(())
 }
 
 /// The counters that sysfs gets from rxe's performance agent count packets, and data in words.
@@ -540,13 +540,14 @@ fn standard_counters(device: &Loopback) -> Result<()> {
     send_three_packets(device, &host)?;
     // The core caches these for their `lifespan`.
     wait::until_eq("packets received", || read("hw_counters/rcvd_pkts"), 3)?;
-    [
+    for (name, expected) in [
         ("port_xmit_packets", 3),
         ("port_rcv_packets", 3),
         ("port_xmit_data", read("hw_counters/sent_bytes")? / 4),
         ("port_rcv_data", read("hw_counters/rcvd_bytes")? / 4),
         ("link_downed", 0),
-    ]
-    .into_iter()
-    .try_for_each(|(name, expected)| expect_eq(name, read(&format!("counters/{name}"))?, expected))
+    ] {
+        expect_eq(name, read(&format!("counters/{name}"))?, expected)?;
+    }
+    Ok(())
 }

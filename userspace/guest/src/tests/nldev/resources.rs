@@ -176,7 +176,7 @@ fn objects(device: &Loopback) -> Result<()> {
         ),
     )?;
     // Only hardware has more to say.
-    [
+    for (command, entry, number) in [
         (RDMA_NLDEV_CMD_RES_CQ_GET_RAW, cq, RDMA_NLDEV_ATTR_RES_CQN),
         (RDMA_NLDEV_CMD_RES_MR_GET_RAW, mr, RDMA_NLDEV_ATTR_RES_MRN),
         (
@@ -184,16 +184,15 @@ fn objects(device: &Loopback) -> Result<()> {
             srq,
             RDMA_NLDEV_ATTR_RES_SRQN,
         ),
-    ]
-    .into_iter()
-    .try_for_each(|(command, entry, number)| {
+    ] {
         let body = about(device)?.number(number, entry.get(number).unwrap_or_default());
         expect_errno(
             &format!("command {command}"),
             nldev::ask(command, body),
             Errno::EINVAL,
-        )
-    })
+        )?;
+    }
+    Ok(())
 }
 
 /// A QP is listed with its type and state until it is destroyed.
@@ -240,15 +239,16 @@ fn of_the_kernel(device: &Loopback) -> Result<()> {
         ),
         (Some(1_u32), Some("ib_core"), None),
     )?;
-    [CQS, PDS].into_iter().try_for_each(|kind| {
+    for kind in [CQS, PDS] {
         let all = list(device, kind)?;
         expect_that(
             "objects of ib_core",
             all.iter()
                 .any(|entry| entry.text(RDMA_NLDEV_ATTR_RES_KERN_NAME) == Some("ib_core")),
             all,
-        )
-    })
+        )?;
+    }
+    Ok(())
 }
 
 /// An SRQ lists its QPs, each alone or within a range.

@@ -184,13 +184,14 @@ fn silent_administrator(device: &SoftDevice) -> Result<()> {
         id.expect(RDMA_CM_EVENT_ADDR_RESOLVED)?;
     }
     let silence = Fault::set(PATH_QUERIES.drop())?;
-    [patient, impatient]
-        .into_iter()
-        .try_for_each(|id| id.resolve_route())?;
+    for id in [patient, impatient] {
+        id.resolve_route()?;
+    }
     impatient.destroy()?;
     channel.has_event_within(std::time::Duration::from_secs(30))?;
     patient.expect_with(RDMA_CM_EVENT_ROUTE_ERROR, -libc::ETIMEDOUT)?;
     silence.clear_after(2)?;
     patient.resolve_route()?;
-    patient.expect(RDMA_CM_EVENT_ROUTE_RESOLVED).map(drop)
+    patient.expect(RDMA_CM_EVENT_ROUTE_RESOLVED)?;
+    Ok(())
 }

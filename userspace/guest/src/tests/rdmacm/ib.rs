@@ -172,9 +172,8 @@ fn too_much_data(device: &SoftDevice) -> Result<()> {
         server.accept(rdma_ucm_conn_param::new(2, &[1; 197])),
         Errno::EINVAL,
     )?;
-    client
-        .expect_with(RDMA_CM_EVENT_REJECTED, BY_CONSUMER)
-        .map(drop)
+    client.expect_with(RDMA_CM_EVENT_REJECTED, BY_CONSUMER)?;
+    Ok(())
 }
 
 /// A listener holds no more unread requests than its backlog, and reading one makes room.
@@ -218,7 +217,8 @@ fn abandoned(device: &SoftDevice) -> Result<()> {
     wait::until_idle()?;
     drop(far);
     waiting.expect_with(RDMA_CM_EVENT_REJECTED, BY_CONSUMER)?;
-    connected.expect(RDMA_CM_EVENT_DISCONNECTED).map(drop)
+    connected.expect(RDMA_CM_EVENT_DISCONNECTED)?;
+    Ok(())
 }
 
 /// A request that nobody answers is given up, but not at once.
@@ -234,9 +234,8 @@ fn unreachable(device: &SoftDevice) -> Result<()> {
     wait::expect_timer("end of the attempt", 1000..=75_000, |time| {
         channel.has_event_within(time)
     })?;
-    client
-        .expect_with(RDMA_CM_EVENT_UNREACHABLE, -libc::ETIMEDOUT)
-        .map(drop)
+    client.expect_with(RDMA_CM_EVENT_UNREACHABLE, -libc::ETIMEDOUT)?;
+    Ok(())
 }
 
 /// A client of a datagram service learns the server's QP, Q_Key and address, or that it was refused.
@@ -269,9 +268,8 @@ fn datagram_service(device: &SoftDevice) -> Result<()> {
 
     second.connect(rdma_ucm_conn_param::new(1, &[]))?;
     listener.expect_request()?.0.reject(&[])?;
-    second
-        .expect_with(RDMA_CM_EVENT_UNREACHABLE, REFUSED)
-        .map(drop)
+    second.expect_with(RDMA_CM_EVENT_UNREACHABLE, REFUSED)?;
+    Ok(())
 }
 
 /// A join gives the group's address, and makes the interface a member until the group is left.

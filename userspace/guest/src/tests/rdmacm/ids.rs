@@ -352,7 +352,8 @@ fn migration(device: &SoftDevice) -> Result<()> {
     old.expect_no_more()?;
     expect_errno("DESTROY_ID on the old file", id.destroy(), Errno::EINVAL)?;
     drop(old);
-    moved.expect(RDMA_CM_EVENT_ROUTE_RESOLVED).map(drop)
+    moved.expect(RDMA_CM_EVENT_ROUTE_RESOLVED)?;
+    Ok(())
 }
 
 /// An id hears of its device's removal, and can then only be destroyed.
@@ -363,11 +364,12 @@ fn device_removal(device: &SoftDevice) -> Result<()> {
         channels[1].id(RDMA_PS_TCP)?.reach(IPV4)?,
     ];
     device.remove()?;
-    ids.into_iter().try_for_each(|id| {
+    for id in ids {
         id.expect(RDMA_CM_EVENT_DEVICE_REMOVAL)?;
         expect_errno("LISTEN after removal", id.listen(1), Errno::ENXIO)?;
-        expect_ok("DESTROY_ID after removal", id.destroy()).map(drop)
-    })
+        expect_ok("DESTROY_ID after removal", id.destroy())?;
+    }
+    Ok(())
 }
 
 /// A listener on any address gets a free port, and serves each address of a device that comes later.
@@ -429,14 +431,13 @@ fn silent_neighbour(device: &SoftDevice) -> Result<()> {
     let channel = device.channel()?;
     let [a, b, c, d] = ib_wire::subject::IPV4;
     let [patient, impatient] = [channel.id(RDMA_PS_TCP)?, channel.id(RDMA_PS_TCP)?];
-    [patient, impatient]
-        .into_iter()
-        .try_for_each(|id| id.resolve_address(([a, b, c, d + 9], 1).into()))?;
+    for id in [patient, impatient] {
+        id.resolve_address(([a, b, c, d + 9], 1).into())?;
+    }
     impatient.destroy()?;
     wait::expect_timer("end of the attempt", 2000..=2000, |time| {
         channel.has_event_within(time)
     })?;
-    patient
-        .expect_with(RDMA_CM_EVENT_ADDR_ERROR, -libc::ETIMEDOUT)
-        .map(drop)
+    patient.expect_with(RDMA_CM_EVENT_ADDR_ERROR, -libc::ETIMEDOUT)?;
+    Ok(())
 }

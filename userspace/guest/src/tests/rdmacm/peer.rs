@@ -144,7 +144,9 @@ fn passive(stage: &Stage) -> Result<()> {
         local_id: stage.id,
         remote_id: got.local_id,
     };
-    (0..2).try_for_each(|_| stage.peer.send(ready))?;
+    for _ in 0..2 {
+        stage.peer.send(ready)?;
+    }
     server.expect(RDMA_CM_EVENT_ESTABLISHED)?;
     stage.channel.expect_no_more()?;
     server.disconnect()?;
@@ -162,7 +164,8 @@ fn passive(stage: &Stage) -> Result<()> {
         local_id: stage.id,
         remote_id: got.local_id,
     })?;
-    server.expect(RDMA_CM_EVENT_DISCONNECTED).map(drop)
+    server.expect(RDMA_CM_EVENT_DISCONNECTED)?;
+    Ok(())
 }
 
 /// A REQ that comes again is no second request. While the server thinks, it is answered by an MRA.
@@ -383,7 +386,8 @@ fn destroyed(stage: &Stage) -> Result<()> {
     stage.asked()?.destroy()?;
     stage.expect_reject(reason::CONSUMER, 0)?;
     stage.answered()?.0.destroy()?;
-    stage.expect_reject(reason::CONSUMER, 1).map(drop)
+    stage.expect_reject(reason::CONSUMER, 1)?;
+    Ok(())
 }
 
 /// A server that sees data before the RTU can declare the connection established, once.
@@ -407,9 +411,8 @@ fn data_before_ready(stage: &Stage) -> Result<()> {
 fn moved_neighbour(stage: &Stage) -> Result<()> {
     let (client, _) = stage.connected()?;
     crate::clients::link::pin_neighbour(wire::NEAR, stage.wire.ipv4.peer, &[2; 6])?;
-    client
-        .expect_with(RDMA_CM_EVENT_UNREACHABLE, -libc::ETIMEDOUT)
-        .map(drop)
+    client.expect_with(RDMA_CM_EVENT_UNREACHABLE, -libc::ETIMEDOUT)?;
+    Ok(())
 }
 
 /// A SIDR_REQ for a service that nobody offers is answered so.
@@ -457,7 +460,9 @@ fn patience(stage: &Stage) -> Result<()> {
             timeout: 25,
             ..Mra::ZERO
         };
-        (0..2).try_for_each(|_| stage.peer.send(message))?;
+        for _ in 0..2 {
+            stage.peer.send(message)?;
+        }
         expect_eq(
             "whether it is sent again",
             stage.peer.0.hears_within(Duration::from_secs(120))?,
@@ -478,7 +483,8 @@ fn patience(stage: &Stage) -> Result<()> {
         local_id: stage.id,
         remote_id: reply.local_id,
     })?;
-    server.expect(RDMA_CM_EVENT_ESTABLISHED).map(drop)
+    server.expect(RDMA_CM_EVENT_ESTABLISHED)?;
+    Ok(())
 }
 
 /// A DREQ that nobody answers is sent again, and the connection then ends all the same.
@@ -487,9 +493,8 @@ fn no_disconnected(stage: &Stage) -> Result<()> {
     client.disconnect()?;
     stage.peer.expect::<Dreq>()?;
     stage.expect_retries_until_event::<Dreq>()?;
-    client
-        .expect_with(RDMA_CM_EVENT_DISCONNECTED, -libc::ETIMEDOUT)
-        .map(drop)
+    client.expect_with(RDMA_CM_EVENT_DISCONNECTED, -libc::ETIMEDOUT)?;
+    Ok(())
 }
 
 /// After a disconnection a repeated DREQ is still answered, and an event says when the QP can be used again.
@@ -520,7 +525,6 @@ fn no_service_reply(stage: &Stage) -> Result<()> {
         service(RDMA_PS_UDP, PORT),
     )?;
     stage.expect_retries_until_event::<SidrReq>()?;
-    client
-        .expect_with(RDMA_CM_EVENT_UNREACHABLE, -libc::ETIMEDOUT)
-        .map(drop)
+    client.expect_with(RDMA_CM_EVENT_UNREACHABLE, -libc::ETIMEDOUT)?;
+    Ok(())
 }

@@ -198,9 +198,10 @@ impl Stage {
 
     /// Checks that a message comes again `count` times, `ms` apart.
     pub fn expect_retries<M: Message>(&self, count: u32, ms: u64) -> Result<()> {
-        (0..count).try_for_each(|_| {
+        for _ in 0..count {
             wait::expect_timer("retry", ms..=ms, |time| self.peer.0.hears_within(time))?;
-            self.peer.expect::<M>().map(drop)
-        })
+            self.peer.expect::<M>()?;
+        }
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use crate::clients::ucma::Channel;
 use crate::clients::ucma::abi::*;
 use crate::clients::uverbs::Host;
 use crate::fixtures::two_devices::{Subnet, TwoDevices, WIRE};
+use crate::harness::random;
 use rdmatest_ops::Record;
 
 tests! {
@@ -70,16 +71,19 @@ fn transfer(
         ] {
             a.post(work)?;
         }
-        (0..4).try_for_each(|id| expect(near, id))?;
+        for id in 0..4 {
+            expect(near, id)?;
+        }
         expect(far, round)?;
         far.expect_memory(0, &data)?;
         near.expect_memory(4000, &data)?;
         near.expect_memory(8000, &round.bytes())?;
     }
     far.expect_memory(8000, &rounds.bytes())?;
-    net.hosts
-        .iter()
-        .try_for_each(|host| host.cq.expect_no_more())
+    for host in net.hosts.iter() {
+        host.cq.expect_no_more()?;
+    }
+    Ok(())
 }
 
 /// Connects by rdma_cm, which has to find the neighbour, and then moves data.
@@ -128,7 +132,7 @@ fn survives(net: &TwoDevices, fault: fn(&mut Vec<Vec<u8>>, usize)) -> Result<()>
         relay.carry(|frames| {
             heard |= !frames.is_empty();
             if spared && !hit && !frames.is_empty() && (faults == 0 || fastrand::bool()) {
-                fault(frames, fastrand::usize(..frames.len()));
+                fault(frames, random::below(frames.len()));
                 hit = true;
             }
         })?;

@@ -39,15 +39,19 @@ fn go_back(wire: &Wire) -> Result<()> {
         packet(WRITE_ONLY, 3).rdma(THEIRS, 4).data(&data[..4]),
     ];
     let expect_from = |first: usize| {
-        packets[first..]
-            .iter()
-            .try_for_each(|packet| peer.expect(packet.clone()).map(drop))
+        for packet in packets[first..].iter() {
+            peer.expect(packet.clone())?;
+        }
+        anyhow::Ok(())
     };
     expect_from(0)?;
     peer.send(nak(syndrome::SEQUENCE, 2, 0))?;
     expect_from(2)?;
     peer.send(ack(3, 2))?;
-    (1..=2).try_for_each(|id| wire.cq.expect(id, Status::Success).map(drop))
+    for id in 1..=2 {
+        wire.cq.expect(id, Status::Success)?;
+    }
+    Ok(())
 }
 
 /// An ACK that overtakes the end of a READ's response makes rxe ask for the rest.
@@ -146,7 +150,10 @@ fn ack_during_retry(wire: &Wire) -> Result<()> {
         }
     }
     peer.send(ack(2, 2))?;
-    (1..=2).try_for_each(|id| wire.cq.expect(id, Status::Success).map(drop))
+    for id in 1..=2 {
+        wire.cq.expect(id, Status::Success)?;
+    }
+    Ok(())
 }
 
 /// A fatal NAK gives its request a status, even an unsignalled one, and flushes the rest.
@@ -158,10 +165,12 @@ fn fatal_naks(wire: &Wire) -> Result<()> {
     ] {
         let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
         let send = |id| SendWr::new(id, Operation::Send, &[]);
-        [send(0), send(1).unsignalled(), send(2)]
-            .into_iter()
-            .try_for_each(|work| qp.post(work))?;
-        (0..3).try_for_each(|n| peer.expect(packet(SEND_ONLY, n)).map(drop))?;
+        for work in [send(0), send(1).unsignalled(), send(2)] {
+            qp.post(work)?;
+        }
+        for n in 0..3 {
+            peer.expect(packet(SEND_ONLY, n))?;
+        }
         peer.send(nak(syndrome, 1, 1))?;
         for (id, status) in [(0, Status::Success), (1, status), (2, Status::Flushed)] {
             wire.cq.expect(id, status)?;
@@ -202,7 +211,8 @@ fn not_ready(wire: &Wire) -> Result<()> {
     }
     peer.expect(packet(SEND_ONLY, 0))?;
     peer.send(nak(syndrome::RNR, 0, 0))?;
-    wire.cq.expect(1, Status::RnrRetryExceeded).map(drop)
+    wire.cq.expect(1, Status::RnrRetryExceeded)?;
+    Ok(())
 }
 
 /// A SEND that is answered as if it were an atomic fails with a bad response.
@@ -211,5 +221,6 @@ fn wrong_kind_of_response(wire: &Wire) -> Result<()> {
     qp.post(SendWr::new(1, Operation::Send, &[]))?;
     peer.expect(packet(SEND_ONLY, 0))?;
     peer.send(packet(ATOMIC_ACKNOWLEDGE, 0).acking(1).data(&[0; 8]))?;
-    wire.cq.expect(1, Status::BadResponse).map(drop)
+    wire.cq.expect(1, Status::BadResponse)?;
+    Ok(())
 }

@@ -23,9 +23,9 @@ fn expect_nak(
 ) -> Result<()> {
     let (qp, peer) = wire.connect_with(settings)?;
     qp.receive(1, &[wire.mr.sge(8192..9000)])?;
-    packets
-        .iter()
-        .try_for_each(|packet| peer.send(packet.clone()))?;
+    for packet in packets.iter() {
+        peer.send(packet.clone())?;
+    }
     peer.expect(nak(syndrome, packets.len() as u32 - 1, 0))?;
     qp.expect_state(IB_QPS_ERR)?;
     wire.expect_memory(992, &[0; 32])
@@ -40,10 +40,11 @@ fn accesses(at: Remote) -> [Packet; 3] {
 }
 
 fn expect_no_access(wire: &Wire, what: &str, at: Remote) -> Result<()> {
-    accesses(at).into_iter().try_for_each(|request| {
+    for request in accesses(at) {
         expect_nak(wire, Wire::SETTINGS, syndrome::ACCESS, &[request])
-            .with_context(|| what.to_owned())
-    })
+            .with_context(|| what.to_owned())?;
+    }
+    Ok(())
 }
 
 /// A key is refused if its low byte is wrong, if its region is gone, or if it is of another PD.

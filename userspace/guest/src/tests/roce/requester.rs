@@ -35,7 +35,8 @@ fn send(wire: &Wire) -> Result<()> {
     peer.send(ack(1, 0))?;
     wire.cq.expect_no_more()?;
     peer.send(ack(2, 1))?;
-    wire.cq.expect_done(1, IB_WC_SEND, 601).map(drop)
+    wire.cq.expect_done(1, IB_WC_SEND, 601)?;
+    Ok(())
 }
 
 /// Immediate data, a key to invalidate and the solicited bit go into a SEND's last packet.
@@ -75,8 +76,8 @@ fn send_variants(wire: &Wire) -> Result<()> {
         packet(SEND_LAST_INVALIDATE, 6)
             .word(THEIRS.rkey)
             .data(&data[256..]),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 /// A WRITE has its RETH in the first packet, and its immediate data in the last.
@@ -105,7 +106,8 @@ fn write(wire: &Wire) -> Result<()> {
             .data(&data[256..257]),
     )?;
     peer.send(ack(6, 4))?;
-    wire.cq.expect_done(1, IB_WC_RDMA_WRITE, 601).map(drop)
+    wire.cq.expect_done(1, IB_WC_RDMA_WRITE, 601)?;
+    Ok(())
 }
 
 /// A READ leaves a PSN for each packet of its response, which is scattered into memory.
@@ -189,10 +191,12 @@ fn no_stale_bytes(wire: &Wire) -> Result<()> {
 fn one_ack_for_many(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let send = |id| SendWr::new(id, Operation::Send, &[]);
-    [send(0), send(1).unsignalled(), send(2), send(3)]
-        .into_iter()
-        .try_for_each(|work| qp.post(work))?;
-    (0..4).try_for_each(|n| peer.expect(packet(SEND_ONLY, n)).map(drop))?;
+    for work in [send(0), send(1).unsignalled(), send(2), send(3)] {
+        qp.post(work)?;
+    }
+    for n in 0..4 {
+        peer.expect(packet(SEND_ONLY, n))?;
+    }
     peer.send(ack(2, 3))?;
     wire.cq.expect(0, Status::Success)?;
     wire.cq.expect(2, Status::Success)?;
@@ -210,11 +214,16 @@ fn reads_in_flight(wire: &Wire) -> Result<()> {
         max_rd_atomic: 2,
         ..Wire::SETTINGS
     })?;
-    (0..3).try_for_each(|id| qp.post(read_of_four(wire, id)))?;
-    (0..2).try_for_each(|n| peer.expect(packet(READ, n).rdma(THEIRS, 4)).map(drop))?;
+    for id in 0..3 {
+        qp.post(read_of_four(wire, id))?;
+    }
+    for n in 0..2 {
+        peer.expect(packet(READ, n).rdma(THEIRS, 4))?;
+    }
     peer.expect_silence()?;
     peer.send(packet(RESPONSE_ONLY, 0).acking(1).data(&[1; 4]))?;
-    peer.expect(packet(READ, 2).rdma(THEIRS, 4)).map(drop)
+    peer.expect(packet(READ, 2).rdma(THEIRS, 4))?;
+    Ok(())
 }
 
 /// A fenced request waits for the READ before it, and so sends what that has brought.
@@ -225,7 +234,8 @@ fn fence(wire: &Wire) -> Result<()> {
     peer.expect(packet(READ, 0).rdma(THEIRS, 4))?;
     peer.expect_silence()?;
     peer.send(packet(RESPONSE_ONLY, 0).acking(1).data(b"data"))?;
-    peer.expect(packet(SEND_ONLY, 1).data(b"data")).map(drop)
+    peer.expect(packet(SEND_ONLY, 1).data(b"data"))?;
+    Ok(())
 }
 
 /// A message that is longer than rxe sends ahead goes on whenever the peer gives the ACKs it asks for.
@@ -249,7 +259,8 @@ fn window_of_psns(wire: &Wire) -> Result<()> {
             peer.send(ack(n, n / 159))?;
         }
     }
-    wire.cq.expect_done(1, IB_WC_SEND, 4 * LEN).map(drop)
+    wire.cq.expect_done(1, IB_WC_SEND, 4 * LEN)?;
+    Ok(())
 }
 
 /// A QP in SQD says that it has drained only when its last request is acknowledged.

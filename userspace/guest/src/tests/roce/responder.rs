@@ -91,7 +91,9 @@ fn write(wire: &Wire) -> Result<()> {
 fn write_with_immediate(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let data = random(300);
-    (1..=2).try_for_each(|id| qp.receive(id, &[]))?;
+    for id in 1..=2 {
+        qp.receive(id, &[])?;
+    }
     peer.exchange(
         packet(WRITE_ONLY_IMMEDIATE, 0)
             .rdma(wire.mr.at(0), 9)
@@ -194,7 +196,8 @@ fn flush(wire: &Wire) -> Result<()> {
         peer.hears_within(Default::default())?,
         "none",
     )?;
-    peer.expect(packet(RESPONSE_ONLY, 0).acking(1)).map(drop)
+    peer.expect(packet(RESPONSE_ONLY, 0).acking(1))?;
+    Ok(())
 }
 
 /// With no receive posted, a SEND gets an RNR NAK with the QP's timer, and can be sent again.
@@ -206,7 +209,8 @@ fn not_ready(wire: &Wire) -> Result<()> {
     )?;
     qp.receive(1, &[])?;
     peer.exchange(packet(SEND_ONLY, 0), ack(0, 1))?;
-    wire.cq.expect(1, Status::Success).map(drop)
+    wire.cq.expect(1, Status::Success)?;
+    Ok(())
 }
 
 /// Each gap in the PSNs gets one NAK, and nothing past the gap is carried out.
@@ -226,7 +230,9 @@ fn out_of_sequence(wire: &Wire) -> Result<()> {
 /// A duplicate SEND or WRITE is not carried out, and gets the latest ACK.
 fn duplicate_send_and_write(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
-    (1..=2).try_for_each(|id| qp.receive(id, &[]))?;
+    for id in 1..=2 {
+        qp.receive(id, &[])?;
+    }
     let write = packet(WRITE_ONLY, 1).rdma(wire.mr.at(0), 1).data(&[9]);
     peer.exchange(packet(SEND_ONLY, 0), ack(0, 1))?;
     peer.exchange(write.clone(), ack(1, 2))?;
@@ -267,7 +273,11 @@ fn duplicate_read_after_empty_write(wire: &Wire) -> Result<()> {
 fn duplicate_atomic(wire: &Wire) -> Result<()> {
     let (_qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let add = |nth| packet(FETCH_ADD, nth).atomic(wire.mr.at(0), 1, 0);
-    (0..4).try_for_each(|n| peer.exchange(add(n), original(n, n + 1, n.into())))?;
-    (0..4).try_for_each(|n| peer.exchange(add(n), original(n, 4, n.into())))?;
+    for n in 0..4 {
+        peer.exchange(add(n), original(n, n + 1, n.into()))?;
+    }
+    for n in 0..4 {
+        peer.exchange(add(n), original(n, 4, n.into()))?;
+    }
     wire.expect_memory(0, &4_u64.to_ne_bytes())
 }

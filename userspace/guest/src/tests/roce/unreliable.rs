@@ -33,7 +33,8 @@ fn connection_out(wire: &Wire) -> Result<()> {
             .data(&data[512..]),
     )?;
     wire.cq.expect_done(1, IB_WC_SEND, 601)?;
-    wire.cq.expect_done(2, IB_WC_RDMA_WRITE, 601).map(drop)
+    wire.cq.expect_done(2, IB_WC_RDMA_WRITE, 601)?;
+    Ok(())
 }
 
 /// On UC, nothing is answered: neither a good request nor a refused one.
@@ -112,7 +113,8 @@ fn datagram_out(wire: &Wire) -> Result<()> {
             .word(IMMEDIATE)
             .data(&data[..1]),
     )?;
-    wire.cq.expect_done(1, IB_WC_SEND, 1024).map(drop)
+    wire.cq.expect_done(1, IB_WC_SEND, 1024)?;
+    Ok(())
 }
 
 /// A datagram with the right Q_Key arrives after 40 bytes that end with its IP header.

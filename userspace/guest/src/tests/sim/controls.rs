@@ -20,7 +20,9 @@ tests! {
 /// Every HCA can be added, gets its umad and issm devices, and takes them along when it goes.
 fn adapters(net: &Fabric) -> Result<()> {
     let limits = Limits::DEFAULT.ports(2).grh_required(1);
-    (2..8).try_for_each(|adapter| control(Control::Add(adapter, limits)))?;
+    for adapter in 2..8 {
+        control(Control::Add(adapter, limits))?;
+    }
     let last = Port::simulated(7, 2, None)?;
     expect_eq(
         "state and LID of the last port",
@@ -78,9 +80,9 @@ fn pkeys(net: &Fabric) -> Result<()> {
 /// With no port named, every port is asked to register again.
 fn reregister(_: &Fabric) -> Result<()> {
     control(Control::ReregisterAll)?;
-    ["0/1", "0/2", "1/1"]
-        .into_iter()
-        .try_for_each(|port| wait_for_event(port, "client_reregister"))?;
+    for port in ["0/1", "0/2", "1/1"] {
+        wait_for_event(port, "client_reregister")?;
+    }
     expect_eq("events", fabric::view("traffic", "event")?.len(), 3)
 }
 
@@ -116,14 +118,12 @@ fn dispatch(net: &Fabric) -> Result<()> {
             .len(),
             1,
         )?;
-        (0..8).try_for_each(|_| {
-            client
-                .ask(
-                    net.b.address,
-                    Mad::new(MadHeader::request(class::VENDOR, method::GET, 0)),
-                )
-                .map(drop)
-        })?;
+        for _ in 0..8 {
+            client.ask(
+                net.b.address,
+                Mad::new(MadHeader::request(class::VENDOR, method::GET, 0)),
+            )?;
+        }
     }
     Ok(())
 }
@@ -195,6 +195,6 @@ fn refusals(_: &Fabric) -> Result<()> {
 fn wait_for_event(port: &str, event: &str) -> Result<()> {
     wait::until(&format!("the event {event}"), || {
         Ok(fabric::view("traffic", &format!("port={port} event={event}"))?.pop())
-    })
-    .map(drop)
+    })?;
+    Ok(())
 }

@@ -113,8 +113,10 @@ fn filters(net: &Fabric) -> Result<()> {
     }
     line.send(1..=1)?;
     line.expect(&[1])?;
-    keys.into_iter()
-        .try_for_each(|(key, ..)| fabric::expect_hits(&format!("right_{key}"), 1).context(key))
+    for (key, ..) in keys {
+        fabric::expect_hits(&format!("right_{key}"), 1).context(key)?;
+    }
+    Ok(())
 }
 
 /// Numbered MADs from port `a` to port `b`.
@@ -135,14 +137,15 @@ impl Line {
         })
     }
 
-    fn send(&self, mut numbers: std::ops::RangeInclusive<u64>) -> Result<()> {
+    fn send(&self, numbers: std::ops::RangeInclusive<u64>) -> Result<()> {
         let agent: Agent<'_> = self.sender.agent(self.to);
-        numbers.try_for_each(|tid| {
+        for tid in numbers {
             agent.send(
                 self.to,
                 Mad::new(MadHeader::request(class::VENDOR, method::SEND, tid)),
-            )
-        })
+            )?;
+        }
+        Ok(())
     }
 
     fn expect(&self, numbers: &[u32]) -> Result<()> {

@@ -133,15 +133,16 @@ fn controls(_: &Fabric) -> Result<()> {
 }
 
 fn repair() -> Result<()> {
-    [
+    for setting in [
         Control::SmOff,
         Control::SmOn,
         Control::Pkeys(PORT_A, &[0xffff]),
         Control::Pkeys(PORT_A2, &[0xffff]),
         Control::Pkeys(PORT_B, &[0xffff]),
-    ]
-    .into_iter()
-    .try_for_each(control)
+    ] {
+        control(setting)?;
+    }
+    Ok(())
 }
 
 /// Random bytes under a header that is likely to reach an agent.

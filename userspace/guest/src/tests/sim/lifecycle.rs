@@ -37,9 +37,9 @@ impl Unloaded {
         if !module::is_loaded(name) {
             return Ok(());
         }
-        files::list(format!("/sys/module/{name}/holders"))?
-            .iter()
-            .try_for_each(|user| self.unload_with_users(user))?;
+        for user in files::list(format!("/sys/module/{name}/holders"))?.iter() {
+            self.unload_with_users(user)?;
+        }
         crate::fixtures::capture::leave_fabric();
         files::unload_module(name).map(|()| self.0.push(name.into()))
     }
@@ -48,18 +48,17 @@ impl Unloaded {
 impl Fixture for Unloaded {
     fn set_up(_: &Job) -> Result<Self> {
         let mut unloaded = Self(Vec::new());
-        CLIENTS
-            .into_iter()
-            .chain(["ibdevsim"])
-            .try_for_each(|name| unloaded.unload_with_users(name))?;
+        for name in CLIENTS.into_iter().chain(["ibdevsim"]) {
+            unloaded.unload_with_users(name)?;
+        }
         Ok(unloaded)
     }
 
     fn tear_down(self) -> Result<()> {
-        self.0
-            .iter()
-            .rev()
-            .try_for_each(|name| files::load_module(name, ""))
+        for name in self.0.iter().rev() {
+            files::load_module(name, "")?;
+        }
+        Ok(())
     }
 }
 
@@ -91,7 +90,7 @@ fn one_round(
     };
     // Full rings would only make each round slower.
     let add_clients = || {
-        CLIENTS.into_iter().try_for_each(|name| {
+        for name in CLIENTS {
             files::load_module(
                 name,
                 if name == "ib_ipoib" {
@@ -99,8 +98,9 @@ fn one_round(
                 } else {
                     ""
                 },
-            )
-        })
+            )?;
+        }
+        Ok(())
     };
     if adapters_come_first {
         add_adapters().and_then(|()| add_clients())
@@ -114,9 +114,9 @@ fn one_round(
     )?;
 
     let sockets = traffic.map(Sockets::open).transpose()?;
-    sockets
-        .iter()
-        .try_for_each(|sockets| sockets.exchange(1000))?;
+    for sockets in sockets.iter() {
+        sockets.exchange(1000)?;
+    }
     wait::until_idle()?;
     // Three known issues limit what can be under way here, and `ipoib.removal.*` has their tests:
     // connections must be idle and closed first, and the driver must outlive its workers.
@@ -126,20 +126,23 @@ fn one_round(
         wait::until_idle()?;
     } else {
         while_sending(busy, || {
-            ["ib0", "ib1"]
-                .into_iter()
-                .try_for_each(|name| link::set_up(name, false))
+            for name in ["ib0", "ib1"] {
+                link::set_up(name, false)?;
+            }
+            Ok(())
         })?;
         ipoib::wait_until_stopped()?;
         adapters_go_first
             .then(|| files::unload_module("ibdevsim"))
             .transpose()?;
     }
-    CLIENTS
+    for name in CLIENTS
         .into_iter()
         .rev()
         .chain((!adapters_go_first).then_some("ibdevsim"))
-        .try_for_each(files::unload_module)?;
+    {
+        files::unload_module(name)?;
+    }
     expect_eq("IPoIB interfaces after unloading", interfaces()?, 0)
 }
 

@@ -56,9 +56,9 @@ impl Fixture for Soak {
 /// 1, 2 and 4 TCP streams run beside RC traffic while one fault follows another. No byte
 /// is lost, the kernel reports nothing, and memory does not grow.
 fn streams(soak: &Soak) -> Result<()> {
-    [Control::Workers(4), Control::Interrupts(true)]
-        .into_iter()
-        .try_for_each(control)?;
+    for setting in [Control::Workers(4), Control::Interrupts(true)] {
+        control(setting)?;
+    }
     // On a panic the simulator prints the packets that led to it.
     let _stop_at_once = sys::Setting::change("/proc/sys/kernel/panic_on_warn", 1)?;
     soak.net.enable_ipv6()?;
@@ -121,9 +121,9 @@ fn round(
             history.push((fault, host.adapter));
             fault.inject(host, peer)?;
             // More than the sockets hold, so these bytes have crossed after the fault.
-            streams
-                .iter()
-                .try_for_each(|stream| stream.advance(512 << 10))?;
+            for stream in streams.iter() {
+                stream.advance(512 << 10)?;
+            }
             expect_eq(
                 "whether lockdep has given up",
                 gauges::lockdep_has_reported(),

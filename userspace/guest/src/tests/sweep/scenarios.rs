@@ -68,7 +68,8 @@ pub fn connection(device: &SoftDevice, host: Option<&Verbs>) -> Result<()> {
     }
     server.expect(RDMA_CM_EVENT_ESTABLISHED)?;
     client.disconnect()?;
-    server.expect(RDMA_CM_EVENT_DISCONNECTED).map(drop)
+    server.expect(RDMA_CM_EVENT_DISCONNECTED)?;
+    Ok(())
 }
 
 /// Joins a multicast group.
@@ -77,9 +78,8 @@ pub fn group(device: &SoftDevice) -> Result<()> {
     let id = channel.id(RDMA_PS_UDP)?;
     id.bind(SoftDevice::IPV4)?;
     id.join(([239, 1, 2, 3], 0).into())?;
-    channel
-        .expect(RDMA_CM_EVENT_MULTICAST_JOIN, 0, id.uid.wrapping_add(1))
-        .map(drop)
+    channel.expect(RDMA_CM_EVENT_MULTICAST_JOIN, 0, id.uid.wrapping_add(1))?;
+    Ok(())
 }
 
 /// Registers two agents, of which one answers the other.

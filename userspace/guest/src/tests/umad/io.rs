@@ -28,10 +28,12 @@ fn order(port: &Port) -> Result<()> {
     let sent: Vec<Mad> = (0..200)
         .map(|tid| random_request(method::SEND, tid))
         .collect();
-    sent.iter()
-        .try_for_each(|mad| agent.send(port.address, mad))?;
-    sent.iter()
-        .try_for_each(|mad| expect_request(&umad.receive_up_to(4 * Mad::LEN)?, mad))?;
+    for mad in sent.iter() {
+        agent.send(port.address, mad)?;
+    }
+    for mad in sent.iter() {
+        expect_request(&umad.receive_up_to(4 * Mad::LEN)?, mad)?;
+    }
     expect_no_more(port, &umad)
 }
 
@@ -114,16 +116,15 @@ fn read_empty(port: &Port) -> Result<()> {
 /// A buffer below one MAD gives EINVAL, and the MAD stays first in the queue (UCX issue 8973).
 fn read_too_small(port: &Port) -> Result<()> {
     expect_mad_survives(port, |umad| {
-        [0, MadHeader::LEN, Mad::LEN - 1]
-            .into_iter()
-            .try_for_each(|room| {
-                let result = umad.read(&mut vec![0; ib_user_mad_hdr::LEN + room]);
-                expect_errno(
-                    &format!("read with room for {room} bytes"),
-                    result,
-                    Errno::EINVAL,
-                )
-            })
+        for room in [0, MadHeader::LEN, Mad::LEN - 1] {
+            let result = umad.read(&mut vec![0; ib_user_mad_hdr::LEN + room]);
+            expect_errno(
+                &format!("read with room for {room} bytes"),
+                result,
+                Errno::EINVAL,
+            )?;
+        }
+        Ok(())
     })
 }
 
@@ -183,8 +184,9 @@ fn expect_mad_survives(port: &Port, bad_reads: impl Fn(&Umad) -> Result<()>) -> 
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
     let sent = [1, 2].map(|tid| random_request(method::SEND, tid));
-    sent.iter()
-        .try_for_each(|mad| agent.send(port.address, mad))?;
+    for mad in sent.iter() {
+        agent.send(port.address, mad)?;
+    }
     drain_port(port)?;
     bad_reads(&umad)?;
     let left = queued(&umad)?;

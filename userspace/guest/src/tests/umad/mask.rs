@@ -8,6 +8,7 @@
 use super::support::{drain_port, queued, request};
 use crate::fixtures::umad::peer::Peer;
 use crate::fixtures::umad::registrar::{Local, Registrar, Witness};
+use crate::harness::random;
 use crate::tests::prelude::*;
 
 tests! {
@@ -77,7 +78,7 @@ fn random(port: &Port) -> Result<()> {
 
 /// UNREGISTER_AGENT, and closing a descriptor, free the agent's methods and no others.
 fn release(port: &Port) -> Result<()> {
-    Ioctl::BOTH.into_iter().try_for_each(|ioctl| {
+    for ioctl in Ioctl::BOTH {
         let shares = random_shares();
         let mut holder = local(port, ioctl)?;
         let mut bystander = local(port, ioctl)?;
@@ -101,14 +102,16 @@ fn release(port: &Port) -> Result<()> {
             &format!("{ioctl} of a bystander's methods"),
             holder.claim(shares[1])?,
             Errno::EINVAL,
-        )
-    })
+        )?;
+    }
+    Ok(())
 }
 
 fn each_ioctl(check: impl Fn(Ioctl) -> Result<()>) -> Result<()> {
-    Ioctl::BOTH
-        .into_iter()
-        .try_for_each(|ioctl| check(ioctl).context(ioctl))
+    for ioctl in Ioctl::BOTH {
+        check(ioctl).context(ioctl)?;
+    }
+    Ok(())
 }
 
 fn local(port: &Port, ioctl: Ioctl) -> Result<Local> {
@@ -122,7 +125,7 @@ fn single_methods() -> Vec<Methods> {
 /// Four disjoint sets of 24 methods, which leave 32 unclaimed.
 fn random_shares() -> Vec<Methods> {
     let mut methods: Vec<u8> = Methods::ALL.iter().collect();
-    fastrand::shuffle(&mut methods);
+    random::shuffle(&mut methods);
     methods
         .chunks_exact(24)
         .take(4)

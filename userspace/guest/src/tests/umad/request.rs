@@ -102,7 +102,8 @@ fn duplicate_tid(port: &Port) -> Result<()> {
     expect_ok("a request", write(class::VENDOR, 1))?;
     expect_errno("the same id again", write(class::VENDOR, 1), Errno::EINVAL)?;
     expect_ok("another id", write(class::VENDOR, 2))?;
-    expect_ok("the same id in another class", write(class::VENDOR + 2, 1)).map(drop)
+    expect_ok("the same id in another class", write(class::VENDOR + 2, 1))?;
+    Ok(())
 }
 
 /// The kernel answers an unclaimed Get or Set with status 0x000c, and drops other methods.

@@ -282,8 +282,9 @@ fn close_during_reassembly(port: &Port) -> Result<()> {
     let send_segments = |whole: &[u8], count| -> Result<Umad> {
         let umad = port.open()?;
         umad.agent(KERNEL_RMPP)?;
-        (1..=count)
-            .try_for_each(|segment| sender.send(port.address, segment_of(whole, segment)))?;
+        for segment in 1..=count {
+            sender.send(port.address, segment_of(whole, segment))?;
+        }
         drain_port(port)?;
         Ok(umad)
     };

@@ -145,7 +145,9 @@ fn expect_given_up(port: &Port, answers: &[(RmppHeader, Option<u8>)]) -> Result<
                 ..ACK
             },
         )?;
-        (0..2).try_for_each(|_| drain_port(port))?;
+        for _ in 0..2 {
+            drain_port(port)?;
+        }
         let later: Vec<_> = queued(&umad)?
             .iter()
             .map(|packet| packet.get::<RmppHeader>(RmppHeader::OFFSET))
@@ -317,13 +319,14 @@ fn response_window(port: &Port) -> Result<()> {
         server,
         &reheaded(message(1, 4 * SEGMENT), request.mad().response(0)),
     )?;
-    (1..=3).try_for_each(|segment| {
+    for segment in 1..=3 {
         expect_eq(
             "segment of the response",
             next(&client, kind::DATA)?.1.segment,
             segment,
-        )
-    })
+        )?;
+    }
+    Ok(())
 }
 
 /// A long response that no request waits for is not even acknowledged.

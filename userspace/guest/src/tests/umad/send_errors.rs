@@ -67,7 +67,9 @@ fn failed_completion(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
     let stall = Fault::set(Packets::GMP.stall().once())?;
-    (1..=4).try_for_each(|tid| agent.send(port.address, request(method::SEND, tid)))?;
+    for tid in 1..=4 {
+        agent.send(port.address, request(method::SEND, tid))?;
+    }
     stall.wait(1)?;
     let error = Fault::set(
         Packets::GMP
@@ -76,9 +78,9 @@ fn failed_completion(port: &Port) -> Result<()> {
             .once(),
     )?;
     drop(stall);
-    [1, 3, 4]
-        .into_iter()
-        .try_for_each(|tid| expect_eq("id of a MAD", umad.receive()?.tid(), tid))?;
+    for tid in [1, 3, 4] {
+        expect_eq("id of a MAD", umad.receive()?.tid(), tid)?;
+    }
     error.wait(1)
 }
 
@@ -88,9 +90,14 @@ fn full_send_queue(port: &Port) -> Result<()> {
     let umad = port.open()?;
     let agent = umad.agent(Registration::SERVER)?;
     let stall = Fault::set(Packets::GMP.stall().once())?;
-    (0..COUNT).try_for_each(|tid| agent.send(port.address, request(method::SEND, tid)))?;
+    for tid in 0..COUNT {
+        agent.send(port.address, request(method::SEND, tid))?;
+    }
     stall.clear_after(1)?;
-    (0..COUNT).try_for_each(|tid| expect_eq("id of a MAD", umad.receive()?.tid(), tid))
+    for tid in 0..COUNT {
+        expect_eq("id of a MAD", umad.receive()?.tid(), tid)?;
+    }
+    Ok(())
 }
 
 /// Each of more requests than the port takes answers for ends once: by its timeout, or with its descriptor.
@@ -100,24 +107,25 @@ fn many_requests(port: &Port) -> Result<()> {
     let _loss = Fault::set(Packets::GMP.drop())?;
     let agent = umad.agent(Registration::CLIENT)?;
     let send_all = |timeout_ms| {
-        (0..COUNT).try_for_each(|tid| {
+        for tid in 0..COUNT {
             agent.send_with(
                 Header {
                     timeout_ms,
                     ..agent.header(port.address)
                 },
                 request(method::GET, tid),
-            )
-        })
+            )?;
+        }
+        Ok(())
     };
     send_all(50)?;
     let mut ended = (0..COUNT)
         .map(|_| umad.receive())
         .collect::<Result<Vec<_>>>()?;
     ended.sort_by_key(Packet::tid);
-    (0..)
-        .zip(&ended)
-        .try_for_each(|(tid, packet)| expect_timed_out(packet, tid))?;
+    for (tid, packet) in (0..).zip(&ended) {
+        expect_timed_out(packet, tid)?;
+    }
     send_all(60_000)
 }
 
@@ -146,7 +154,8 @@ fn duplicate_responses(port: &Port) -> Result<()> {
         )?;
     }
     let sent = umad.write(agent.header(port.address), request(method::GET, 1));
-    expect_ok("a request with the id of a response", sent).map(drop)
+    expect_ok("a request with the id of a response", sent)?;
+    Ok(())
 }
 
 /// The report of a timeout stays queued when a read has no room for it, or faults.

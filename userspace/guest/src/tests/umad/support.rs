@@ -3,6 +3,7 @@
 //! What several groups of umad tests share.
 
 use crate::executor::File;
+use crate::harness::random;
 use crate::sys::process;
 use crate::tests::prelude::*;
 use ib_wire::mad::VendorHeader;
@@ -22,7 +23,7 @@ pub fn request(method: u8, tid: u32) -> Mad {
 /// A request of [`class::VENDOR`] with random data.
 pub fn random_request(method: u8, tid: u32) -> Mad {
     let mut mad = request(method, tid);
-    fastrand::fill(&mut mad.0[MadHeader::LEN..]);
+    random::fill(&mut mad.0[MadHeader::LEN..]);
     mad
 }
 

@@ -3,6 +3,7 @@
 //! Vendor classes. REGISTER_AGENT takes an OUI as three bytes, REGISTER_AGENT2 as a number.
 
 use super::support::{OUI, expect_no_more, vendor_send};
+use crate::harness::random;
 use crate::tests::prelude::*;
 
 tests! {
@@ -57,7 +58,8 @@ fn conflict(port: &Port) -> Result<()> {
     umad.register(Ioctl::Agent, Registration::vendor(OUI))?;
     let second = |oui| umad.try_register(Ioctl::Agent2, Registration::vendor(oui));
     expect_errno("the same OUI", second(OUI), Errno::EINVAL)?;
-    expect_ok("the reversed OUI", second(OUI.swap_bytes() >> 8)).map(drop)
+    expect_ok("the reversed OUI", second(OUI.swap_bytes() >> 8))?;
+    Ok(())
 }
 
 /// Classes 0x30 to 0x4f need an OUI that is not zero and fits 24 bits.
@@ -118,7 +120,7 @@ fn oui_slots(port: &Port) -> Result<()> {
         .collect::<Result<Vec<_>>>()?;
     expect_errno("a ninth OUI", register(OUI), Errno::ENOMEM)?;
 
-    agents[fastrand::usize(..8)].unregister()?;
+    agents[random::below(8)].unregister()?;
     let agent = expect_ok("an OUI in a freed slot", register(OUI))?;
     agent.send(port.address, vendor_send(class::VENDOR_OUI, OUI, 0))?;
     expect_eq("receiver", umad.receive()?.header.agent, agent.id)

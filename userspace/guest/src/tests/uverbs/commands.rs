@@ -54,7 +54,8 @@ fn device(device: &Loopback) -> Result<()> {
 fn context_by_ioctl(device: &Loopback) -> Result<()> {
     let mut context = Context::without_context(device.name, device.driver, Interface::Ioctl)?;
     context.get_context().context("GET_CONTEXT")?;
-    expect_ok("ALLOC_PD", context.alloc_pd()).map(drop)
+    expect_ok("ALLOC_PD", context.alloc_pd())?;
+    Ok(())
 }
 
 /// A written command whose header, sizes or reply are wrong is refused.

@@ -3,13 +3,14 @@
 //! Completion queues and their channels.
 
 use super::support::*;
-use rdmatest_ops::uapi::rdma_user_rxe::rxe_resize_cq_resp;
+use rdmatest_ops::uapi::rdma_user_rxe::{rxe_create_cq_resp, rxe_resize_cq_resp};
 use rdmatest_ops::uapi::siw_abi::{SIW_INVAL_UOBJ_KEY, siw_uresp_create_cq};
 
 tests! {
     "uverbs.cq" { devices: ["rxe", "siw"] }
     sizes { log_sets: ["rxe_refused_cq_size"] }
     valid_offsets { devices: ["siw"] }
+    no_stale_bytes { devices: ["rxe"] }
     notification {}
     solicited {}
     resize { devices: ["rxe"], log_sets: ["rxe_refused_cq_size"] }
@@ -100,6 +101,20 @@ fn valid_offsets(device: &Loopback) -> Result<()> {
     })
 }
 
+/// The padding in rxe's description of a queue shows nothing of the kernel's memory.
+fn no_stale_bytes(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Methods)?;
+    let request = ib_uverbs_create_cq { cqe: 1, ..USUAL_CQ };
+    let mut stale = 0;
+    // All of them stay, so that each gets other memory.
+    for _ in 0..128 {
+        let room = host.context.room_for(Role::Cq);
+        let (_, own) = host.context.call_driver(request, Data::default(), room)?;
+        stale += usize::from(rxe_create_cq_resp::parse(&own).mi.pad != 0);
+    }
+    expect_eq("number of answers with stale bytes", stale, 0)
+}
+
 /// An armed CQ gives one event with its cookie.
 fn notification(device: &Loopback) -> Result<()> {
     expect_notifications(
@@ -179,7 +194,9 @@ fn resize(device: &Loopback) -> Result<()> {
         for id in 0..2 {
             ping(&a, &b, id).and_then(|()| cq.expect(id, Status::Success))?;
         }
-        (2..5).try_for_each(|id| ping(&a, &b, id))?;
+        for id in 2..5 {
+            ping(&a, &b, id)?;
+        }
         wait::until_idle()?;
         let resize = |cqe| {
             let request = ib_uverbs_resize_cq {
@@ -194,8 +211,13 @@ fn resize(device: &Loopback) -> Result<()> {
         let (ib_uverbs_resize_cq_resp { cqe: len, .. }, place) = resize(20)?;
         cq.queue = host.context.map(Role::Cq, &place)?;
         expect_eq("new size", (len >= 20, len), (true, cq.queue.capacity()))?;
-        (5..9).try_for_each(|id| ping(&a, &b, id))?;
-        (2..9).try_for_each(|id| cq.expect(id, Status::Success).map(drop))
+        for id in 5..9 {
+            ping(&a, &b, id)?;
+        }
+        for id in 2..9 {
+            cq.expect(id, Status::Success)?;
+        }
+        Ok(())
     })
 }
 
@@ -208,5 +230,8 @@ fn overrun(device: &Loopback) -> Result<()> {
     sys::scheduler::ahead_of_workers(|| (0..=cq.cqe.into()).try_for_each(|id| ping(&a, &b, id)))?;
     host.context
         .expect_events(&[(USUAL_CQ.user_handle, IB_EVENT_CQ_ERR)])?;
-    (0..cq.cqe.into()).try_for_each(|id| cq.expect(id, Status::Success).map(drop))
+    for id in 0..cq.cqe.into() {
+        cq.expect(id, Status::Success)?;
+    }
+    Ok(())
 }

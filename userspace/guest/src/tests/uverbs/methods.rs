@@ -5,7 +5,7 @@
 use super::support::*;
 use crate::clients::uverbs::Request;
 use method::Value::{Constant, In, New, Out};
-use method::{Invocation, Value};
+use method::{Invocation, Outputs, Value};
 use rdmatest_ops::Kind;
 use rdmatest_ops::uapi::ib_user_ioctl_cmds::*;
 use rdmatest_ops::uapi::siw_abi::siw_ureq_reg_mr;
@@ -13,6 +13,7 @@ use rdmatest_ops::uapi::siw_abi::siw_ureq_reg_mr;
 tests! {
     "uverbs.methods" { devices: ["rxe", "siw"] }
     handles {}
+    count_of_handles {}
     query_region {}
     register { devices: ["rxe"], features: ["uverbs_reg_mr_method"] }
     gid_table { devices: ["rxe"] }
@@ -34,22 +35,25 @@ tests! {
     extended {}
 }
 
+/// Asks for the handles of one kind of object, with room for `len` bytes of them.
+fn info_handles(host: &Host, object_id: u16, len: usize) -> Result<Outputs, Errno> {
+    let attrs = vec![
+        (UVERBS_ATTR_INFO_OBJECT_ID, Constant(object_id.into())),
+        (
+            UVERBS_ATTR_INFO_HANDLES_LIST,
+            Out(Data::room::<[u32; 3]>().resized(len)),
+        ),
+        (UVERBS_ATTR_INFO_TOTAL_HANDLES, Value::output::<u32>()),
+    ];
+    host.context
+        .invoke(Invocation::new(UVERBS_METHOD_INFO_HANDLES, attrs))
+}
+
 /// INFO_HANDLES lists the objects of one kind, as far as there is room.
 fn handles(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Methods)?;
     let mut pds = [host.pd, host.context.alloc_pd()?];
-    let list = |object_id: u16, len| {
-        let attrs = vec![
-            (UVERBS_ATTR_INFO_OBJECT_ID, Constant(object_id.into())),
-            (
-                UVERBS_ATTR_INFO_HANDLES_LIST,
-                Out(Data::room::<[u32; 3]>().resized(len)),
-            ),
-            (UVERBS_ATTR_INFO_TOTAL_HANDLES, Value::output::<u32>()),
-        ];
-        host.context
-            .invoke(Invocation::new(UVERBS_METHOD_INFO_HANDLES, attrs))
-    };
+    let list = |object_id, len| info_handles(&host, object_id, len);
     let mut got: [u32; 2] = list(UVERBS_OBJECT_PD, 8)?.get(UVERBS_ATTR_INFO_HANDLES_LIST);
     pds.sort();
     got.sort();
@@ -64,6 +68,13 @@ fn handles(device: &Loopback) -> Result<()> {
         list(200, 8),
         Errno::ENOENT,
     )
+}
+
+/// INFO_HANDLES counts the handles in the 32 bits that it declares.
+fn count_of_handles(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Methods)?;
+    let total: u32 = info_handles(&host, UVERBS_OBJECT_PD, 8)?.get(UVERBS_ATTR_INFO_TOTAL_HANDLES);
+    expect_eq("number of PDs", total, 1)
 }
 
 /// An MR's two keys, its length and its IOVA.
@@ -211,7 +222,9 @@ fn own_events(device: &Loopback) -> Result<()> {
     )?;
     let peer = host.qp(IB_UVERBS_QPT_RC)?;
     device.join(&peer, &qp)?;
-    (0..=len.into()).try_for_each(|id| ping(&peer, &qp, id))?;
+    for id in 0..=len.into() {
+        ping(&peer, &qp, id)?;
+    }
     wait::until_idle()?;
     let got: ib_uverbs_async_event_desc = events
         .read("async event")

@@ -58,9 +58,9 @@ fn pd_in_use(device: &Loopback) -> Result<()> {
         } {
             let mut objects = one_of_each(device, host)?;
             let last = objects.remove(kept);
-            objects
-                .into_iter()
-                .try_for_each(|object| destroy(&host.context, object))?;
+            for object in objects {
+                destroy(&host.context, object)?;
+            }
             expect_errno(
                 &format!("DEALLOC_PD before command {}", last.0),
                 free_pd(),
@@ -165,7 +165,8 @@ fn start_roce_work(device: &Loopback, host: &Host) -> Result<()> {
         &[host.mr.sge(0..8)],
     ))?;
     b.attach_mcast([0xff; 16], MLID)?;
-    host.cq.expect(1, Status::Success).map(drop)
+    host.cq.expect(1, Status::Success)?;
+    Ok(())
 }
 
 /// Closing the file frees all its objects, and unpins their memory.

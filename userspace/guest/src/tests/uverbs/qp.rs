@@ -8,6 +8,7 @@ tests! {
     "uverbs.qp" { devices: ["rxe"] }
     sizes { logs: ["rxe0: rxe_create_qp: returned err = -22", "rxe_create_qp: * callbacks suppressed"] }
     attributes {}
+    no_stale_bytes { devices: ["siw"] }
     missing_attributes { log_sets: ["rxe_refused_modify_qp"] }
     bad_attributes { log_sets: ["rxe_refused_modify_qp"] }
     early_send { logs: ["rxe0: qp#* rxe_post_send: qp not ready to send", "rxe_post_send: * callbacks suppressed"] }
@@ -162,6 +163,26 @@ fn attributes(device: &Loopback) -> Result<()> {
             path,
         )
     })
+}
+
+/// QUERY_QP shows nothing of the kernel's memory in the fields that a driver has no use for.
+fn no_stale_bytes(device: &Loopback) -> Result<()> {
+    let host = device.open(Interface::Methods)?;
+    let create = || Qp::create(&host.context, host.usual_qp(IB_UVERBS_QPT_RC));
+    let (ours, other) = (create()?, create()?);
+    let marked = ib_uverbs_modify_qp {
+        qp_state: IB_QPS_ERR,
+        sq_psn: 0x57_a1e5,
+        ..Record::ZERO
+    };
+    let mut stale = 0;
+    // A query often gets the memory in which the request before it had its attributes.
+    for _ in 0..8 {
+        // The core has copied them by the time that a driver can refuse them.
+        let _ = other.modify(IB_QP_STATE | IB_QP_SQ_PSN, Record::ZERO, marked);
+        stale += usize::from(ours.query()?.sq_psn == marked.sq_psn);
+    }
+    expect_eq("number of answers with another QP's PSN", stale, 0)
 }
 
 /// Each step towards RTS is refused while any attribute that it requires is missing, or one step early.
@@ -328,13 +349,17 @@ fn flush_and_reuse(device: &Loopback) -> Result<()> {
     device.each(&|host| {
         let (a, b) = device.pair(host, IB_UVERBS_QPT_RC)?;
         ping(&a, &b, 0).and_then(|()| host.cq.expect(0, Status::Success))?;
-        (1..4).try_for_each(|id| b.receive(id, &[]))?;
+        for id in 1..4 {
+            b.receive(id, &[])?;
+        }
         b.enter(IB_QPS_ERR)?;
-        (1..4).try_for_each(|id| host.cq.expect(id, Status::Flushed).map(drop))?;
+        for id in 1..4 {
+            host.cq.expect(id, Status::Flushed)?;
+        }
         wait::until_idle()?;
-        [&a, &b]
-            .into_iter()
-            .try_for_each(|qp| qp.enter(IB_QPS_RESET))?;
+        for qp in [&a, &b] {
+            qp.enter(IB_QPS_RESET)?;
+        }
         device.join(&a, &b)?;
         ping(&a, &b, 4).and_then(|()| host.cq.expect(4, Status::Success))?;
         host.cq.expect_no_more()

@@ -84,7 +84,9 @@ fn sharing(device: &Loopback) -> Result<()> {
             (ring.max(4), ring),
         )?;
         let pairs = [pair(device, host, &srq)?, pair(device, host, &srq)?];
-        (0..4).try_for_each(|id| srq.queue.receive(id, &[]))?;
+        for id in 0..4 {
+            srq.queue.receive(id, &[])?;
+        }
         for (id, (a, b)) in (0..4).zip(pairs.iter().cycle()) {
             expect_eq("receiving QP", deliver(host, a, id)?.qp_num, b.qpn)?;
         }
@@ -102,7 +104,9 @@ fn limit(device: &Loopback) -> Result<()> {
     device.each(&|host| {
         let srq = host.srq(4)?;
         let (a, _b) = pair(device, host, &srq)?;
-        (0..3).try_for_each(|id| srq.queue.receive(id, &[]))?;
+        for id in 0..3 {
+            srq.queue.receive(id, &[])?;
+        }
         modify(host, &srq, IB_SRQ_LIMIT, 0, 2)?;
         for (id, limit, events) in [
             (0, 2, &[][..]),
@@ -126,15 +130,22 @@ fn resize(device: &Loopback) -> Result<()> {
     device.each(&|host| {
         let srq = host.srq(3)?;
         let (a, _b) = pair(device, host, &srq)?;
-        (0..3).try_for_each(|id| srq.queue.receive(id, &[]))?;
+        for id in 0..3 {
+            srq.queue.receive(id, &[])?;
+        }
         deliver(host, &a, 0)?;
         modify(host, &srq, IB_SRQ_MAX_WR, 12, 0)?;
         let queue = host
             .context
             .map(Role::Srq, &host.memory.load::<mminfo>("mminfo", 0).bytes())?;
         expect_eq("new size", query(host, &srq)?.0, queue.capacity().max(12))?;
-        (3..12).try_for_each(|id| queue.receive(id, &[]))?;
-        (1..12).try_for_each(|id| deliver(host, &a, id).map(drop))
+        for id in 3..12 {
+            queue.receive(id, &[])?;
+        }
+        for id in 1..12 {
+            deliver(host, &a, id)?;
+        }
+        Ok(())
     })
 }
 

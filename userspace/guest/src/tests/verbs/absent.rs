@@ -73,18 +73,19 @@ fn open(port: &Port) -> Result<()> {
 /// Without a context every command is refused, and so is a second context.
 fn no_context(port: &Port) -> Result<()> {
     let mut device = without_context(port)?;
-    NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| {
+    for (name, command) in NEED_A_CONTEXT {
         expect_errno(
             &format!("{name} with no context"),
             command(&device),
             Errno::EINVAL,
-        )
-    })?;
+        )?;
+    }
     expect_ok("GET_CONTEXT", device.get_context())?;
     expect_errno("a second GET_CONTEXT", device.get_context(), Errno::EINVAL)?;
-    NEED_A_CONTEXT
-        .into_iter()
-        .try_for_each(|(name, command)| expect_ok(name, command(&device)))
+    for (name, command) in NEED_A_CONTEXT {
+        expect_ok(name, command(&device))?;
+    }
+    Ok(())
 }
 
 /// A device that is removed after its file was opened gives no context.
@@ -110,14 +111,14 @@ fn removed_in_use(port: &Port) -> Result<()> {
     };
     let kinds: Vec<u32> = std::iter::from_fn(|| read().ok()).take(64).collect();
     expect_eq("last event", kinds.last(), Some(&IB_EVENT_DEVICE_FATAL))?;
-
-    NEED_A_CONTEXT.into_iter().try_for_each(|(name, command)| {
+    for (name, command) in NEED_A_CONTEXT {
         expect_errno(
             &format!("{name} after removal"),
             command(&device),
             Errno::EIO,
-        )
-    })
+        )?;
+    }
+    Ok(())
 }
 
 /// A new device of the same name works, and the old one's file stays dead.

@@ -37,16 +37,15 @@ fn follows_interface(_: &Port) -> Result<()> {
                 files::try_read(format!("{DIR}/parent"))?,
                 format!("{name}\n"),
             )?;
-            [(true, "4: ACTIVE"), (false, "1: DOWN")]
-                .into_iter()
-                .try_for_each(|(up, state)| {
-                    link::set_up(name, up)?;
-                    wait::until_eq(
-                        "state of the port",
-                        || files::read(format!("{DIR}/ports/1/state")),
-                        state.into(),
-                    )
-                })
+            for (up, state) in [(true, "4: ACTIVE"), (false, "1: DOWN")] {
+                link::set_up(name, up)?;
+                wait::until_eq(
+                    "state of the port",
+                    || files::read(format!("{DIR}/ports/1/state")),
+                    state.into(),
+                )?;
+            }
+            Ok(())
         };
         // The core queries the port for each event, and complains if the interface has gone by then.
         let checked = check().and(wait::until_idle());
@@ -74,6 +73,6 @@ fn new_namespace(port: &Port) -> Result<()> {
     expect_ok(
         "REGISTER_AGENT after a move",
         umad.try_register(Ioctl::Agent, Registration::CLIENT),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }

@@ -2,24 +2,21 @@
 
 //! `abi-diff --pairs`: one kernel must give the same answers to each kind of process, in each byte order.
 
-use crate::compare::{Confirmer, Subject, answers};
+use crate::compare::{Confirmer, Subject, answers, intended};
 use crate::host::cache::Cache;
-use crate::host::{embedded, interrupt};
+use crate::host::interrupt;
 use crate::kernel::{self, Request};
 use crate::model::catalogue::Selection;
 use crate::model::comparison::Answer;
-use crate::model::patterns;
 use crate::model::results::{CaseId, Exit, Results, Status, TestResult};
 use crate::model::subject::Description;
 use crate::protocol::Side;
 use crate::runner::plan;
 use crate::runner::{self, Logs, Runner};
 use crate::workflow::Finished;
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
+use serde::Serialize;
 use std::collections::BTreeSet;
-
-const INTENDED: &str = "ci/intended-differences.toml";
 
 /// What differs between two kinds of process.
 #[derive(Serialize)]
@@ -53,28 +50,6 @@ impl Pairs {
             Exit::NoVerdict
         }
     }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct IntendedFile {
-    difference: Vec<Intended>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Intended {
-    id: String,
-    #[allow(dead_code, reason = "it is for the file's readers")]
-    why: String,
-    /// Globs over `OPERATION: FIELD: OLD -> NEW`.
-    answers: Vec<String>,
-}
-
-fn intended() -> Result<Vec<(String, globset::GlobSet)>> {
-    let file: IntendedFile = toml::from_str(embedded::text(INTENDED).context(INTENDED)?)?;
-    let compile = |entry: Intended| Ok((entry.id, patterns::globs(&entry.answers)?));
-    file.difference.into_iter().map(compile).collect()
 }
 
 /// A compat process is compared with a native one of its kernel, and that with one of the `first` target.
@@ -152,7 +127,7 @@ pub fn run(
                 .map(TestResult::id),
         ),
     };
-    let intended = intended()?;
+
     let traced = answers::by_case(&results);
     for (new, old) in columns.into_iter().filter(|(new, old)| new != old) {
         let is_own = |old: &TestResult, own: &TestResult| {
@@ -161,12 +136,11 @@ pub fn run(
         let mut found =
             answers::between_partners(&results, &results, |case| partner(case, first), is_own);
         found.retain(|answer| {
-            let entry = intended
-                .iter()
-                .find(|(_, globs)| globs.is_match(answer.to_string()));
-            pairs.intended.extend(entry.map(|(id, _)| id.clone()));
+            let entry = intended::find(answer);
+            pairs.intended.extend(entry.map(|entry| entry.id.clone()));
             entry.is_none()
         });
+        let mut found = answers::fold(found);
         let confirmer = Confirmer {
             runner,
             plans: &plans,
@@ -189,12 +163,4 @@ pub fn run(
     }
     interrupt::check()?;
     Ok((Finished::save(pairs, logs), results))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_intended_differences_are_sound_globs() {
-        assert!(!super::intended().unwrap().is_empty());
-    }
 }

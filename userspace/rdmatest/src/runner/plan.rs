@@ -254,6 +254,7 @@ pub fn spread_in_order<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a
 mod tests {
     use super::*;
     use crate::model::catalogue;
+    use std::collections::BTreeSet;
 
     #[test]
     fn spreading_keeps_every_case_once() {
@@ -261,32 +262,28 @@ mod tests {
         let target = Target::named("x86_64");
         let all = cases(&tests, &target, Flavour::Fast, 2);
         for (count, guests) in [(0, 4), (1, 4), (7, 4), (all.len(), 1), (all.len(), 5)] {
-            let seeds = |cases: &[Case]| {
-                cases
-                    .iter()
-                    .map(|case| {
-                        case.job(
-                            1,
-                            Pace {
-                                scale: 1.0,
-                                duration: None,
-                            },
-                            false,
-                        )
-                        .seed
-                    })
-                    .collect::<std::collections::BTreeSet<_>>()
-            };
+            let entries = |cases: &[Case]| BTreeSet::from_iter(cases.iter().map(Case::entry));
             let batches = spread(&all[..count], guests);
             assert!(batches.len() <= guests && batches.iter().all(|batch| !batch.is_empty()));
             assert_eq!(batches.concat().len(), count);
             assert_eq!(
-                seeds(&spread_in_order(&all[..count], guests).concat()),
-                seeds(&all[..count])
+                entries(&spread_in_order(&all[..count], guests).concat()),
+                entries(&all[..count])
             );
-            assert_eq!(seeds(&batches.concat()), seeds(&all[..count]));
-            assert_eq!(seeds(&all[..count]).len(), count);
+            assert_eq!(entries(&batches.concat()), entries(&all[..count]));
+            assert_eq!(entries(&all[..count]).len(), count);
         }
+    }
+
+    #[test]
+    fn a_test_has_one_seed_on_every_side_and_shares_it_with_no_other() {
+        let tests = catalogue::all().unwrap();
+        let target = Target::named("x86_64");
+        let all = cases(&tests, &target, Flavour::Fast, 2);
+        let runs = BTreeSet::from_iter(all.iter().map(|case| (&case.test.name, case.iteration)));
+        let seeds = BTreeSet::from_iter(all.iter().map(|case| case.seed(1)));
+        assert!(runs.len() < all.len());
+        assert_eq!(seeds.len(), runs.len());
     }
 
     #[test]

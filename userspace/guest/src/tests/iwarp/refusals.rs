@@ -72,7 +72,7 @@ fn with_key(at: Remote, flip: u32) -> Remote {
     }
 }
 
-/// A write needs the whole key of a region of the QP's PD that allows it, and must stay within that.
+/// A write needs the whole key of an MR of the QP's PD that allows it, and must stay within that.
 fn writes(wire: &TcpWire) -> Result<()> {
     let (own, write) = (part(wire, ALL_ACCESS)?, |to| {
         tagged(WRITE, to).data(b"1234")

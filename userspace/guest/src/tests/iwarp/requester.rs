@@ -76,11 +76,11 @@ fn send_variants(wire: &TcpWire) -> Result<()> {
     wire.cq.expect_no_more()
 }
 
-/// A send and a write from several pieces are cut into segments, each with its offset.
+/// A send and a write from several SGEs are cut into segments, each with its offset.
 fn long_messages(wire: &TcpWire) -> Result<()> {
     let (Link { qp, peer, .. }, data) = (wire.connect()?, wire.fill(1..9000));
-    let pieces = [1..2, 2..5000, 5000..9000].map(|range| wire.mr.sge(range));
-    qp.post(SendWr::new(1, Operation::Send, &pieces))?;
+    let sges = [1..2, 2..5000, 5000..9000].map(|range| wire.mr.sge(range));
+    qp.post(SendWr::new(1, Operation::Send, &sges))?;
     expect_eq(
         "segments of the send",
         peer.expect_message(&data, |offset| untagged(SEND, 1).at(offset))?,
@@ -88,7 +88,7 @@ fn long_messages(wire: &TcpWire) -> Result<()> {
     )?;
     wire.cq.expect_done(1, IB_WC_SEND, data.len())?;
     // siw lends the pages of an unsignalled request to TCP.
-    qp.post(SendWr::new(2, Operation::Write(THEIRS), &pieces).unsignalled())?;
+    qp.post(SendWr::new(2, Operation::Write(THEIRS), &sges).unsignalled())?;
     expect_eq(
         "segments of the write",
         peer.expect_message(&data, |offset| tagged(WRITE, THEIRS.plus(offset)))?,
@@ -96,11 +96,11 @@ fn long_messages(wire: &TcpWire) -> Result<()> {
     )
 }
 
-/// A piece of no length adds nothing to a message.
+/// An SGE of no length adds nothing to a message.
 fn empty_piece(wire: &TcpWire) -> Result<()> {
     let (Link { qp, peer, .. }, data) = (wire.connect()?, wire.fill(0..500));
-    let pieces = [0..100, 100..100, 100..500].map(|range| wire.mr.sge(range));
-    qp.post(SendWr::new(1, Operation::Send, &pieces))?;
+    let sges = [0..100, 100..100, 100..500].map(|range| wire.mr.sge(range));
+    qp.post(SendWr::new(1, Operation::Send, &sges))?;
     peer.expect(untagged(SEND, 1).data(&data))
 }
 

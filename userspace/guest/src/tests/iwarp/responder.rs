@@ -30,7 +30,7 @@ fn send(wire: &TcpWire) -> Result<()> {
     Ok(())
 }
 
-/// A send in segments is spread over the pieces of its receive, and a write may come in between.
+/// A send in segments is spread over the SGEs of its receive, and a write may come in between.
 fn send_in_segments(wire: &TcpWire) -> Result<()> {
     let (Link { qp, peer, .. }, data, mr) = (wire.accept()?, random(900), wire.mr);
     qp.receive(1, &[mr.sge(0..100), mr.sge(0..0), mr.sge(4000..5000)])?;
@@ -44,7 +44,7 @@ fn send_in_segments(wire: &TcpWire) -> Result<()> {
     wire.expect_memory(9000, b"between")
 }
 
-/// A write in segments lands across pages, up to its region's last byte. An empty one needs no key.
+/// A write in segments lands across pages, up to its MR's last byte. An empty one needs no key.
 fn write(wire: &TcpWire) -> Result<()> {
     let (Link { peer, .. }, data) = (wire.accept()?, random(1201));
     let mr = wire.reg_mr(wire.request(

@@ -214,7 +214,7 @@ fn expect_dump_needs_device(number: u16) -> Result<()> {
     Ok(())
 }
 
-/// A software device has no pools of regions, and their dump needs a device.
+/// A software device has no pools of MRs, and their dump needs a device.
 fn region_pools(device: &SoftDevice) -> Result<()> {
     expect_dump_needs_device(RDMA_NLDEV_CMD_FRMR_POOLS_GET)?;
     expect_eq(

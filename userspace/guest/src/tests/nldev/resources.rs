@@ -37,7 +37,7 @@ const CQS: Kind = (
     RDMA_NLDEV_ATTR_RES_CQ,
     RDMA_NLDEV_ATTR_RES_CQN,
 );
-const REGIONS: Kind = (
+const MRS: Kind = (
     RDMA_NLDEV_CMD_RES_MR_GET,
     RDMA_NLDEV_ATTR_RES_MR,
     RDMA_NLDEV_ATTR_RES_MRN,
@@ -113,7 +113,7 @@ fn summary(device: &Loopback) -> Result<()> {
 fn objects(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Methods)?;
     host.srq(1)?;
-    let [context, pd, cq, mr, srq] = [CONTEXTS, PDS, CQS, REGIONS, SRQS].map(|kind| {
+    let [context, pd, cq, mr, srq] = [CONTEXTS, PDS, CQS, MRS, SRQS].map(|kind| {
         let entry = only(device, kind)?;
         let ask = |number: u32| {
             Ok::<_, anyhow::Error>(nldev::ask(kind.0, about(device)?.number(kind.2, number)))
@@ -329,7 +329,7 @@ fn ids(device: &Loopback) -> Result<()> {
 /// Only an administrator sees keys.
 fn secrets(device: &Loopback) -> Result<()> {
     let _host = device.open(Interface::Write)?;
-    let (mr, pd) = unprivileged(|| (only(device, REGIONS), only(device, PDS)))?;
+    let (mr, pd) = unprivileged(|| (only(device, MRS), only(device, PDS)))?;
     let mr = mr?;
     expect_eq(
         "keys",

@@ -47,7 +47,7 @@ fn expect_no_access(wire: &Wire, what: &str, at: Remote) -> Result<()> {
     Ok(())
 }
 
-/// A key is refused if its low byte is wrong, if its region is gone, or if it is of another PD.
+/// A key is refused if its low byte is wrong, if its MR is gone, or if it is of another PD.
 fn keys(wire: &Wire) -> Result<()> {
     let good = wire.mr.at(1000);
     expect_no_access(
@@ -75,7 +75,7 @@ fn keys(wire: &Wire) -> Result<()> {
     expect_no_access(wire, "another PD", foreign.at(1000))
 }
 
-/// A region can be used up to its last byte, and not a byte beyond either end.
+/// An MR can be used up to its last byte, and not a byte beyond either end.
 fn bounds(wire: &Wire) -> Result<()> {
     let mr = |range| wire.reg_mr(wire.request(range, ALL_ACCESS));
     expect_no_access(wire, "past the end", mr(0..1007)?.at(1000))?;
@@ -107,7 +107,7 @@ fn bounds(wire: &Wire) -> Result<()> {
     wire.expect_memory(1000, &[1; 8])
 }
 
-/// Each kind of access needs its own permission, from both the region and the QP.
+/// Each kind of access needs its own permission, from both the MR and the QP.
 fn permissions(wire: &Wire) -> Result<()> {
     for (index, bit) in [
         IB_UVERBS_ACCESS_REMOTE_WRITE,

@@ -40,7 +40,7 @@ fn send_only(wire: &Wire) -> Result<()> {
     peer.expect_silence()
 }
 
-/// A SEND of several packets is scattered over the receive's pieces, and brings its immediate data.
+/// A SEND of several packets is scattered over the receive's SGEs, and brings its immediate data.
 fn send_in_segments(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let data = random(601);

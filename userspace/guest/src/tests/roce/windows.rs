@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Memory windows, as the peer meets them.
+//! Memory windows (MWs), as the peer meets them.
 
 use super::support::*;
 use crate::clients::uverbs::Qp;
@@ -23,7 +23,7 @@ tests! {
     }
 }
 
-/// The request, with the id 9, that binds the window with the key `old` under the key `new`.
+/// The request, with the id 9, that binds the MW with the key `old` under the key `new`.
 fn binding(old: u32, new: u32, memory: ib_uverbs_sge, access: u32) -> SendWr {
     SendWr::new(
         9,
@@ -37,7 +37,7 @@ fn binding(old: u32, new: u32, memory: ib_uverbs_sge, access: u32) -> SendWr {
     )
 }
 
-/// Binds a new window of type `kind` to the bytes 1000 to 1016. Returns its handle and its start.
+/// Binds a new MW of type `kind` to the bytes 1000 to 1016. Returns its handle and its start.
 fn bind(wire: &Wire, qp: &Qp<'_>, kind: u8, access: u32) -> Result<(u32, Remote)> {
     let (handle, old) = wire.alloc_mw(kind)?;
     let (new, memory) = (old ^ 0x55, wire.mr.sge(1000..1016));
@@ -56,7 +56,7 @@ fn write(nth: u32, at: Remote) -> Packet {
     packet(WRITE_ONLY, nth).rdma(at, 16).data(&[1; 16])
 }
 
-/// A window of either type gives the access that it was bound with, and no other.
+/// An MW of either type gives the access that it was bound with, and no other.
 fn access(wire: &Wire) -> Result<()> {
     for kind in [1, 2] {
         let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
@@ -71,7 +71,7 @@ fn access(wire: &Wire) -> Result<()> {
     Ok(())
 }
 
-/// The addresses of a zero-based window count from its start.
+/// The addresses of a zero-based MW count from its start.
 fn zero_based(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let (_, at) = bind(
@@ -84,7 +84,7 @@ fn zero_based(wire: &Wire) -> Result<()> {
     wire.expect_memory(1000, &[1; 16])
 }
 
-/// A window of type 1 serves every QP of its PD, and one of type 2 only the QP that bound it.
+/// An MW of type 1 serves every QP of its PD, and one of type 2 only the QP that bound it.
 fn other_qp(wire: &Wire) -> Result<()> {
     let (binder, _) = wire.connect(IB_UVERBS_QPT_RC)?;
     let (_qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
@@ -98,7 +98,7 @@ fn other_qp(wire: &Wire) -> Result<()> {
     )
 }
 
-/// A window opens only its own bytes of the region.
+/// An MW opens only its own bytes of the MR.
 fn bounds(wire: &Wire) -> Result<()> {
     let mut written = Vec::new();
     for offset in [984, 1001] {
@@ -140,7 +140,7 @@ fn expect_no_bind(wire: &Wire, old: u32, memory: ib_uverbs_sge, access: u32) -> 
     peer.exchange(write(0, at), nak(syndrome::ACCESS, 0, 0))
 }
 
-/// A bind needs the right keys, bytes within a region of the window's PD, and that region's consent.
+/// A bind needs the right keys, bytes within an MR of the MW's PD, and that MR's consent.
 fn bad_binds(wire: &Wire) -> Result<()> {
     const WRITE: u32 = IB_UVERBS_ACCESS_REMOTE_WRITE;
     let of = |request| {
@@ -222,10 +222,10 @@ fn bad_binds(wire: &Wire) -> Result<()> {
             WRITE,
         ),
     ] {
-        let (window, rkey) = wire.alloc_mw(kind)?;
+        let (mw, rkey) = wire.alloc_mw(kind)?;
         go_on(expect_no_bind(wire, rkey, memory, access).context(what));
-        // A window that was bound after all can hold its QP for longer than the test may take.
-        wire.context.dealloc_mw(window).context("DEALLOC_MW")?;
+        // An MW that was bound after all can hold its QP for longer than the test may take.
+        wire.context.dealloc_mw(mw).context("DEALLOC_MW")?;
     }
     let request = ib_uverbs_alloc_mw {
         pd_handle: pd,
@@ -243,7 +243,7 @@ fn bad_binds(wire: &Wire) -> Result<()> {
     Ok(())
 }
 
-/// A window of type 2 cannot be bound again before it is invalidated, and stays as it was.
+/// An MW of type 2 cannot be bound again before it is invalidated, and stays as it was.
 fn bound_twice(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let (_, at) = bind(wire, &qp, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
@@ -257,7 +257,7 @@ fn bound_twice(wire: &Wire) -> Result<()> {
     wire.expect_memory(1000, &[1; 16])
 }
 
-/// A bind of no bytes closes a window of type 1, and lets go of its region.
+/// A bind of no bytes closes an MW of type 1, and lets go of its MR.
 fn unbinding(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let (_, at) = bind(wire, &qp, 1, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
@@ -272,7 +272,7 @@ fn unbinding(wire: &Wire) -> Result<()> {
     wire.context.dereg_mr(wire.mr.handle).context("DEREG_MR")
 }
 
-/// After the peer or the owner has invalidated a window, its key is refused.
+/// After the peer or the owner has invalidated an MW, its key is refused.
 fn invalidation(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     let (_, at) = bind(wire, &qp, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
@@ -293,7 +293,7 @@ fn invalidation(wire: &Wire) -> Result<()> {
     peer.exchange(write(0, at), nak(syndrome::ACCESS, 0, 0))
 }
 
-/// A SEND that invalidates a window which is not bound ends its receive, with whatever status.
+/// A SEND that invalidates an MW which is not bound ends its receive, with whatever status.
 fn invalidation_of_free_window(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     qp.receive(1, &[])?;
@@ -302,12 +302,12 @@ fn invalidation_of_free_window(wire: &Wire) -> Result<()> {
     expect_eq("completed request", got.wr_id, 1)
 }
 
-/// A region cannot be deregistered while a window is bound to it.
+/// An MR cannot be deregistered while an MW is bound to it.
 fn keeps_its_region(wire: &Wire) -> Result<()> {
     let (qp, _) = wire.connect(IB_UVERBS_QPT_RC)?;
-    let (window, _) = bind(wire, &qp, 1, IB_UVERBS_ACCESS_REMOTE_READ)?;
+    let (mw, _) = bind(wire, &qp, 1, IB_UVERBS_ACCESS_REMOTE_READ)?;
     let deregister = || wire.context.dereg_mr(wire.mr.handle);
     expect_errno("DEREG_MR under a window", deregister(), Errno::EINVAL)?;
-    wire.context.dealloc_mw(window)?;
+    wire.context.dealloc_mw(mw)?;
     deregister().context("DEREG_MR")
 }

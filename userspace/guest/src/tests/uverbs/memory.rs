@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Memory regions at their edges.
+//! MRs at their edges.
 
 use super::support::*;
 use crate::clients::uverbs::MEMORY_LEN;
@@ -71,7 +71,7 @@ fn refusals(device: &Loopback) -> Result<()> {
     })
 }
 
-/// A region pins each page that it touches, until it is deregistered.
+/// An MR pins each page that it touches, until it is deregistered.
 fn pinning(device: &Loopback) -> Result<()> {
     device.each(&|host| {
         let (before, page) = (pinned_kib()?, rustix::param::page_size());
@@ -86,7 +86,7 @@ fn pinning(device: &Loopback) -> Result<()> {
     })
 }
 
-/// A region that starts within a page is found by an address of its own, to its last byte.
+/// An MR that starts within a page is found by an address of its own, to its last byte.
 fn other_address(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
     let (a, _b) = device.pair(&host, IB_UVERBS_QPT_RC)?;

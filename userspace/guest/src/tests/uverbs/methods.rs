@@ -97,7 +97,7 @@ fn query(host: &Host, handle: u32) -> Result<(u32, u32, u64, u64), Errno> {
     ))
 }
 
-/// The method REG_MR makes a region of the range that it is given.
+/// The method REG_MR makes an MR of the range that it is given.
 fn register(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Methods)?;
     let request = ib_uverbs_reg_mr {
@@ -114,7 +114,7 @@ fn register(device: &Loopback) -> Result<()> {
     expect_eq("length and address", (got.2, got.3), (3995, 0x7005))
 }
 
-/// QUERY_MR gives back a region's keys, length and address.
+/// QUERY_MR gives back an MR's keys, length and address.
 fn query_region(device: &Loopback) -> Result<()> {
     device.each(&|host| {
         let mr = host.reg_mr(host.request(5..4000, ALL_ACCESS))?;

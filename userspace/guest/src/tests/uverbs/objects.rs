@@ -29,7 +29,7 @@ fn destroy(context: &Context, (command, handle): Object) -> Result<(), Errno> {
     }
 }
 
-/// One of each kind of object that belongs to the host's PD, but for its region.
+/// One of each kind of object that belongs to the host's PD, but for its MR.
 fn one_of_each(device: &Loopback, host: &Host) -> Result<Vec<Object>> {
     let mut objects = vec![
         (
@@ -137,7 +137,7 @@ fn busy_host(device: &Loopback) -> Result<Host> {
     Ok(host)
 }
 
-/// Binds a window, joins a group, and reads from a peer that never answers.
+/// Binds an MW, joins a group, and reads from a peer that never answers.
 fn start_roce_work(device: &Loopback, host: &Host) -> Result<()> {
     let (a, b) = (host.qp(IB_UVERBS_QPT_RC)?, host.qp(IB_UVERBS_QPT_UD)?);
     a.connect(

@@ -389,7 +389,7 @@ fn drain(device: &Loopback) -> Result<()> {
     expect_eq("count of events", a.destroy()?, 1)
 }
 
-/// An entry that the process has written with more pieces than its queue allows is not carried out.
+/// An entry that the process has written with more SGEs than its queue allows is not carried out.
 fn too_many_pieces(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
     let five = [host.mr.sge(0..1); 5];

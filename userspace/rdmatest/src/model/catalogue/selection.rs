@@ -96,8 +96,8 @@ mod tests {
     #[test]
     fn excludes_win_over_globs() {
         assert_eq!(
-            names(&["umad.abi.[ln]*", "*.layouts"], &["*.numbers"]).unwrap(),
-            ["umad.abi.layouts"]
+            names(&["umad.abi.[ln]*", "u*.layouts"], &["*.numbers"]).unwrap(),
+            ["umad.abi.layouts", "uverbs.abi.layouts"]
         );
     }
 

@@ -5,6 +5,8 @@
 use crate::host::cache::Key;
 use crate::host::text;
 use crate::model::catalogue::{self, Manifests, Needs};
+use crate::model::config::Config;
+use crate::model::target::Target;
 use crate::protocol::Side;
 use crate::protocol::program::{self, MAX_PROGRAMS, Program};
 use anyhow::{Context, Result, ensure};
@@ -26,6 +28,7 @@ pub struct Given {
     pub(super) program: Option<String>,
     /// Those of the programs' tests.
     pub(super) needs: Needs,
+    has_compat_program: bool,
 }
 
 impl Given {
@@ -65,8 +68,22 @@ impl Given {
                 programs.iter().flat_map(Program::runs),
             ))),
             needs,
+            has_compat_program: programs.iter().any(|program| program.side == Side::Compat),
             ..Self::default()
         })
+    }
+
+    /// Why a kernel cannot run its programs.
+    pub(super) fn lacks(&self, target: &Target, config: &Config) -> Option<String> {
+        if self.has_compat_program && !(target.compat.is_some() && config.has("COMPAT")) {
+            return Some("a program needs a compat process, which this kernel cannot run".into());
+        }
+        let missing = self
+            .needs
+            .config
+            .iter()
+            .find(|option| !config.has(option))?;
+        Some(format!("this kernel has no CONFIG_{missing}"))
     }
 
     /// Its part of [`paths::GIVEN`](crate::protocol::paths::GIVEN).

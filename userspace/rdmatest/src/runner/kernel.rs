@@ -159,9 +159,11 @@ impl<'a> Runner<'a> {
         );
         let tree = source.map(|source| source.top.clone());
         prepared.settle(|case| {
-            let has_path = self.options.given_for(&case.test.name).next().is_some();
+            let given = || self.options.given_for(&case.test.name);
+            let has_path = given().next().is_some();
             let lack = (case.test.suite.without_path.clone().filter(|_| !has_path))
                 .or_else(|| case.lacks(&kernel.config, self.options.no_modules))
+                .or_else(|| given().find_map(|given| given.lacks(case.target, &kernel.config)))
                 .or_else(|| kernel.lacks_as_foreign(case.test, case.side))
                 .or_else(|| case.lacks_in(tree.as_deref()));
             match lack.map_or_else(

@@ -203,3 +203,18 @@ fn a_tree_that_our_patches_do_not_fit_has_no_um_and_its_mutants_go_to_x86() {
     tree.undo();
     assert_has(&mutate().stdout, "CAUGHT a (um debug)");
 }
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_program_of_a_compat_process_has_no_verdict() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("program");
+    std::fs::write(&file, "test uverbs.cq.sizes.rxe compat 1\n").unwrap();
+    let args = [UM[0], UM[1], "--program", file.to_str().unwrap()];
+    let result = &run(&Tree::pristine(), &args, 2).results[0];
+    assert_eq!(result["status"], "skip");
+    assert_has(
+        result["message"].as_str().unwrap(),
+        "needs a compat process",
+    );
+}

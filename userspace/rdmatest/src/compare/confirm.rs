@@ -72,6 +72,8 @@ impl<'a> Confirmer<'a> {
 
     /// Counts how often each new failure comes back. One that the older kernel shows too is not new.
     pub fn confirm_failures(&self, changes: &mut Vec<Change>) {
+        let lucky = self.lucky_known_issues(changes);
+        changes.retain(|change| !lucky.contains(&change.case));
         let is_new_failure = |change: &&Change| {
             // A subtest runs only with the test that has it.
             let is_planned = self
@@ -144,41 +146,93 @@ impl<'a> Confirmer<'a> {
                 .filter(|seen| tests.insert(&seen.case.name));
             left.extend(seen.take(CHECKED_TESTS).map(|seen| (index, seen)));
         }
-        for (subject, is_new) in [(self.before, false), (self.after, true)] {
-            let Some(subject) = subject.filter(|_| !left.is_empty()) else {
-                continue;
-            };
-            let own = |seen: &Occurrence| {
+        self.keep_steady(
+            &mut left,
+            "answers",
+            |(_, seen), is_new| {
                 if is_new {
                     seen.case.clone()
                 } else {
                     partner(&seen.case)
                 }
+            },
+            |(index, seen), result, is_new| {
+                result.trace.is_empty() || answers::has(result, &answers[*index], seen, is_new)
+            },
+        );
+        let confirmed = BTreeSet::from_iter(left.iter().map(|(index, _)| *index));
+        let mut indexes = 0..;
+        answers.retain(|_| {
+            indexes
+                .next()
+                .is_some_and(|index| confirmed.contains(&index))
+        });
+    }
+
+    /// The cases whose known issue has come or gone by luck: one side does not end in the same way with
+    /// every timing. Some known issues are races, or depend on what memory holds.
+    pub fn lucky_known_issues(&self, changes: &[Change]) -> BTreeSet<CaseId> {
+        let is_of_known_issue = |change: &Change| {
+            use Status::{Pass, Xfail, Xpass};
+            matches!(
+                (change.before, change.after),
+                (Some(Pass | Xpass), Some(Xfail)) | (Some(Xfail), Some(Pass | Xpass))
+            )
+        };
+        let mut left = Vec::from_iter(changes.iter().filter(|change| is_of_known_issue(change)));
+        let cases = |changes: &[&Change]| {
+            BTreeSet::from_iter(changes.iter().map(|change| change.case.clone()))
+        };
+        let all = cases(&left);
+        self.keep_steady(
+            &mut left,
+            "known",
+            |change, _| change.case.clone(),
+            |change, result, is_new| {
+                let first = if is_new { change.after } else { change.before };
+                matches!(result.status, Status::Xfail | Status::Fail)
+                    == (first == Some(Status::Xfail))
+            },
+        );
+        &all - &cases(&left)
+    }
+
+    /// Runs the case of each claim on both sides with other timings, and keeps those that hold each time.
+    /// The last argument of both functions says whether the side is the newer one.
+    fn keep_steady<Claim>(
+        &self,
+        claims: &mut Vec<Claim>,
+        folder: &str,
+        case_of: impl Fn(&Claim, bool) -> CaseId,
+        holds: impl Fn(&Claim, &TestResult, bool) -> bool,
+    ) {
+        for (subject, side, is_new) in [(self.before, "before", false), (self.after, "after", true)]
+        {
+            let Some(subject) = subject.filter(|_| !claims.is_empty()) else {
+                continue;
             };
             let tested = subject.open(&self.runner, |supplier| {
                 for variation in 1..=TIMINGS {
-                    let plans =
-                        self.plans_of(&left.iter().map(|(_, seen)| own(seen)).collect(), 1..=1);
+                    let cases = claims.iter().map(|claim| case_of(claim, is_new)).collect();
+                    let plans = self.plans_of(&cases, 1..=1);
                     if plans.is_empty() || interrupt::requested() {
                         return;
                     }
-                    let name = format!(
-                        "{}-timing-{variation}",
-                        if is_new { "after" } else { "before" }
-                    );
+                    let logs = self.logs.below(format_args!("{folder}-{side}-{variation}"));
                     let runner = Runner {
                         variation,
                         ..self.runner()
                     };
-                    let results = runner
-                        .test_supplied(supplier, &[], &plans, &self.logs.below(name), &|_| {})
+                    let mut results = runner
+                        .test_supplied(supplier, &[], &plans, &logs, &|_| {})
+                        .results
                         .results;
-                    let results = answers::by_case(&results);
-                    // A test that has no verdict now cannot show the difference to be luck.
-                    left.retain(|(index, seen)| {
-                        results.get(&own(seen)).is_none_or(|result| {
-                            answers::has(result, &answers[*index], seen, is_new)
-                        })
+                    // A test that has no verdict now cannot show a claim to be luck.
+                    results.retain(|result| !matches!(result.status, Status::Error | Status::Skip));
+                    claims.retain(|claim| {
+                        let case = case_of(claim, is_new);
+                        let result = results.iter().find(|result| result.id() == case);
+                        result.is_none_or(|result| holds(claim, result, is_new))
                     });
                 }
             });
@@ -188,12 +242,5 @@ impl<'a> Confirmer<'a> {
                 ));
             }
         }
-        let confirmed = BTreeSet::from_iter(left.iter().map(|(index, _)| *index));
-        let mut indexes = 0..;
-        answers.retain(|_| {
-            indexes
-                .next()
-                .is_some_and(|index| confirmed.contains(&index))
-        });
     }
 }

@@ -218,3 +218,38 @@ fn a_program_of_a_compat_process_has_no_verdict() {
         "needs a compat process",
     );
 }
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_known_race_that_comes_or_goes_by_luck_is_no_change() {
+    const TEST: &str = "umad.header.enable_pkey_after_refusal.sim";
+    const START: &str = "static long ib_umad_enable_pkey(struct ib_umad_file *file)\n{";
+    let tree = Tree::pristine();
+    let one_time_in_four = "if (!hash_64(ktime_get_ns(), 2)) return -EIO;";
+    tree.replace(USER_MAD, START, &format!("{START}\n{one_time_in_four}"));
+    let folder = tempfile::tempdir().unwrap();
+    let file = |name: &str| folder.path().join(name).display().to_string();
+    let issue =
+        format!("schema = 1\n[[issue]]\nid = 'race'\ntests = ['{TEST}']\nsignature = '*EIO'");
+    std::fs::write(file("known"), issue).unwrap();
+    let run_with = |more: &[&str]| {
+        let known = ["--known-issues", &file("known"), TEST];
+        run(&tree, &[&UM[..], &known, more].concat(), 0)
+    };
+    let seed_that_gives = |status: &str| {
+        let gives_it = |seed: &String| {
+            run_with(&["--seed", seed, "--json", &file(seed)]).results[0]["status"] == status
+        };
+        (1..100)
+            .map(|seed| seed.to_string())
+            .find(gives_it)
+            .unwrap()
+    };
+    let (hidden, shown) = (seed_that_gives("xpass"), seed_that_gives("xfail"));
+    let finished = run_with(&["--seed", &shown, "--base", &file(&hidden)]);
+    assert_eq!(finished.results[0]["status"], "xfail");
+    assert_has(
+        &finished.ran.stdout,
+        "0 newly failing, 0 no longer run, 0 fixed",
+    );
+}

@@ -131,6 +131,12 @@ impl Diff {
         self.differences.sort_by_key(|difference| difference.kind);
     }
 
+    /// Leaves out how these `cases` have ended, and keeps their values.
+    pub fn forget_outcomes(&mut self, cases: &BTreeSet<CaseId>) {
+        self.differences
+            .retain(|difference| difference.key != OUTCOME || !cases.contains(&difference.case));
+    }
+
     /// Whether it has a difference of this case.
     pub fn shows(&self, case: &CaseId) -> bool {
         self.differences

@@ -7,7 +7,7 @@ pub(super) mod headers;
 pub mod pairs;
 
 use super::Finished;
-use crate::compare::{Confirmer, Subject, answers};
+use crate::compare::{self, Confirmer, Subject, answers};
 use crate::host::cache::Cache;
 use crate::host::{files, interrupt};
 use crate::kernel::prebuilt::{self, Prebuilt};
@@ -175,6 +175,14 @@ pub fn compare(
     );
     diff.not_compared
         .extend(missing.iter().map(|case| case.test.name.clone()));
+    let confirmer = Confirmer {
+        runner,
+        plans: &plans,
+        logs: logs.below("again"),
+        before: before.as_ref(),
+        after: after.as_ref(),
+    };
+    diff.forget_outcomes(&confirmer.lucky_known_issues(&compare::compare(&base, &new).changes));
     // With another seed, tests draw other values.
     if base.seed == new.seed {
         let mut answers = answers::between(&base, &new);
@@ -184,18 +192,10 @@ pub fn compare(
             });
         }
         answers.retain(|answer| !answer.seen.is_empty());
-        let logs = logs.below("again");
-        Confirmer {
-            runner,
-            plans: &plans,
-            logs,
-            before: before.as_ref(),
-            after: after.as_ref(),
-        }
-        .confirm_answers(&mut answers, CaseId::clone);
-        interrupt::check()?;
+        confirmer.confirm_answers(&mut answers, CaseId::clone);
         diff.answers = answers;
     }
+    interrupt::check()?;
     if base.seed != new.seed
         || [&base, &new]
             .iter()

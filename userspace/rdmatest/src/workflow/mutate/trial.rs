@@ -235,6 +235,8 @@ impl Trial<'_> {
                 change.kind == Kind::NewlyFailing && passed && failure(&change.case).is_some()
             });
             confirmer()?.confirm_failures(&mut changes);
+            // One that never comes back cannot be told from a rare failure of the unchanged kernel.
+            changes.retain(|change| !matches!(change.repeats, Some((0, 1..))));
             outcome.caught_by.extend(
                 changes
                     .iter()

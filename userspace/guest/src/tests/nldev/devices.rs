@@ -20,6 +20,7 @@ tests! {
         ],
     }
     hardware_stays { devices: ["sim"], manual_modules: ["ib_ipoib"] }
+    on_ipoib { devices: ["sim"], manual_modules: ["ib_ipoib"], modules: ["rdma_rxe"], config: ["RDMA_RXE"] }
     rename {}
     monitor { features: ["nldev_rename_event"] }
     permissions {}
@@ -264,6 +265,17 @@ fn hardware_stays(device: &SoftDevice) -> Result<()> {
         nldev::ask(RDMA_NLDEV_CMD_DELLINK, about(device)?),
         Errno::EINVAL,
     )
+}
+
+/// rxe can be put on an interface that is no Ethernet and has no carrier, and its port is then down.
+fn on_ipoib(device: &SoftDevice) -> Result<()> {
+    link::set_up(device.interface, false)?;
+    wait::until_idle()?;
+    expect_ok("NEWLINK", nldev::add("upper", "rxe", device.interface))?;
+    let port = Host::open("upper", Driver::Rxe, Interface::Methods)
+        .and_then(|host| Ok(host.context.query_port(1)?));
+    nldev::delete("upper")?;
+    expect_eq("state of the port", port?.state, IB_PORT_DOWN)
 }
 
 fn rename_to(index: u32, name: &str) -> Result<(), Errno> {

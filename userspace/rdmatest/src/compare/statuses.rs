@@ -27,15 +27,23 @@ struct Outcome {
 impl Outcome {
     fn of(repetitions: &[TestResult]) -> Self {
         use Status::*;
+        // What shows by chance says nothing about a change.
+        let status_of = |result: &TestResult| {
+            if result.by_chance {
+                Pass
+            } else {
+                result.status
+            }
+        };
         let gravest = [Fail, Error, Xfail, Pass, Xpass]
             .into_iter()
-            .find(|&status| repetitions.iter().any(|result| result.status == status));
+            .find(|&status| repetitions.iter().any(|result| status_of(result) == status));
         let status = gravest.unwrap_or(Skip);
         let those = || {
             repetitions
                 .iter()
                 .rev()
-                .filter(|result| result.status == status)
+                .filter(|result| status_of(result) == status)
         };
         let ways = those().flat_map(|result| {
             let findings = result
@@ -239,6 +247,19 @@ mod tests {
                 "{before} -> {after}"
             );
         }
+    }
+
+    #[test]
+    fn an_issue_that_shows_by_chance_is_neither_new_nor_fixed() {
+        let unlucky = || {
+            let mut results = sample(&["x86_64 native umad.a xfail a"]);
+            results.results[0].by_chance = true;
+            Statuses::of(&results)
+        };
+        assert!(unlucky().after(&[&statuses("pass")], "c").1.is_empty());
+        assert!(statuses("pass").after(&[&unlucky()], "c").1.is_empty());
+        let (_, changes) = statuses("fail b").after(&[&unlucky()], "c");
+        assert_eq!(changes[0].kind, Kind::NewlyFailing);
     }
 
     #[test]

@@ -66,7 +66,7 @@ fn write_checked(
         (
             Presence::Hidden,
             "unknown",
-            "The tests of these have no verdict, or fail in another way",
+            "The tests of these have no verdict, fail in another way, or show it only by chance",
         ),
         (Presence::Gone, "no longer show", "These no longer show"),
     ] {

@@ -18,7 +18,7 @@ pub enum Presence {
     Shows,
     /// It is listed for these kernels, and all of its tests pass.
     Gone,
-    /// Its tests have no verdict, or fail in another way, which may hide it.
+    /// Its tests have no verdict, fail in another way, or show it only by chance.
     Hidden,
     /// None of its tests ran on a kernel that it is listed for.
     NotRun,
@@ -133,7 +133,7 @@ fn presence(issue: &Issue, kernels: &[(KnownIssues, &[TestResult])]) -> Presence
         Presence::Shows
     } else if own.is_empty() {
         Presence::NotRun
-    } else if own.iter().all(passes) {
+    } else if own.iter().all(passes) && !own.iter().all(|own| issue.is_chance_in(&own.name)) {
         Presence::Gone
     } else {
         Presence::Hidden

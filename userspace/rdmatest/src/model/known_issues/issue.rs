@@ -38,6 +38,8 @@ struct File {
 pub struct Entry {
     pub id: String,
     pub tests: Vec<String>,
+    #[serde(default)]
+    by_chance: Vec<String>,
     pub signature: String,
     message: Option<String>,
     count: Option<NonZero<usize>>,
@@ -91,6 +93,7 @@ pub struct Issue {
     /// The user's file that has it. Ours have none.
     pub file: Option<PathBuf>,
     pub(super) tests: GlobSet,
+    by_chance: GlobSet,
     /// The first is the issue's own, and the rest may come with it.
     findings: Vec<Listed>,
 }
@@ -113,6 +116,11 @@ impl Issue {
     /// Whether its globs name a test.
     pub fn lists(&self, test: &str) -> bool {
         self.tests.is_match(test)
+    }
+
+    /// Whether it is luck if it shows in a test, or if it does not.
+    pub fn is_chance_in(&self, test: &str) -> bool {
+        self.by_chance.is_match(test)
     }
 
     /// The first of `findings` that is the issue's own.
@@ -236,16 +244,18 @@ impl Issue {
             bail!("write {option:?} without CONFIG_");
         }
         let tests = patterns::globs(&entry.tests)?;
+        let by_chance = patterns::globs(&entry.by_chance)?;
         Ok(Self {
             entry,
             state: State::Open,
             file: None,
             tests,
+            by_chance,
             findings,
         })
     }
 
-    /// Whether it lists the test of `result` on its target, flavour and side.
+    /// Whether it can show in the test of `result`, on its target, flavour and side.
     pub fn covers(&self, result: &TestResult) -> bool {
         let Entry {
             targets,
@@ -253,7 +263,7 @@ impl Issue {
             sides,
             ..
         } = &self.entry;
-        self.lists(&result.name)
+        (self.lists(&result.name) || self.is_chance_in(&result.name))
             && targets.as_ref().is_none_or(|list| {
                 list.iter()
                     .any(|name| name == "all" || *name == result.target)

@@ -114,6 +114,9 @@ pub struct TestResult {
     pub guards: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known_issue: Option<String>,
+    /// It is an `xfail` that the same kernel does not always give.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_chance: bool,
     /// For a failure, a known issue that has to do with it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub related_issue: Option<RelatedIssue>,
@@ -171,6 +174,7 @@ impl TestResult {
             trace: Vec::new(),
             guards: String::new(),
             known_issue: None,
+            by_chance: false,
             related_issue: None,
             report: Vec::new(),
             stack: Vec::new(),

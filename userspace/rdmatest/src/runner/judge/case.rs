@@ -170,9 +170,11 @@ fn decide(
     let explained = BTreeSet::from_iter(open.iter().flat_map(|issue| issue.explained(&findings)));
     let others = (0..findings.len()).filter(|index| !explained.contains(index));
     let mut unexplained = Vec::from_iter(others.map(|index| &findings[index]));
-    let issue = open
-        .iter()
+    let is_due = |issue: &Issue| !issue.is_chance_in(&result.name);
+    let shows = |issue: &Issue| issue.own_among(&findings).is_some();
+    let issue = (open.iter().filter(|issue| is_due(issue) || shows(issue)))
         .min_by_key(|issue| Reverse(issue.explained(&findings).len()));
+    let by_chance = !open.iter().any(|issue| is_due(issue) && shows(issue));
     // After a pause, timeouts fire in a good kernel too. Only its reports still count.
     if paused && !unexplained.is_empty() {
         unexplained.retain(|finding| finding.kind == Kind::Report);
@@ -201,6 +203,7 @@ fn decide(
     if matches!(status, Status::Xfail | Status::Xpass) {
         result.known_issue = issue.map(|issue| issue.id().into());
     }
+    result.by_chance = by_chance && status == Status::Xfail;
     if status == Status::Fail {
         let shown = closed.iter().find(|issue| {
             let explained = issue.explained(&findings);
@@ -286,6 +289,7 @@ mod tests {
             { id = "warns-too", tests = ["umad.io.order.*"], signature = "WARNING in f", count = 1 },
             { id = "later", tests = ["umad.abi.layouts"], signature = "s", message = "got 3" },
             { id = "fixed", tests = ["umad.abi.layouts"], signature = "s", message = "got 4", fixed = ["7.3.8"] },
+            { id = "race", tests = ["umad.io.poll.*"], by_chance = ["umad.io.*"], signature = "s", message = "got 6" },
             { id = "off", tests = ["umad.abi.layouts"], signature = "s", message = "got 5" },
         ]"#;
 
@@ -323,6 +327,39 @@ mod tests {
             trace,
             &known,
         )
+    }
+
+    #[test]
+    fn an_issue_that_shows_by_chance_is_excused_and_not_expected() {
+        let judge = |name, verdict, message| {
+            let mut trace = trace("", None, Ending::InOrder);
+            trace.outcome = Some(outcome(verdict, message));
+            let result = judged(name, trace).result;
+            (
+                result.status,
+                result.by_chance,
+                result.related_issue.is_some(),
+            )
+        };
+        for name in ["umad.io.poll.rxe", "umad.io.poll.sim"] {
+            assert_eq!(judge(name, Verdict::Pass, ""), (Status::Pass, false, false));
+            assert_eq!(
+                judge(name, Verdict::Fail, "got 6"),
+                (Status::Xfail, true, false)
+            );
+            assert_eq!(
+                judge(name, Verdict::Fail, "got 7"),
+                (Status::Fail, false, false)
+            );
+        }
+        assert_eq!(
+            judge(WARNS, Verdict::Pass, ""),
+            (Status::Xpass, false, false)
+        );
+        assert_eq!(
+            judge(FAILS, Verdict::Fail, "got 1"),
+            (Status::Xfail, false, false)
+        );
     }
 
     #[test]

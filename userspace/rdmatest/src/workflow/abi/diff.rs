@@ -209,6 +209,11 @@ fn compare(
         (Some(Skip), Some(Skip)) => return 0,
         (Some(Skip), _) => Some(Kind::Added),
         (_, Some(Skip)) => Some(Kind::Removed),
+        (Some(Pass | Xpass | Xfail), Some(Pass | Xpass | Xfail))
+            if base.iter().chain(&new).any(|result| result.by_chance) =>
+        {
+            return 0;
+        }
         (Some(Xfail), Some(Pass | Xpass)) => Some(Kind::Fixed),
         _ => None,
     };

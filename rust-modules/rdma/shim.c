@@ -5,7 +5,6 @@
  * No logic belongs here. Each module includes its own copy.
  */
 
-#include <linux/debugfs.h>
 #include <linux/delay.h>
 #include <linux/irq_work.h>
 #include <linux/module.h>
@@ -16,6 +15,8 @@
 #include <rdma/ib_mad.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
+
+#include "shim-files.c"
 
 /* Locks and waits */
 
@@ -136,25 +137,6 @@ void shim_udelay(unsigned int us)
 unsigned int shim_num_online_cpus(void)
 {
 	return num_online_cpus();
-}
-
-/* debugfs */
-
-struct dentry *shim_debugfs_create_file(const char *name, umode_t mode,
-					struct dentry *parent, void *data,
-					const struct file_operations *fops)
-{
-	return debugfs_create_file(name, mode, parent, data, fops);
-}
-
-void *shim_inode_private(struct inode *inode)
-{
-	return inode->i_private;
-}
-
-void **shim_file_private(struct file *file)
-{
-	return &file->private_data;
 }
 
 /* Devices and addresses */

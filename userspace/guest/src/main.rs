@@ -36,7 +36,10 @@ fn main() -> Result<()> {
     }
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["job", job] => job::run(&Job::decode(job)?),
-        [explorer::PROGRAM, text, patience] => job::program::run(text, patience.parse()?),
+        [explorer::TWISTED, text, patience] => job::program::run(text, patience.parse()?),
+        [explorer::SCRIPTS, first, job] => {
+            explorer::scripts::run(first.parse()?, &Job::decode(job)?)
+        }
         [clients::nldev::REMOVE, name] => clients::nldev::delete(name),
         ["peer", path] => fixtures::umad::peer::serve(path),
         _ => bail!("this is the init of an rdmatest guest; use `rdmatest run`"),

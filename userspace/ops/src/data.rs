@@ -12,15 +12,15 @@ pub const UNWRITTEN: u8 = 0xa5;
 pub struct Data {
     /// They may be changed or cut short, to make a malformed request.
     pub bytes: Vec<u8>,
-    parts: Vec<Part>,
+    pub(crate) parts: Vec<Part>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Part {
-    field: Field,
-    offset: usize,
-    is_input: bool,
-    is_output: bool,
+pub(crate) struct Part {
+    pub field: Field,
+    pub offset: usize,
+    pub is_input: bool,
+    pub is_output: bool,
 }
 
 impl Data {
@@ -42,7 +42,7 @@ impl Data {
         Self::new("", R::SHAPE, R::KIND, vec![UNWRITTEN; R::LEN]).output()
     }
 
-    fn new(name: &'static str, shape: Shape, kind: Kind, bytes: Vec<u8>) -> Self {
+    pub(crate) fn new(name: &'static str, shape: Shape, kind: Kind, bytes: Vec<u8>) -> Self {
         let size = bytes.len();
         let part = Part {
             field: Field {
@@ -129,7 +129,7 @@ impl Data {
         Some(R::parse(self.bytes_of(part)))
     }
 
-    fn bytes_of(&self, part: &Part) -> &[u8] {
+    pub(crate) fn bytes_of(&self, part: &Part) -> &[u8] {
         let rest = self.bytes.get(part.offset..).unwrap_or_default();
         &rest[..part.field.size.min(rest.len())]
     }
@@ -143,7 +143,8 @@ impl Data {
     }
 
     fn visit(&self, is_wanted: fn(&Part) -> bool, visit: &mut dyn FnMut(&str, Kind, Value<'_>)) {
-        let mut fields = Fields::new(visit);
+        let mut visit = |name: &str, kind, value: Value<'_>, _| visit(name, kind, value);
+        let mut fields = Fields::new(&mut visit);
         for part in self.parts.iter().filter(|part| is_wanted(part)) {
             let Field {
                 name, shape, kind, ..

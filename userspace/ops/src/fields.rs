@@ -3,7 +3,9 @@
 //! What a field means, and the walk that takes bytes apart into fields.
 
 use crate::{Enum, Record, Shape};
+use ib_wire::layout::Bits;
 use std::fmt::Write;
+use std::ops::Range;
 
 /// What a field's value is.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +28,8 @@ pub enum Kind {
     Address,
     /// Bytes that this function takes apart.
     Decoded(fn(&mut Fields<'_>, &[u8])),
+    /// The same for a whole message, whose format has this name in programs.
+    Format(&'static str, fn(&mut Fields<'_>, &[u8])),
     /// A union. The function gets the whole struct that it is in, which says what the union holds.
     Union(fn(&mut Fields<'_>, &[u8])),
     /// It says nothing about the kernel's behaviour.
@@ -67,6 +71,16 @@ pub enum Space {
     Address,
 }
 
+impl Space {
+    pub const ALL: [Self; 23] = {
+        use Space::*;
+        [
+            File, Pd, Cq, Qp, Srq, Ah, Mr, Mw, Id, Object, Device, Interface, Process, Qpn, Key,
+            Psn, CommId, Tid, Port, Guid, Cookie, Offset, Address,
+        ]
+    };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
     /// With its size in bytes.
@@ -74,14 +88,36 @@ pub enum Value<'a> {
     Bytes(&'a [u8]),
 }
 
-/// Calls a function with the path, the kind and the value of each field that it is given.
+/// Where the bits of a field are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spot {
+    /// That of the bytes that it counts from.
+    pub address: usize,
+    /// In bits, as is the width.
+    pub offset: usize,
+    pub width: usize,
+    pub order: Order,
+}
+
+/// How the bits of a [`Spot`] are read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    BigEndian,
+    LittleEndian,
+    Bytes,
+}
+
+/// Gets the path, the kind and the value of a field. One that was computed has no spot.
+type Visit<'v> = &'v mut dyn FnMut(&str, Kind, Value<'_>, Option<Spot>);
+
+/// Calls a function for each field that it is given.
 pub struct Fields<'v> {
     path: String,
-    visit: &'v mut dyn FnMut(&str, Kind, Value<'_>),
+    visit: Visit<'v>,
 }
 
 impl<'v> Fields<'v> {
-    pub fn new(visit: &'v mut dyn FnMut(&str, Kind, Value<'_>)) -> Self {
+    pub fn new(visit: Visit<'v>) -> Self {
         let path = String::new();
         Self { path, visit }
     }
@@ -97,8 +133,24 @@ impl<'v> Fields<'v> {
         self.path.truncate(len);
     }
 
+    /// A field that was computed from its bytes.
     pub fn value(&mut self, name: &str, kind: Kind, value: Value<'_>) {
-        self.within(name, |fields| (fields.visit)(&fields.path, kind, value));
+        self.within(name, |fields| {
+            (fields.visit)(&fields.path, kind, value, None)
+        });
+    }
+
+    /// The field that has these `bits` of `bytes`. Only a big-endian one may have parts of bytes.
+    pub fn bits(&mut self, name: &str, kind: Kind, bytes: &[u8], bits: Range<usize>, order: Order) {
+        let spot = Spot {
+            address: bytes.as_ptr().addr(),
+            offset: bits.start,
+            width: bits.len(),
+            order,
+        };
+        self.within(name, |fields| {
+            (fields.visit)(&fields.path, kind, spot.read(bytes), Some(spot))
+        });
     }
 
     /// The fields of an `R` at the start of `bytes`, as far as those go.
@@ -114,7 +166,9 @@ impl<'v> Fields<'v> {
         match (kind, shape) {
             (Kind::Ignored, _) => {}
             _ if bytes.is_empty() => {}
-            (Kind::Decoded(decode), _) => self.within(name, |fields| decode(fields, bytes)),
+            (Kind::Decoded(decode) | Kind::Format(_, decode), _) => {
+                self.within(name, |fields| decode(fields, bytes))
+            }
             (_, Shape::Struct(own)) => self.within(name, |fields| fields.members(own, bytes)),
             (_, Shape::Array(shape, size)) => self.within(name, |fields| {
                 let len = fields.path.len();
@@ -126,13 +180,14 @@ impl<'v> Fields<'v> {
             }),
             (_, Shape::Native | Shape::BigEndian) if bytes.len() <= 8 => {
                 let is_big = matches!(shape, Shape::BigEndian) || cfg!(target_endian = "big");
-                self.value(
-                    name,
-                    kind,
-                    Value::Number(number(bytes, is_big), bytes.len()),
-                );
+                let order = if is_big {
+                    Order::BigEndian
+                } else {
+                    Order::LittleEndian
+                };
+                self.bits(name, kind, bytes, 0..8 * bytes.len(), order);
             }
-            _ => self.value(name, kind, Value::Bytes(bytes)),
+            _ => self.bits(name, kind, bytes, 0..8 * bytes.len(), Order::Bytes),
         }
     }
 
@@ -151,10 +206,35 @@ impl<'v> Fields<'v> {
     }
 }
 
-fn number(bytes: &[u8], is_big_endian: bool) -> u64 {
-    let append = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
-    match is_big_endian {
-        true => bytes.iter().fold(0, append),
-        false => bytes.iter().rfold(0, append),
+impl Spot {
+    /// The bytes that it touches.
+    pub fn span(&self) -> Range<usize> {
+        self.offset / 8..(self.offset + self.width).div_ceil(8)
+    }
+
+    pub fn read<'a>(&self, bytes: &'a [u8]) -> Value<'a> {
+        let own = &bytes[self.span()];
+        let number = match self.order {
+            Order::Bytes => return Value::Bytes(own),
+            Order::BigEndian => u64::read(bytes, self.offset, self.width),
+            Order::LittleEndian => own.iter().rfold(0, |all, &byte| all << 8 | u64::from(byte)),
+        };
+        Value::Number(number, self.width.div_ceil(8))
+    }
+
+    /// What does not fit is cut off, and what is missing is zero.
+    pub fn write(&self, bytes: &mut [u8], value: Value<'_>) {
+        match (value, self.order) {
+            (Value::Number(number, _), Order::BigEndian) => {
+                number.write(bytes, self.offset, self.width)
+            }
+            (Value::Number(number, _), _) => self.write(bytes, Value::Bytes(&number.to_le_bytes())),
+            (Value::Bytes(new), _) => {
+                let new = new.iter().copied().chain(std::iter::repeat(0));
+                for (byte, new) in bytes[self.span()].iter_mut().zip(new) {
+                    *byte = new;
+                }
+            }
+        }
     }
 }

@@ -5,6 +5,7 @@
 //! [`uapi`] has the kernel's structs and constants under their C names. [`Data`] is a run of such
 //! structs that remembers what each byte means. An [`Op`] says where to send it, and a [`Recorder`]
 //! writes each operation and its answer down in a form that two kernels can be compared by.
+//! [`script`] writes them in a form that can be changed, and run again.
 
 #![forbid(unsafe_code)]
 
@@ -16,11 +17,12 @@ pub mod packets;
 mod record;
 mod recorder;
 pub mod roce;
+pub mod script;
 mod symbols;
 pub mod uapi;
 
 pub use data::{Data, UNWRITTEN};
-pub use fields::{Fields, Kind, Space, Value};
-pub use op::{Call, Op, Placement, Via};
+pub use fields::{Fields, Kind, Order, Space, Spot, Value};
+pub use op::{Call, Op, Placement, SocketCall, Via};
 pub use record::{Be16, Be32, Be64, Enum, Field, Pointer, Record, Shape, Struct};
 pub use recorder::{Position, Recorder};

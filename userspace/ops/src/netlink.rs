@@ -100,7 +100,7 @@ pub(crate) fn describe(
         return false;
     };
     match kind {
-        Kind::Text | Kind::Decoded(_) | Kind::Ignored => {
+        Kind::Text | Kind::Decoded(_) | Kind::Format(..) | Kind::Ignored => {
             fields.add(name, Shape::Bytes, kind, value)
         }
         _ if ![1, 2, 4, 8].contains(&value.len()) => fields.add(name, Shape::Bytes, kind, value),

@@ -97,6 +97,33 @@ pub enum Op {
     UnloadModule {
         name: String,
     },
+    /// Maps zeroed pages.
+    Allocate {
+        len: usize,
+    },
+    /// Gives up a mapping, as `Close` does a file. Each goes once no other operation uses it.
+    Unmap {
+        address: u64,
+    },
+    Close {
+        fd: i32,
+    },
+    Socket {
+        domain: i32,
+        kind: i32,
+        protocol: i32,
+    },
+    /// A call on a socket that takes `data`, such as an address.
+    OnSocket {
+        fd: i32,
+        call: SocketCall,
+        data: Data,
+    },
+    /// Opens a new network namespace or the thread's own, and then the sysfs of that.
+    Namespace {
+        is_new: bool,
+    },
+    Wait(Duration),
 }
 
 /// What a system call on a device's file is given.
@@ -155,4 +182,14 @@ pub enum Via {
     Link { ifindex: u32 },
     /// On such a socket, with the headers and the ICRC of RoCEv2 around it.
     Roce(Envelope),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SocketCall {
+    Bind,
+    Connect,
+    Listen,
+    Accept,
+    GetName,
+    SetOption { level: i32, name: i32 },
 }

@@ -4,15 +4,20 @@
 
 use crate::Kind::{self, Address, Flags, Plain, Ref};
 use crate::roce::{Datagram, ETHERNET_LEN};
-use crate::{Fields, Shape, Space, Value};
+use crate::{Fields, Order, Shape, Space};
 use ib_wire::cm::{self, Message};
-use ib_wire::layout::Bits;
+
 use ib_wire::mad::class;
 use ib_wire::rmpp::RmppHeader;
 use ib_wire::transport::{Aeth, AtomicEth, Bth, Deth, Reth};
 use ib_wire::{Layout, MadHeader};
 
 type Widths = &'static [(&'static str, usize)];
+
+pub const MAD: Kind = Kind::Format("mad", mad);
+pub const TRANSPORT: Kind = Kind::Format("transport", transport);
+pub const ROCE_FRAME: Kind = Kind::Format("roce_frame", roce_frame);
+pub const DDP_SEGMENT: Kind = Kind::Format("ddp_segment", ddp_segment);
 
 static CRC32C: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI);
 
@@ -44,11 +49,18 @@ pub(crate) fn header<'a>(
     fields.within(name, |fields| {
         let mut offset = 0;
         for &(field, width) in widths {
-            let value = match width {
-                ..=64 => Value::Number(u64::read(bytes, offset, width), width.div_ceil(8)),
-                _ => Value::Bytes(&bytes[offset / 8..][..width / 8]),
+            let order = if width <= 64 {
+                Order::BigEndian
+            } else {
+                Order::Bytes
             };
-            fields.value(field, kind_of(name, field), value);
+            fields.bits(
+                field,
+                kind_of(name, field),
+                bytes,
+                offset..offset + width,
+                order,
+            );
             offset += width;
         }
     });
@@ -75,7 +87,7 @@ fn cm_message(attribute: u16) -> Option<(&'static str, Widths)> {
 const IP_CM_HEADER: Widths = &[("version", 8), ("ip_version", 4), ("reserved", 4)];
 
 /// A MAD, or a whole message of RMPP.
-pub fn mad(fields: &mut Fields<'_>, bytes: &[u8]) {
+fn mad(fields: &mut Fields<'_>, bytes: &[u8]) {
     let mut rest = header(fields, "mad", MadHeader::WIDTHS, bytes);
     if rest.len() < bytes.len() {
         let own = MadHeader::decode(bytes);
@@ -122,7 +134,7 @@ fn extended_headers(operation: u8) -> &'static [(&'static str, Widths)] {
 }
 
 /// A packet of the transport, from its BTH to the end of its padding.
-pub fn transport(fields: &mut Fields<'_>, bytes: &[u8]) {
+fn transport(fields: &mut Fields<'_>, bytes: &[u8]) {
     const UD: u8 = 0x60;
     let mut rest = header(fields, "bth", Bth::WIDTHS, bytes);
     if rest.len() == bytes.len() {
@@ -142,7 +154,7 @@ pub fn transport(fields: &mut Fields<'_>, bytes: &[u8]) {
 }
 
 /// An Ethernet frame with a packet of RoCEv2.
-pub fn roce_frame(fields: &mut Fields<'_>, frame: &[u8]) {
+fn roce_frame(fields: &mut Fields<'_>, frame: &[u8]) {
     let Some(datagram) = frame.get(ETHERNET_LEN..).and_then(Datagram::decode) else {
         return fields.bytes("frame", frame);
     };
@@ -174,7 +186,7 @@ const READ_REQUEST: Widths = &[
 const TERMINATE: Widths = &[("layer", 4), ("etype", 4), ("code", 8), ("header_bits", 16)];
 
 /// A DDP segment with its RDMAP message.
-pub fn ddp_segment(fields: &mut Fields<'_>, bytes: &[u8]) {
+fn ddp_segment(fields: &mut Fields<'_>, bytes: &[u8]) {
     let [control, rdmap, ..] = *bytes else {
         return fields.bytes("payload", bytes);
     };

@@ -86,6 +86,7 @@ impl Recorder {
             Op::Poll { timeout, .. } if timeout.is_none_or(|time| !time.is_zero()) => return false,
             Op::Poll { events, .. } => self.write_text("poll", &format!("{events:#x}")),
             Op::Mmap { .. } => self.write_call("mmap", []),
+            Op::Store { name: "index", .. } => return false,
             Op::Store { name, data, .. }
             | Op::Send {
                 name, packet: data, ..
@@ -115,6 +116,13 @@ impl Recorder {
                 self.write_text("insmod", &format!("{name} {parameters}"))
             }
             Op::UnloadModule { name } => self.write_text("rmmod", name),
+            Op::Allocate { .. }
+            | Op::Unmap { .. }
+            | Op::Close { .. }
+            | Op::Socket { .. }
+            | Op::OnSocket { .. }
+            | Op::Namespace { .. }
+            | Op::Wait(_) => return false,
         }
         true
     }

@@ -20,7 +20,7 @@ pub struct Symbols {
 }
 
 /// Whether a number has a meaning of its own.
-fn is_literal(space: Space, value: u64) -> bool {
+pub fn is_literal(space: Space, value: u64) -> bool {
     use Space::*;
     match space {
         Pd | Cq | Qp | Srq | Ah | Mr | Mw | Id | Object | Device | Offset => false,

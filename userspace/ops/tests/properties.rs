@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rdmatest_ops::roce::Datagram;
 use rdmatest_ops::uapi::*;
-use rdmatest_ops::{Data, Fields, Kind, Op, Record, Recorder, packets};
+use rdmatest_ops::{Data, Fields, Kind, Op, Record, Recorder, packets, script};
 
 fn seeded() -> Config {
     Config {
@@ -32,12 +32,8 @@ proptest! {
 
     #[test]
     fn any_bytes_of_any_length_have_fields(bytes in bytes()) {
-        let structs = [
-            ib_user_ioctl_cmds::STRUCTS, ib_user_ioctl_verbs::STRUCTS, ib_user_mad::STRUCTS, ib_user_verbs::STRUCTS,
-            net::STRUCTS, rdma_user_cm::STRUCTS, rdma_user_rxe::STRUCTS, siw_abi::STRUCTS,
-        ];
-        for shape in structs.concat() {
-            let mut visit = |name: &str, _, _: rdmatest_ops::Value<'_>| assert!(!name.is_empty());
+        for shape in rdmatest_ops::uapi::STRUCTS.concat() {
+            let mut visit = |name: &str, _, _: rdmatest_ops::Value<'_>, _| assert!(!name.is_empty());
             Fields::new(&mut visit).add("", shape, Kind::Plain, &bytes);
         }
     }
@@ -45,8 +41,8 @@ proptest! {
     #[test]
     fn any_packet_or_text_is_one_line_of_named_fields(bytes in bytes()) {
         for kind in [
-            Kind::Decoded(packets::mad), Kind::Decoded(packets::transport), Kind::Decoded(packets::roce_frame),
-            Kind::Decoded(packets::ddp_segment), rdma_netlink::NESTED, net::LINK_MESSAGE, net::SOCKADDR, Kind::Text,
+            packets::MAD, packets::TRANSPORT, packets::ROCE_FRAME,
+            packets::DDP_SEGMENT, rdma_netlink::NESTED, net::LINK_MESSAGE, net::SOCKADDR, Kind::Text,
         ] {
             let mut recorder = Recorder::default();
             let op = Op::Receive { fd: 3, name: "packet", len: bytes.len(), flags: 0, kind };
@@ -54,6 +50,23 @@ proptest! {
             let line = recorder.trace().strip_suffix('\n').unwrap();
             prop_assert!(line.bytes().all(|byte| byte == b'\t' || (b' '..=b'~').contains(&byte)));
             prop_assert!(line.split('\t').skip(1).all(|field| field.starts_with("got") && field.contains('=')));
+        }
+    }
+
+    #[test]
+    fn a_line_of_a_script_keeps_every_byte(bytes in bytes()) {
+        let structs = [Data::of(ib_user_verbs::ib_uverbs_qp_attr::parse(&bytes)), Data::of(rdma_user_rxe::rxe_send_wqe::parse(&bytes))];
+        let formats = [packets::MAD, packets::TRANSPORT, packets::DDP_SEGMENT, rdma_netlink::NESTED, net::LINK_MESSAGE, net::SOCKADDR, Kind::Text];
+        for data in structs.into_iter().chain(formats.map(|kind| Data::from_bytes("", kind, &bytes[..]))) {
+            let bytes = data.bytes.clone();
+            let line = script::write(&Op::Store { name: "a", address: 8, data, valid_at: None }, &|_, _| None);
+            let mut is_quoted = false;
+            let words = Vec::from_iter(line.split(|c| {
+                is_quoted ^= c == '"';
+                c == ' ' && !is_quoted
+            }));
+            let Ok(Op::Store { data, .. }) = script::read(&words, &|_| None) else { panic!("{line}") };
+            prop_assert_eq!(&data.bytes, &bytes, "{}", line);
         }
     }
 

@@ -1,105 +1,118 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! How coverage steers the explorer.
+//! What the explorer asks of a guest beside its programs, and how that answers.
 //!
-//! A guest answers with observations whose values are lists of numbers. A key is a program's
+//! The answers are observations whose values are lists of hexadecimal numbers. A key is a program's
 //! index, one of the words below, and a serial number, with dots in between.
 
 use super::words::{Malformed, Words};
-use std::collections::BTreeSet;
 
 /// The program has begun. Its list is empty.
 pub const BEGUN: &str = "begun";
 /// It is the likely cause if the guest fails. Its list is empty.
 pub const SUSPECT: &str = "suspect";
-/// Each [`Step`] of a program without twists. Under an aim, only if one of them reaches it.
+/// How often it has run, and how many operations that took.
+pub const RAN: &str = "ran";
+/// A [`Step`] for each line of a script that is measured.
 pub const STEPS: &str = "steps";
-/// The branches that it ran, and that were not known.
-pub const BRANCHES: &str = "branches";
+/// The [function](function_id) and the offset of each block that has not run before in this guest.
+pub const BLOCKS: &str = "blocks";
+/// Each function that a recorded test has run.
+pub const FUNCTIONS: &str = "functions";
 
-/// What a step does when nothing disturbs it, and so which twists can have an effect.
+/// The key of the observation that has the number of a sweep's round, and then the place of its pause.
+pub const ROUND: &str = "round";
+
+/// In a trace or a recording, this and a program's index come before the lines of that.
+pub const PROGRAM: &str = "program ";
+/// In a recording, the line between a test's set-up and its body.
+pub const BODY: &str = "body";
+/// The line between that and its tear-down.
+pub const TEAR_DOWN: &str = "tear_down";
+/// It starts a line whose operation has failed.
+pub const FAILED: &str = "!";
+
+/// The number by which the hook's module knows a function: an odd FNV-1a hash of its name.
+pub fn function_id(name: &str) -> u32 {
+    let step = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    name.bytes().fold(0x811c_9dc5, step) | 1
+}
+
+/// What one line does when nothing disturbs it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Step {
-    /// From 1.
-    pub number: u32,
-    /// Whether it is the test's own, and not its fixture's.
-    pub is_in_body: bool,
-    /// The bytes of its request or packet.
-    pub len: u32,
+    /// The places at which it, or the work that it starts, can be paused.
+    pub points: u32,
+    /// The numbers of the points that follow the first and the last block of an aim. 0 if it runs none.
+    pub in_aim: [u32; 2],
     /// Copies count too.
     pub allocations: u32,
-    /// How long its call takes.
-    pub ns: u32,
-    /// A hash of the aim's branches that it runs, or 0 for none. Without an aim it is 1.
-    pub path: u32,
+    /// 0 after a success.
+    pub errno: u32,
 }
 
 impl Step {
-    /// How many numbers it takes in a list.
-    pub const LEN: usize = 6;
-
     /// Its part of a list.
-    pub fn encode(self) -> [u32; Self::LEN] {
-        [
-            self.number,
-            self.is_in_body.into(),
-            self.len,
-            self.allocations,
-            self.ns,
-            self.path,
-        ]
+    pub fn encode(self) -> [u32; 5] {
+        let [first, last] = self.in_aim;
+        [self.points, first, last, self.allocations, self.errno]
     }
 
     /// The inverse of [`Step::encode`].
-    pub fn decode([number, is_in_body, len, allocations, ns, path]: [u32; Self::LEN]) -> Self {
+    pub fn decode([points, first, last, allocations, errno]: [u32; 5]) -> Self {
         Self {
-            number,
-            is_in_body: is_in_body != 0,
-            len,
+            points,
+            in_aim: [first, last],
             allocations,
-            ns,
-            path,
+            errno,
         }
     }
 }
 
-/// The code to watch.
+/// A guest that has one goes on after a program that cannot be applied.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Guide {
-    /// Whether only steps that reach the watched code are wanted.
-    pub is_aimed: bool,
-    /// Each of gcov's files by its path in the build, with the idents of functions, or none for all.
-    pub watched: Vec<(String, Vec<u32>)>,
-    /// The branches that have run before.
-    pub known: BTreeSet<u32>,
+    /// Each twisted test is written down as a script, which takes the place of its trace.
+    pub records: bool,
+    /// Whether kmemleak is on.
+    pub seeks_leaks: bool,
+    /// The [functions](function_id) that are aimed at.
+    pub aims: Vec<u32>,
+    /// The indices of the scripts whose [`Step`]s are wanted.
+    pub measured: Vec<u32>,
 }
 
 impl Guide {
     /// The contents of [`paths::GUIDE`](super::paths::GUIDE).
     pub fn encode(&self) -> String {
-        fn line<'a>(first: &str, numbers: impl IntoIterator<Item = &'a u32>) -> String {
-            let numbers = numbers.into_iter().map(|number| format!(" {number}"));
-            format!("{first}{}\n", String::from_iter(numbers))
-        }
-        let watched = self.watched.iter().map(|(file, idents)| line(file, idents));
-        line(&self.is_aimed.to_string(), &self.known) + &String::from_iter(watched)
+        let numbers = self
+            .aims
+            .iter()
+            .chain(&self.measured)
+            .map(|number| format!(" {number}"));
+        format!(
+            "{} {} {}{}",
+            self.records,
+            self.seeks_leaks,
+            self.aims.len(),
+            String::from_iter(numbers)
+        )
     }
 
     /// The inverse of [`Guide::encode`].
     pub fn decode(text: &str) -> Result<Self, Malformed> {
-        let mut lines = text.lines().map(|line| {
-            let mut words = Words::new(line);
-            let (first, mut numbers) = (words.raw()?.to_owned(), Vec::new());
-            while !words.is_empty() {
-                numbers.push(words.parsed()?);
-            }
-            Ok((first, numbers))
-        });
-        let (is_aimed, known) = lines.next().ok_or(Malformed("not a guide"))??;
-        Ok(Self {
-            is_aimed: is_aimed == "true",
-            known: known.into_iter().collect(),
-            watched: lines.collect::<Result<_, _>>()?,
-        })
+        let mut words = Words::new(text);
+        let mut guide = Self {
+            records: words.parsed()?,
+            seeks_leaks: words.parsed()?,
+            ..Self::default()
+        };
+        for _ in 0..words.parsed::<usize>()? {
+            guide.aims.push(words.parsed()?);
+        }
+        while !words.is_empty() {
+            guide.measured.push(words.parsed()?);
+        }
+        Ok(guide)
     }
 }

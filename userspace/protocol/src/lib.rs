@@ -25,6 +25,9 @@ pub use words::Malformed;
 /// With this argument, init loads the modules, makes one device and stops: the yardstick for speed.
 pub const BARE_BOOT: &str = "bare";
 
+/// Our module that serves the compiler's hook in the RDMA modules.
+pub const HOOK_MODULE: &str = "rdmatest_points";
+
 /// How a job lets gdb stop it: it prints where the modules are, and then calls into the kernel's [`MARK`](debugger::MARK).
 pub mod debugger {
     /// Only a new host name leads there.
@@ -52,7 +55,7 @@ pub mod paths {
     /// Holds the paths that the user has named for the guest's suite, each with a NUL after it; or the
     /// explorer's [programs](super::program).
     pub const GIVEN: &str = "/given";
-    /// The encoded [`Guide`](super::guide::Guide), if the explorer wants coverage.
+    /// The encoded [`Guide`](super::guide::Guide), if the explorer has drawn those programs.
     pub const GUIDE: &str = "/guide";
     /// The last [`Event::Checkpoint`](super::Event::Checkpoint) of the plan's only job, in the guest before this one.
     pub const CHECKPOINT: &str = "/checkpoint";

@@ -108,7 +108,8 @@ pub enum Event {
     Captured(Link, Vec<u8>),
     /// The next part of the running job's trace. A [`Packer`](super::trace::Packer) makes these.
     Traced(String),
-    /// The running job goes on, and the guest's clock and scheduler still work.
+    /// The running job goes on, and the guest's clock and scheduler still work. A job that says so itself
+    /// starts its time limit anew.
     Alive,
     /// The running job has reached its limit of so many seconds. A dump of all tasks follows, and then [`Event::Done`].
     Hung(u64),

@@ -2,12 +2,12 @@
 
 //! The explorer's files.
 
-use proptest::collection::{btree_set, vec};
+use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rdmatest_protocol::Side;
 use rdmatest_protocol::guide::{Guide, Step};
-use rdmatest_protocol::program::{self, Act, Program, Twist};
+use rdmatest_protocol::program::{self, Act, Line, Program, Script, Twist, Twisted};
 
 fn twist() -> impl Strategy<Value = Twist> {
     let act = prop_oneof![
@@ -26,12 +26,31 @@ fn twist() -> impl Strategy<Value = Twist> {
     ]
 }
 
+fn line() -> impl Strategy<Value = Line> {
+    r#"(cat|write A)( [a-c]=(qp#1|"[a #]{0,4}")){0,3}( -> x=qp#2)?"#
+        .prop_map(|text| text.parse().unwrap())
+}
+
 #[test]
 fn a_mistake_is_named_with_its_line() {
     for (text, expected) in [
+        ("at 1 skip", "line 1: expected `world` or `test`"),
+        ("program", "line 1: expected `world` before `program`"),
         (
-            "at 1 skip",
-            "line 1: expected `test`, or after that `at` or `tries`",
+            "world native\nwait",
+            "line 2: expected a `program` after each `world`",
+        ),
+        (
+            "world native\nprogram\npause",
+            "line 3: expected a function or `any` after `pause`",
+        ),
+        (
+            "world native\nprogram\nfail 0",
+            "line 3: expected numbers from 1 on",
+        ),
+        (
+            "world native\nprogram\ncat path=\"a",
+            "line 3: a quote is not closed",
         ),
         ("# a\n\ntest a vax 1", "line 3: unknown side"),
         (
@@ -52,7 +71,10 @@ fn a_mistake_is_named_with_its_line() {
 #[test]
 fn tries_shift_the_delays_to_either_side() {
     let text = "test a native 1\nat 2 after 1000 exit\ntries 4";
-    let runs = Vec::from_iter(program::decode(text).unwrap()[0].runs());
+    let Program::Twisted(twisted) = &program::decode(text).unwrap()[0] else {
+        panic!()
+    };
+    let runs = Vec::from_iter(twisted.runs().map(Program::Twisted));
     let expected =
         [1000, 990, 1010, 970].map(|ns| format!("test a native 1\n  at 2 after {ns} exit\n"));
     assert_eq!(program::encode(&runs), expected.concat());
@@ -64,7 +86,7 @@ proptest! {
 
     #[test]
     fn programs_round_trip_with_any_spacing(lists in vec((any::<(u64, bool)>(), 1..4_u8, vec((any::<u32>(), twist()), 0..5)), 0..4)) {
-        let programs = Vec::from_iter(lists.into_iter().map(|((seed, shares), tries, twists)| Program { test: "a.b".into(), side: Side::Compat, seed, shares, twists, tries }));
+        let programs = Vec::from_iter(lists.into_iter().map(|((seed, shares), tries, twists)| Program::Twisted(Twisted { test: "a.b".into(), side: Side::Compat, seed, shares, twists, tries })));
         let text = program::encode(&programs);
         for text in [text.replace(' ', " \t").replace('\n', " # why\r\n"), text] {
             prop_assert_eq!(&program::decode(&text).unwrap(), &programs);
@@ -72,15 +94,23 @@ proptest! {
     }
 
     #[test]
-    fn a_step_round_trips(numbers: [u32; 5], is_in_body: bool) {
-        let [number, len, allocations, ns, path] = numbers;
-        let step = Step { number, is_in_body, len, allocations, ns, path };
-        prop_assert_eq!(Step::decode(step.encode()), step);
+    fn a_step_round_trips(numbers: [u32; 5]) {
+        let step = Step::decode(numbers);
+        prop_assert_eq!(step.encode(), numbers);
     }
 
     #[test]
-    fn a_guide_round_trips(is_aimed: bool, watched in vec(("[a-z/.]{1,9}", vec(any::<u32>(), 0..3)), 0..3), known in btree_set(any::<u32>(), 0..5)) {
-        let guide = Guide { is_aimed, watched, known };
+    fn scripts_round_trip(lists in vec((vec(line(), 0..2), vec(line(), 0..4)), 0..5)) {
+        let programs = Vec::from_iter(lists.into_iter().map(|(world, lines)| Program::Script(Script { side: Side::Native, world: world.into(), lines })));
+        let text = program::encode(&programs);
+        for text in [text.replace('\n', " \t# why\r\n"), text] {
+            prop_assert_eq!(&program::decode(&text).unwrap(), &programs);
+        }
+    }
+
+    #[test]
+    fn a_guide_round_trips(records: bool, seeks_leaks: bool, aims in vec(any::<u32>(), 0..3), measured in vec(any::<u32>(), 0..3)) {
+        let guide = Guide { records, seeks_leaks, aims, measured };
         prop_assert_eq!(Guide::decode(&guide.encode()), Ok(guide));
     }
 }

@@ -2,15 +2,15 @@
 
 //! Network interfaces, over rtnetlink.
 
+use crate::executor::Namespace;
 use crate::executor::files;
 use crate::executor::{self, File};
 use crate::sys::Errno;
-use crate::sys::namespace::Namespace;
 use anyhow::{Context, Result};
 use rdmatest_ops::netlink::{self, Body};
 use rdmatest_ops::uapi::net::*;
 use rdmatest_ops::{Call, Data, Kind, Op, Record};
-use rustix::net::{AddressFamily, SocketType, socket};
+
 use std::net::IpAddr;
 
 const CREATE: i32 = libc::NLM_F_CREATE | libc::NLM_F_EXCL;
@@ -73,7 +73,7 @@ fn ifreq_ioctl(
     union: Data,
     buffers: Vec<Data>,
 ) -> Result<Vec<Data>, Errno> {
-    let socket = File::new(socket(AddressFamily::INET, SocketType::DGRAM, None)?);
+    let socket: File = File::socket(libc::AF_INET, libc::SOCK_DGRAM, 0)?;
     let ifreq = Data::field("ifr_name", Kind::Text, ifr_name(name)).chain(union);
     let call = Call::new(
         sockios.name(request.into()).unwrap_or_default(),

@@ -37,10 +37,7 @@ pub struct Monitor(File);
 
 impl Monitor {
     pub fn open() -> Result<Self, Errno> {
-        Ok(Self(File::new(netlink::subscribe(
-            libc::NETLINK_RDMA,
-            RDMA_NL_GROUP_NOTIFY,
-        )?)))
+        File::subscribe(libc::NETLINK_RDMA, RDMA_NL_GROUP_NOTIFY).map(Self)
     }
 
     /// The events since the last call.
@@ -103,7 +100,7 @@ pub fn index(name: &str) -> Result<u32> {
 /// Removes a software device. It is gone on return.
 pub fn delete(name: &str) -> Result<()> {
     // siw's removal waits until every file is closed, and a twisted test may still have one. It would hang itself.
-    if faults::is_exploring() && name.starts_with("siw") {
+    if faults::is_twisted() && name.starts_with("siw") {
         let status = Command::new(rdmatest_protocol::paths::NATIVE)
             .args([REMOVE, name])
             .status()?;
@@ -137,7 +134,7 @@ pub fn with_exclusive_devices<T>(body: impl FnOnce() -> Result<T>) -> Result<T> 
 }
 
 /// Moves a device that is not shared.
-pub fn move_to(name: &str, to: &crate::sys::namespace::Namespace) -> Result<()> {
+pub fn move_to(name: &str, to: &crate::executor::Namespace) -> Result<()> {
     request(
         RDMA_NLDEV_CMD_SET,
         0,

@@ -19,7 +19,7 @@ pub fn allow() -> Result<Vec<Setting>> {
 
 /// Makes `call` with this thread's `nth` allocation or copy failing, and further allocations until there
 /// are `count` faults. Also returns what is left of the count to `nth`.
-pub(super) fn fail_in_a_row<T>(nth: u32, count: u32, call: impl FnOnce() -> T) -> (T, u32) {
+pub fn fail_in_a_row<T>(nth: u32, count: u32, call: impl FnOnce() -> T) -> (T, u32) {
     let open = |name: &str| {
         let path = format!("/proc/thread-self/{name}");
         File::options()

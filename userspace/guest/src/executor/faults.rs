@@ -1,19 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Counts the steps of a test's first thread, and disturbs them: by the twists of the explorer's
+//! Counts the steps of a test's first thread, and disturbs them: by the twists of a
 //! program, or by the one fault of a sweep's round.
 
 use super::perform::perform;
-use super::{Reply, Survey, failslab};
+use super::{Reply, failslab, script};
 use crate::sys::Errno;
 use crate::sys::scheduler::{self, Rank};
 use rdmatest_ops::{Call, Data, Op, Via, packets};
+use rdmatest_protocol::guide;
 use rdmatest_protocol::program::{Act, Twist};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// What is to happen at a step.
 #[derive(Clone)]
@@ -49,8 +50,8 @@ pub struct Schedule {
     pub act: Option<fn(&Act)>,
     /// Whether an earlier process has made the device, and this one leaves it to the next.
     pub shares_device: bool,
-    /// Measures the steps.
-    pub survey: Option<Survey>,
+    /// Is called at each step that has a twist.
+    pub on_twist: Option<fn()>,
     pub effect: Effect,
     pub steps: u32,
     /// By step, for a second actor to make again.
@@ -63,10 +64,6 @@ thread_local! {
 
 fn with_schedule<T>(action: impl FnOnce(&mut Schedule) -> T) -> Option<T> {
     SCHEDULE.with_borrow_mut(|schedule| schedule.as_mut().map(action))
-}
-
-fn with_survey<T>(action: impl FnOnce(&mut Survey) -> T) -> Option<T> {
-    with_schedule(|schedule| schedule.survey.as_mut().map(action))?
 }
 
 /// Runs `scenario` under a `schedule` of its own, and returns that too.
@@ -91,9 +88,9 @@ pub fn apart<T>(part: impl FnOnce() -> T) -> T {
     follow(Schedule::default(), part).0
 }
 
-/// Whether a program of the explorer runs.
-pub fn is_exploring() -> bool {
-    with_schedule(|schedule| schedule.act.is_some()) == Some(true)
+/// Whether a twisted test runs.
+pub fn is_twisted() -> bool {
+    with_schedule(|schedule| schedule.act.is_some() && !schedule.faults.is_empty()) == Some(true)
 }
 
 fn shares_device() -> bool {
@@ -102,9 +99,9 @@ fn shares_device() -> bool {
 
 /// Runs a test's `body`. A program that shares its device ends with that, before its fixture removes the device.
 pub fn body<T>(body: impl FnOnce() -> T) -> T {
-    with_survey(|survey| survey.is_in_body = true);
+    script::mark(guide::BODY);
     let result = body();
-    with_survey(|survey| survey.is_in_body = false);
+    script::mark(guide::TEAR_DOWN);
     if shares_device() {
         std::process::exit(0);
     }
@@ -162,8 +159,8 @@ fn begin_step(op: &mut Op) -> Vec<Fault> {
         }
         let mut bytes = bytes_of(op);
         let len = bytes.len();
-        if let Some(survey) = &mut schedule.survey {
-            survey.begin_step(schedule.steps, len);
+        if let Some(on_twist) = schedule.on_twist.filter(|_| !due.is_empty()) {
+            on_twist();
         }
         for fault in due.iter().filter(|_| len > 0) {
             match fault {
@@ -207,18 +204,6 @@ fn start_actor<T: Send + 'static>(
     actor
 }
 
-/// Performs an undisturbed step, and notes what it costs.
-fn measure(op: &Op) -> Reply {
-    const NEVER: u32 = 1 << 30;
-    let timed = || {
-        let start = Instant::now();
-        (perform(op), start.elapsed())
-    };
-    let ((reply, time), left) = failslab::fail_in_a_row(NEVER, 1, timed);
-    with_survey(|survey| survey.note_cost(NEVER - left, time));
-    reply
-}
-
 /// The answer to a request that was left out: a success, with nothing written.
 fn skipped(op: &Op) -> Reply {
     match op {
@@ -240,7 +225,7 @@ pub(super) fn disturb(op: &mut Op) -> Reply {
         packet,
         via: Via::Mpa { has_crc },
     } = op
-        && is_exploring()
+        && is_twisted()
     {
         let frame = packets::mpa_frame(&packet.bytes, *has_crc);
         let packet = Data::from_bytes("frame", rdmatest_ops::Kind::Plain, frame);
@@ -251,9 +236,6 @@ pub(super) fn disturb(op: &mut Op) -> Reply {
             via: Via::Tcp,
         };
         faults.extend(begin_step(op));
-    }
-    if with_survey(|_| ()).is_some() {
-        return measure(op);
     }
 
     let mut failure = None;

@@ -2,7 +2,7 @@
 
 //! Open files and mappings. Operations name them by their numbers, which lead here while they live.
 
-use super::{execute, step, trace};
+use super::{execute, script, step, trace};
 use crate::sys::{Errno, Mapping};
 use rdmatest_ops::{Call, Data, Kind, Op, Record};
 use rustix::event::PollFlags;
@@ -39,19 +39,29 @@ pub(super) fn find_mapping(address: u64) -> Option<(Arc<Mapping>, usize)> {
 }
 
 /// An open file or socket. It is closed when its last clone is dropped.
-pub struct File<T = OwnedFd>(Arc<T>);
+pub struct File<T: AsFd = OwnedFd>(Arc<T>);
 
-impl<T> Clone for File<T> {
+impl<T: AsFd> Clone for File<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<T> Deref for File<T> {
+impl<T: AsFd> Deref for File<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
         &self.0
+    }
+}
+
+impl<T: AsFd> Drop for File<T> {
+    fn drop(&mut self) {
+        if Arc::strong_count(&self.0) == 1 {
+            script::note_release(Op::Close {
+                fd: self.0.as_fd().as_raw_fd(),
+            });
+        }
     }
 }
 
@@ -153,24 +163,38 @@ impl Deref for Memory {
     }
 }
 
+impl Drop for Memory {
+    fn drop(&mut self) {
+        script::note_release(Op::Unmap {
+            address: self.address(0),
+        });
+    }
+}
+
 impl Memory {
     /// Zeroed pages.
     pub fn new(len: usize) -> Result<Self, Errno> {
-        Mapping::new(len).map(Self::register)
+        execute(Op::Allocate { len })
+            .ok()?
+            .into_handles()
+            .1
+            .ok_or(Errno::ENOMEM)
     }
 
     /// Pages that a device shares.
     pub fn of(file: &File, offset: u64, len: usize) -> Result<Self, Errno> {
-        let reply = step(Op::Mmap {
+        step(Op::Mmap {
             fd: file.fd(),
             offset,
             len,
         })
-        .ok()?;
-        reply.mapping.map(Self::register).ok_or(Errno::ENOMEM)
+        .ok()?
+        .into_handles()
+        .1
+        .ok_or(Errno::ENOMEM)
     }
 
-    fn register(mapping: Mapping) -> Self {
+    pub(super) fn register(mapping: Mapping) -> Self {
         trace::add_mapping(mapping.address(0), mapping.size());
         let mapping = Arc::new(mapping);
         let mut all = MAPPINGS.lock().unwrap();
@@ -199,6 +223,16 @@ impl Memory {
         })
         .data
         .remove(0)
+    }
+
+    /// Writes a queue's index in one access, and after the entries that it covers.
+    pub fn set_index(&self, offset: usize, index: u32) {
+        execute(Op::Store {
+            name: "index",
+            address: self.address(offset),
+            data: Data::of(index),
+            valid_at: Some(0),
+        });
     }
 
     /// Puts an entry into a queue.

@@ -5,14 +5,16 @@
 use super::Reply;
 use super::handles::{find_file, find_mapping};
 use crate::sys::raw_io::{self, Direction};
-use crate::sys::{self, Errno, Mapping, module, netlink, packet};
-use rdmatest_ops::{Call, Data, Kind, Op, Placement, Record, Space, Via, packets};
+use crate::sys::{self, Errno, Mapping, module, namespace, netlink, packet, socket};
+use rdmatest_ops::{Call, Data, Kind, Op, Placement, Record, SocketCall, Space, Via, packets};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags};
-use rustix::net::{self, RecvFlags, SendFlags};
+use rustix::net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
 use std::net::{IpAddr, SocketAddr};
+use std::num::NonZero;
 use std::ops::Range;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd};
+use std::sync::Arc;
 
 /// Holds the argument and the buffers of a call, with room to spare for a kernel that writes too much.
 const SCRATCH_LEN: usize = 16 << 10;
@@ -33,6 +35,13 @@ fn done() -> Reply {
     Reply::of(Ok(0), Vec::new())
 }
 
+fn opened(files: impl Into<Vec<OwnedFd>>) -> Reply {
+    Reply {
+        files: files.into(),
+        ..done()
+    }
+}
+
 fn read(name: &'static str, kind: Kind, all: impl IntoIterator<Item = Vec<u8>>) -> Reply {
     let data = all
         .into_iter()
@@ -44,10 +53,7 @@ fn try_perform(op: &Op) -> Result<Reply, Errno> {
     Ok(match op {
         Op::Open { path, flags } => {
             let flags = OFlags::from_bits_retain(*flags as u32) | OFlags::CLOEXEC;
-            Reply {
-                files: vec![rustix::fs::open(path, flags, Mode::empty())?],
-                ..done()
-            }
+            opened([rustix::fs::open(path, flags, Mode::empty())?])
         }
         Op::Write { fd, call } => make_call(find_file(*fd)?.as_fd(), Direction::Write, call),
         Op::Read { fd, call } => make_call(find_file(*fd)?.as_fd(), Direction::Read, call),
@@ -78,9 +84,12 @@ fn try_perform(op: &Op) -> Result<Reply, Errno> {
             valid_at,
             ..
         } => {
-            let (mapping, offset) = find_mapping(*address).ok_or(Errno::EFAULT)?;
+            let (mapping, offset) = find_range(*address, data.len())?;
             match *valid_at {
                 None => mapping.write(offset, &data.bytes),
+                Some(at) if at.saturating_add(4) > data.len() || (offset + at) % 4 != 0 => {
+                    return Err(Errno::EINVAL);
+                }
                 Some(at) => {
                     mapping.write(offset, &data.bytes[..at]);
                     mapping.write(offset + at + 4, &data.bytes[at + 4..]);
@@ -90,7 +99,7 @@ fn try_perform(op: &Op) -> Result<Reply, Errno> {
             done()
         }
         Op::Load { address, room, .. } => {
-            let (mapping, offset) = find_mapping(*address).ok_or(Errno::EFAULT)?;
+            let (mapping, offset) = find_range(*address, room.len())?;
             let mut data = room.clone();
             mapping.copy_to(offset, &mut data.bytes);
             Reply::of(Ok(0), vec![data])
@@ -160,7 +169,59 @@ fn try_perform(op: &Op) -> Result<Reply, Errno> {
             module::remove(name)?;
             done()
         }
+        Op::Allocate { len } => Reply {
+            mapping: Some(Mapping::new(*len)?),
+            ..done()
+        },
+        // Only its owner can give a file or a mapping up.
+        Op::Close { .. } | Op::Unmap { .. } => return Err(Errno::EBADF),
+        Op::Socket {
+            domain,
+            kind,
+            protocol,
+        } => {
+            let (domain, kind) = (
+                AddressFamily::from_raw(*domain as u16),
+                SocketType::from_raw(*kind as u32),
+            );
+            let protocol = NonZero::new(*protocol as u32).map(Protocol::from_raw);
+            opened([net::socket_with(
+                domain,
+                kind,
+                SocketFlags::CLOEXEC,
+                protocol,
+            )?])
+        }
+        Op::OnSocket { fd, call, data } => on_socket(find_file(*fd)?.as_fd(), *call, data)?,
+        Op::Namespace { is_new: true } => opened(namespace::create()?),
+        Op::Namespace { is_new: false } => opened(namespace::current()?),
+        Op::Wait(time) => {
+            std::thread::sleep(*time);
+            done()
+        }
     })
+}
+
+fn find_range(address: u64, len: usize) -> Result<(Arc<Mapping>, usize), Errno> {
+    find_mapping(address)
+        .filter(|(mapping, offset)| mapping.holds(*offset, len))
+        .ok_or(Errno::EFAULT)
+}
+
+fn on_socket(file: BorrowedFd<'_>, call: SocketCall, data: &Data) -> Result<Reply, Errno> {
+    const BACKLOG: i32 = 128;
+    let mut data = data.clone();
+    match call {
+        SocketCall::Bind => socket::bind(file, &data.bytes)?,
+        SocketCall::Connect => socket::connect(file, &data.bytes)?,
+        SocketCall::Listen => net::listen(file, BACKLOG).map(|()| 0)?,
+        SocketCall::Accept => return Ok(opened([net::accept_with(file, SocketFlags::CLOEXEC)?])),
+        SocketCall::GetName => socket::get_name(file, &mut data.bytes)?,
+        SocketCall::SetOption { level, name } => {
+            socket::set_option(file, level, name, &data.bytes)?
+        }
+    };
+    Ok(Reply::of(Ok(0), vec![data]))
 }
 
 fn send(socket: BorrowedFd<'_>, bytes: &[u8], via: &Via) -> Result<(), Errno> {
@@ -297,4 +358,25 @@ fn adopt_files(all: &[Data]) -> Vec<OwnedFd> {
         }
     }
     files
+}
+
+/// Closes each file that uverbs has opened for a changed request, whose answer did not say so.
+pub fn close_unknown_files() {
+    let is_of_uverbs = |fd: &i32| {
+        let target = std::fs::read_link(format!("/proc/self/fd/{fd}")).unwrap_or_default();
+        target
+            .to_string_lossy()
+            .starts_with("anon_inode:[infiniband")
+    };
+    let all = crate::sys::list("/proc/self/fd").unwrap_or_default();
+    for fd in all
+        .iter()
+        .filter_map(|name| name.parse().ok())
+        .filter(is_of_uverbs)
+    {
+        if find_file(fd).is_err() {
+            // SAFETY: Only the executor owns files of uverbs, and it does not have this one.
+            drop(unsafe { OwnedFd::from_raw_fd(fd) });
+        }
+    }
 }

@@ -4,7 +4,10 @@
 
 use super::Reply;
 use rdmatest_ops::{Op, Position, Recorder};
+use rdmatest_protocol::paths;
 use std::cell::{Cell, RefCell};
+use std::fs::File;
+use std::io::Write;
 
 thread_local! {
     /// `None` unless the host wants a trace.
@@ -23,6 +26,15 @@ pub fn prepare() {
 /// Returns the trace, if one was prepared.
 pub fn finish() -> Option<String> {
     Some(RECORDER.take()?.trace().into())
+}
+
+/// Adds `text` to what init sends as the job's trace.
+pub fn save(text: &str) -> std::io::Result<()> {
+    let mut file = File::options()
+        .create(true)
+        .append(true)
+        .open(paths::TRACE)?;
+    file.write_all(text.as_bytes())
 }
 
 fn with_switch<T>(is_on: bool, run: impl FnOnce() -> T) -> T {

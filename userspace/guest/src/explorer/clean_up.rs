@@ -56,6 +56,7 @@ impl Start {
 
     pub fn restore(&self) -> Result<()> {
         end_faults();
+        crate::executor::close_unknown_files();
         // The program's namespaces die, and give their devices back.
         let _ = wait::until_idle();
         actors::remove_devices();
@@ -71,6 +72,15 @@ impl Start {
         let added = module::loaded()?.into_iter();
         for name in added.filter(|name| !self.modules.contains(name)) {
             files::unload_module(&name)?;
+        }
+        let left = module::loaded()?;
+        for name in self
+            .modules
+            .iter()
+            .rev()
+            .filter(|name| !left.contains(name))
+        {
+            files::load_module(name, "")?;
         }
         Ok(())
     }

@@ -44,6 +44,7 @@ pub fn run(job: &Job, channel: &Channel, packer: &mut Packer) -> Result<Outcome>
         let line = String::from_utf8_lossy(&line?).into_owned();
         match Record::decode(&line).map(|record| record.event) {
             Ok(Event::End(outcome)) => reported = Some(outcome),
+            Ok(Event::Alive) => super::watchdog::start_anew(),
             Ok(
                 event @ (Event::Observed(_)
                 | Event::Subtest(..)

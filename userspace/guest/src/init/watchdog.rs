@@ -7,6 +7,7 @@ use crate::sys::scheduler::{self, Rank};
 use anyhow::Result;
 use rdmatest_protocol::{Event, Timing, paths};
 use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,13 @@ const FIRST_NAP: Duration = Duration::from_micros(400);
 
 /// A tick at the usual `CONFIG_HZ`.
 const TICK: Duration = Duration::from_millis(4);
+
+static IS_RENEWED: AtomicBool = AtomicBool::new(false);
+
+/// Gives the running job its whole limit again.
+pub fn start_anew() {
+    IS_RENEWED.store(true, Relaxed);
+}
 
 pub struct Watchdog {
     timing: Timing,
@@ -50,9 +58,13 @@ impl Watchdog {
     fn watch(&mut self, limit: Duration, ended: &Receiver<()>, channel: &Channel) {
         let start = Instant::now();
         let mut next_beat = self.timing.heartbeat;
+        let mut end = limit;
         loop {
             let age = start.elapsed();
-            if age >= limit {
+            if IS_RENEWED.swap(false, Relaxed) {
+                end = age + limit;
+            }
+            if age >= end {
                 report_hang(limit, channel);
             }
             if age >= next_beat {
@@ -60,7 +72,7 @@ impl Watchdog {
                 next_beat = age + self.timing.heartbeat;
             }
             let nap = (age / 4).max(FIRST_NAP).mul_f64(self.random.f64());
-            let nap = nap.min(limit.min(next_beat) - age);
+            let nap = nap.min(end.min(next_beat) - age);
             if ended.recv_timeout(nap) != Err(RecvTimeoutError::Timeout) {
                 return;
             }

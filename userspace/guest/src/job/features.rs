@@ -4,9 +4,9 @@
 //! `ci/fixtures.toml` lists the features.
 
 use crate::clients::{link, nldev};
+use crate::executor::Namespace;
 use crate::fixtures::rxe;
 use crate::harness::{no_verdict, wait};
-use crate::sys::namespace::Namespace;
 use crate::sys::{self, Errno};
 use anyhow::{Context, Result, bail};
 use rdmatest_ops::netlink::Body;

@@ -12,7 +12,7 @@ use crate::fixtures::capture::Capture;
 use crate::harness::{self, check, debugger, no_verdict, passed, report, wait};
 use crate::peers::roce;
 use anyhow::Result;
-use rdmatest_protocol::{Event, Job, Side, paths};
+use rdmatest_protocol::{Event, Job, Side};
 
 /// Runs `job` and reports on standard output.
 pub fn run(job: &Job) -> Result<()> {
@@ -49,8 +49,8 @@ pub fn run(job: &Job) -> Result<()> {
     if let Some(capture) = capture {
         capture.finish()?;
     }
-    if let Some(trace) = trace::finish() {
-        std::fs::write(paths::TRACE, trace)?;
+    if let Some(text) = trace::finish() {
+        trace::save(&text)?;
     }
     harness::observe_now(check::take_observations());
     report(Event::End(outcome));

@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The process of one of the explorer's programs.
+//! The process of a twisted test.
 
 use crate::executor::faults::{self, Fault, Schedule};
-use crate::executor::{Counters, Survey};
-use crate::explorer::{STEPS, actors};
-use anyhow::{Context, Result};
-use rdmatest_protocol::{Job, guide, program};
+use crate::executor::{script, trace};
+use crate::explorer::{self, actors, progress};
+use anyhow::{Result, bail};
+use rdmatest_protocol::Job;
+use rdmatest_protocol::program::{self, Program};
 
 /// A twisted test mostly waits in vain, so its waits are this many times shorter.
 const IMPATIENCE: u32 = 20;
 
 pub fn run(text: &str, patience_percent: u32) -> Result<()> {
-    let program = program::decode(text)?.pop().context("no program")?;
+    let Some(Program::Twisted(program)) = program::decode(text)?.pop() else {
+        bail!("no twisted test");
+    };
     let has_device = !crate::tests::all().any(|own| own.name == program.test);
     let parts = program.test.rsplit_once('.').filter(|_| has_device);
     let job = Job {
@@ -24,26 +27,24 @@ pub fn run(text: &str, patience_percent: u32) -> Result<()> {
         duration_s: 0,
         is_traced: false,
     };
+    let faults = program
+        .twists
+        .into_iter()
+        .map(|(step, twist)| (step, Fault::Twist(twist)));
     let schedule = Schedule {
-        survey: match program.twists[..] {
-            [] => Some(Survey::new(Counters::load()?.filter(Counters::is_aimed))),
-            _ => None,
-        },
-        faults: Vec::from_iter(
-            program
-                .twists
-                .into_iter()
-                .map(|(step, twist)| (step, Fault::Twist(twist))),
-        ),
+        faults: faults.collect(),
         act: Some(actors::act),
+        on_twist: Some(progress::note_twist),
         shares_device: program.shares,
         ..Schedule::default()
     };
-    let (result, schedule) = faults::follow(schedule, || super::run(&job));
-    result?;
-    let steps = schedule.survey.into_iter().flat_map(Survey::finish);
-    let lines = steps
-        .flat_map(guide::Step::encode)
-        .map(|number| format!("{number}\n"));
-    Ok(std::fs::write(STEPS, String::from_iter(lines))?)
+    let records = explorer::load_guide()?.is_some_and(|guide| guide.records);
+    if records {
+        script::start();
+    }
+    faults::follow(schedule, || super::run(&job)).0?;
+    if records {
+        trace::save(&script::finish())?;
+    }
+    Ok(())
 }

@@ -33,7 +33,7 @@ impl Adopted {
         link::add_veth_pair([(ends[0], OWN_MAC), (ends[1], PEER_MAC)])
             .context("add a veth pair")?;
         // A suite that takes any interface must not find a second one.
-        let far = sys::namespace::Namespace::new()?;
+        let far = crate::executor::Namespace::new()?;
         link::move_to(ends[1], &far)?;
         far.enter(|| link::set_up_quietly(ends[1]))?;
         std::mem::forget(far);

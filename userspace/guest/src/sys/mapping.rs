@@ -76,6 +76,10 @@ impl Mapping {
         (offset < self.len).then_some(offset)
     }
 
+    pub fn holds(&self, offset: usize, len: usize) -> bool {
+        offset <= self.len && len <= self.len - offset
+    }
+
     pub fn copy_to(&self, offset: usize, bytes: &mut [u8]) {
         fence(SeqCst);
         // SAFETY: `place` has checked the range, which cannot overlap a Rust value.
@@ -125,7 +129,7 @@ impl Mapping {
     }
 
     fn place(&self, offset: usize, len: usize) -> *mut u8 {
-        assert!(offset <= self.len && len <= self.len - offset);
+        assert!(self.holds(offset, len));
         self.start.wrapping_add(offset)
     }
 }

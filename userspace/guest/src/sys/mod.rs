@@ -13,7 +13,8 @@ pub mod packet;
 pub mod process;
 pub mod raw_io;
 pub mod scheduler;
-pub mod tcp;
+pub mod signal;
+pub mod socket;
 
 pub use errno::{Errno, signal_name};
 pub use mapping::Mapping;

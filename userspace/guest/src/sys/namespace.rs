@@ -2,85 +2,51 @@
 
 //! Network namespaces.
 
-use anyhow::{Context, Result};
+use super::Errno;
+use rustix::fs::{Mode, OFlags, open};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 use rustix::thread::{UnshareFlags, move_into_link_name_space, unshare_unsafe};
-use std::fs::File;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-
-/// A network namespace. One that [`Namespace::new`] made dies with this value and its sockets.
-pub struct Namespace {
-    handle: File,
-    /// A sysfs shows only the interfaces of the namespace that mounted it.
-    sysfs: OwnedFd,
-}
+use std::os::fd::{AsFd, OwnedFd};
 
 /// Takes the thread back to where it was when this was made.
-struct Return(File);
+pub struct Return(OwnedFd);
 
 impl Drop for Return {
     fn drop(&mut self) {
-        switch_to(&self.0);
+        move_into_link_name_space(self.0.as_fd(), None).expect("setns");
     }
 }
 
-fn own() -> File {
-    File::open("/proc/thread-self/ns/net").expect("this thread's namespace")
+fn own() -> Result<OwnedFd, Errno> {
+    Ok(open(
+        "/proc/thread-self/ns/net",
+        OFlags::CLOEXEC,
+        Mode::empty(),
+    )?)
 }
 
-fn switch_to(handle: &File) {
-    move_into_link_name_space(handle.as_fd(), None).expect("setns");
+/// The one that this thread is in, and a sysfs that shows its interfaces.
+pub fn current() -> Result<[OwnedFd; 2], Errno> {
+    let context = fsopen("sysfs", FsOpenFlags::FSOPEN_CLOEXEC)?;
+    fsconfig_create(&context)?;
+    let sysfs = fsmount(
+        context,
+        FsMountFlags::FSMOUNT_CLOEXEC,
+        MountAttrFlags::empty(),
+    )?;
+    Ok([own()?, sysfs])
 }
 
-impl Namespace {
-    /// The one that this thread is in.
-    pub fn current() -> Result<Self> {
-        let context = fsopen("sysfs", FsOpenFlags::FSOPEN_CLOEXEC)?;
-        fsconfig_create(&context).context("mount sysfs")?;
-        Ok(Self {
-            handle: own(),
-            sysfs: fsmount(
-                context,
-                FsMountFlags::FSMOUNT_CLOEXEC,
-                MountAttrFlags::empty(),
-            )?,
-        })
-    }
+/// The same for a new one.
+pub fn create() -> Result<[OwnedFd; 2], Errno> {
+    let _return = Return(own()?);
+    // SAFETY: The table of descriptors stays shared.
+    unsafe { unshare_unsafe(UnshareFlags::NEWNET) }?;
+    current()
+}
 
-    pub fn new() -> Result<Self> {
-        let _return = Return(own());
-        // SAFETY: The table of descriptors stays shared.
-        unsafe { unshare_unsafe(UnshareFlags::NEWNET) }.context("make a namespace")?;
-        Self::current()
-    }
-
-    /// Runs `f` with this thread inside. Sockets and child processes that it makes stay there.
-    pub fn enter<T>(&self, f: impl FnOnce() -> T) -> T {
-        let _return = Return(own());
-        switch_to(&self.handle);
-        f()
-    }
-
-    /// For `IFLA_NET_NS_FD`.
-    pub fn descriptor(&self) -> u32 {
-        self.handle.as_raw_fd() as u32
-    }
-
-    /// The namespace's `/sys/class/net`.
-    pub fn interfaces_dir(&self) -> String {
-        format!("/proc/self/fd/{}/class/net", self.sysfs.as_raw_fd())
-    }
-
-    /// The names of its interfaces, without the loopback.
-    pub fn interfaces(&self) -> Result<Vec<String>> {
-        Ok(super::list(self.interfaces_dir())?
-            .into_iter()
-            .filter(|name| name != "lo")
-            .collect())
-    }
-
-    /// Sets a file under `/proc/sys/net`.
-    pub fn set(&self, sysctl: &str, value: impl std::fmt::Display) -> Result<()> {
-        self.enter(|| super::write_text(format!("/proc/sys/net/{sysctl}"), value))
-    }
+pub fn enter(namespace: impl AsFd) -> Result<Return, Errno> {
+    let before = own()?;
+    move_into_link_name_space(namespace.as_fd(), None)?;
+    Ok(Return(before))
 }

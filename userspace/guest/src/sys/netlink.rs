@@ -18,16 +18,6 @@ fn socket(protocol: i32) -> Result<OwnedFd, Errno> {
     )?)
 }
 
-/// A socket that hears the messages to one multicast group.
-pub fn subscribe(protocol: i32, group: u16) -> Result<OwnedFd, Errno> {
-    let socket = socket(protocol)?;
-    net::bind(
-        &socket,
-        &net::netlink::SocketAddrNetlink::new(0, 1 << (group - 1)),
-    )?;
-    Ok(socket)
-}
-
 /// Sends one request, and returns the bodies of the replies that come before its end.
 pub fn request(
     protocol: i32,

@@ -8,10 +8,10 @@ use rustix::net::{AddressFamily, SocketType};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::time::Duration;
 
-fn address(index: u32, ether_type: u16) -> libc::sockaddr_ll {
+fn address(index: u32) -> libc::sockaddr_ll {
     libc::sockaddr_ll {
         sll_family: libc::AF_PACKET as u16,
-        sll_protocol: ether_type.to_be(),
+        sll_protocol: 0,
         sll_ifindex: index as i32,
         sll_hatype: 0,
         sll_pkttype: 0,
@@ -20,24 +20,9 @@ fn address(index: u32, ether_type: u16) -> libc::sockaddr_ll {
     }
 }
 
-/// A socket for the frames of one type that arrive at an interface.
-pub fn listen(index: u32, ether_type: u16) -> Result<OwnedFd, Errno> {
-    let socket = rustix::net::socket(AddressFamily::PACKET, SocketType::RAW, None)?;
-    let at = address(index, ether_type);
-    // SAFETY: The call reads only `at`, whose size it is given.
-    check(unsafe {
-        libc::bind(
-            socket.as_raw_fd(),
-            (&raw const at).cast(),
-            size_of_val(&at) as _,
-        )
-    } as isize)?;
-    Ok(socket)
-}
-
 /// Sends a frame with its link header.
 pub fn send(socket: impl AsFd, index: u32, frame: &[u8]) -> Result<usize, Errno> {
-    let to = address(index, 0);
+    let to = address(index);
     // SAFETY: The call reads only `frame` and `to`, whose sizes it is given.
     check(unsafe {
         libc::sendto(
@@ -51,36 +36,17 @@ pub fn send(socket: impl AsFd, index: u32, frame: &[u8]) -> Result<usize, Errno>
     })
 }
 
-/// Adds a multicast link address to the interface, for as long as the socket lives.
-pub fn subscribe(socket: impl AsFd, index: u32, address: &[u8]) -> Result<(), Errno> {
-    // A `struct packet_mreq` whose address may be longer than eight bytes.
-    let request = [
-        &index.to_ne_bytes()[..],
-        &(libc::PACKET_MR_MULTICAST as u16).to_ne_bytes(),
-        &(address.len() as u16).to_ne_bytes(),
-        address,
-    ]
-    .concat();
-    // SAFETY: The call reads only `request`, whose size it is given.
-    check(unsafe {
-        libc::setsockopt(
-            socket.as_fd().as_raw_fd(),
-            libc::SOL_PACKET,
-            libc::PACKET_ADD_MEMBERSHIP,
-            request.as_ptr().cast(),
-            request.len() as _,
-        )
-    } as isize)?;
-    Ok(())
-}
-
 /// Keeps what any interface of this namespace sends or receives.
 pub struct Tap(OwnedFd);
 
 impl Tap {
     /// It keeps up to `room` bytes, the kernel's overhead included.
     pub fn open(room: usize) -> Result<Self, Errno> {
-        let tap = Self(listen(0, libc::ETH_P_ALL as u16)?);
+        let tap = Self(rustix::net::socket(
+            AddressFamily::PACKET,
+            SocketType::RAW,
+            Some(rustix::net::eth::ALL),
+        )?);
         rustix::net::sockopt::set_socket_recv_buffer_size_force(&tap.0, room)?;
         // The first question turns the times on.
         let _ = tap.time();
@@ -102,7 +68,7 @@ impl Tap {
     pub fn next_sent(&self) -> Result<Option<(Duration, Vec<u8>)>, Errno> {
         let mut frame = vec![0_u8; 1 << 17];
         loop {
-            let mut from = address(0, 0);
+            let mut from = address(0);
             let mut from_len = size_of_val(&from) as libc::socklen_t;
             // SAFETY: The call writes only `frame` and `from`, whose sizes it is given.
             let len = check(unsafe {

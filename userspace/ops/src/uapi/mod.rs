@@ -20,6 +20,18 @@ pub mod siw_abi;
 
 use crate::Record;
 
+/// The structs of every header.
+pub const STRUCTS: [&[crate::Shape]; 8] = [
+    ib_user_ioctl_cmds::STRUCTS,
+    ib_user_ioctl_verbs::STRUCTS,
+    ib_user_mad::STRUCTS,
+    ib_user_verbs::STRUCTS,
+    net::STRUCTS,
+    rdma_user_cm::STRUCTS,
+    rdma_user_rxe::STRUCTS,
+    siw_abi::STRUCTS,
+];
+
 /// What the declarations of each header need.
 mod prelude {
     pub(crate) use super::commands;

@@ -6,7 +6,7 @@ use super::padded;
 use super::prelude::*;
 use crate::netlink::{self, Policy, policy};
 use crate::{Kind, Shape};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 constants! {
     address_families: u16 {
@@ -130,7 +130,7 @@ structs! {
 pub const ETH_GSTRING_LEN: usize = 32;
 
 /// The kind of a socket address of any family.
-pub const SOCKADDR: Kind = Decoded(|fields, bytes| match u16::parse(bytes) {
+pub const SOCKADDR: Kind = Format("sockaddr", |fields, bytes| match u16::parse(bytes) {
     AF_INET => fields.record::<sockaddr_in>("", bytes),
     AF_INET6 => fields.record::<sockaddr_in6>("", bytes),
     AF_IB => fields.record::<sockaddr_ib>("", bytes),
@@ -140,19 +140,20 @@ pub const SOCKADDR: Kind = Decoded(|fields, bytes| match u16::parse(bytes) {
 /// A `struct sockaddr_in` or `sockaddr_in6`.
 pub fn socket_address(address: SocketAddr) -> Vec<u8> {
     let port = Be16(address.port());
-    match address.ip() {
-        IpAddr::V4(ip) => sockaddr_in {
+    match address {
+        SocketAddr::V4(address) => sockaddr_in {
             sin_family: AF_INET,
             sin_port: port,
-            sin_addr: ip.octets(),
+            sin_addr: address.ip().octets(),
             sin_zero: [0; 8],
         }
         .bytes(),
-        IpAddr::V6(ip) => sockaddr_in6 {
+        SocketAddr::V6(address) => sockaddr_in6 {
             sin6_family: AF_INET6,
             sin6_port: port,
-            sin6_addr: ip.octets(),
-            ..sockaddr_in6::ZERO
+            sin6_flowinfo: Be32(0),
+            sin6_addr: address.ip().octets(),
+            sin6_scope_id: address.scope_id(),
         }
         .bytes(),
     }
@@ -176,6 +177,7 @@ policy! {
         IFLA_IFNAME = 3: Text,
         IFLA_MTU = 4,
         IFLA_LINK = 5: Ref(Interface),
+        IFLA_MASTER = 10: Ref(Interface),
         IFLA_TXQLEN = 13,
         IFLA_OPERSTATE = 16,
         IFLA_LINKINFO = 18: Decoded(link_info),
@@ -194,11 +196,15 @@ policy! { NEIGHBOUR { NDA_DST = 1: Decoded(|fields, bytes| fields.bytes("", byte
 pub const IFLA_VLAN_ID: u16 = 1;
 pub const VETH_INFO_PEER: u16 = 1;
 
-pub const LINK_MESSAGE: Kind = Decoded(|fields, bytes| message::<ifinfomsg>(fields, LINK, bytes));
-pub const ADDRESS_MESSAGE: Kind =
-    Decoded(|fields, bytes| message::<ifaddrmsg>(fields, ADDRESS, bytes));
-pub const NEIGHBOUR_MESSAGE: Kind =
-    Decoded(|fields, bytes| message::<ndmsg>(fields, NEIGHBOUR, bytes));
+pub const LINK_MESSAGE: Kind = Format("link_message", |fields, bytes| {
+    message::<ifinfomsg>(fields, LINK, bytes)
+});
+pub const ADDRESS_MESSAGE: Kind = Format("address_message", |fields, bytes| {
+    message::<ifaddrmsg>(fields, ADDRESS, bytes)
+});
+pub const NEIGHBOUR_MESSAGE: Kind = Format("neighbour_message", |fields, bytes| {
+    message::<ndmsg>(fields, NEIGHBOUR, bytes)
+});
 
 fn message<Fixed: Record>(fields: &mut Fields<'_>, policy: Policy, bytes: &[u8]) {
     fields.record::<Fixed>("", bytes);
@@ -213,11 +219,13 @@ fn known_attributes(fields: &mut Fields<'_>, policy: Policy, bytes: &[u8]) {
 
 fn link_info(fields: &mut Fields<'_>, bytes: &[u8]) {
     known_attributes(fields, LINK_INFO, bytes);
-    if netlink::attribute(bytes, IFLA_INFO_KIND) == Some(b"ipoib\0") {
-        known_attributes(
-            fields,
-            IPOIB,
-            netlink::attribute(bytes, IFLA_INFO_DATA).unwrap_or_default(),
-        );
+    let data = netlink::attribute(bytes, IFLA_INFO_DATA).unwrap_or_default();
+    match netlink::attribute(bytes, IFLA_INFO_KIND) {
+        Some(b"ipoib\0") => known_attributes(fields, IPOIB, data),
+        Some(b"veth\0") => {
+            let peer = netlink::attribute(data, VETH_INFO_PEER).unwrap_or_default();
+            fields.add("peer", Shape::Bytes, LINK_MESSAGE, peer);
+        }
+        _ => {}
     }
 }

@@ -173,11 +173,12 @@ policy! {
 }
 
 /// The kind of a message, and of an attribute that holds others.
-pub const NESTED: Kind = Decoded(attributes);
+pub const NESTED: Kind = Format("nldev", attributes);
 
 /// The kind of a message that still has its `struct nlmsghdr`.
-pub const WITH_HEADER: Kind =
-    Decoded(|fields, bytes| attributes(fields, bytes.get(16..).unwrap_or_default()));
+pub const WITH_HEADER: Kind = Format("nldev_with_header", |fields, bytes| {
+    attributes(fields, bytes.get(16..).unwrap_or_default())
+});
 
 fn attributes(fields: &mut Fields<'_>, bytes: &[u8]) {
     for (nla_type, value) in netlink::attributes(bytes) {

@@ -46,7 +46,7 @@ structs! {
         remote_qkey: u32,
         pkey_index: u16,
         reserved: u16,
-        ah_num: u32 = Ref(Object),
+        ah_num: u32 = Echo(Object),
     }
     rxe_send_wr_mw as "rxe_send_wr.wr.mw": 32 {
         addr: u64 = Address,
@@ -76,26 +76,23 @@ structs! {
 }
 
 fn ex_of_send_wr(fields: &mut Fields<'_>, bytes: &[u8]) {
-    let wr = rxe_send_wr::parse(bytes);
-    match wr.opcode {
+    let ex = &bytes[rxe_send_wr::SHAPE.offset_of("ex")..][..u32::LEN];
+    match rxe_send_wr::parse(bytes).opcode {
         IB_UVERBS_WR_LOCAL_INV | IB_UVERBS_WR_SEND_WITH_INV => {
-            fields.add("invalidate_rkey", u32::SHAPE, Ref(Key), &wr.ex)
+            fields.add("invalidate_rkey", u32::SHAPE, Ref(Key), ex)
         }
-        _ => fields.record::<Be32>("imm_data", &wr.ex),
+        _ => fields.record::<Be32>("imm_data", ex),
     }
 }
 
 fn wr_of_send_wr(fields: &mut Fields<'_>, bytes: &[u8]) {
-    let rxe_send_wr { opcode, wr, .. } = Record::parse(bytes);
-    match opcode {
-        _ if wr == [0; 120] => {}
-        IB_UVERBS_WR_SEND | IB_UVERBS_WR_SEND_WITH_IMM => {
-            fields.record::<rxe_send_wr_ud>("ud", &wr)
-        }
+    let wr = &bytes[rxe_send_wr::SHAPE.offset_of("wr")..];
+    match rxe_send_wr::parse(bytes).opcode {
+        IB_UVERBS_WR_SEND | IB_UVERBS_WR_SEND_WITH_IMM => fields.record::<rxe_send_wr_ud>("ud", wr),
         IB_UVERBS_WR_ATOMIC_CMP_AND_SWP | IB_UVERBS_WR_ATOMIC_FETCH_AND_ADD => {
-            fields.record::<rxe_send_wr_atomic>("atomic", &wr)
+            fields.record::<rxe_send_wr_atomic>("atomic", wr)
         }
-        IB_UVERBS_WR_BIND_MW => fields.record::<rxe_send_wr_mw>("mw", &wr),
-        _ => fields.record::<rxe_send_wr_rdma>("rdma", &wr),
+        IB_UVERBS_WR_BIND_MW => fields.record::<rxe_send_wr_mw>("mw", wr),
+        _ => fields.record::<rxe_send_wr_rdma>("rdma", wr),
     }
 }

@@ -85,11 +85,11 @@ arrays!(siw_sge);
 
 fn sge_of_sqe(fields: &mut Fields<'_>, bytes: &[u8]) {
     let sqe = siw_sqe::parse(bytes);
-    let list = sqe.sge.bytes();
+    let list = &bytes[siw_sqe::SHAPE.offset_of("sge")..];
     if sqe.flags & SIW_WQE_INLINE != 0 {
-        fields.record::<siw_sge>("", &list);
+        fields.record::<siw_sge>("", list);
         fields.bytes("inline_data", &list[siw_sge::LEN..]);
     } else {
-        fields.record::<[siw_sge; 6]>("", &list);
+        fields.record::<[siw_sge; 6]>("", list);
     }
 }

@@ -5,7 +5,7 @@
 use super::options::{
     Formats, KernelArgs, ResultArgs, SelectionArgs, Targets, TestArgs, VerdictArgs,
 };
-use super::values::{parse_duration, parse_scale, parse_stop};
+use super::values::{parse_duration, parse_duration_or_zero, parse_scale, parse_stop};
 use crate::kernel::source::package::Version;
 use crate::model::target::Flavour;
 use crate::protocol::Side;
@@ -215,9 +215,9 @@ pub struct ReviewArgs {
     /// Let the series' Makefiles run any command with your rights
     #[arg(long)]
     pub no_sandbox: bool,
-    /// Also explore the changed functions for this long
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
-    pub explore: Option<Duration>,
+    /// For how long to explore the changed functions, or 0
+    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = parse_duration_or_zero)]
+    pub explore: Duration,
     /// The name for the reply's Tested-by [default: git's user]
     #[arg(long, value_name = "NAME")]
     pub tested_by: Option<String>,
@@ -237,7 +237,9 @@ pub struct ReviewArgs {
 #[command(
     mut_arg("script", |arg| arg.hide(true)),
     mut_arg("from", |arg| arg.hide(true)),
-    mut_arg("program", |arg| arg.hide(true))
+    mut_arg("program", |arg| arg.hide(true)),
+    mut_arg("names", |arg| arg.default_value(None).help("An architecture [default: um, or x86_64 if that cannot be built]")),
+    mut_arg("flavours", |arg| arg.default_value("debug").help("The kernel's configuration"))
 )]
 pub struct ExploreArgs {
     #[command(flatten)]
@@ -245,12 +247,15 @@ pub struct ExploreArgs {
     /// For how long to draw programs, such as 90s, 20m or 2h
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = parse_duration)]
     pub time: Duration,
-    /// Twist only the steps that reach this code (repeatable)
+    /// Keep to the requests that reach this code (repeatable)
     #[arg(long, value_name = "FILE|FUNCTION|FILE:FUNCTION")]
     pub aim: Vec<String>,
     /// Stop at the first finding
     #[arg(long)]
     pub fail_fast: bool,
+    /// Also start from this corpus, such as another machine's (repeatable)
+    #[arg(long, value_name = "FILE|DIR")]
+    pub corpus: Vec<PathBuf>,
     #[command(flatten)]
     pub kernel: KernelArgs,
     #[command(flatten)]
@@ -398,7 +403,7 @@ pub struct MutateArgs {
     /// Draw N mutants from the code that the tests cover, and save them beside the results
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1000))]
     pub generate: Option<u16>,
-    /// Explore the changed function of each survivor for this long, on `debug` if that may be chosen
+    /// Explore the changed functions of each survivor for this long
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub explore: Option<Duration>,
     #[command(flatten)]

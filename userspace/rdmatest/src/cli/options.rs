@@ -48,6 +48,9 @@ pub struct KernelArgs {
     /// Test the tree with this patch on top, and leave its files alone (repeatable)
     #[arg(long, value_name = "FILE")]
     pub apply: Vec<PathBuf>,
+    /// Build with each of our patches for known issues that fits the tree
+    #[arg(long)]
+    pub fix_known_issues: bool,
     #[command(flatten)]
     pub targets: Targets,
     /// The kernel's configuration (repeatable)
@@ -187,6 +190,7 @@ impl KernelArgs {
             commit: self.commit.clone(),
             patches: self.patch.clone(),
             applied: self.apply.clone(),
+            fix_known_issues: self.fix_known_issues,
             targets: self.targets.names.clone(),
             flavours: self.flavours.clone(),
             config: self.config.clone(),

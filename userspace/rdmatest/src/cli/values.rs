@@ -64,6 +64,13 @@ pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
         .ok_or("expected a time from 1s to 30d, such as 20m")
 }
 
+pub fn parse_duration_or_zero(text: &str) -> Result<Duration, &'static str> {
+    match text {
+        "0" | "0s" => Ok(Duration::ZERO),
+        _ => parse_duration(text),
+    }
+}
+
 pub fn parse_variable(text: &str) -> Result<String, &'static str> {
     match text.split_once('=') {
         Some(("O" | "M" | "MO" | "ARCH" | "LLVM" | "KBUILD_OUTPUT", _)) => {

@@ -18,10 +18,10 @@ const ERRNO: &str = "errno";
 type Fields<'a> = BTreeMap<&'a str, Vec<&'a str>>;
 
 /// Each answer by its request, and by how many like requests came before.
-fn index(result: &TestResult) -> BTreeMap<(&str, usize), &str> {
+fn index(trace: &[String]) -> BTreeMap<(&str, usize), &str> {
     let mut counts = BTreeMap::new();
     let mut answers = BTreeMap::new();
-    for line in &result.trace {
+    for line in trace {
         let (request, answer) = line.split_once('\t').unwrap_or((line, ""));
         let count = counts.entry(request).or_insert(0);
         answers.insert((request, *count), answer);
@@ -97,41 +97,63 @@ fn differences<'a>(request: &str, old: &'a str, new: &'a str) -> Vec<Difference<
     found
 }
 
-/// Each difference between two results of a test, with one occurrence that is named for `after`.
-pub(super) fn of_case(before: &TestResult, after: &TestResult) -> Vec<Answer> {
+fn answer(case: &CaseId, request: &str, nth: usize, (field, old, new): Difference<'_>) -> Answer {
+    Answer {
+        operation: operation(request).into(),
+        field: field.into(),
+        old: old.map(String::from),
+        new: new.map(String::from),
+        seen: vec![Occurrence {
+            case: case.clone(),
+            request: request.into(),
+            nth,
+        }],
+    }
+}
+
+fn of_traces(case: &CaseId, before: &[String], after: &[String]) -> Vec<Answer> {
     let mut found = Vec::new();
-    let mut add = |request: &str, nth, (field, old, new): Difference<'_>| {
-        found.push(Answer {
-            operation: operation(request).into(),
-            field: field.into(),
-            old: old.map(String::from),
-            new: new.map(String::from),
-            seen: vec![Occurrence {
-                case: after.id(),
-                request: request.into(),
-                nth,
-            }],
-        });
-    };
-    let mut is_same = true;
-    if before.trace != after.trace {
+    if before != after {
         let old = index(before);
         for ((request, nth), new) in index(after) {
-            let Some(old) = old.get(&(request, nth)).filter(|old| **old != new) else {
-                continue;
-            };
-            for difference in differences(request, old, new) {
-                is_same = false;
-                add(request, nth, difference);
+            if let Some(old) = old.get(&(request, nth)).filter(|old| **old != new) {
+                found.extend(
+                    differences(request, old, new)
+                        .into_iter()
+                        .map(|difference| answer(case, request, nth, difference)),
+                );
             }
         }
     }
+    found
+}
+
+/// Each difference between two results of a test, with one occurrence that is named for `after`.
+pub(super) fn of_case(before: &TestResult, after: &TestResult) -> Vec<Answer> {
+    let mut found = of_traces(&after.id(), &before.trace, &after.trace);
     // Most observations only repeat an answer.
+    let is_same = found.is_empty();
     for (key, new) in after.observations.iter().filter(|_| is_same) {
         if let Some(old) = before.observations.get(key).filter(|old| *old != new) {
-            add(OBSERVED, 0, (key, Some(old), Some(new)));
+            found.push(answer(
+                &after.id(),
+                OBSERVED,
+                0,
+                (key, Some(old), Some(new)),
+            ));
         }
     }
+    found
+}
+
+fn may_differ_between_kernels(answer: &Answer) -> bool {
+    intended::find(answer).is_some_and(|entry| entry.between_kernels)
+}
+
+/// The answers that differ between two kernels' traces of one program.
+pub fn between_traces(case: CaseId, before: &[String], after: &[String]) -> Vec<Answer> {
+    let mut found = of_traces(&case, before, after);
+    found.retain(|answer| !may_differ_between_kernels(answer));
     found
 }
 
@@ -173,7 +195,7 @@ pub fn between(before: &Results, after: &Results) -> Vec<Answer> {
     let is_comparable =
         |old: &TestResult, new: &TestResult| old.status == new.status && new.status != Status::Fail;
     let mut found = between_partners(before, after, CaseId::clone, is_comparable);
-    found.retain(|answer| !intended::find(answer).is_some_and(|entry| entry.between_kernels));
+    found.retain(|answer| !may_differ_between_kernels(answer));
     fold(found)
 }
 
@@ -206,7 +228,7 @@ pub(super) fn has(result: &TestResult, answer: &Answer, seen: &Occurrence, is_ne
     if seen.request == OBSERVED {
         return result.observations.get(&answer.field) == own.as_ref();
     }
-    let index = index(result);
+    let index = index(&result.trace);
     let Some(got) = index
         .get(&(&*seen.request, seen.nth))
         .map(|got| fields(got))

@@ -3,7 +3,7 @@
 //! Which kernels a command asks for.
 
 use super::Workbench;
-use super::builder::Extras;
+use super::builder::{Extras, all_fixes};
 use super::source::git::Repository;
 use super::source::package::Version;
 use super::source::{Origin, Patch};
@@ -23,6 +23,8 @@ pub struct Options {
     pub patches: Vec<PathBuf>,
     /// Changes on top of the tree.
     pub applied: Vec<PathBuf>,
+    /// Builds with each of our patches for known issues that fits.
+    pub fix_known_issues: bool,
     /// Names, or `all`.
     pub targets: Vec<String>,
     pub flavours: Vec<Flavour>,
@@ -129,6 +131,9 @@ impl Request {
                 .collect::<Result<_, _>>()
                 .context("--patch")?,
         };
+        if options.fix_known_issues {
+            request.extras.fixes = all_fixes();
+        }
         if let Some(revision) = &options.commit {
             let repository = request.origin.repository()?;
             request.origin = request.commit(&repository, &repository.resolve(revision)?);

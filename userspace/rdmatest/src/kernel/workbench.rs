@@ -24,6 +24,16 @@ pub trait Supplier: Sync {
         flavour: Flavour,
         logs: &Path,
     ) -> Box<dyn Products + 'a>;
+
+    /// The same with the explorer's hook, if it can build that.
+    fn hooked_products<'a>(
+        &'a self,
+        target: &'a Target,
+        flavour: Flavour,
+        logs: &Path,
+    ) -> Box<dyn Products + 'a> {
+        self.products(target, flavour, logs)
+    }
 }
 
 impl Supplier for Workbench<'_> {
@@ -42,6 +52,18 @@ impl Supplier for Workbench<'_> {
         logs: &Path,
     ) -> Box<dyn Products + 'a> {
         Box::new(self.builder(target, flavour, logs))
+    }
+
+    fn hooked_products<'a>(
+        &'a self,
+        target: &'a Target,
+        flavour: Flavour,
+        logs: &Path,
+    ) -> Box<dyn Products + 'a> {
+        Box::new(Builder {
+            has_hook: true,
+            ..self.builder(target, flavour, logs)
+        })
     }
 }
 
@@ -147,6 +169,7 @@ impl<'a> Workbench<'a> {
             target,
             flavour,
             extras,
+            has_hook: false,
             jobs: *jobs,
             log: logs.join("build.log"),
         }

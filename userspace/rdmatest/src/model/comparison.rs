@@ -35,7 +35,7 @@ pub struct Change {
 }
 
 /// A field of an operation's answer that has two values.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Answer {
     pub operation: String,
     pub field: String,
@@ -45,7 +45,7 @@ pub struct Answer {
     pub seen: Vec<Occurrence>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Occurrence {
     #[serde(flatten)]
     pub case: CaseId,

@@ -133,6 +133,13 @@ impl Config {
         Some(format!("our modules cannot work with CONFIG_{unwanted}"))
     }
 
+    /// Whether our module can serve the explorer's hook in such a kernel.
+    pub fn can_serve_hook(&self) -> bool {
+        self.obstacle_to_our_modules().is_none()
+            && self.is_module("INFINIBAND")
+            && !self.has("KCOV")
+    }
+
     pub fn is_module(&self, name: &str) -> bool {
         self.value(name) == "m"
     }

@@ -9,7 +9,7 @@ use std::fmt::{self, Write};
 use std::path::Path;
 
 const MAX_FRAMES: usize = 8;
-const MAX_PROGRAM_LINES: usize = 12;
+const MAX_PROGRAM_LINES: usize = 30;
 
 pub fn render(exploration: &Exploration, output: &Path) -> String {
     let mut text = String::new();
@@ -32,12 +32,13 @@ fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
         for frame in found.stack.iter().take(MAX_FRAMES) {
             writeln!(text, "    {frame}")?;
         }
+        (found.point.iter()).try_for_each(|point| writeln!(text, "  paused in: {point}"))?;
         writeln!(text, "  program:   {}", found.file.display())?;
         for line in found.program.lines().take(MAX_PROGRAM_LINES) {
             writeln!(text, "    {line}")?;
         }
         (found.log.iter()).try_for_each(|log| writeln!(text, "  console:   {}", log.display()))?;
-        let never = "it has not come back on the kernel without gcov";
+        let never = "it has not come back";
         writeln!(
             text,
             "  again:     {}",
@@ -45,6 +46,13 @@ fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
         )?;
     }
     writeln!(text)?;
+    if !all.never_requested.is_empty() {
+        writeln!(
+            text,
+            "Untried:   {} of the tree's headers, which --json lists",
+            counted(all.never_requested.len(), "command")
+        )?;
+    }
     for (id, met) in &all.known {
         writeln!(
             text,
@@ -55,11 +63,13 @@ fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
     }
     writeln!(
         text,
-        "Explored:  {} in {} s on {}, with seed {}\nBranches:  {}, of which {} first ran with a twist\nLogs and results: {}",
+        "Explored:  {} with {} in {} s on {}, with seed {}\nPatched:   {} for known issues\nBlocks:    {}, of which {} in no recorded test\nLogs and results: {}",
         counted(all.programs, "program"),
+        counted(all.operations, "operation"),
         all.seconds,
         all.kernel,
         all.seed,
+        all.patched,
         all.branches,
         all.twisted_branches,
         output.display()
@@ -67,6 +77,7 @@ fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
     match all.exit() {
         Exit::Failed => writeln!(text, "RED: {}", counted(all.findings.len(), "finding")),
         Exit::Green => writeln!(text, "GREEN: no new finding"),
-        Exit::NoVerdict => writeln!(text, "NO VERDICT: no test has reached the code"),
+        Exit::NoVerdict if all.interrupted => writeln!(text, "NO VERDICT: interrupted"),
+        Exit::NoVerdict => writeln!(text, "NO VERDICT: no program has reached the code"),
     }
 }

@@ -92,6 +92,7 @@ impl Runner<'_> {
             paths("--config", kernel.config.as_slice()),
             paths("--kconfig", &kernel.kconfig),
             option("--make", &kernel.make),
+            flag("--fix-known-issues", kernel.fix_known_issues),
         ];
         parts.concat()
     }

@@ -4,11 +4,11 @@
 
 use crate::host::cache::Key;
 use crate::host::text;
-use crate::model::catalogue::{self, Manifests, Needs};
+use crate::model::catalogue::{self, Manifests, Needs, Selection, Test};
 use crate::model::config::Config;
 use crate::model::target::Target;
 use crate::protocol::Side;
-use crate::protocol::program::{self, MAX_PROGRAMS, Program};
+use crate::protocol::program::{self, MAX_PROGRAMS, Program, Script, Twisted};
 use anyhow::{Context, Result, ensure};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -28,12 +28,24 @@ pub struct Given {
     pub(super) program: Option<String>,
     /// Those of the programs' tests.
     pub(super) needs: Needs,
+    /// A script does not say which modules it needs, so it gets those of all tests, as far as the kernel has them.
+    pub(super) optional_modules: Vec<String>,
     has_compat_program: bool,
+    has_pause: bool,
 }
 
 impl Given {
     /// The suite that runs the explorer's programs.
     pub const PROGRAMS: &str = "explore";
+
+    /// The one test of that suite.
+    pub fn carrier() -> Result<Vec<Test>> {
+        Selection {
+            globs: vec![format!("{}.*", Self::PROGRAMS)],
+            excludes: Vec::new(),
+        }
+        .matching()
+    }
 
     pub fn programs(path: &Path) -> Result<Self> {
         let read = || Self::parse(&text::read_user_file(path)?, path);
@@ -46,13 +58,14 @@ impl Given {
 
     /// `programs`, which a command would read from `path`.
     pub fn drawn(programs: &[Program], path: &Path) -> Result<Self> {
-        let count: usize = programs.iter().map(|own| usize::from(own.tries)).sum();
-        ensure!(
-            (1..=MAX_PROGRAMS).contains(&count),
-            "expected 1 to {MAX_PROGRAMS} programs, got {count}"
-        );
+        let mut runs = Vec::new();
         let (tests, mut needs) = (catalogue::all()?, Needs::default());
-        for Program { test, side, .. } in programs {
+        for program in programs {
+            let Program::Twisted(twisted) = program else {
+                runs.push(program.clone());
+                continue;
+            };
+            let Twisted { test, side, .. } = twisted;
             let found = tests.iter().find(|own| own.name == *test);
             let found = found.with_context(|| format!("there is no test {test:?}"))?;
             ensure!(
@@ -60,15 +73,39 @@ impl Given {
                 "{test} cannot be twisted on the {side} side"
             );
             needs.add(&found.needs);
+            runs.extend(twisted.runs().map(Program::Twisted));
+        }
+        ensure!(
+            (1..=MAX_PROGRAMS).contains(&runs.len()),
+            "expected 1 to {MAX_PROGRAMS} programs, got {}",
+            runs.len()
+        );
+        ensure!(
+            programs
+                .iter()
+                .all(|program| program.side() != Side::Kernel),
+            "a world is `native` or `compat`"
+        );
+        let mut optional_modules = Vec::new();
+        if programs.iter().any(|program| program.script().is_some()) {
+            let seeds = tests
+                .iter()
+                .filter(|test| test.can_be_twisted() && !test.sides.contains(&Side::Kernel));
+            optional_modules.extend(seeds.flat_map(|test| test.needs.modules.clone()));
         }
         Ok(Self {
             suite: Self::PROGRAMS.into(),
             path: path.into(),
-            program: Some(program::encode(&Vec::from_iter(
-                programs.iter().flat_map(Program::runs),
-            ))),
+            program: Some(program::encode(&runs)),
             needs,
-            has_compat_program: programs.iter().any(|program| program.side == Side::Compat),
+            optional_modules,
+            has_pause: programs
+                .iter()
+                .filter_map(Program::script)
+                .any(Script::has_pause),
+            has_compat_program: programs
+                .iter()
+                .any(|program| program.side() == Side::Compat),
             ..Self::default()
         })
     }
@@ -146,6 +183,19 @@ fn visible(path: &Path) -> Result<PathBuf> {
 }
 
 impl super::Options {
+    pub(super) fn has_scripts(&self) -> bool {
+        self.given
+            .iter()
+            .any(|given| !given.optional_modules.is_empty())
+    }
+
+    /// Whether the kernel should have the explorer's hook. One that `counts_lines` gets it only for a pause.
+    pub(super) fn wants_hook(&self, counts_lines: bool) -> bool {
+        let has_pause = self.given.iter().any(|given| given.has_pause);
+        !self.no_modules
+            && (has_pause || !counts_lines && (self.has_scripts() || self.guide.is_some()))
+    }
+
     /// What is given for the suite of this test.
     pub(super) fn given_for(&self, test: &str) -> impl Iterator<Item = &Given> {
         let suite = crate::model::catalogue::suite_of(test);

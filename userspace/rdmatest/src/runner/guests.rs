@@ -80,7 +80,8 @@ impl<'a> Guests<'a> {
             known: runner
                 .options
                 .known
-                .of_kernel(&kernel.release, &kernel.config),
+                .of_kernel(&kernel.release, &kernel.config)
+                .with_fixes(&kernel.facts.fixes),
             pace,
             step,
             finished: 0.into(),
@@ -139,7 +140,9 @@ impl<'a> Guests<'a> {
             // While such a guest waits for the host's files, its timers would all fire.
             icount: !host_programs && (!real_time || test.declared.idle > 0),
             host_programs,
-            kmemleak: test.declared.scans_leaks && config.has("DEBUG_KMEMLEAK"),
+            kmemleak: test.declared.scans_leaks
+                && options.guide.as_ref().is_none_or(|guide| guide.seeks_leaks)
+                && config.has("DEBUG_KMEMLEAK"),
         }
     }
 
@@ -362,8 +365,14 @@ impl<'a> Guests<'a> {
             let guide = self.runner.options.guide.as_ref();
             work.files
                 .extend(guide.map(|guide| (paths::GUIDE, guide.encode().into())));
-            let modules = self.launcher.payload.modules.names();
-            work.needs.manual_modules.extend(modules.map(String::from));
+            let modules = &self.launcher.payload.modules;
+            let optional = given().flat_map(|given| &given.optional_modules);
+            work.needs
+                .modules
+                .extend(optional.filter(|name| modules.has(name)).cloned());
+            work.needs
+                .manual_modules
+                .extend(modules.names().map(String::from));
         }
         work.files.extend(
             self.runner

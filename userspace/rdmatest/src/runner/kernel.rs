@@ -130,14 +130,25 @@ impl<'a> Runner<'a> {
         let Case {
             target, flavour, ..
         } = prepared.waiting[0];
-        let products = supplier.products(target, flavour, &logs);
+        let mut products = supplier.products(target, flavour, &logs);
+        if self.options.wants_hook(
+            products
+                .builder()
+                .is_some_and(|builder| builder.extras.coverage),
+        ) {
+            products = supplier.hooked_products(target, flavour, &logs);
+        }
         // A driver's build leaves CPUs idle, and so does a kernel's. The launcher reports its failure.
-        let kernel = std::thread::scope(|scope| {
+        let mut kernel = std::thread::scope(|scope| {
             scope.spawn(|| {
                 (target.processes()).try_for_each(|(_, abi)| products.driver(abi).map(drop))
             });
             products.kernel()
         })?;
+        if kernel.facts.has_hook && !kernel.config.can_serve_hook() {
+            products = supplier.products(target, flavour, &logs);
+            kernel = products.kernel()?;
+        }
         let config = logs.join("config");
         fs::copy(kernel.config_file(), &config).map_err(crate::host::files::at(&config))?;
         prepared.tested.info = Some(KernelInfo {
@@ -174,10 +185,16 @@ impl<'a> Runner<'a> {
                 Err(why) => Some(NoVerdict::new(Obstacle::SetUp, why).result(case)),
             }
         });
+        let has_scripts = self.options.has_scripts()
+            && !self.options.no_modules
+            && kernel.config.obstacle_to_our_modules().is_none();
         let ours: Option<ModuleSet> = prepared.obtain(
             |case| {
                 let mut given = self.options.given_for(&case.test.name);
-                case.test.needs_our_modules() || given.any(|given| given.needs.has_our_modules())
+                kernel.facts.has_hook
+                    || has_scripts
+                    || case.test.needs_our_modules()
+                    || given.any(|given| given.needs.has_our_modules())
             },
             || Ok(products.our_modules(&kernel)?),
         );
@@ -230,7 +247,6 @@ impl<'a> Runner<'a> {
         let measuring = products.builder().filter(|builder| {
             builder.extras.coverage
                 && self.counts_lines
-                && self.options.guide.is_none()
                 && launcher.payload.kernel.config.has("GCOV_KERNEL")
         });
         let dumps = measuring.map(|_| self.cache.scratch()).transpose()?;
@@ -256,7 +272,7 @@ impl<'a> Runner<'a> {
         let (mut results, batches) = guests.run(&cases);
         let has_stack = |result: &&mut TestResult| {
             matches!(result.status, Status::Fail | Status::Error)
-                && !stack::places_of(result).is_empty()
+                && (!stack::places_of(result).is_empty() || stack::point_of(result).is_some())
         };
         let mut crashed = Vec::from_iter(results.iter_mut().filter(has_stack));
         if self.stacks && !crashed.is_empty() {

@@ -17,6 +17,7 @@ pub mod vm;
 
 pub use given::Given;
 pub use logs::{Logs, RESULTS};
+pub use stack::places_of;
 pub use tree::Tested;
 
 use crate::host::cache::{Cache, Key};

@@ -4,6 +4,7 @@
 
 use crate::bisections::assert_blames;
 use crate::history::{History, RACE};
+use crate::mailed;
 use crate::run::run;
 use crate::scratch::{Tree, USER_MAD};
 use crate::support::{Ran, assert_has, rdmatest};
@@ -50,13 +51,32 @@ fn with_an_aim_a_race_is_found_and_shrunk_and_comes_back() {
     println!("{report}");
     assert_has(&report, "FOUND WARNING in ib_umad_write");
     let program = fs::read_to_string(output.path().join("finding-1/program")).unwrap();
-    assert!(program.lines().count() <= 5, "{program}");
+    assert!(program.lines().count() <= 12, "{program}");
+    assert_has(&program, "pause ib_umad_write\n");
+    assert_has(
+        &report,
+        "paused in: ib_umad_write at drivers/infiniband/core/user_mad.c:",
+    );
     let again = report.split_once("again:").unwrap().1.lines().next();
     let again = shlex::split(again.unwrap()).unwrap();
     for _ in 0..10 {
         let rerun = Ran::from(rdmatest(&[]).args(&again[1..]).output().unwrap());
         assert_has(&rerun.exits(1).stdout, "WARNING in ib_umad_write");
     }
+}
+
+#[test]
+#[ignore = "builds kernels"]
+fn with_its_defaults_a_review_finds_a_race_and_then_its_fix() {
+    let (file, old, new) = RACE;
+    let edits = [
+        ["Count writers", file, old, new],
+        ["Fix the count of writers", file, new, old],
+    ];
+    let parts = mailed::review(&Tree::pristine(), &edits, &["--explore=1m", "umad.io.*"], 1);
+    assert_has(&parts[1], "The explorer has found these, each");
+    assert_has(&parts[1], "pause ib_umad_write");
+    assert_has(&parts[2], "before this patch, and not with it");
 }
 
 #[test]
@@ -90,8 +110,9 @@ fn on_a_history_the_program_of_a_race_leads_bisect_to_its_commit() {
     let explore = [
         "explore",
         "--commit=racy-3",
+        "--aim=ib_umad_write",
         "--fail-fast",
-        "--cpus=1",
+        "--no-known-issues",
         "--output",
         folder,
         "umad.io.*",
@@ -100,7 +121,17 @@ fn on_a_history_the_program_of_a_race_leads_bisect_to_its_commit() {
     let program = format!("--program={folder}/finding-1/program");
     assert_blames(
         &history,
-        &history.run(&["bisect", "base", "racy-3", &program], 0),
+        &history.run(
+            &[
+                "bisect",
+                "base",
+                "racy-3",
+                "--target=um",
+                "--flavour=debug",
+                &program,
+            ],
+            0,
+        ),
         "race",
     );
 }
@@ -121,17 +152,19 @@ fn with_the_patches_the_programs_of_known_issues_pass() {
     let tree = Tree::pristine();
     let signatures = |issue: &toml::Value, code| {
         let program = program(issue);
-        let needs_debug = fs::read_to_string(&program)
-            .unwrap()
-            .starts_with("# On debug:");
-        let flavour = if needs_debug { "debug" } else { "fast" };
+        let text = fs::read_to_string(&program).unwrap();
+        let kernel = match text.starts_with("# On debug:") {
+            _ if text.contains("\nworld ") => ["--target=um", "--flavour=debug"],
+            true => ["--target=x86_64", "--flavour=debug"],
+            false => ["--target=x86_64", "--flavour=fast"],
+        };
+        let program = format!("--program={}", program.display());
         let args = [
             "--no-known-issues",
             "--seed=1",
-            "--flavour",
-            flavour,
-            "--program",
-            program.to_str().unwrap(),
+            kernel[0],
+            kernel[1],
+            &program,
         ];
         run(&tree, &args, code).results[0]["signature"].clone()
     };

@@ -62,6 +62,10 @@ pub fn review(tree: &Tree, edits: &[Edit<'_>], args: &[&str], code: i32) -> Vec<
 
     let mut command = rdmatest(&["review", "--tree"]);
     command.args([tree.path(), mbox]).args(args);
+    // Only the tests of the explorer spend its minute.
+    if !args.iter().any(|arg| arg.starts_with("--explore")) {
+        command.arg("--explore=0");
+    }
     let reply = Ran::from(command.output().unwrap()).exits(code).stdout;
     println!("{reply}");
     reply.split("\n> [PATCH ").map(String::from).collect()

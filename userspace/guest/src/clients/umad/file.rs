@@ -18,11 +18,9 @@ use std::time::Duration;
 
 /// What `read` and `write` carry: `header_len` bytes of a header, and then a MAD.
 fn message(header: ib_user_mad_hdr, header_len: usize, mad: &[u8]) -> Data {
-    Data::of(header).resized(header_len).chain(Data::from_bytes(
-        "",
-        Kind::Decoded(packets::mad),
-        mad,
-    ))
+    Data::of(header)
+        .resized(header_len)
+        .chain(Data::from_bytes("", packets::MAD, mad))
 }
 
 /// An open umad device. It does not block, so that a lost MAD fails a test instead of hanging it.

@@ -20,11 +20,11 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(stream: TcpStream) -> Result<Self> {
-        stream.set_nodelay(true)?;
+    pub fn new(stream: File<TcpStream>) -> Result<Self> {
+        stream.turn_on(libc::IPPROTO_TCP, libc::TCP_NODELAY)?;
         stream.set_read_timeout(Some(wait::timeout()))?;
         Ok(Self {
-            stream: File::new(stream),
+            stream,
             has_crc: false,
         })
     }
@@ -55,7 +55,10 @@ impl Peer {
 
     /// Forgets the connection, so that the next segment of siw gets an RST.
     pub fn vanish(self) -> Result<()> {
-        crate::sys::tcp::silence_close(&self.stream).context("TCP_REPAIR")
+        // Its close then sends neither a FIN nor an RST, as on a host that loses power.
+        self.stream
+            .turn_on(libc::IPPROTO_TCP, libc::TCP_REPAIR)
+            .context("TCP_REPAIR")
     }
 
     fn read(&self, name: &'static str, kind: Kind, len: usize) -> Result<Vec<u8>> {
@@ -91,7 +94,7 @@ impl Peer {
     }
 
     pub fn send(&self, segment: Segment) -> Result<()> {
-        let packet = Data::from_bytes("", Kind::Decoded(packets::ddp_segment), segment.0);
+        let packet = Data::from_bytes("", packets::DDP_SEGMENT, segment.0);
         self.send_via(
             packet,
             Via::Mpa {
@@ -105,7 +108,7 @@ impl Peer {
         let framing = |len| trace::without(|| self.read("", Kind::Ignored, len));
         let length = framing(2)?;
         let len = usize::from(u16::from_be_bytes([length[0], length[1]]));
-        let segment = self.read("segment from siw", Kind::Decoded(packets::ddp_segment), len)?;
+        let segment = self.read("segment from siw", packets::DDP_SEGMENT, len)?;
         let padding = framing((2 + len).next_multiple_of(4) - 2 - len)?;
         let crc = framing(4)?;
         if self.has_crc {

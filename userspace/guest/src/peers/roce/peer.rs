@@ -7,13 +7,13 @@ use crate::clients::uverbs::abi::*;
 use crate::executor::{self, File, trace};
 use crate::harness::check::{expect_bytes, expect_eq, expect_that};
 use crate::harness::wait;
-use crate::sys::packet;
+
 use anyhow::{Context, Result};
 use ib_wire::Layout;
 use ib_wire::transport::Bth;
 use rdmatest_ops::roce::{ETHERNET_LEN, Envelope};
 use rdmatest_ops::uapi::padded;
-use rdmatest_ops::{Data, Kind, Op, Via, packets};
+use rdmatest_ops::{Data, Op, Via, packets};
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
@@ -63,10 +63,8 @@ impl Peer {
         settings: ib_uverbs_modify_qp,
     ) -> Result<Self> {
         Ok(Self {
-            socket: File::new(
-                packet::listen(network.far_end, network.ether_type())
-                    .context("open a packet socket")?,
-            ),
+            socket: File::listen_for_frames(network.far_end, network.ether_type())
+                .context("open a packet socket")?,
             network,
             transport: match kind {
                 IB_UVERBS_QPT_RC => 0x00,
@@ -121,7 +119,7 @@ impl Peer {
         let mut datagram = self.datagram(&packet);
         history::record(true, &datagram);
         let transport = std::mem::take(&mut datagram.transport);
-        let packet = Data::from_bytes("", Kind::Decoded(packets::transport), transport);
+        let packet = Data::from_bytes("", packets::TRANSPORT, transport);
         let via = Via::Roce(self.envelope(datagram));
         executor::step(Op::Send {
             fd: self.socket.fd(),
@@ -139,7 +137,7 @@ impl Peer {
         let frame = self
             .envelope(self.datagram(&super::packet::packet(0, 0)))
             .frame(bytes);
-        let packet = Data::from_bytes("", Kind::Decoded(packets::roce_frame), frame);
+        let packet = Data::from_bytes("", packets::ROCE_FRAME, frame);
         let via = Via::Link {
             ifindex: self.network.far_end,
         };
@@ -155,12 +153,9 @@ impl Peer {
     }
 
     fn next_frame(&self, flags: i32) -> Result<Vec<u8>> {
-        Ok(self.socket.receive(
-            "packet from rxe",
-            Kind::Decoded(packets::roce_frame),
-            MAX_FRAME_LEN,
-            flags,
-        )?)
+        Ok(self
+            .socket
+            .receive("packet from rxe", packets::ROCE_FRAME, MAX_FRAME_LEN, flags)?)
     }
 
     /// Whether a RoCE packet is there to be read within `time`. Other frames are dropped.

@@ -4,7 +4,7 @@
 
 use super::support::*;
 use crate::clients::link;
-use crate::sys::namespace::Namespace;
+use crate::executor::Namespace;
 use crate::tests::prelude::*;
 use rdmatest_ops::netlink::Body;
 use std::sync::Arc;

@@ -108,11 +108,7 @@ fn link_addresses(net: &TwoHosts) -> Result<()> {
     let subscribe = |address: &[u8]| {
         expect_ok(
             "PACKET_ADD_MEMBERSHIP",
-            sys::packet::subscribe(
-                &*socket,
-                net.a.with_link(crate::clients::link::index)?,
-                address,
-            ),
+            socket.join_link_group(net.a.with_link(crate::clients::link::index)?, address),
         )
     };
     // The flags, the QPN, the GID's prefix and scope, the signature, and the P_Key.

@@ -3,10 +3,11 @@
 //! A peer that comes while a listener is still being set up.
 
 use super::support::*;
+use crate::executor::File;
 use crate::fixtures::SoftDevice;
 use crate::sys::Errno;
 use crate::sys::scheduler::{self, Rank};
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
@@ -39,8 +40,8 @@ fn closed_during_listen(wire: &TcpWire) -> Result<()> {
     Ok(())
 }
 
-fn connect(address: SocketAddr) -> Result<TcpStream, Errno> {
-    Ok(TcpStream::connect(address)?)
+fn connect(address: SocketAddr) -> Result<File, Errno> {
+    File::dial(address)
 }
 
 /// Has the peer come `delay` after the start of a LISTEN. Returns whether the port was open by then.

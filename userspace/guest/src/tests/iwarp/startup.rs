@@ -3,12 +3,12 @@
 //! MPA's start-up, with siw on each side of it.
 
 use super::support::*;
+use crate::executor::File;
 use crate::fixtures::SoftDevice;
 use crate::fixtures::tcp_wire::usual;
 use crate::peers::iwarp::Startup;
 use crate::sys::Errno;
 use crate::sys::scheduler::{self, Rank};
-use std::net::TcpStream;
 
 tests! {
     "iwarp.startup" { devices: ["siw"], sides: ["native"] }
@@ -296,7 +296,7 @@ fn timeouts(wire: &TcpWire) -> Result<()> {
 fn closed_at_once(wire: &TcpWire) -> Result<()> {
     let address = SoftDevice::with_fresh_port(SoftDevice::IPV4);
     let listener = wire.channel.id(RDMA_PS_TCP)?.serve(address)?;
-    let connect = || TcpStream::connect(address).map_err(Errno::from);
+    let connect = || <File>::dial(address);
     // This peer holds a reference to the listener. A kernel that drops one too many then fails in
     // the same way each time, and does not call through freed memory.
     let silent = connect()?;

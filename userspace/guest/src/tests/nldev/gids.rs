@@ -6,7 +6,7 @@ use super::support::*;
 use crate::clients::uverbs::Interface;
 use crate::clients::uverbs::abi::*;
 use crate::fixtures::rxe;
-use rdmatest_ops::uapi::net::IFLA_ADDRESS;
+use rdmatest_ops::uapi::net::{IFLA_ADDRESS, IFLA_LINK, IFLA_MASTER};
 use std::net::Ipv6Addr;
 
 tests! {
@@ -14,6 +14,8 @@ tests! {
     addresses {}
     link_address {}
     vlan { config: ["VLAN_8021Q"], modules: ["8021q"] }
+    macvlan { config: ["MACVLAN", "VLAN_8021Q"], modules: ["8021q", "macvlan"] }
+    bond { config: ["BONDING"], modules: ["bonding"] }
     in_use {}
 }
 
@@ -79,14 +81,46 @@ fn link_address(device: &SoftDevice) -> Result<()> {
 /// The addresses of a VLAN are GIDs of the device under it, and go with the VLAN.
 fn vlan(device: &SoftDevice) -> Result<()> {
     let name = link::add_vlan(device.interface)?;
-    link::set_up_quietly(&name)?;
-    link::add_address(&name, NEW.into(), 64)?;
+    serves(device, &name)
+}
+
+/// The same holds for a macvlan, on the interface or on its VLAN.
+fn macvlan(device: &SoftDevice) -> Result<()> {
+    let vlan = link::add_vlan(device.interface)?;
+    link::set_up_quietly(&vlan)?;
+    for lower in [device.interface, &vlan] {
+        let kind = link::kind("macvlan", Body::default());
+        expect_ok(
+            "a new macvlan",
+            link::create("upper", kind.number(IFLA_LINK, link::index(lower)?)),
+        )?;
+        serves(device, "upper")?;
+    }
+    Ok(link::delete(&vlan)?)
+}
+
+/// The same holds for a bond that the interface is in.
+fn bond(device: &SoftDevice) -> Result<()> {
+    expect_ok(
+        "a new bond",
+        link::create("upper", link::kind("bond", Body::default())),
+    )?;
+    link::set_up(device.interface, false)?;
+    let master = Body::default().number(IFLA_MASTER, link::index("upper")?);
+    expect_ok("joining it", link::change(device.interface, master))?;
+    serves(device, "upper")
+}
+
+/// Checks that an address of the `upper` interface is a GID of the device, until that interface is deleted.
+fn serves(device: &SoftDevice, upper: &str) -> Result<()> {
+    link::set_up_quietly(upper)?;
+    link::add_address(upper, NEW.into(), 64)?;
     expect_eq(
         "interface of the GID",
         interface_of(device, NEW)?,
-        Some(name.clone()),
+        Some(upper.into()),
     )?;
-    link::delete(&name)?;
+    link::delete(upper)?;
     expect_eq(
         "interface of the GID after that",
         interface_of(device, NEW)?,

@@ -4,7 +4,7 @@
 
 use super::support::*;
 use crate::clients::uverbs::{self, Interface};
-use crate::sys::namespace::Namespace;
+use crate::executor::Namespace;
 
 tests! {
     "nldev.namespaces" { devices: ["siw"], sides: ["native"] }

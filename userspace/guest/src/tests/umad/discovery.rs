@@ -3,7 +3,7 @@
 //! How a process finds the device file of a port.
 
 use crate::clients::nldev;
-use crate::sys::namespace::Namespace;
+use crate::executor::Namespace;
 use crate::tests::prelude::*;
 
 tests! {

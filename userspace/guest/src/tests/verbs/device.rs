@@ -63,7 +63,7 @@ fn follows_interface(_: &Port) -> Result<()> {
 /// A device that has been in another namespace still has its QP1.
 fn new_namespace(port: &Port) -> Result<()> {
     nldev::with_exclusive_devices(|| {
-        nldev::move_to(&port.device, &sys::namespace::Namespace::new()?)?;
+        nldev::move_to(&port.device, &crate::executor::Namespace::new()?)?;
         // It returns as the namespace dies.
         wait::until("the device to return", || {
             Ok(nldev::index(&port.device).ok())

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! `explore`: what twisted tests find.
+//! `explore`: what generated programs find.
 
 use crate::cli::arguments::ExploreArgs;
 use crate::cli::outputs::Paths;
@@ -13,7 +13,8 @@ pub fn run(args: &ExploreArgs) -> Result<Exit> {
     let outputs = Paths::of(&args.kernel, &args.test.results)
         .reading(args.test.inputs())
         .claim()?;
-    let Finished { found, logs, saved } = explore::run(&explore::Options {
+    let Finished { found, logs, saved } = explore::run(explore::Options {
+        corpora: args.corpus.clone(),
         time: args.time,
         aims: args.aim.iter().map(|aim| aim.as_str().into()).collect(),
         fail_fast: args.fail_fast,

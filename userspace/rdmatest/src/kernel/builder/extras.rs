@@ -26,6 +26,8 @@ pub struct Extras {
     /// `NAME=VALUE`, for make.
     pub(super) variables: Vec<String>,
     pub coverage: bool,
+    /// Those of the patches for known issues that the kernel gets, if they fit.
+    pub fixes: Vec<&'static str>,
     /// Objects outside the RDMA subsystem whose lines `coverage` counts too.
     pub(super) counted: BTreeSet<String>,
 }
@@ -48,6 +50,7 @@ impl Extras {
             fragments,
             variables: variables.to_vec(),
             coverage: false,
+            fixes: Vec::new(),
             counted: BTreeSet::new(),
         })
     }

@@ -2,7 +2,8 @@
 
 //! Running make in the mirror.
 
-use super::Builder;
+use super::fixes::Patched;
+use super::{Builder, RDMA};
 use crate::host::cache::{Key, ledger};
 use crate::host::embedded;
 use crate::host::files;
@@ -30,16 +31,30 @@ const BUILT: &str = "built";
 /// Holds the base key of the last whole build, then that build's list of modules.
 const BUILT_WHOLE: &str = "built-whole";
 pub(super) const MODULE_LIST: &str = "modules.order";
-/// Where the RDMA objects without counters wait while those with counters are in use, and the other way round.
-const ASIDE: [&str; 2] = ["rdma-plain", "rdma-gcov"];
+/// Holds the [kind](Builder::kind_of_objects) of the RDMA objects that are in use.
+const KIND: &str = "rdma-kind";
+/// Where those of the other kinds wait.
+const ASIDE: &str = "rdma-aside";
+
+/// Kbuild has the flags for KCOV's hook, and expands the first of these for each folder.
+const HOOK: [&str; 5] = [
+    "CONFIG_KCOV=$(if $(filter drivers/infiniband%,$(obj)),y)",
+    "KCOV_INSTRUMENT=y",
+    // A function that is inlined has no name at which to aim, or to pause.
+    "CFLAGS_KCOV=-fsanitize-coverage=trace-pc $(call cc-option,-finline-hint-functions -fsanitize-coverage=no-prune)",
+    // `rust-modules/points/exports.c` adds a point after each of these.
+    "LDFLAGS_MODULE=$(addprefix --wrap=,_raw_spin_unlock _raw_spin_unlock_bh _raw_spin_unlock_irq \
+     _raw_spin_unlock_irqrestore mutex_unlock up_read up_write complete kfree)",
+    // The module that has the hook is built later.
+    "KBUILD_MODPOST_WARN=1",
+];
 
 /// The build folder of one target and flavour, locked.
 pub(super) struct Kbuild<'a> {
     pub builder: &'a Builder<'a>,
     pub mirror: Mirror,
     pub dir: PathBuf,
-    /// For reports: what the mirror has on top of the tree.
-    pub patches: Option<String>,
+    pub patched: Patched,
 }
 
 impl Builder<'_> {
@@ -47,6 +62,18 @@ impl Builder<'_> {
     pub(super) fn kernel_key(&self) -> Key {
         self.key_for(&self.source.description.content)
             .with(self.extras.coverage_variables().concat())
+            .with(format!("{:?} {}", self.extras.fixes, self.has_hook))
+    }
+
+    /// Names what is compiled into the RDMA objects.
+    fn kind_of_objects(&self, has_hook: bool) -> String {
+        let parts = [
+            (self.extras.coverage, "-gcov"),
+            (has_hook, "-hook"),
+            (!self.extras.fixes.is_empty(), "-fixed"),
+        ];
+        let own = parts.into_iter().filter(|(is_own, _)| *is_own);
+        own.fold("objects".to_owned(), |name, (_, part)| name + part)
     }
 
     /// The same without the C files of the RDMA subsystem, which nothing outside it includes, and their counters.
@@ -112,7 +139,7 @@ impl<'a> Kbuild<'a> {
                 "Kbuild cannot work in a path with spaces or signs; set RDMATEST_CACHE to another";
             return Err(files::at(&mirrors)(io::Error::other(problem)));
         }
-        let (source, patches) = builder.fixed_source()?;
+        let (source, patched) = builder.fixed_source()?;
         let mut mirror = Mirror::lock(builder.cache, &source, builder.target)?;
         let dir = mirror.build_dir(&builder.name());
         if ledger::remove_damaged_files(&dir)? {
@@ -136,7 +163,7 @@ impl<'a> Kbuild<'a> {
             builder,
             dir,
             mirror,
-            patches,
+            patched,
         })
     }
 
@@ -148,64 +175,70 @@ impl<'a> Kbuild<'a> {
             return Ok(());
         }
         files::remove(&stamp)?;
-        let name = self.builder.name();
-        let whole = self.dir.join(BUILT_WHOLE);
-        let base = self.builder.whole_key()?;
-        match fs::read_to_string(&whole)
-            .unwrap_or_default()
-            .strip_prefix(&base)
-        {
-            Some(order) => {
-                let step = Step::start(format_args!("building the RDMA modules of {name}"));
-                self.swap_rdma_objects()?;
-                self.make_modules_alone(&step, order)?;
-            }
-            None => {
-                let step = Step::start(format_args!("building the {name} kernel"));
-                files::remove(&whole)?;
-                (ASIDE.iter()).try_for_each(|name| files::remove(&self.dir.join(name)))?;
-                if self.builder.extras.coverage {
-                    fs::create_dir_all(self.dir.join(ASIDE[0]))?;
-                }
-                self.configure(&step)?;
-                self.make(
-                    &step,
-                    [self.builder.target.kernel.make_target.as_str(), "modules"],
-                )?;
-                if self.builder.requested().is_module("INFINIBAND") {
-                    files::write_atomically(
-                        &whole,
-                        (base + &fs::read_to_string(self.dir.join(MODULE_LIST))?).as_bytes(),
-                    )?;
-                }
-            }
+        let (whole, base) = (self.dir.join(BUILT_WHOLE), self.builder.whole_key()?);
+        let modules_of_whole = || {
+            let text = fs::read_to_string(&whole).ok()?;
+            text.strip_prefix(&base).map(String::from)
+        };
+        let is_whole = modules_of_whole().is_none();
+        if is_whole {
+            self.make_whole(&base)?;
+        }
+        if let Some(order) = modules_of_whole().filter(|_| !is_whole || self.builder.has_hook) {
+            self.swap_rdma_objects()?;
+            self.make_modules_alone(&order)?;
         }
         fs::write(stamp, key)
     }
 
-    /// Spares a change of `--coverage` the compiler. Kbuild still remakes what is stale or of the other kind.
+    /// Without the hook, since other Makefiles ask for KCOV too.
+    fn make_whole(&self, base: &str) -> io::Result<()> {
+        let builder = self.builder;
+        let step = Step::start(format_args!("building the {} kernel", builder.name()));
+        let whole = self.dir.join(BUILT_WHOLE);
+        files::remove(&whole).and(files::remove(&self.dir.join(ASIDE)))?;
+        fs::write(self.dir.join(KIND), builder.kind_of_objects(false))?;
+        self.configure(&step)?;
+        self.make(
+            &step,
+            [builder.target.kernel.make_target.as_str(), "modules"],
+        )?;
+        if builder.requested().is_module("INFINIBAND") {
+            let order = fs::read_to_string(self.dir.join(MODULE_LIST))?;
+            files::write_atomically(&whole, format!("{base}{order}").as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Spares a change of their kind the compiler. Kbuild still remakes what is stale or of another kind.
     fn swap_rdma_objects(&self) -> io::Result<()> {
-        let objects = self.dir.join("drivers/infiniband");
-        let [plain, counting] = ASIDE.map(|name| self.dir.join(name));
-        let (away, back) = match (self.builder.extras.coverage, plain.exists()) {
-            (true, false) => (plain, counting),
-            (false, true) => (counting, plain),
-            _ => return Ok(()),
-        };
+        let (objects, aside) = (self.dir.join(RDMA), self.dir.join(ASIDE));
+        let (old, new) = (
+            fs::read_to_string(self.dir.join(KIND))?,
+            self.builder.kind_of_objects(self.builder.has_hook),
+        );
+        if old == new {
+            return Ok(());
+        }
+        let (away, back) = (aside.join(old), aside.join(&new));
         fs::create_dir_all(&objects).and(fs::create_dir_all(&back))?;
         files::remove(&away)?;
-        fs::rename(&objects, away).and_then(|()| fs::rename(back, objects))
+        fs::rename(&objects, away).and_then(|()| fs::rename(back, objects))?;
+        fs::write(self.dir.join(KIND), new)
     }
 
     /// Spares Kconfig and the walk through the whole tree. Naming every module lets modpost resolve
     /// their symbols as it does in a whole build.
-    fn make_modules_alone(&self, step: &Step, order: &str) -> io::Result<()> {
-        let made = self.make(
-            step,
-            order
-                .lines()
-                .map(|object| Path::new(object).with_extension("ko")),
-        );
+    fn make_modules_alone(&self, order: &str) -> io::Result<()> {
+        let step = Step::start(format_args!(
+            "building the RDMA modules of {}",
+            self.builder.name()
+        ));
+        let hook = HOOK.into_iter().filter(|_| self.builder.has_hook);
+        let modules = order
+            .lines()
+            .map(|object| Path::new(object).with_extension("ko"));
+        let made = self.make(&step, hook.map(PathBuf::from).chain(modules));
         // Kbuild removes the list after such a build.
         made.and(fs::write(self.dir.join(MODULE_LIST), order))
     }
@@ -260,6 +293,7 @@ impl<'a> Kbuild<'a> {
         if !self.builder.kconfig_fixes().is_empty() {
             make = make.arg(self.kconfig_with("Kconfig.rdmatest", "")?);
         }
+
         let extras = self.builder.extras;
         Ok(make
             .args(&extras.variables)

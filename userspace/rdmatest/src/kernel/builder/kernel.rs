@@ -28,6 +28,11 @@ pub struct Facts {
     pub features: BTreeMap<String, bool>,
     /// How its build differs from a plain one.
     pub build_changes: Vec<String>,
+    #[serde(default)]
+    pub has_hook: bool,
+    /// The patches for known issues that it has.
+    #[serde(default)]
+    pub fixes: Vec<String>,
     /// Only for a prebuilt kernel.
     pub foreign: Option<Foreign>,
 }
@@ -195,9 +200,17 @@ impl Builder<'_> {
             features: probes::features(self.source)?,
             build_changes: fixes
                 .flat_map(|fixes| fixes.about.clone())
-                .chain(kbuild.patches.clone())
+                .chain(kbuild.patched.describe(self.target))
                 .chain(self.extras.describe(&config))
+                .chain(self.has_hook.then(|| "with the explorer's hook".into()))
                 .chain(configure::lost_rust(self, &config))
+                .collect(),
+            has_hook: self.has_hook,
+            fixes: kbuild
+                .patched
+                .fixes
+                .iter()
+                .map(ToString::to_string)
                 .collect(),
             foreign: None,
         };

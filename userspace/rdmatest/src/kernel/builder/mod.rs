@@ -19,6 +19,7 @@ mod warnings;
 
 pub use driver::Drivers;
 pub use extras::{Extras, RDMA};
+pub use fixes::{all_fixes, apply_fixes};
 pub use foreign::Foreign;
 pub use kernel::{Facts, Kernel};
 pub(super) use kernel::{layouts_file, read_layouts};
@@ -130,6 +131,8 @@ pub struct Builder<'a> {
     pub target: &'a Target,
     pub flavour: Flavour,
     pub extras: &'a Extras,
+    /// Whether each block of the RDMA code calls the hook that `rust-modules/points` serves.
+    pub has_hook: bool,
     pub jobs: usize,
     /// Where the output of make and Cargo goes.
     pub log: PathBuf,

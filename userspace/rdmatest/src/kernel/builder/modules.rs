@@ -44,7 +44,7 @@ impl ModuleSet {
         fs::write(dir.join("depends.json"), serde_json::to_vec(&depends)?)
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }
 

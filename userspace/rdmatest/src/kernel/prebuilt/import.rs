@@ -96,6 +96,8 @@ pub(super) fn import(
         }
     }
     let facts = Facts {
+        has_hook: false,
+        fixes: Vec::new(),
         features,
         build_changes: vec!["prebuilt".into()],
         foreign: Some(foreign),

@@ -103,7 +103,7 @@ fn check_pattern(pattern: &str) -> Result<()> {
 impl Test {
     /// Whether its answers can be compared. The opt-in suites run other programs, or for a chosen time.
     pub fn is_traced(&self) -> bool {
-        self.suite.default
+        self.suite.default || suite_of(&self.name) == "explore"
     }
 
     fn new(declared: &'static Declaration, device: Option<&'static str>) -> Result<Self> {
@@ -202,6 +202,14 @@ impl Test {
             ..
         } = self.declared;
         idle + duration == 0 && files.is_empty() && !self.needs_host_programs()
+    }
+
+    /// Whether the explorer starts from it.
+    pub fn is_seed(&self) -> bool {
+        self.can_be_twisted()
+            && self.suite.default
+            && !self.suite.covers.is_empty()
+            && self.sides.iter().any(|side| *side != Side::Kernel)
     }
 
     /// Whether it runs programs of the host.

@@ -114,6 +114,25 @@ impl KnownIssues {
         }
     }
 
+    /// As they stand on a kernel that has these of our patches.
+    pub fn with_fixes(mut self, fixes: &[String]) -> Self {
+        for issue in self
+            .issues
+            .iter_mut()
+            .filter(|issue| fixes.iter().any(|fix| issue.is_fixed_by(fix)))
+        {
+            issue.state = State::Fixed;
+        }
+        self
+    }
+
+    /// Whether the user has turned off an issue that this patch of ours is for.
+    pub fn is_turned_off(&self, fix: &str) -> bool {
+        self.issues
+            .iter()
+            .any(|issue| issue.state == State::TurnedOff && issue.is_fixed_by(fix))
+    }
+
     /// Those that list the test of `result` on its kernel and side, in any state.
     pub fn covering(&self, result: &TestResult) -> Vec<&Issue> {
         Vec::from_iter(self.issues.iter().filter(|issue| issue.covers(result)))
@@ -135,6 +154,10 @@ impl KnownIssues {
 }
 
 impl Issue {
+    fn is_fixed_by(&self, fix: &str) -> bool {
+        self.file.is_none() && self.entry.patch.as_deref() == Some(fix)
+    }
+
     /// Ours come with the command. The path of a user's starts at the folder of its file.
     pub fn read_patch(&self) -> Result<Vec<u8>> {
         let name = self.entry.patch.as_deref();

@@ -126,6 +126,9 @@ pub struct TestResult {
     /// That of the first report, from the innermost frame on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stack: Vec<Frame>,
+    /// Where a program had paused a task when it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub point: Option<Frame>,
     /// The files of `--pcap`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub captures: Vec<PathBuf>,
@@ -178,6 +181,7 @@ impl TestResult {
             related_issue: None,
             report: Vec::new(),
             stack: Vec::new(),
+            point: None,
             captures: Vec::new(),
             output: Vec::new(),
             log: None,

@@ -57,16 +57,35 @@ pub(in crate::report) fn points(review: &Review, number: usize, patch: &Reviewed
     let found = |found: &crate::workflow::explore::Found| {
         let program = found.program.trim_end().replace('\n', "\n  ");
         format!(
-            "{}, on {} with --seed {} --cpus {}:\n  {program}",
+            "{}{}, on {} with --seed {} --cpus {}:\n  {program}",
             one_line(&found.signature),
+            found
+                .point
+                .as_ref()
+                .map_or(String::new(), |point| format!(" after a pause in {point}")),
             found.kernel,
             found.seed,
             found.cpus
         )
     };
     list(
-        "The explorer has found these, each with its file for `rdmatest run --program`:",
+        "The explorer has found these, each with its file for `rdmatest run --fix-known-issues --program`:",
         patch.found.iter().map(found).collect(),
+    );
+    list(
+        "The explorer has found these before this patch, and not with it:",
+        patch.fixed.iter().map(found).collect(),
+    );
+    let changed = |changed: &crate::workflow::explore::Changed| {
+        format!(
+            "{}\n  {}",
+            one_line(&changed.answer.to_string()),
+            changed.program.trim_end().replace('\n', "\n  ")
+        )
+    };
+    list(
+        "The kernel answers this program of the explorer differently:",
+        patch.changed.iter().map(changed).collect(),
     );
     let warning = |warning: &crate::workflow::review::Warning| {
         let bits = Vec::from_iter(warning.bits.iter().map(u8::to_string));

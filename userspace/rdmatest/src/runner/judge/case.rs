@@ -289,7 +289,7 @@ mod tests {
             { id = "warns-too", tests = ["umad.io.order.*"], signature = "WARNING in f", count = 1 },
             { id = "later", tests = ["umad.abi.layouts"], signature = "s", message = "got 3" },
             { id = "fixed", tests = ["umad.abi.layouts"], signature = "s", message = "got 4", fixed = ["7.3.8"] },
-            { id = "race", tests = ["umad.io.poll.*"], by_chance = ["umad.io.*"], signature = "s", message = "got 6" },
+            { id = "race", tests = ["umad.io.poll_states.*"], by_chance = ["umad.io.*"], signature = "s", message = "got 6" },
             { id = "off", tests = ["umad.abi.layouts"], signature = "s", message = "got 5" },
         ]"#;
 
@@ -341,7 +341,7 @@ mod tests {
                 result.related_issue.is_some(),
             )
         };
-        for name in ["umad.io.poll.rxe", "umad.io.poll.sim"] {
+        for name in ["umad.io.poll_blocks.rxe", "umad.io.poll_blocks.sim"] {
             assert_eq!(judge(name, Verdict::Pass, ""), (Status::Pass, false, false));
             assert_eq!(
                 judge(name, Verdict::Fail, "got 6"),

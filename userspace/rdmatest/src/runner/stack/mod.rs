@@ -13,8 +13,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::{fs, io};
 
-/// Those of its kernel report, or else of the first allocation that kmemleak has reported.
-pub(super) fn places_of(result: &TestResult) -> Vec<Place> {
+/// Those of its kernel report, of a blocked task, or of the first allocation that kmemleak has reported.
+pub fn places_of(result: &TestResult) -> Vec<Place> {
+    if result.signature == "hang" {
+        let tasks = result.report.chunk_by(|_, next| !next.contains(" state:"));
+        let mut blocked = tasks
+            .filter(|task| task[0].contains(" state:D "))
+            .map(places);
+        if let Some(stack) = blocked.find(|stack| stack.iter().any(|place| place.module.is_some()))
+        {
+            return stack;
+        }
+    }
     let is_header = |line: &String| line.starts_with("unreferenced object ");
     match result.output.split(is_header).nth(1) {
         Some(leak) if result.report.is_empty() => places(leak),
@@ -22,10 +32,19 @@ pub(super) fn places_of(result: &TestResult) -> Vec<Place> {
     }
 }
 
-/// Gives each of `results` its stack. `symbols` has the ELF files of their kernel.
+/// Where a program had paused a task when it failed.
+pub(super) fn point_of(result: &TestResult) -> Option<Place> {
+    places(std::slice::from_ref(
+        result.observations.get(crate::protocol::guide::ROUND)?,
+    ))
+    .pop()
+}
+
+/// Gives each of `results` its stack and its point. `symbols` has the ELF files of their kernel.
 pub(super) fn add(results: &mut [&mut TestResult], symbols: &Path) -> io::Result<()> {
     let stacks = Vec::from_iter(results.iter().map(|result| places_of(result)));
-    let all = BTreeSet::from_iter(stacks.iter().flatten());
+    let points = Vec::from_iter(results.iter().map(|result| point_of(result)));
+    let all = BTreeSet::from_iter(stacks.iter().flatten().chain(points.iter().flatten()));
     let mut found = BTreeMap::new();
     // Only our own names become paths. A guest's are only compared.
     for file in crate::host::files::children(symbols) {
@@ -36,7 +55,7 @@ pub(super) fn add(results: &mut [&mut TestResult], symbols: &Path) -> io::Result
             found.extend(own.into_iter().zip(frames));
         }
     }
-    for (result, stack) in results.iter_mut().zip(&stacks) {
+    for ((result, stack), point) in results.iter_mut().zip(&stacks).zip(&points) {
         let frames = |place: &Place| match found.get(place) {
             Some(frames) if !frames.is_empty() => frames.clone(),
             _ => vec![Frame {
@@ -47,6 +66,7 @@ pub(super) fn add(results: &mut [&mut TestResult], symbols: &Path) -> io::Result
             }],
         };
         result.stack = stack.iter().flat_map(frames).collect();
+        result.point = point.as_ref().and_then(|point| frames(point).pop());
     }
     Ok(())
 }

@@ -4,7 +4,7 @@
 
 use crate::kernel::builder::{Kernel, ModuleSet};
 use crate::model::catalogue::Needs;
-use crate::protocol::{Job, Plan, Side, paths};
+use crate::protocol::{HOOK_MODULE, Job, Plan, Side, paths};
 use cpio::newc::{self, Builder};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -46,7 +46,12 @@ impl Payload {
     /// Writes the archive, uncompressed: under emulation, unpacking costs more than loading.
     pub fn write(&self, work: Work, to: &Path) -> io::Result<()> {
         let Work { needs, jobs, files } = work;
-        let wanted = || needs.modules.iter().map(String::as_str);
+        // The other modules call the hook, but were built before it and do not name its module.
+        let hook = self.kernel.facts.has_hook.then_some(HOOK_MODULE);
+        let wanted = || {
+            hook.into_iter()
+                .chain(needs.modules.iter().map(String::as_str))
+        };
         let loaded = self.modules.load_order(wanted())?;
         let modules = self
             .modules

@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The code that an exploration is about, and where gcov counts it.
+//! The code that an exploration is about.
 
-use crate::host::files;
-use crate::protocol::guide::Guide;
-use anyhow::{Result, ensure};
-use std::path::Path;
-use std::{fmt, fs};
+use crate::kernel::builder::RDMA;
+use crate::kernel::source::Source;
+use crate::protocol::guide::function_id;
+use anyhow::Result;
+use std::collections::BTreeSet;
+use std::fmt;
 
-const FUNCTION_TAG: u32 = 0x0100_0000;
+/// The hook's module has room for no more.
+const MAX_FUNCTIONS: usize = 2048;
+/// Drivers for hardware, which no guest has.
+const HARDWARE: &str = "drivers/infiniband/hw/";
 
 /// A C file from the top of the tree, a function, or a function of one file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,29 +43,37 @@ impl fmt::Display for Aim {
 }
 
 impl Aim {
-    /// The function around a `line` of `file`, which has this `text`. Outside any, the whole file.
-    pub fn around(file: &str, text: &str, line: usize) -> Self {
-        Self {
-            file: Some(file.into()),
-            function: function_around(text, line).map(String::from),
-        }
+    /// Each function of `file` whose text differs between two trees. If none does, the whole file.
+    pub fn of_change(file: &str, old: &Source, new: &Source) -> std::io::Result<Vec<Self>> {
+        let [old, new] = [old.file(file)?, new.file(file)?].map(Option::unwrap_or_default);
+        Ok(Self::between(
+            file,
+            &String::from_utf8_lossy(&old),
+            &String::from_utf8_lossy(&new),
+        ))
     }
 
-    /// `notes` is one of gcov's files, at `path` in the build. An empty list stands for every function.
-    fn idents(&self, path: &Path, notes: &[u8]) -> Option<Vec<u32>> {
-        let is_own = |file: &String| path.with_extension("c").ends_with(file);
-        self.file.as_ref().is_none_or(is_own).then_some(())?;
-        let Some(function) = &self.function else {
-            return Some(Vec::new());
-        };
-        // A record has a tag, a length, the ident, two checksums, and the name with its length.
-        let (words, name) = (notes.as_chunks::<4>().0, format!("{function}\0"));
-        let is_record = |&at: &usize| {
-            words[at] == FUNCTION_TAG.to_le_bytes()
-                && words[at + 6..].as_flattened().starts_with(name.as_bytes())
-        };
-        let at = (0..words.len().saturating_sub(6)).find(is_record)?;
-        Some(vec![u32::from_le_bytes(words[at + 2])])
+    fn between(file: &str, old: &str, new: &str) -> Vec<Self> {
+        let (old, new) = (
+            BTreeSet::from_iter(definitions(old)),
+            BTreeSet::from_iter(definitions(new)),
+        );
+        let changed = BTreeSet::from_iter(
+            old.symmetric_difference(&new)
+                .map(|own| Some(own.name.into())),
+        );
+        let whole = changed.is_empty().then_some(None);
+        Vec::from_iter(changed.into_iter().chain(whole).map(|function| Self {
+            file: Some(file.into()),
+            function,
+        }))
+    }
+
+    fn has(&self, file: &str, function: &str) -> bool {
+        self.file
+            .as_ref()
+            .is_none_or(|own| std::path::Path::new(file).ends_with(own))
+            && self.function.as_ref().is_none_or(|own| own == function)
     }
 }
 
@@ -76,38 +88,122 @@ pub fn function_around(text: &str, line: usize) -> Option<&str> {
     start.trim_end().rsplit(|c| !is_word(c)).next()
 }
 
-/// Watches what `aims` name among the `notes` of a build, or all of it if there is no aim.
-/// Also returns the aims that are not there.
-pub(super) fn guide<'a>(notes: &Path, aims: &'a [Aim]) -> Result<(Guide, Vec<&'a Aim>)> {
-    let mut guide = Guide::default();
-    let mut missed = Vec::from_iter(aims);
-    for file in std::collections::BTreeSet::from_iter(files::walk(notes)) {
-        let (path, bytes) = (file.strip_prefix(notes)?, fs::read(&file)?);
-        let mut lists = Vec::from_iter(aims.is_empty().then(Vec::new));
-        for aim in aims {
-            if let Some(idents) = aim.idents(path, &bytes) {
-                missed.retain(|other| *other != aim);
-                lists.push(idents);
-            }
-        }
-        let path = path.with_extension("gcda").display().to_string();
-        match lists.iter().any(Vec::is_empty) {
-            true => guide.watched.push((path, Vec::new())),
-            false if lists.is_empty() => {}
-            false => guide.watched.push((path, lists.concat())),
-        }
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Definition<'a> {
+    name: &'a str,
+    /// From the line that has the name to the closing brace.
+    text: &'a str,
+}
+
+impl Definition<'_> {
+    fn calls(&self, callee: &str) -> bool {
+        let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let is_whole = |(at, _)| {
+            !self.text[..at].ends_with(is_word) && self.text[at + callee.len()..].starts_with('(')
+        };
+        self.name != callee && self.text.match_indices(callee).any(is_whole)
     }
-    guide.is_aimed = !aims.is_empty();
-    ensure!(
-        guide.is_aimed || !guide.watched.is_empty(),
-        "the build has left no notes for gcov"
-    );
-    Ok((guide, missed))
+
+    fn is_inline(&self) -> bool {
+        self.text
+            .split('(')
+            .next()
+            .is_some_and(|head| head.contains("inline "))
+    }
+}
+
+fn definitions(text: &str) -> impl Iterator<Item = Definition<'_>> {
+    text.split_inclusive("\n}").filter_map(|part| {
+        let head = &part[..part.rfind("\n{")?];
+        let name = function_around(head, usize::MAX)?;
+        let at = name.as_ptr().addr() - part.as_ptr().addr();
+        Some(Definition {
+            name,
+            text: &part[head[..at].rfind('\n').map_or(0, |end| end + 1)..],
+        })
+    })
+}
+
+/// Ever wider sets of [functions](function_id). The explorer keeps to the first that it can reach.
+#[derive(Default)]
+pub(super) struct Rings(pub Vec<BTreeSet<u32>>);
+
+impl Rings {
+    /// The functions of `aims`, their callers, the callers of those, and the rest of their files.
+    /// Also returns the aims that the RDMA code of `source` does not have.
+    pub fn around<'a>(aims: &'a [Aim], source: &Source) -> Result<(Self, Vec<&'a Aim>)> {
+        let is_code = |name: &&str| {
+            !aims.is_empty()
+                && name.starts_with(RDMA)
+                && !name.starts_with(HARDWARE)
+                && (name.ends_with(".c") || name.ends_with(".h"))
+        };
+        let mut texts = Vec::new();
+        for name in source
+            .index()?
+            .files()
+            .map(|(name, _)| name)
+            .filter(is_code)
+        {
+            let bytes = source.file(name)?.unwrap_or_default();
+            texts.push((name, String::from_utf8_lossy(&bytes).into_owned()));
+        }
+        Ok(Self::among(aims, &texts))
+    }
+
+    fn among<'a>(aims: &'a [Aim], texts: &[(&str, String)]) -> (Self, Vec<&'a Aim>) {
+        let all = Vec::from_iter(
+            texts
+                .iter()
+                .flat_map(|(file, text)| definitions(text).map(move |own| (*file, own))),
+        );
+        let is_there = |aim: &Aim| all.iter().any(|(file, own)| aim.has(file, own.name));
+        let missed = Vec::from_iter(aims.iter().filter(|aim| !is_there(aim)));
+        let names_where = |is_wanted: &dyn Fn(&str, &Definition<'_>) -> bool| {
+            let wanted = all.iter().filter(|(file, own)| is_wanted(file, own));
+            BTreeSet::from_iter(wanted.map(|(_, own)| own.name))
+        };
+        let callers =
+            |of: &BTreeSet<&str>| names_where(&|_, own| of.iter().any(|callee| own.calls(callee)));
+        let is_aim =
+            |file: &str, own: &Definition<'_>| aims.iter().any(|aim| aim.has(file, own.name));
+
+        // The code of an inline function is in its callers.
+        let own = &names_where(&is_aim)
+            | &callers(&names_where(&|file, own| {
+                is_aim(file, own) && own.is_inline()
+            }));
+        let near = callers(&own);
+        let far = callers(&near);
+        let files = BTreeSet::from_iter(
+            all.iter()
+                .filter(|(file, own)| is_aim(file, own))
+                .map(|(file, _)| *file),
+        );
+        let rest = names_where(&|file, _| files.contains(file));
+        let ids = |names: BTreeSet<&str>| {
+            BTreeSet::from_iter(names.into_iter().take(MAX_FUNCTIONS).map(function_id))
+        };
+        let rings = (!own.is_empty()).then(|| [own, near, far, rest].map(ids).into());
+        (Self(rings.unwrap_or_default()), missed)
+    }
+
+    /// The index of the first ring that has one of `functions`, or else their count.
+    pub fn first_with(&self, functions: &BTreeSet<u32>) -> usize {
+        self.0
+            .iter()
+            .take_while(|ring| ring.is_disjoint(functions))
+            .count()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const TEXT: &str = "static struct a table = {\n\t.b = c,\n};\n\nstatic inline int get(int a)\n{\n\treturn a;\n}\n\n\
+        static int\nuse(int a,\n\tint b)\n{\n\treturn get(a);\n}\n\nint top(void)\n{\n\treturn use(1, 2);\n}\n\n\
+        int other(void)\n{\n\treturn forget(3);\n}\n";
 
     #[test]
     fn a_line_belongs_to_the_function_above_it() {
@@ -120,16 +216,26 @@ mod tests {
     }
 
     #[test]
-    fn a_function_is_found_by_its_whole_name() {
-        let record = |ident: u32, name: &[u8]| {
-            let head = [FUNCTION_TAG, 9, ident, 0, 0, 1].map(u32::to_le_bytes);
-            [head.as_flattened(), name].concat()
+    fn a_change_aims_at_each_function_that_it_touches() {
+        let aims = |new: String| {
+            Vec::from_iter(Aim::between("a.c", TEXT, &new).iter().map(Aim::to_string))
         };
-        let notes = [record(3, b"fg\0\0"), record(4, b"f\0\0\0")].concat();
-        let idents = |aim: &str| Aim::from(aim).idents(Path::new("a/b.gcno"), &notes);
         assert_eq!(
-            ["f", "b.c:fg", "a/b.c", "g", "c.c:f"].map(idents),
-            [Some(vec![4]), Some(vec![3]), Some(vec![]), None, None]
+            aims(TEXT.replace("1, 2", "2, 1").replace("3", "4")),
+            ["a.c:other", "a.c:top"]
+        );
+        assert_eq!(aims(TEXT.replace(".b = c", ".b = d")), ["a.c"]);
+    }
+
+    #[test]
+    fn rings_widen_from_a_function_to_its_file() {
+        let aims = ["get", "b.c"].map(Aim::from);
+        let (rings, missed) = Rings::among(&aims, &[("x/a.c", TEXT.into())]);
+        assert_eq!(missed, [&aims[1]]);
+        let ring = |name| rings.first_with(&[function_id(name)].into());
+        assert_eq!(
+            ["get", "use", "top", "other", "absent"].map(ring),
+            [0, 0, 1, 3, 4]
         );
     }
 }

@@ -1,279 +1,342 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The programs that are worth twisting further, and what they have covered.
+//! The scripts from which new ones are made, and what they have covered.
 
-use super::draw;
+use super::aim::Rings;
+use super::generate::{Draft, Focus, Generator, Library, kind_of};
 use super::observed::Observed;
-use crate::model::catalogue::suite_of;
+use super::seeds::Recording;
+use crate::protocol::Side;
 use crate::protocol::guide::{Guide, Step};
-use crate::protocol::program::Program;
+use crate::protocol::program::{MAX_PROGRAMS, Program, Script};
 use fastrand::Rng;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-/// After so many crashes a test is left alone, so that one bug cannot take all the time.
-const MAX_CRASHES: usize = 3;
+/// Making a world and taking it apart takes about as long as so many operations.
+const WORLD: usize = 300;
+/// So many scripts are made around a focus at once.
+const SIBLINGS: usize = 8;
+/// After so many crashes a kind of line is left alone, so that one bug cannot take all the time.
+const MAX_CRASHES: usize = 4;
+/// A longer script that covers something new is kept, but no others are made from it.
+const MAX_LINES: usize = 400;
 
-/// What is known of one test.
+#[derive(Clone)]
+enum Purpose {
+    /// Its lines are measured. It is a recorded test or not.
+    Measure { is_seed: bool },
+    /// It is from an earlier exploration.
+    Saved,
+    /// It was made around a focus of this kind.
+    New(String),
+}
+
+#[derive(Clone)]
 pub(super) struct Entry {
-    pub plain: Program,
-    /// Empty until it has run, and if it does not reach the aim.
-    pub steps: Vec<Step>,
-    /// Its programs that have covered something new.
-    pub twisted: Vec<Program>,
+    draft: Arc<Draft>,
+    script: Script,
+    purpose: Purpose,
+}
+
+impl Entry {
+    fn to_measure(draft: Arc<Draft>, is_seed: bool) -> Self {
+        Self {
+            script: draft.whole(),
+            draft,
+            purpose: Purpose::Measure { is_seed },
+        }
+    }
+
+    /// In operations.
+    fn cost(&self) -> usize {
+        let rounds = self
+            .script
+            .sweep()
+            .map_or(1, |(_, numbers)| numbers.len().max(1));
+        rounds * (self.script.lines.len() + WORLD * usize::from(self.script.changes_world()))
+            + WORLD / SIBLINGS
+    }
+}
+
+/// What one guest is to run.
+pub(super) struct Batch {
+    entries: Vec<Entry>,
+    pub guide: Guide,
+    ring: usize,
+}
+
+impl Batch {
+    pub fn programs(&self) -> Vec<Program> {
+        self.entries
+            .iter()
+            .map(|entry| Program::Script(entry.script.clone()))
+            .collect()
+    }
+
+    /// That of the first `count` scripts.
+    pub fn cost(&self, count: usize) -> usize {
+        self.entries.iter().take(count).map(Entry::cost).sum()
+    }
+}
+
+/// The lines of one kind that reach the aim, each as its draft and its index there.
+#[derive(Default)]
+struct Group {
+    lines: Vec<(Arc<Draft>, usize, Step)>,
     crashes: usize,
+}
+
+#[derive(Default)]
+pub struct Kept {
+    /// The scripts that have covered something new, and the saved ones that have had no turn.
+    pub all: Vec<Program>,
+    /// Those with no pause that have covered something new of the aim.
+    pub in_aim: Vec<Program>,
 }
 
 pub(super) struct Corpus {
     random: Rng,
-    /// Programs that are yet to run as they are.
-    waiting: Vec<Program>,
-    /// Programs that have covered something new, and are yet to run on the kernel with more checks.
-    unchecked: Vec<Program>,
-    tests: BTreeMap<String, Entry>,
-    /// `None` on a kernel with no gcov.
-    pub guide: Option<Guide>,
-    /// The branches that were first run with a twist.
-    pub twisted_branches: usize,
+    library: Library,
+    rings: Rings,
+    /// The first ring that anything has reached.
+    ring: usize,
+    /// To be run from the last on. Urgent are those that have just covered something new.
+    waiting: Vec<Entry>,
+    urgent: Vec<Entry>,
+    groups: BTreeMap<String, Group>,
+    pub blocks: BTreeSet<[u32; 2]>,
+    pub blocks_of_seeds: BTreeSet<[u32; 2]>,
+    kept: Kept,
+    /// Each round of a sweep counts.
     pub programs: usize,
-}
-
-/// Steps of one kind are mostly the same request.
-fn kind_of(step: &Step) -> [u32; 2] {
-    let roughly = |number: u32, exact: u32| number.min(exact) + (number | 1).ilog2();
-    [roughly(step.len, 128), roughly(step.allocations, 8)]
+    pub operations: usize,
+    /// Whether a script has run the code that is aimed at.
+    pub has_reached: bool,
 }
 
 impl Corpus {
-    /// `plain` tests run first, from the last on, and each brings its `saved` programs back.
-    pub fn new(seed: u64, plain: Vec<Program>, saved: Vec<Program>, guide: Option<Guide>) -> Self {
-        let entry = |plain: &Program| Entry {
-            plain: plain.clone(),
-            steps: Vec::new(),
-            twisted: Vec::from_iter(saved.iter().filter(|own| own.test == plain.test).cloned()),
-            crashes: 0,
-        };
+    pub fn new(seed: u64, rings: Rings) -> Self {
         Self {
             random: Rng::with_seed(seed),
-            tests: plain
-                .iter()
-                .map(|plain| (plain.test.clone(), entry(plain)))
-                .collect(),
-            waiting: plain,
-            unchecked: Vec::new(),
-            guide,
-            twisted_branches: 0,
+            library: Library::default(),
+            ring: rings.0.len(),
+            rings,
+            waiting: Vec::new(),
+            urgent: Vec::new(),
+            groups: BTreeMap::new(),
+            blocks: BTreeSet::new(),
+            blocks_of_seeds: BTreeSet::new(),
+            kept: Kept::default(),
             programs: 0,
+            operations: 0,
+            has_reached: false,
         }
     }
 
-    /// Whether every test has run once.
-    pub fn is_surveyed(&self) -> bool {
-        self.waiting.is_empty()
-    }
-
-    /// Up to `count` programs, of which up to `plain` survey a test. None if no test is left that reaches the aim.
-    pub fn draw(&mut self, count: usize, plain: usize) -> Vec<Program> {
-        let mut batch = self.twisted(count - plain.min(self.waiting.len()));
-        let rest = self.waiting.len().saturating_sub(count - batch.len());
-        batch.splice(..0, self.waiting.drain(rest..).rev());
-        batch
-    }
-
-    /// The same for a slower kernel that has more checks and no counters.
-    pub fn draw_to_check(&mut self, count: usize) -> Vec<Program> {
-        let rest = self.unchecked.len().saturating_sub(count / 3);
-        let mut batch = self.unchecked.split_off(rest);
-        batch.extend(self.twisted(count - batch.len()));
-        (batch.iter_mut()).for_each(|program| draw::slow_down(&mut self.random, program));
-        batch
-    }
-
-    /// Each suite, or each path through the aim, is as likely as another, and within it each kind of
-    /// step. Otherwise the steps that every test makes would take all the time.
-    fn twisted(&mut self, count: usize) -> Vec<Program> {
-        let is_aimed = self.guide.as_ref().is_some_and(|guide| guide.is_aimed);
-        let mut groups = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-        for (test, entry) in self
-            .tests
-            .iter()
-            .filter(|(_, entry)| entry.crashes < MAX_CRASHES)
-        {
-            for step in entry.steps.iter().filter(|step| step.path != 0) {
-                let group = (step.path, (!is_aimed).then(|| suite_of(test)));
-                groups
-                    .entry(group)
-                    .or_default()
-                    .entry(kind_of(step))
-                    .or_default()
-                    .push((entry, step));
-            }
+    /// Moves to the ring of these `functions` if that is nearer. Returns whether they are in the ring.
+    fn approach(&mut self, functions: &BTreeSet<u32>) -> bool {
+        let ring = self.rings.first_with(functions);
+        if ring < self.ring {
+            self.ring = ring;
+            self.groups.clear();
+            self.urgent.clear();
+            self.waiting
+                .retain(|entry| matches!(entry.purpose, Purpose::Saved));
         }
-        let random = &mut self.random;
-        let variants = || {
-            let kinds = random.choice(groups.values())?;
-            let places = random.choice(kinds.values())?;
-            let (entry, step) = random.choice(places)?;
-            Some(draw::programs(random, entry, step))
-        };
-        std::iter::from_fn(variants).flatten().take(count).collect()
+        ring == self.ring
     }
 
-    pub fn learn(&mut self, batch: &[Program], observed: &Observed<'_>, has_crashed: bool) {
-        let (begun, rest) = batch.split_at(observed.begun().min(batch.len()));
-        self.programs += begun.len();
-        (self.waiting).extend(
-            rest.iter()
-                .rev()
-                .filter(|program| program.twists.is_empty())
-                .cloned(),
-        );
-        for (index, program) in begun.iter().enumerate() {
-            let is_new = |branch: &u32| {
-                (self.guide.as_mut()).is_some_and(|guide| guide.known.insert(*branch))
+    fn enqueue(&mut self, entry: Entry) {
+        self.waiting
+            .insert(self.random.usize(..=self.waiting.len()), entry);
+    }
+
+    pub fn add_seed(&mut self, side: Side, recording: &Recording) {
+        let draft = Draft::recorded(side, &recording.lines);
+        self.library.add(&mut self.random, &draft);
+        if !draft.lines.is_empty() && self.approach(&recording.functions) {
+            self.enqueue(Entry::to_measure(draft.into(), true));
+        }
+    }
+
+    pub fn add_saved(&mut self, script: Script) {
+        self.enqueue(Entry {
+            draft: Arc::new((&script).into()),
+            script,
+            purpose: Purpose::Saved,
+        });
+    }
+
+    /// Whether more seeds would hardly bring it nearer to its aim.
+    pub fn is_on_aim(&self) -> bool {
+        self.ring == 0 && !(self.groups.is_empty() && self.waiting.is_empty())
+    }
+
+    /// Scripts that `cost` so many operations. Those that are waiting get a third of that, if new ones can be made.
+    pub fn draw(&mut self, cost: usize, may_disturb: bool) -> Option<Batch> {
+        let (mut entries, mut spent) = (Vec::new(), 0);
+        let has_groups = self
+            .groups
+            .values()
+            .any(|group| group.crashes < MAX_CRASHES);
+        while may_disturb && spent < cost / 3 && entries.len() < MAX_PROGRAMS / 2 {
+            let is_turn_of_urgent = entries.len() % 2 == 0 || self.waiting.is_empty();
+            let Some(entry) = self
+                .urgent
+                .pop_if(|_| is_turn_of_urgent)
+                .or_else(|| self.waiting.pop())
+            else {
+                break;
             };
-            let gained = observed.branches(index).into_iter().filter(is_new).count();
-            let entry = self.tests.get_mut(&program.test).expect("a drawn test");
-            entry.crashes += usize::from(has_crashed && index + 1 == observed.involved());
-            if program.twists.is_empty() {
-                entry.steps = observed.steps(index);
-            } else if gained > 0 {
-                self.twisted_branches += gained;
-                entry.twisted.push(program.clone());
-                self.unchecked.push(program.clone());
+            spent += entry.cost();
+            entries.push(entry);
+        }
+        while has_groups && spent < cost && entries.len() + SIBLINGS <= MAX_PROGRAMS {
+            let siblings = self.generate(may_disturb)?;
+            spent += siblings.iter().map(Entry::cost).sum::<usize>();
+            entries.extend(siblings);
+        }
+        // Neighbours then share their world.
+        entries.sort_by(|one, other| {
+            (one.script.side, &one.script.world).cmp(&(other.script.side, &other.script.world))
+        });
+        let measured = (0..)
+            .zip(&entries)
+            .filter(|(_, entry)| matches!(entry.purpose, Purpose::Measure { .. }));
+        let guide = Guide {
+            aims: self
+                .rings
+                .0
+                .get(self.ring)
+                .into_iter()
+                .flatten()
+                .copied()
+                .collect(),
+            measured: measured.map(|(index, _)| index).collect(),
+            ..Guide::default()
+        };
+        (!entries.is_empty()).then_some(Batch {
+            entries,
+            guide,
+            ring: self.ring,
+        })
+    }
+
+    /// Each kind of line is as likely as another. Otherwise those that every test has would take all the time.
+    fn generate(&mut self, may_disturb: bool) -> Option<Vec<Entry>> {
+        let open = Vec::from_iter(
+            self.groups
+                .iter()
+                .filter(|(_, group)| group.crashes < MAX_CRASHES),
+        );
+        let mut pick = || {
+            let (kind, group) = *self.random.choice(&open)?;
+            let (draft, index, step) = self.random.choice(&group.lines)?;
+            let (draft, at) = draft.around(*index);
+            Some((
+                kind,
+                Focus {
+                    draft,
+                    at,
+                    step: *step,
+                },
+            ))
+        };
+        // One that keeps its world is much quicker, and so gets a second chance.
+        let is_quick = |(_, focus): &(_, Focus)| {
+            !focus.draft.lines[..=focus.at]
+                .iter()
+                .any(|line| line.changes_world())
+        };
+        let (kind, mut focus) = pick()
+            .filter(is_quick)
+            .or_else(|| pick().filter(is_quick))
+            .or_else(&mut pick)?;
+        let mut generator = Generator {
+            random: &mut self.random,
+            library: &self.library,
+        };
+        generator.trim(&mut focus);
+        let entry = |_| {
+            let draft = generator.variant(&focus, may_disturb);
+            Entry {
+                script: draft.script(),
+                draft: draft.into(),
+                purpose: Purpose::New(kind.clone()),
+            }
+        };
+        Some((0..SIBLINGS).map(entry).collect())
+    }
+
+    pub fn learn(&mut self, batch: Batch, observed: &Observed<'_>, has_crashed: bool) {
+        let (begun, involved) = (observed.begun(), observed.involved());
+        for (index, entry) in batch.entries.into_iter().enumerate() {
+            match &entry.purpose {
+                Purpose::New(kind) if has_crashed && index + 1 == involved => {
+                    self.groups.entry(kind.clone()).or_default().crashes += 1;
+                }
+                _ if has_crashed && index + 1 == involved => {}
+                _ if index < begun => self.learn_from(entry, observed, index, batch.ring),
+                Purpose::New(_) => {}
+                _ => self.waiting.push(entry),
             }
         }
     }
 
-    /// Whether any test has reached the aim.
-    pub fn has_reached(&self) -> bool {
-        self.tests.values().any(|entry| !entry.steps.is_empty())
-    }
-
-    /// The twisted programs, and those of `saved` that are for other tests.
-    pub fn to_save(&self, saved: Vec<Program>) -> Vec<Program> {
-        let others = saved
-            .into_iter()
-            .filter(|program| !self.tests.contains_key(&program.test));
-        let own = self.tests.values().flat_map(|entry| entry.twisted.clone());
-        let mut seen = BTreeSet::new();
-        (own.chain(others))
-            .filter(|program| seen.insert(program.to_string()))
-            .collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::protocol::program::{self, Twist};
-
-    fn corpus(tests: &[&str]) -> Corpus {
-        let text = String::from_iter(tests.iter().map(|test| format!("test {test} native 1\n")));
-        Corpus::new(
-            1,
-            program::decode(&text).unwrap(),
-            Vec::new(),
-            Some(Guide::default()),
-        )
-    }
-
-    fn learn(corpus: &mut Corpus, batch: &[Program], pairs: &[(&str, &str)], has_crashed: bool) {
-        let pairs = pairs.iter().map(|&(key, value)| (key.into(), value.into()));
-        corpus.learn(batch, &Observed(&pairs.collect()), has_crashed);
-    }
-
-    /// `steps` are those of its one test.
-    fn surveyed(test: &str, steps: &str) -> Corpus {
-        let mut corpus = corpus(&[test]);
-        let batch = corpus.draw(5, 2);
-        learn(
-            &mut corpus,
-            &batch,
-            &[
-                ("0.begun.0", ""),
-                ("0.steps.0", steps),
-                ("0.branches.0", "7"),
-            ],
-            false,
+    fn learn_from(&mut self, entry: Entry, observed: &Observed<'_>, index: usize, ring: usize) {
+        let [rounds, operations] = observed.ran(index);
+        self.programs += rounds as usize;
+        self.operations += operations as usize;
+        let blocks = observed.blocks(index);
+        let gained = BTreeSet::from_iter(
+            blocks
+                .iter()
+                .filter(|block| self.blocks.insert(**block))
+                .map(|[function, _]| *function),
         );
-        corpus
-    }
-
-    #[test]
-    fn a_test_that_a_crash_has_kept_from_running_waits_for_the_next_guest() {
-        let mut corpus = corpus(&["a", "b", "c"]);
-        let batch = corpus.draw(5, 2);
-        assert_eq!(
-            Vec::from_iter(batch.iter().map(|program| &*program.test)),
-            ["c", "b", "a"]
-        );
-        learn(&mut corpus, &batch, &[("0.begun.0", "")], true);
-        assert_eq!(corpus.draw(5, 2), batch[1..]);
-    }
-
-    #[test]
-    fn each_program_has_a_twist_that_fits_a_step_that_reaches_the_aim() {
-        let batch = surveyed("a.sim", "3 1 8 0 50 0 4 1 0 900 50 1 9 1 8 0 50 0").draw(500, 0);
-        assert_eq!(program::decode(&program::encode(&batch)).unwrap(), batch);
-        let mut deepest = 0;
-        for program in batch {
-            assert!(
-                program.twists.iter().any(|(step, _)| *step == 4),
-                "{program}"
-            );
-            for twist in program.twists {
-                match twist {
-                    (4, Twist::Fail(nth)) => deepest = deepest.max(nth),
-                    (4, Twist::Set(..) | Twist::Flip(_)) | (9, _) => panic!("{twist:?}"),
-                    _ => {}
+        let is_unaimed = ring == self.rings.0.len();
+        self.has_reached |= rounds > 0 && self.rings.first_with(&gained) == 0;
+        if let Purpose::Measure { is_seed } = entry.purpose {
+            self.blocks_of_seeds
+                .extend(blocks.into_iter().filter(|_| is_seed));
+            let steps = observed
+                .steps(index)
+                .into_iter()
+                .filter(|_| ring == self.ring);
+            for (index, (step, line)) in steps.zip(entry.draft.all()).enumerate() {
+                if step.in_aim[1] > 0 || is_unaimed && step.points + step.allocations > 0 {
+                    let kind = format!("{} {}", kind_of(line), step.errno == 0);
+                    self.groups.entry(kind).or_default().lines.push((
+                        entry.draft.clone(),
+                        index,
+                        step,
+                    ));
                 }
             }
+        } else if !gained.is_empty() {
+            if self.rings.first_with(&gained) == 0
+                && !entry.script.has_pause()
+                && self.kept.in_aim.len() < MAX_PROGRAMS
+            {
+                self.kept.in_aim.push(Program::Script(entry.script.clone()));
+            }
+            self.kept.all.push(Program::Script(entry.script));
+            if entry.draft.lines.len() <= MAX_LINES && self.approach(&gained) {
+                self.urgent
+                    .push(Entry::to_measure(entry.draft.undisturbed().into(), false));
+            }
         }
-        assert!((800..=900).contains(&deepest), "{deepest}");
     }
 
-    #[test]
-    fn rxe_is_shared_unless_its_fixture_is_twisted() {
-        for program in surveyed("a.rxe", "1 0 8 9 50 1 2 1 64 9 50 1").draw(200, 0) {
-            assert_eq!(
-                program.shares,
-                program.twists.iter().all(|(step, _)| *step == 2)
-            );
-        }
-    }
-
-    #[test]
-    fn a_program_with_a_new_branch_is_kept_and_checked() {
-        let mut corpus = surveyed("a", "1 1 8 9 50 1");
-        let batch =
-            program::decode("test a native 1\nat 1 skip\ntest a native 1\nat 1 fail 2").unwrap();
-        let said = [
-            ("0.begun.0", ""),
-            ("0.branches.0", "7"),
-            ("1.begun.0", ""),
-            ("1.branches.0", "8"),
-        ];
-        learn(&mut corpus, &batch, &said, false);
-        assert_eq!(corpus.to_save(Vec::new()), batch[1..]);
-        assert_eq!(corpus.draw_to_check(9)[0], batch[1]);
-    }
-
-    #[test]
-    fn the_suspect_and_not_the_last_program_is_left_alone_after_too_many_crashes() {
-        let mut corpus = corpus(&["a", "b"]);
-        let batch = corpus.draw(2, 2);
-        let step = "1 1 8 9 50 1";
-        let said = [
-            ("0.begun.0", ""),
-            ("0.steps.0", step),
-            ("0.suspect.0", ""),
-            ("1.begun.0", ""),
-            ("1.steps.0", step),
-        ];
-        (0..MAX_CRASHES).for_each(|_| learn(&mut corpus, &batch, &said, true));
-        assert_eq!(
-            BTreeSet::from_iter(corpus.draw(50, 0).into_iter().map(|program| program.test)),
-            ["a".into()].into()
-        );
+    pub fn into_kept(mut self) -> Kept {
+        let saved = self
+            .waiting
+            .into_iter()
+            .filter(|entry| matches!(entry.purpose, Purpose::Saved));
+        self.kept
+            .all
+            .extend(saved.map(|entry| Program::Script(entry.script)));
+        self.kept
     }
 }

@@ -1,145 +1,250 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! From a guest's failure to a finding: is it new, how short can it be, and does the base have it too?
+//! From a guest's failure to a finding: does it come back, how short can it be, and does the base have it too?
 
+use super::bench::{Bench, Luck, Way, programs_of};
 use super::observed::Observed;
-use super::outcome::{Found, Met};
-use super::search::{Luck, Ready, Search};
-use super::shrink::{insistent, shrink};
-use crate::host::{files, progress};
-use crate::kernel::Workbench;
+use super::outcome::Found;
+use super::shrink::{brief, shrink, with_rounds, with_sweep};
 use crate::model::results::{Status, TestResult};
-use crate::protocol::program::{self, Program};
-use crate::runner::{Given, Logs, Runner};
+use crate::protocol::guide::Guide;
+use crate::protocol::program::{self, Line, Program, Script};
+use crate::runner::{Logs, places_of};
 use anyhow::Result;
 
-/// So many boots of the base must be free of a failure.
-const BASE_TRIES: u64 = 3;
+/// With so many other seeds a failure is looked for again. If it shows with each, the base must pass with as many.
+const SEEDS: u64 = 3;
+/// Otherwise the base may have it and be lucky, and must pass with so many.
+const SEEDS_AGAINST_LUCK: u64 = 24;
 
 /// A hang's signature does not say where, so this adds the first function of a module in a blocked task's stack.
-fn name_of(result: &TestResult) -> String {
-    let dump = result.report.iter().map(|line| line.trim());
-    let mut frames = dump.skip_while(|line| !line.contains(" state:D "));
-    let own = frames.find(|line| line.ends_with(']') && !line.starts_with('?'));
-    match own.and_then(|line| line.split_once("+0x")) {
-        Some((function, _)) if result.signature == "hang" => format!("hang in {function}"),
-        _ => result.signature.clone(),
+pub(super) fn name_of(result: &TestResult) -> String {
+    let own = places_of(result)
+        .into_iter()
+        .find(|place| place.module.is_some());
+    match own.filter(|_| result.signature == "hang") {
+        Some(place) => format!("hang in {}", place.symbol),
+        None => result.signature.clone(),
     }
 }
 
-impl Ready<'_> {
-    /// Records the failure of a guest that has begun these `programs`.
-    pub fn follow_up(&self, programs: &[Program], result: &TestResult, luck: Luck) -> Result<()> {
-        let Search {
-            runner,
-            logs,
-            selected_by,
-            target,
-            ..
-        } = self.search;
-        let (name, seconds) = (name_of(result), self.start.elapsed().as_secs());
-        let involved = Observed(&result.observations)
-            .involved()
-            .min(programs.len());
-        let mut state = self.state();
-        let known = runner.options.known.reporting(&result.findings);
-        if let Some(id) = result.known_issue.as_deref().or(known) {
-            let program = programs[involved - 1].to_string();
-            let first = Met {
-                times: 0,
-                seconds,
-                program,
-            };
-            state.known.entry(id.into()).or_insert(first).times += 1;
-            return Ok(());
-        }
-        if !state.seen.insert(name.clone()) {
-            return Ok(());
-        }
-        let logs = logs.below(format_args!("finding-{}", state.seen.len()));
-        drop(state);
-        progress::note(format_args!("shrinking: {name}"));
-        let first_log = logs.clone().fresh()?.join("guest-first.log");
-        (result.log.iter()).try_for_each(|first| std::fs::copy(first, &first_log).map(drop))?;
+/// One failure that is being followed up.
+pub(super) struct Failure<'a> {
+    pub bench: &'a Bench<'a>,
+    /// Of the guest that has met it.
+    pub first: &'a TestResult,
+    pub way: &'a Way,
+    pub logs: Logs,
+}
 
-        let failure = |programs: &[Program], folder| {
-            let again = self
-                .boot(&self.plain, programs, None, luck, &logs.below(folder))
-                .ok()?;
-            (again.status == Status::Fail && name_of(&again) == name).then_some(again)
-        };
-        let shrunk = shrink(programs, involved, |list| {
-            let again = failure(list, "shrinking")?;
-            Some(Observed(&again.observations).involved()).filter(|&count| count > 0)
-        });
-        let shown = shrunk.as_ref().and_then(|list| failure(list, "shrunk"));
-        let programs = shrunk
-            .as_deref()
-            .filter(|_| shown.is_some())
-            .unwrap_or(programs);
-        // One that does not come back cannot be told from a failure that the base has too.
-        let is_new =
-            |base| shown.is_some() && self.passes(base, programs, luck, &logs.below("base"));
-        if !self.base.as_ref().is_none_or(is_new) {
-            return Ok(());
-        }
+/// Programs that show a failure as `run --program` runs them.
+type Shown = (Vec<Program>, TestResult);
 
-        let (file, program) = (logs.0.join("program"), program::encode(programs));
-        files::write_atomically(
-            &file,
-            format!("# {}\n{program}", name.replace('\n', " ")).as_bytes(),
-        )?;
-        let options = self.options(Given::drawn(programs, &file)?, None, luck);
-        let rerun = |shown| {
-            Runner::new(runner.cache, runner.request, &options).command_for(selected_by, shown)
+impl Failure<'_> {
+    fn way(&self, is_guided: bool) -> Way {
+        let seeks_leaks = self.first.signature.starts_with("leak");
+        let guide = Guide {
+            seeks_leaks,
+            ..Guide::default()
         };
-        let log = shown.as_ref().and_then(|shown| shown.log.clone());
-        let TestResult { message, stack, .. } = shown.as_ref().unwrap_or(result).clone();
-        self.state().findings.push(Found {
-            signature: name,
-            kernel: format!("{} {}", target.name, luck.flavour),
-            message,
-            stack,
-            seconds,
-            program,
-            file,
-            log: log.or(Some(first_log)),
-            seed: luck.seed,
-            cpus: luck.cpus,
-            rerun: shown.as_ref().map(rerun),
-        });
-        Ok(())
+        Way {
+            luck: self.way.luck,
+            guide: is_guided.then_some(guide),
+            traces: false,
+        }
     }
 
-    /// Whether `tree` passes `programs`, with other seeds and delays too.
-    fn passes(&self, tree: &Workbench<'_>, programs: &[Program], luck: Luck, logs: &Logs) -> bool {
-        let mut lists = vec![
-            programs.into(),
-            vec![insistent(&programs[programs.len() - 1])],
-        ];
-        lists.dedup();
-        (0..BASE_TRIES).all(|more| {
-            let luck = Luck {
-                seed: luck.seed.wrapping_add(more),
-                ..luck
+    /// The error has how many of the programs have run without showing it.
+    fn again(
+        &self,
+        programs: &[Program],
+        is_guided: bool,
+        folder: &str,
+    ) -> Result<TestResult, usize> {
+        let result = self.bench.boot(
+            &self.bench.tree,
+            programs,
+            &self.way(is_guided),
+            &self.logs.below(folder),
+        );
+        match result {
+            Ok(result)
+                if result.status == Status::Fail && name_of(&result) == name_of(self.first) =>
+            {
+                Ok(result)
+            }
+            Ok(result) => Err(Observed(&result).begun()),
+            Err(_) => Err(programs.len()),
+        }
+    }
+
+    fn show(&self, programs: Vec<Program>) -> Option<Shown> {
+        let result = self.again(&programs, false, "shrinking").ok()?;
+        Some((programs, result))
+    }
+
+    fn first_to_show(&self, scripts: &[Script]) -> Result<usize, usize> {
+        let result = self.again(&programs_of(scripts), true, "shrinking")?;
+        Observed(&result)
+            .involved()
+            .min(scripts.len())
+            .checked_sub(1)
+            .ok_or(scripts.len())
+    }
+
+    /// The fewest of the `involved` programs that show it. A report may come long after its cause.
+    fn isolate(&self, involved: &[Program]) -> Option<Shown> {
+        let last = |count: usize| involved[involved.len() - count..].to_vec();
+        if let Some(shown) = self.show(last(1)) {
+            return Some(shown);
+        }
+        let shows = |programs: &[Program]| self.again(programs, true, "shrinking").is_ok();
+        let mut counts = Vec::from_iter([4, 32, usize::MAX].map(|count| count.min(involved.len())));
+        counts.dedup();
+        let mut programs = counts
+            .into_iter()
+            .map(last)
+            .find(|programs| shows(programs))?;
+        let (mut size, mut start) = (programs.len() / 2, 0);
+        for _ in 0..self.bench.guests_to_shrink() {
+            if start >= programs.len() {
+                (size, start) = (size / 2, 0);
+            }
+            size = size.min(programs.len() / 2);
+            if size == 0 {
+                break;
+            }
+            let fewer = [
+                &programs[..start],
+                &programs[programs.len().min(start + size)..],
+            ]
+            .concat();
+            match shows(&fewer) {
+                true => programs = fewer,
+                false => start += size,
+            }
+        }
+        self.show(programs)
+    }
+
+    /// The shortest form of a script that shows it. Its sweep no longer counts points if that can be helped,
+    /// since any change to the kernel changes their numbers.
+    fn shorten(&self, script: &Script, result: &TestResult) -> Option<Shown> {
+        let pinned = Observed(result)
+            .round()
+            .map_or(script.clone(), |(number, _)| with_rounds(script, &[number]));
+        let shorter = shrink(&pinned, self.bench.guests_to_shrink(), |scripts| {
+            self.first_to_show(scripts)
+        });
+        let show = |script: &Script| self.show(vec![Program::Script(brief(script))]);
+        let (programs, result) = [&shorter, &pinned].into_iter().find_map(show)?;
+        let script = programs[0].script()?;
+        let general = match Observed(&result).round() {
+            Some((_, Some(function))) => {
+                show(&with_sweep(script, |_| Line::of(["pause", function])))
+            }
+            Some((_, None)) => show(&with_rounds(script, &[])),
+            None => None,
+        };
+        general.or(Some((programs, result)))
+    }
+
+    /// Whether the base, if there is one, passes `programs` with so many `seeds`.
+    fn base_passes(&self, programs: &[Program], seeds: u64) -> bool {
+        let Some(base) = &self.bench.base else {
+            return true;
+        };
+        (0..seeds).all(|more| {
+            let way = Way {
+                luck: self.way.luck.plus(more),
+                ..self.way(false)
             };
-            let again = |list: &Vec<Program>| self.boot(tree, list, None, luck, logs);
-            (lists.iter()).all(|list| again(list).is_ok_and(|result| result.status == Status::Pass))
+            let result = self
+                .bench
+                .boot(base, programs, &way, &self.logs.below("base"));
+            result.is_ok_and(|result| result.status == Status::Pass)
         })
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::results::sample;
+    /// Whether the tree shows it with other seeds too, and the base with none.
+    fn is_new(&self, programs: &[Program]) -> bool {
+        let shows_with = |more: &u64| {
+            let way = Way {
+                luck: self.way.luck.plus(*more),
+                ..self.way.clone()
+            };
+            let failure = Failure {
+                way: &way,
+                logs: self.logs.clone(),
+                ..*self
+            };
+            failure.again(programs, false, "shrinking").is_ok()
+        };
+        // The points of the base have other numbers, and may be in other functions.
+        let anywhere = |line: &Line| match line.name().0 {
+            "pause" => Line::of(["pause", Line::ANYWHERE]),
+            verb => Line::of([verb]),
+        };
+        let widen = |program: &Program| {
+            program.script().map_or(program.clone(), |script| {
+                Program::Script(with_sweep(script, anywhere))
+            })
+        };
+        let seeds = match (1..=SEEDS).filter(shows_with).count() as u64 {
+            0 => return false,
+            SEEDS => SEEDS,
+            _ => SEEDS_AGAINST_LUCK,
+        };
+        self.base_passes(&Vec::from_iter(programs.iter().map(widen)), 1)
+            && self.base_passes(programs, seeds)
+    }
 
-    #[test]
-    fn a_hang_is_named_by_its_blocked_task() {
-        let dump = "task:a state:S stack:0\n b+0x1/0x2 [m]\ntask:c state:D stack:0\n schedule+0x1/0x2\n ? d+0x1/0x2 [m]\n e+0x1/0x2 [m]";
-        let mut result = sample(&["x86_64 native a fail"]).results.remove(0);
-        (result.signature, result.report) =
-            ("hang".into(), dump.lines().map(String::from).collect());
-        assert_eq!(name_of(&result), "hang in e");
+    /// `None` if there is a base, and that may have the failure too.
+    pub fn follow_up(&self, begun: &[Program], seconds: u64) -> Result<Option<Found>> {
+        let first_log = self.logs.clone().fresh()?.join("guest-first.log");
+        (self.first.log.iter()).try_for_each(|first| std::fs::copy(first, &first_log).map(drop))?;
+        let involved = &begun[..Observed(self.first).involved().clamp(1, begun.len())];
+        let mut shown = self.isolate(involved);
+        if self.bench.base.is_some()
+            && !shown
+                .as_ref()
+                .is_some_and(|(programs, _)| self.base_passes(programs, 1))
+        {
+            return Ok(None);
+        }
+        if let Some((programs, result)) = &shown
+            && let [Program::Script(script)] = &programs[..]
+        {
+            shown = self.shorten(script, result).or(shown);
+        }
+        let programs = shown.as_ref().map_or(involved, |(programs, _)| programs);
+        if self.bench.base.is_some() && !self.is_new(programs) {
+            return Ok(None);
+        }
+        let last = shown
+            .as_ref()
+            .and_then(|_| self.again(programs, false, "shrunk").ok());
+        let result = last.as_ref().unwrap_or(self.first);
+        let (name, Luck { seed, cpus }) = (name_of(self.first), self.way.luck);
+        let (file, rerun) = self
+            .bench
+            .save(&name, programs, self.way.luck, result, &self.logs)?;
+        Ok(Some(Found {
+            signature: name,
+            kernel: self.bench.search.kernel_name(),
+            message: result.message.clone(),
+            stack: result.stack.clone(),
+            point: result.point.clone(),
+            seconds,
+            program: program::encode(programs),
+            file,
+            log: last
+                .as_ref()
+                .and_then(|last| last.log.clone())
+                .or(Some(first_log)),
+            seed,
+            cpus,
+            rerun: last.is_some().then_some(rerun),
+        }))
     }
 }

@@ -2,6 +2,7 @@
 
 //! What an exploration has found, as `explore --json` writes it.
 
+use crate::model::comparison::Answer;
 use crate::model::results::{Exit, Frame};
 use crate::model::subject::{Description, Versions};
 use serde::Serialize;
@@ -13,17 +14,25 @@ pub struct Exploration {
     pub schema: u32,
     pub tree: Description,
     pub compilers: Versions,
-    /// The target and the flavours.
+    /// The target and the flavour.
     pub kernel: String,
+    /// How many patches for known issues it has.
+    pub patched: usize,
     pub seed: u64,
     pub seconds: u64,
+    /// Each round of a sweep counts.
     pub programs: usize,
-    /// How many of the watched branches ran, and how many of those first ran with a twist.
+    pub operations: usize,
+    /// How many basic blocks ran, and how many of those in no recorded test.
     pub branches: usize,
     pub twisted_branches: usize,
-    /// Whether any test has reached the aim.
+    /// Whether any program has reached the aim.
     pub reached: bool,
+    pub interrupted: bool,
+    /// The commands in the tree's headers that no recorded test has. Empty unless all tests were recorded.
+    pub never_requested: Vec<String>,
     pub findings: Vec<Found>,
+    pub changed: Vec<Changed>,
     pub known: BTreeMap<String, Met>,
 }
 
@@ -42,6 +51,8 @@ pub struct Found {
     pub kernel: String,
     pub message: String,
     pub stack: Vec<Frame>,
+    /// Where a task was paused.
+    pub point: Option<Frame>,
     /// When it was first seen.
     pub seconds: u64,
     /// The text of `file`.
@@ -50,13 +61,23 @@ pub struct Found {
     pub log: Option<PathBuf>,
     pub seed: u64,
     pub cpus: u8,
-    /// The command that shows it. `None` if it has shown only on the kernel that counts coverage.
+    /// The command that shows it. `None` if it has not come back.
     pub rerun: Option<String>,
+}
+
+/// An answer that differs from the base's, and the shortest script that shows that.
+#[derive(Clone, Serialize)]
+pub struct Changed {
+    pub answer: Answer,
+    pub seconds: u64,
+    /// The text of `file`.
+    pub program: String,
+    pub file: PathBuf,
 }
 
 impl Exploration {
     pub fn exit(&self) -> Exit {
-        match (self.findings.len(), self.reached) {
+        match (self.findings.len(), self.reached && !self.interrupted) {
             (1.., _) => Exit::Failed,
             (0, true) => Exit::Green,
             (0, false) => Exit::NoVerdict,

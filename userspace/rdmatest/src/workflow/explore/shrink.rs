@@ -1,124 +1,159 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Making a failing list of programs short.
+//! Making a script short while it still shows something.
 
-use crate::protocol::program::{Program, Twist};
+use super::generate::symbols;
+use crate::protocol::program::{Line, Script};
+use std::sync::Arc;
 
-/// The programs that all the tries may run together. A boot counts as [`BOOT`] more.
-const BUDGET: usize = 320;
-const BOOT: usize = 10;
+/// In the scripts of one guest, which ends with the first that shows it.
+const MAX_LINES: usize = 6000;
 
-/// `program` often enough for a race to come back with another timing, or to overwrite the stale pointers that hide a leak.
-pub(super) fn insistent(program: &Program) -> Program {
-    Program {
-        tries: if is_race(program) { 40 } else { 4 },
-        ..program.clone()
+/// `script` with another line in place of its first `pause` or `fail`.
+pub(super) fn with_sweep(script: &Script, line: impl FnOnce(&Line) -> Line) -> Script {
+    let mut script = script.clone();
+    if let Some((at, _)) = script.sweep() {
+        script.lines[at] = line(&script.lines[at]);
     }
+    script
 }
 
-fn is_race(program: &Program) -> bool {
-    (program.twists.iter()).any(|(_, twist)| matches!(twist, Twist::After(1.., _)))
+/// `script` with these `numbers` in its sweep. With none, it tries all.
+pub(super) fn with_rounds(script: &Script, numbers: &[u32]) -> Script {
+    with_sweep(script, |line| {
+        let words = line
+            .words()
+            .filter(|word| word.parse::<u32>().is_err())
+            .map(String::from);
+        Line::of(words.chain(numbers.iter().map(u32::to_string)))
+    })
 }
 
-/// The shortest list found that `shows` the failure of `programs`, whose likely cause is the last of so many `involved`.
-/// If a list shows it, `shows` returns how many of its programs were involved.
+/// `script` without these of its lines, the world's counted first, and without those that need them.
+/// `None` if that would take its sweep, or the operation of that.
+fn without(script: &Script, gone: std::ops::Range<usize>) -> Option<Script> {
+    let mut lost = Vec::new();
+    let mut parts = [Vec::new(), Vec::new()];
+    let swept = script.sweep().map(|(at, _)| script.world.len() + at);
+    for (index, line) in script.world.iter().chain(&script.lines).enumerate() {
+        let is_gone =
+            gone.contains(&index) || symbols::used(line).any(|symbol| lost.contains(&symbol));
+        match is_gone {
+            true if swept.is_some_and(|at| index == at || index == at + 1) => return None,
+            true => lost.extend(symbols::bound(line)),
+            false => parts[usize::from(index >= script.world.len())].push(line.clone()),
+        }
+    }
+    let [world, lines] = parts;
+    (!lines.is_empty()).then(|| Script {
+        side: script.side,
+        world: Arc::new(world),
+        lines,
+    })
+}
+
+fn len(script: &Script) -> usize {
+    script.world.len() + script.lines.len()
+}
+
+/// Shorter forms of `script`, from the shortest on.
+fn candidates(script: &Script) -> Vec<Script> {
+    let mut all = Vec::new();
+    if let Some((at, _)) = script.sweep() {
+        let mut plain = script.clone();
+        plain.lines.remove(at);
+        plain.lines.retain(|line| line.name().0 != "resume");
+        all.push(plain);
+    }
+    let mut size = len(script).next_power_of_two();
+    while size > 1 {
+        size /= 2;
+        all.extend(
+            (0..len(script))
+                .step_by(size)
+                .filter_map(|start| without(script, start..start + size)),
+        );
+    }
+    all.sort_by(|one, other| {
+        (len(one), &one.world, &one.lines).cmp(&(len(other), &other.world, &other.lines))
+    });
+    all.dedup();
+    all
+}
+
+/// The shortest form of `script` that so many `guests` find. Of the scripts that it is given, `first_to_show` returns
+/// the index of the first that shows it, or else how many it has tried.
 pub(super) fn shrink(
-    programs: &[Program],
-    involved: usize,
-    mut shows: impl FnMut(&[Program]) -> Option<usize>,
-) -> Option<Vec<Program>> {
-    let mut spent = 0;
-    let mut run = |list: &[Program]| {
-        (spent < BUDGET).then_some(())?;
-        let involved = shows(list);
-        spent += BOOT + involved.unwrap_or(list.iter().flat_map(Program::runs).count());
-        Some(involved?.min(list.len()))
-    };
-    // Only a list that has shown it is kept. A leak may not show until later programs have run.
-    let mut attempt = |list: Vec<Program>| {
-        let start = list
-            .get(..run(&list)?)
-            .filter(|start| start.len() < list.len());
-        let shorter = start.filter(|start| run(start).is_some());
-        Some(shorter.map(Vec::from).unwrap_or(list))
-    };
-    let last = programs.get(involved.checked_sub(1)?)?;
-    // What a shared device has suffered may show only when it goes.
-    let same_test = programs[..involved]
-        .chunk_by(|one, next| one.test == next.test)
-        .next_back()?;
-    let mut lists = vec![vec![last.clone()], vec![insistent(last)]];
-    if is_race(last) {
-        lists.reverse();
-    }
-    lists.extend([same_test.into(), programs.into()]);
-    lists.dedup();
-    let mut best = lists.into_iter().find_map(&mut attempt)?;
-
-    let mut len = best.len() - 1;
-    while len > 0 {
-        let without =
-            |start: usize| [&best[..start], &best[(start + len).min(best.len())..]].concat();
-        match (0..best.len())
-            .step_by(len)
-            .map(without)
-            .find_map(&mut attempt)
-        {
-            Some(shorter) => {
-                len = len.min(shorter.len() - 1);
-                best = shorter;
+    script: &Script,
+    guests: usize,
+    mut first_to_show: impl FnMut(&[Script]) -> Result<usize, usize>,
+) -> Script {
+    let mut best = script.clone();
+    let mut left = candidates(script);
+    // The most that the next guest gets. An earlier script may have helped one that shows it, so that must do so alone too.
+    let mut limit = usize::MAX;
+    for _ in 0..guests {
+        let mut lines = 0;
+        let fitting = left.iter().take(limit).take_while(|own| {
+            lines += len(own);
+            lines < MAX_LINES
+        });
+        let count = fitting.count();
+        limit = usize::MAX;
+        match (count > 0).then(|| first_to_show(&left[..count])) {
+            None => break,
+            Some(Ok(0)) => {
+                best = left.swap_remove(0);
+                left = candidates(&best);
             }
-            None => len /= 2,
+            Some(Ok(index)) => {
+                left.drain(..index);
+                limit = 1;
+            }
+            Some(Err(tried)) => drop(left.drain(..tried.clamp(1, count))),
         }
     }
-    for index in (0..best.len()).rev() {
-        for twist in (0..best.get(index).map_or(0, |program| program.twists.len())).rev() {
-            let mut plainer = best.clone();
-            plainer[index].twists.remove(twist);
-            best = attempt(plainer)
-                .filter(|list| list.len() > index)
-                .unwrap_or(best);
-        }
+    best
+}
+
+/// `script` as people read it.
+pub(super) fn brief(script: &Script) -> Script {
+    Script {
+        side: script.side,
+        world: Arc::new(symbols::brief(&script.world, &script.lines)),
+        lines: symbols::brief(&script.lines, &[]),
     }
-    Some(best)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::program::{decode, encode};
+    use crate::protocol::program::{self, Program};
 
     #[test]
-    fn what_comes_after_the_cause_stays_if_the_failure_needs_it() {
-        let programs = decode("test a native 1\ntest b native 1\ntest c native 1\n").unwrap();
-        let shows = |list: &[Program]| (list.len() > 1 && list[0].test == "a").then_some(1);
-        assert_eq!(shrink(&programs, 1, shows).map(|list| list.len()), Some(2));
-    }
-
-    #[test]
-    fn a_race_keeps_its_tries_for_kernels_with_another_timing() {
-        let programs = decode("test a native 1\nat 1 skip\nat 2 after 5 exit").unwrap();
-        let shows = |list: &[Program]| encode(list).contains("exit").then_some(7);
-        assert_eq!(
-            encode(&shrink(&programs, 1, shows).unwrap()),
-            "test a native 1\n  at 2 after 5 exit\n  tries 40\n"
-        );
-    }
-
-    #[test]
-    fn only_what_the_failure_needs_is_left() {
-        let noise = "test n native 1\nat 1 skip\n";
+    fn only_the_lines_that_matter_stay() {
+        let noise = "  wait us=1\n".repeat(20);
         let text = format!(
-            "{noise}test a native 1\nat 2 fail 1\nat 3 skip\n{noise}test b native 1\nat 4 skip\n"
+            "world native\n  insmod a\n  insmod b\nprogram\n{noise}  open -> fd=f#1\n{noise}  pause any 3\n  read fd=f#1\n  \
+             close fd=f#1\n  resume\n{noise}"
         );
-        let shows = |programs: &[Program]| {
-            let text = encode(programs);
-            (text.find("at 2 fail")? < text.find("test b")?).then_some(programs.len())
+        let script = program::decode(&text).unwrap()[0].script().unwrap().clone();
+        let shows = |script: &Script| {
+            let has = |start| {
+                script
+                    .world
+                    .iter()
+                    .chain(&script.lines)
+                    .any(|line| line.text().starts_with(start))
+            };
+            ["insmod b", "pause", "read", "close"].into_iter().all(has)
         };
+        let shown = shrink(&script, 40, |some| {
+            some.iter().position(shows).ok_or(some.len())
+        });
         assert_eq!(
-            encode(&shrink(&decode(&text).unwrap(), 4, shows).unwrap()),
-            "test a native 1\n  at 2 fail 1\ntest b native 1\n"
+            program::encode(&[Program::Script(with_rounds(&shown, &[]))]),
+            "world native\n  insmod b\nprogram\n  open -> fd=f#1\n  pause any\n  read fd=f#1\n  close fd=f#1\n"
         );
-        assert_eq!(shrink(&decode(noise).unwrap(), 1, shows), None);
     }
 }

@@ -126,7 +126,7 @@ fn run_file(
         true => Sanitizers::try_out(&runner, &workbench, &tests, &logs)?.ok(),
         false => None,
     };
-    let journal = Journal::open(&runner, &workbench, &tests, options.explore, um.is_some());
+    let journal = |explore| Journal::open(&runner, &workbench, &tests, explore, um.is_some());
     let mut outcomes = Outcomes {
         schema: 1,
         tree: workbench.source.description.clone(),
@@ -135,41 +135,62 @@ fn run_file(
         mutants: Vec::new(),
     };
     let unchanged = RefCell::default();
-    for (number, mutant) in (1..).zip(&mutants).take_while(|_| !interrupt::requested()) {
-        let (outcome, when) = match journal.recall(mutant) {
-            Some(outcome) => (outcome, " earlier"),
-            None => (
-                Trial {
-                    runner,
-                    workbench: &workbench,
-                    logs: &logs,
-                    um: um.as_ref().filter(|_| mutant.can_show_on_um()),
-                    unchanged: &unchanged,
-                    mutant,
-                    number,
-                    explore: options.explore,
-                    passes: 0.into(),
+    let trial = |index: usize| Trial {
+        runner,
+        workbench: &workbench,
+        logs: &logs,
+        um: um.as_ref().filter(|_| mutants[index].can_show_on_um()),
+        unchanged: &unchanged,
+        mutant: &mutants[index],
+        number: index + 1,
+        passes: 0.into(),
+    };
+    // All meet the tests before any is explored, since that takes another build of the RDMA modules.
+    let phases = Vec::from_iter([None].into_iter().chain(options.explore.map(Some)));
+    for &explore in &phases {
+        let journal = journal(explore);
+        for (index, mutant) in mutants
+            .iter()
+            .enumerate()
+            .take_while(|_| !interrupt::requested())
+        {
+            let recalled = journal.recall(mutant);
+            let when = if recalled.is_some() { " earlier" } else { "" };
+            match (recalled, explore) {
+                (Some(outcome), Some(_)) => outcomes.mutants[index] = outcome,
+                (recalled, None) => outcomes
+                    .mutants
+                    .push(recalled.unwrap_or_else(|| trial(index).run(&tests))),
+                (None, Some(time)) if outcomes.mutants[index].status == Fate::Survived => {
+                    trial(index).explore(&tests, time, &mut outcomes.mutants[index]);
                 }
-                .run(&tests),
-                "",
-            ),
-        };
-        progress::note(format_args!(
-            "{number}/{} {}: {}{when}",
-            mutants.len(),
-            mutant.id,
-            outcome.status.name()
-        ));
-        if outcome.status != Fate::Error {
-            journal.record(mutant, &outcome)?;
+                (None, Some(_)) => continue,
+            }
+            let outcome = &outcomes.mutants[index];
+            let how = if explore.is_some() {
+                " in the explorer"
+            } else {
+                ""
+            };
+            progress::note(format_args!(
+                "{}/{} {}: {}{how}{when}",
+                index + 1,
+                mutants.len(),
+                mutant.id,
+                outcome.status.name()
+            ));
+            if outcome.status != Fate::Error {
+                journal.record(mutant, outcome)?;
+            }
+            logs.save(&outcomes)?;
         }
-        outcomes.mutants.push(outcome);
-        logs.save(&outcomes)?;
     }
     if interrupt::requested() {
         progress::note("interrupted; the same command goes on from here");
     } else {
-        journal.close(&mutants)?;
+        phases
+            .into_iter()
+            .try_for_each(|explore| journal(explore).close(&mutants))?;
     }
     Ok(Finished::save(outcomes, logs))
 }

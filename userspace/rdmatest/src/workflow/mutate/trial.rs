@@ -6,22 +6,20 @@ use super::{Catch, Fate, Mutant, Outcome};
 use crate::compare::{Confirmer, Subject, answers, compare};
 use crate::kernel::Workbench;
 use crate::kernel::builder::Products;
-use crate::model::catalogue::{Test, suite_of};
+use crate::model::catalogue::Test;
 use crate::model::comparison::Kind;
 use crate::model::results::{CaseId, Results, Status};
 use crate::model::target::{Flavour, Target};
 use crate::runner::plan::{self, Case};
 use crate::runner::{Logs, Runner, Until};
-use crate::workflow::explore::{Aim, Found, Search};
+use crate::workflow::explore::{Aim, Exploration, Found, Search};
 use crate::workflow::sanitizers::Sanitizers;
 use anyhow::{Context, Result, bail};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
-
-const SWEEPS: &str = "sweep";
+use std::time::Duration;
 
 type Kernel<'a> = (&'a Target, Flavour);
 
@@ -35,8 +33,7 @@ pub(super) struct Trial<'a> {
     pub mutant: &'a Mutant,
     /// Names its logs, since an id can be any text.
     pub number: usize,
-    /// For how long it is explored if it survives the tests.
-    pub explore: Option<Duration>,
+
     /// Numbers the folders of its logs.
     pub passes: Cell<usize>,
 }
@@ -78,42 +75,25 @@ impl Trial<'_> {
 
     /// `um` goes first, and leaves the `chosen` kernel only what it cannot show.
     fn decide(&self, chosen: Kernel<'_>, tests: &[Test], outcome: &mut Outcome) -> Result<()> {
-        let source = &self.workbench.source;
-        let original = source.file(&self.mutant.file)?.unwrap_or_default();
-        let edited = source.edited(&self.mutant.file, self.mutant.apply(&original)?)?;
-        let changed = self.workbench.with_source(edited);
-
+        let changed = self.changed()?;
         let mut rest = self.cases(tests, chosen);
-        let mut has_met_sanitizers = chosen.1 == Flavour::Debug;
+
         if let Some(um) = self.um {
             self.try_on(&changed, &self.cases(tests, um.kernel()), outcome)?;
             if outcome.status == Fate::Survived {
                 rest.retain(|case| !um.makes_needless(case));
-                has_met_sanitizers = true;
             }
         }
         self.try_on(&changed, &rest, outcome)?;
 
-        let Some(time) = self.explore.filter(|_| outcome.status == Fate::Survived) else {
-            return Ok(());
-        };
-        let start = Instant::now();
-        let flavours = &self.runner.request.options.flavours;
-        if !has_met_sanitizers && flavours.contains(&Flavour::Debug) {
-            let mut sweeps = self.cases(tests, (chosen.0, Flavour::Debug));
-            sweeps.retain(|Case { test, .. }| {
-                suite_of(&test.name) == SWEEPS && test.suite.is_about(&self.mutant.file)
-            });
-            self.try_on(&changed, &sweeps, outcome)?;
-        }
-        if outcome.status == Fate::Survived {
-            let left = time.saturating_sub(start.elapsed()).max(time / 2);
-            outcome.caught_by = self.explore(&changed, chosen.0, tests, left)?;
-            if !outcome.caught_by.is_empty() {
-                (outcome.status, outcome.message) = (Fate::Caught, String::new());
-            }
-        }
         Ok(())
+    }
+
+    fn changed(&self) -> Result<Workbench<'_>> {
+        let source = &self.workbench.source;
+        let original = source.file(&self.mutant.file)?.unwrap_or_default();
+        let edited = source.edited(&self.mutant.file, self.mutant.apply(&original)?)?;
+        Ok(self.workbench.with_source(edited))
     }
 
     /// In the order in which they are likely to catch it.
@@ -283,37 +263,14 @@ impl Trial<'_> {
         Ok(with)
     }
 
-    /// The explorer learns which function has changed, and nothing else.
-    fn explore(
-        &self,
-        changed: &Workbench<'_>,
-        target: &Target,
-        tests: &[Test],
-        time: Duration,
-    ) -> Result<Vec<Catch>> {
-        let file = &self.mutant.file;
-        let [before, after] = [self.workbench, changed].map(|tree| tree.source.file(file));
-        let (before, after) = (before?.unwrap_or_default(), after?.unwrap_or_default());
-        let same = before
-            .iter()
-            .zip(&after)
-            .take_while(|(old, new)| old == new);
-        let line = 1 + same.filter(|(byte, _)| **byte == b'\n').count();
-        let search = Search {
-            runner: self.runner,
-            workbench: changed,
-            selected_by: &[],
-            base: Some(self.workbench),
-            target,
-            tests,
-            aims: &[Aim::around(file, &String::from_utf8_lossy(&after), line)],
-            time,
-            logs: self
-                .logs
-                .below(format_args!("mutant-{}/explore", self.number)),
+    /// Gives a mutant that has survived the tests to the explorer, for this `time`.
+    pub fn explore(&self, tests: &[Test], time: Duration, outcome: &mut Outcome) {
+        let exploration = match self.search(tests, time) {
+            Ok(exploration) => exploration,
+            Err(error) => {
+                return (outcome.status, outcome.message) = (Fate::Error, format!("{error:#}"));
+            }
         };
-        let findings = search.run(false)?.findings;
-        crate::host::interrupt::check()?;
         let catch = |found: Found| Catch {
             name: "explore.programs.run".into(),
             side: "native".into(),
@@ -321,6 +278,58 @@ impl Trial<'_> {
             signature: found.signature,
             log: found.log,
         };
-        Ok(findings.into_iter().map(catch).collect())
+        outcome
+            .caught_by
+            .extend(exploration.findings.into_iter().map(catch));
+        if !outcome.caught_by.is_empty() {
+            (outcome.status, outcome.message) = (Fate::Caught, String::new());
+        } else if let Some(changed) = exploration.changed.into_iter().next() {
+            (outcome.status, outcome.message) = (
+                Fate::Changed,
+                format!("{} shows that", changed.file.display()),
+            );
+            outcome.answers.push(changed.answer);
+        } else {
+            let reach = if exploration.reached { "some" } else { "none" };
+            outcome.message += &format!(
+                " ({} programs, of which {reach} reached the change)",
+                exploration.programs
+            );
+            return;
+        }
+        outcome.kernel = Some(exploration.kernel);
+    }
+
+    /// The explorer learns which functions have changed, and nothing else.
+    fn search(&self, tests: &[Test], time: Duration) -> Result<Exploration> {
+        let (file, changed) = (&self.mutant.file, self.changed()?);
+        let chosen = self.mutant.choose(&self.runner.request.kernels(), tests);
+        let (target, flavour) = self
+            .um
+            .map(Sanitizers::kernel)
+            .or(chosen)
+            .context("no kernel can show it")?;
+        let search = Search {
+            runner: Runner {
+                until: Until::Failure,
+                ..self.runner
+            },
+            workbench: &changed,
+            selected_by: &[],
+            base: Some(self.workbench),
+            target,
+            flavour,
+            tests,
+            aims: &Aim::of_change(file, &self.workbench.source, &changed.source)?,
+            must_aim: false,
+            saved: &[],
+            time,
+            logs: self
+                .logs
+                .below(format_args!("mutant-{}/explore", self.number)),
+        };
+        let (exploration, _) = search.run()?;
+        crate::host::interrupt::check()?;
+        Ok(exploration)
     }
 }

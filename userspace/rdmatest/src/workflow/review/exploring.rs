@@ -1,86 +1,71 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! What the explorer finds in the functions that each patch changes.
+//! What the explorer finds in the functions that a patch changes.
 
-use super::outcome::{ChangedFile, Reach, Review, Reviewed};
-use super::{Reviewer, Tree, Trees};
+use super::outcome::Reviewed;
+use super::{Reviewer, Tree};
+use crate::kernel::builder::RDMA;
 use crate::model::catalogue::Test;
+use crate::model::target::{Flavour, Target};
+use crate::protocol::program::Program;
 use crate::workflow::explore::{Aim, Search};
 use anyhow::Result;
-use std::collections::BTreeSet;
-use std::time::Duration;
-
-/// A removed line belongs to the function of the line before it.
-fn aims(file: &ChangedFile, text: &str) -> BTreeSet<Aim> {
-    let (mut aims, mut number) = (BTreeSet::new(), 1);
-    for line in file.hunks.iter().flatten() {
-        number = line.number.unwrap_or(number);
-        aims.extend((line.sign != ' ').then(|| Aim::around(&file.name, text, number as usize)));
-    }
-    aims
-}
-
-fn counted_files(patch: &Reviewed) -> impl Iterator<Item = &ChangedFile> {
-    let is_counted = |file: &&ChangedFile| matches!(file.reach, Reach::Run | Reach::NotRun);
-    patch
-        .files
-        .iter()
-        .filter(is_counted)
-        .filter(|_| patch.builds)
-}
 
 impl Reviewer<'_> {
-    /// The patches that change counted code share the `time`. Each is compared with the last tree that built.
+    /// That is `um`, unless the user has chosen the kernels.
+    pub(super) fn kernel_to_explore(&self) -> (&Target, Flavour) {
+        self.kernels[self.kernels.len() - 1]
+    }
+
+    /// Gives `patch` what is found in its `files`. Returns how many programs ran, and those that reach new blocks of its functions.
     pub(super) fn explore(
         &self,
-        trees: &Trees<'_>,
-        tests: &[Test],
-        time: Duration,
-        review: &mut Review,
-    ) -> Result<()> {
-        let chosen = review
-            .patches
-            .iter()
-            .filter(|patch| counted_files(patch).next().is_some());
-        let time = time / chosen.count().max(1) as u32;
-        let mut last_built = None;
-        trees.walk(|index, [before, tree]| {
-            let patch = &mut review.patches[index];
-            let base = last_built
-                .take()
-                .unwrap_or_else(|| before.workbench.clone());
-            if !patch.builds {
-                last_built = Some(base);
-                return Ok(());
-            }
-            let aims = aims_of(patch, tree)?;
-            if aims.is_empty() {
-                return Ok(());
-            }
-            let search = Search {
-                runner: self.runner,
-                workbench: &tree.workbench,
-                selected_by: &tree.origin.options(),
-                base: Some(&base),
-                target: &self.runner.request.targets[0],
-                tests,
-                aims: &aims,
-                time,
-                logs: tree.logs.below("explore"),
+        [before, tree]: [&Tree<'_>; 2],
+        files: &[&str],
+        patch: &mut Reviewed,
+    ) -> Result<(usize, Vec<Program>)> {
+        let mut aims = Vec::new();
+        for file in files.iter().filter(|file| file.starts_with(RDMA)) {
+            aims.extend(Aim::of_change(
+                file,
+                &before.workbench.source,
+                &tree.workbench.source,
+            )?);
+        }
+        if aims.is_empty() || !self.tests.iter().any(Test::is_seed) {
+            return Ok(Default::default());
+        }
+        let (target, flavour) = self.kernel_to_explore();
+        let search = Search {
+            runner: self.runner,
+            workbench: &tree.workbench,
+            selected_by: &tree.origin.options(),
+            base: Some(&before.workbench),
+            target,
+            flavour,
+            tests: self.tests,
+            aims: &aims,
+            must_aim: false,
+            saved: &[],
+            time: self.explore / (1 + u32::from(patch.claims_fix)),
+            logs: tree.logs.below("explore"),
+        };
+        let (exploration, kept) = search.run()?;
+        let mut programs = exploration.programs;
+        (patch.found, patch.changed) = (exploration.findings, exploration.changed);
+        // What only the tree before it shows is what the patch fixes.
+        if patch.claims_fix {
+            let backwards = Search {
+                workbench: &before.workbench,
+                selected_by: &before.origin.options(),
+                base: Some(&tree.workbench),
+                logs: tree.logs.below("explore-before"),
+                ..search
             };
-            let exploration = search.run(false)?;
-            review.explored += exploration.programs;
-            patch.found = exploration.findings;
-            Ok(())
-        })
+            let (exploration, _) = backwards.run()?;
+            programs += exploration.programs;
+            patch.fixed = exploration.findings;
+        }
+        Ok((programs, kept.in_aim))
     }
-}
-
-fn aims_of(patch: &Reviewed, tree: &Tree<'_>) -> Result<Vec<Aim>> {
-    let mut all = Vec::new();
-    for file in counted_files(patch) {
-        let bytes = tree.workbench.source.file(&file.name)?.unwrap_or_default();
-        all.extend(aims(file, &String::from_utf8_lossy(&bytes)));
-    }
-    Ok(all)
 }

@@ -33,6 +33,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 use trees::{Tree, Trees};
 
 pub struct Options {
@@ -44,7 +45,7 @@ pub struct Options {
     pub no_sandbox: bool,
     pub strict: bool,
     /// For how long the changed functions are explored.
-    pub explore: Option<std::time::Duration>,
+    pub explore: Duration,
     pub selection: Selection,
     pub kernel: kernel::Options,
     pub runner: runner::Options,
@@ -65,6 +66,9 @@ struct Reviewer<'a> {
     runner: Runner<'a>,
     kernels: &'a [(&'a Target, Flavour)],
     plans: &'a [Vec<Case<'a>>],
+    tests: &'a [Test],
+    /// For how long each patch is explored.
+    explore: Duration,
     /// Every file that the series changes.
     names: &'a BTreeSet<String>,
     /// Each check that could not be made.
@@ -173,6 +177,8 @@ impl Checked {
             runner,
             kernels: &kernels,
             plans: &plans,
+            tests: &tests,
+            explore: options.explore / patches.len().max(1) as u32,
             names: &names,
             obstacles: RefCell::default(),
         };
@@ -215,9 +221,7 @@ impl Checked {
             ..empty_review(series.head.clone(), &trees.base.workbench)
         };
         let results = reviewer.review(&series, &trees, &mut review)?;
-        if let Some(time) = options.explore {
-            reviewer.explore(&trees, &tests, time, &mut review)?;
-        }
+
         review.obstacles = reviewer.obstacles.take();
         Ok((Finished::save(review, logs.clone()), results))
     }
@@ -328,7 +332,22 @@ impl Reviewer<'_> {
                 file: trees.patches[index].path.clone(),
                 ..self.compile(pair, &changed, was_building)?
             };
-            let now = self.test(pair[1], patch.builds)?;
+            let mut now = self.test(pair[1], patch.builds)?;
+            if patch.builds && was_building && !self.explore.is_zero() {
+                let is_counted = |name: &&String| {
+                    let file = ChangedFile::between(name, &last.files[*name], &now.files[*name]);
+                    matches!(file.reach, Reach::Run | Reach::NotRun)
+                };
+                let counted = Vec::from_iter(changed.iter().filter(is_counted).map(String::as_str));
+                let explored = self.explore(pair, &counted, &mut patch);
+                crate::host::interrupt::check()?;
+                let (programs, scripts) = self.or_obstacle(
+                    format!("The explorer could not run on {}", pair[1].title),
+                    explored,
+                );
+                review.explored += programs;
+                self.count_lines_of(&scripts, pair[1], &mut now)?;
+            }
             for file in review
                 .patches
                 .iter_mut()

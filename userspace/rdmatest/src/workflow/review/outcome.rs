@@ -7,6 +7,7 @@ use crate::model::comparison::{Answer, Change, Kind};
 use crate::model::results::{CaseId, Exit, Lines};
 use crate::model::subject::{Description, Versions};
 use crate::workflow::abi::diff::{self, Difference};
+use crate::workflow::explore::{Changed, Found};
 use serde::Serialize;
 use std::path::PathBuf;
 
@@ -67,7 +68,11 @@ pub struct Reviewed {
     /// The tests of the code that it changes which fail with it, as they did before it.
     pub still_failing: Vec<CaseId>,
     /// What the explorer has found with it, and not before it.
-    pub found: Vec<crate::workflow::explore::Found>,
+    pub found: Vec<Found>,
+    /// What it has found before it, and not with it.
+    pub fixed: Vec<Found>,
+    /// The answers to its programs that differ.
+    pub changed: Vec<Changed>,
     pub warnings: Vec<Warning>,
     pub abi: Vec<Difference>,
     pub files: Vec<ChangedFile>,
@@ -156,7 +161,9 @@ impl Reviewed {
         !(self.changes.is_empty()
             && self.answers.is_empty()
             && self.abi.is_empty()
-            && self.found.is_empty())
+            && self.found.is_empty()
+            && self.fixed.is_empty()
+            && self.changed.is_empty())
     }
 
     pub fn is_blamed(&self) -> bool {

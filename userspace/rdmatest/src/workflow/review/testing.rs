@@ -13,8 +13,10 @@ use crate::model::catalogue::{Manifests, suite_of};
 use crate::model::config::Config;
 use crate::model::results::{CaseId, Results, Status};
 use crate::model::target::{Flavour, Target};
+use crate::protocol::guide::Guide;
+use crate::protocol::program::Program;
 use crate::runner::coverage::Coverage;
-use crate::runner::{Logs, Tested};
+use crate::runner::{Given, Logs, Options, Runner, Tested, plan};
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -24,6 +26,8 @@ pub(super) struct TestedTree {
     pub results: Results,
     /// Every file that the series changes.
     pub files: BTreeMap<String, Measured>,
+    compiled: Compiled,
+    coverage: Option<Coverage>,
 }
 
 pub(super) fn failures(results: &Results) -> BTreeSet<CaseId> {
@@ -106,7 +110,50 @@ impl Reviewer<'_> {
                 coverage.as_ref(),
             )?,
             results: tested.results,
+            compiled,
+            coverage,
         })
+    }
+
+    /// Adds the lines that the explorer's `scripts` run, if the kernel survives those.
+    pub(super) fn count_lines_of(
+        &self,
+        scripts: &[Program],
+        tree: &Tree<'_>,
+        tested: &mut TestedTree,
+    ) -> Result<()> {
+        let Some(coverage) = tested.coverage.as_mut().filter(|_| !scripts.is_empty()) else {
+            return Ok(());
+        };
+        let options = Options {
+            given: vec![Given::drawn(scripts, "".as_ref())?],
+            guide: Some(Guide::default()),
+            ..self.runner.options.clone()
+        };
+        let runner = Runner {
+            options: &options,
+            traces: false,
+            stacks: false,
+            quiet: true,
+            ..self.runner
+        };
+        let (carrier, (target, flavour)) = (Given::carrier()?, self.kernel_to_explore());
+        let cases = plan::cases(&carrier, target, flavour, 1);
+        let ran = runner.test_kernel(
+            &tree.workbench,
+            &cases,
+            tree.logs.below("explore/lines").fresh(),
+        );
+        if let Some(Ok(more)) = ran.coverage {
+            coverage.add(more);
+        }
+        tested.files = lines::measure(
+            &tree.workbench.source,
+            self.names,
+            &tested.compiled,
+            Some(coverage),
+        )?;
+        Ok(())
     }
 
     /// Gives `patch` what has changed between the last tree that built and its own. `before` is that

@@ -1,20 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! What the explorer runs: a test of the suite, with twists at some of its steps.
-//!
-//! Users keep these files, so unlike the rest of this crate the format must stay. `docs/exploring.md` describes it.
+//! A test of the suite, with twists at some of its steps: the first version of programs.
 
-use super::Side;
-use super::words::{Malformed, Words};
+use super::super::Side;
+use super::super::words::{Malformed, Words};
 use std::fmt;
 use std::num::NonZero;
 
-/// A file has no more programs, each try counted, so that one time limit does for all.
-pub const MAX_PROGRAMS: usize = 100;
-
 /// A test with its twists.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Program {
+pub struct Twisted {
     /// With its device.
     pub test: String,
     /// The kind of process.
@@ -29,7 +24,7 @@ pub struct Program {
     pub tries: u8,
 }
 
-impl Program {
+impl Twisted {
     /// Each of its tries. After the first, the delays are shorter and longer by turns, and ever more so.
     pub fn runs(&self) -> impl Iterator<Item = Self> {
         (0..u64::from(self.tries)).map(|number| {
@@ -87,41 +82,10 @@ pub enum Act {
     Control(String),
 }
 
-/// The line of a file that could not be read.
-#[derive(Debug, PartialEq, Eq)]
-pub struct BadLine(usize, &'static str);
-
-impl fmt::Display for BadLine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}: {}", self.0, self.1)
-    }
-}
-
-impl std::error::Error for BadLine {}
-
-/// The text of a file.
-pub fn encode(programs: &[Program]) -> String {
-    programs.iter().map(ToString::to_string).collect()
-}
-
-/// The inverse of [`encode`]. It also takes comments and any spacing.
-pub fn decode(text: &str) -> Result<Vec<Program>, BadLine> {
-    let mut programs = Vec::new();
-    for (number, line) in (1..).zip(text.lines()) {
-        let words = line.split('#').next().unwrap_or_default();
-        let line = Vec::from_iter(words.split_whitespace()).join(" ");
-        if !line.is_empty() {
-            add_line(&mut programs, Words::new(&line)).map_err(|why| BadLine(number, why.0))?;
-        }
-    }
-    Ok(programs)
-}
-
-fn add_line(programs: &mut Vec<Program>, mut words: Words<'_>) -> Result<(), Malformed> {
-    match (words.raw()?, programs.last_mut()) {
-        ("at", Some(last)) => last.twists.push((words.parsed()?, twist(&mut words)?)),
-        ("tries", Some(last)) => last.tries = words.parsed::<NonZero<u8>>()?.get(),
-        ("test", _) => programs.push(Program {
+impl Twisted {
+    /// From what follows `test` in its first line.
+    pub(super) fn begin(mut words: Words<'_>) -> Result<Self, Malformed> {
+        let twisted = Self {
             test: words.raw()?.into(),
             side: words.raw()?.parse()?,
             seed: words.parsed()?,
@@ -132,10 +96,18 @@ fn add_line(programs: &mut Vec<Program>, mut words: Words<'_>) -> Result<(), Mal
             },
             twists: Vec::new(),
             tries: 1,
-        }),
-        _ => return Err(Malformed("expected `test`, or after that `at` or `tries`")),
+        };
+        words.finish(twisted)
     }
-    words.finish(())
+
+    pub(super) fn add_line(&mut self, mut words: Words<'_>) -> Result<(), Malformed> {
+        match words.raw()? {
+            "at" => self.twists.push((words.parsed()?, twist(&mut words)?)),
+            "tries" => self.tries = words.parsed::<NonZero<u8>>()?.get(),
+            _ => return Err(Malformed("expected `at` or `tries` after `test`")),
+        }
+        words.finish(())
+    }
 }
 
 fn twist(words: &mut Words<'_>) -> Result<Twist, Malformed> {
@@ -174,7 +146,7 @@ fn hex(word: &str) -> Result<Vec<u8>, Malformed> {
     bytes.ok_or(Malformed("expected pairs of hexadecimal digits"))
 }
 
-impl fmt::Display for Program {
+impl fmt::Display for Twisted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shared = if self.shares { " shared" } else { "" };
         writeln!(f, "test {} {} {}{shared}", self.test, self.side, self.seed)?;

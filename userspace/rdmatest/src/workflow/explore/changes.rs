@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Answers to a script that differ between a tree and its base.
+
+use super::bench::{Bench, Way, programs_of};
+use super::observed::Observed;
+use super::outcome::Changed;
+use super::shrink::{brief, shrink};
+use crate::compare::answers;
+use crate::kernel::Workbench;
+use crate::model::comparison::Answer;
+use crate::model::results::TestResult;
+use crate::protocol::program::{self, Script};
+use crate::runner::Logs;
+use anyhow::Result;
+
+/// With so many other timings, each side must keep to its answer.
+const TIMINGS: u64 = 5;
+
+/// Each difference between two guests that were given the same scripts, with the index of its script.
+pub(super) fn between(old: &TestResult, new: &TestResult) -> Vec<(usize, Answer)> {
+    let (old_observed, new_observed) = (Observed(old), Observed(new));
+    let (before, mut found) = (old_observed.traces(), Vec::new());
+    for (index, after) in new_observed.traces() {
+        let answers = before
+            .get(&index)
+            .map(|before| answers::between_traces(new.id(), before, after));
+        found.extend(answers.into_iter().flatten().map(|answer| (index, answer)));
+    }
+    found
+}
+
+/// One difference that is being followed up.
+pub(super) struct Difference<'a> {
+    pub bench: &'a Bench<'a>,
+    pub base: &'a Workbench<'a>,
+    pub answer: Answer,
+    pub way: &'a Way,
+    pub logs: Logs,
+}
+
+impl Difference<'_> {
+    /// The error has how many of the scripts have run without showing it.
+    fn first_to_show(&self, scripts: &[Script], timing: u64) -> Result<(usize, TestResult), usize> {
+        let way = Way {
+            luck: self.way.luck.plus(timing),
+            ..self.way.clone()
+        };
+        let boot = |tree, name| {
+            self.bench
+                .boot(tree, &programs_of(scripts), &way, &self.logs.below(name))
+                .map_err(|_| scripts.len())
+        };
+        let (old, new) = (boot(self.base, "base")?, boot(&self.bench.tree, "tree")?);
+        let is_own = |(index, answer): &(usize, Answer)| {
+            *index < scripts.len() && answer.to_string() == self.answer.to_string()
+        };
+        match between(&old, &new).into_iter().find(is_own) {
+            Some((index, _)) => Ok((index, new)),
+            None => Err(Observed(&old).begun().min(Observed(&new).begun())),
+        }
+    }
+
+    /// `None` if the difference may be luck.
+    pub fn follow_up(self, script: &Script, seconds: u64) -> Result<Option<Changed>> {
+        let steady = |script: &Script, timings| {
+            let results = (1..=timings).map(|timing| {
+                self.first_to_show(std::slice::from_ref(script), timing)
+                    .ok()
+            });
+            Some(results.collect::<Option<Vec<_>>>()?.pop()?.1)
+        };
+        if steady(script, 1).is_none() {
+            return Ok(None);
+        }
+        let shorter = shrink(script, self.bench.guests_to_shrink() / 2, |scripts| {
+            self.first_to_show(scripts, 0).map(|(index, _)| index)
+        });
+        let mut choices = [brief(&shorter), script.clone()].into_iter();
+        let Some((script, result)) =
+            choices.find_map(|script| steady(&script, TIMINGS).map(|result| (script, result)))
+        else {
+            return Ok(None);
+        };
+        let programs = programs_of(&[script]);
+        let (file, _) = self.bench.save(
+            &self.answer.to_string(),
+            &programs,
+            self.way.luck,
+            &result,
+            &self.logs,
+        )?;
+        Ok(Some(Changed {
+            answer: self.answer,
+            seconds,
+            program: program::encode(&programs),
+            file,
+        }))
+    }
+}

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The operations and the values of all recorded tests, from which any script may borrow.
+
+use super::{Draft, symbols};
+use crate::protocol::program::Line;
+use fastrand::Rng;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Of each operation, and of each field.
+const MAX_SAMPLES: usize = 32;
+/// A borrowed line may bring the lines that make its objects, to this depth.
+const MAX_DEPTH: usize = 3;
+
+/// Lines by the stem of a symbol, and then by their [kind](kind_of).
+type Shelves = BTreeMap<String, BTreeMap<String, Vec<Line>>>;
+
+#[derive(Default)]
+pub struct Library {
+    /// A line that uses no symbol is under the empty stem.
+    users: Shelves,
+    makers: Shelves,
+    /// The first request on a file, which sets that up, by the stem of the file.
+    firsts: BTreeMap<String, Vec<Line>>,
+    values: BTreeMap<String, Vec<String>>,
+}
+
+/// Lines of one kind mostly reach the same code.
+pub fn kind_of(line: &Line) -> String {
+    let (verb, name) = line.name();
+    let path = line
+        .words()
+        .take(4)
+        .find_map(|word| word.strip_prefix("path="));
+    let file = path
+        .and_then(|path| path.rsplit('/').next())
+        .unwrap_or_default();
+    let opcode = line
+        .words()
+        .find(|word| word.contains("opcode="))
+        .unwrap_or_default();
+    format!(
+        "{verb} {name}{} {opcode}",
+        file.replace(|c: char| c.is_ascii_digit(), "")
+    )
+}
+
+/// Returns whether it has kept the sample.
+fn offer<T: PartialEq>(random: &mut Rng, samples: &mut Vec<T>, sample: T) -> bool {
+    let is_full = samples.len() == MAX_SAMPLES;
+    if is_full && random.u8(..16) != 0 || samples.contains(&sample) {
+        return false;
+    }
+    if is_full {
+        samples.swap_remove(random.usize(..MAX_SAMPLES));
+    }
+    samples.push(sample);
+    true
+}
+
+impl Library {
+    pub fn add(&mut self, random: &mut Rng, draft: &Draft) {
+        let pairs = draft
+            .lines
+            .windows(2)
+            .filter(|pair| pair[0].name().0 == "open" && pair[1].bindings().count() > 0);
+        for (file, first) in
+            pairs.filter_map(|pair| Some((symbols::bound(&pair[0]).next()?, &pair[1])))
+        {
+            if symbols::used(first).eq([file]) {
+                offer(
+                    random,
+                    self.firsts.entry(symbols::stem(file).into()).or_default(),
+                    first.clone(),
+                );
+            }
+        }
+        for line in draft.all() {
+            let kind = kind_of(line);
+            let mut used = BTreeSet::from_iter(symbols::used(line).map(symbols::stem));
+            used.extend(used.is_empty().then_some(""));
+            let bound = BTreeSet::from_iter(symbols::bound(line).map(symbols::stem));
+            let mut is_kept = false;
+            for (shelves, stems) in [(&mut self.users, used), (&mut self.makers, bound)] {
+                for stem in stems {
+                    let samples = shelves
+                        .entry(stem.into())
+                        .or_default()
+                        .entry(kind.clone())
+                        .or_default();
+                    is_kept |= offer(random, samples, line.clone());
+                }
+            }
+            let fields = line
+                .words()
+                .take_while(|_| is_kept)
+                .filter_map(|word| word.split_once('='));
+            for (field, value) in fields.filter(|(_, value)| !value.contains('#')) {
+                offer(
+                    random,
+                    self.values.entry(field.into()).or_default(),
+                    value.into(),
+                );
+            }
+        }
+    }
+
+    /// One that some test has given to a field of this name.
+    pub fn value(&self, random: &mut Rng, field: &str) -> Option<&str> {
+        random.choice(self.values.get(field)?).map(String::as_str)
+    }
+
+    /// A line of any test that works on a symbol with this `stem`, after the lines that make what it lacks.
+    /// It takes its objects from `favourites` or else from `known`.
+    pub fn borrow(
+        &self,
+        random: &mut Rng,
+        stem: &str,
+        favourites: &[&str],
+        known: &[&str],
+    ) -> Option<Vec<Line>> {
+        let line = pick(random, &self.users, stem)?;
+        let mut lines = Vec::new();
+        self.fit(random, line, [favourites, known], MAX_DEPTH, &mut lines)?;
+        Some(lines)
+    }
+
+    fn fit(
+        &self,
+        random: &mut Rng,
+        line: &Line,
+        choices: [&[&str]; 2],
+        depth: usize,
+        lines: &mut Vec<Line>,
+    ) -> Option<()> {
+        let mut chosen = BTreeMap::<String, String>::new();
+        let fitted = symbols::renamed(line, |symbol, is_bound| {
+            let stem = symbols::stem(symbol);
+            if is_bound {
+                return Some(format!("{stem}#{}", random.u16(100..1000)));
+            }
+            if let Some(earlier) = chosen.get(symbol) {
+                return Some(earlier.clone());
+            }
+            let find = |random: &mut Rng, among: &mut dyn Iterator<Item = &str>| {
+                let fitting = Vec::from_iter(among.filter(|own| symbols::stem(own) == stem));
+                random.choice(fitting).map(String::from)
+            };
+            let made = |random: &mut Rng, lines: &[Line]| {
+                find(random, &mut lines.iter().flat_map(symbols::bound))
+            };
+            let found = choices
+                .iter()
+                .find_map(|some| find(random, &mut some.iter().copied()));
+            let new = found.or_else(|| made(random, lines)).or_else(|| {
+                let maker = pick(random, &self.makers, stem)?;
+                self.fit(random, maker, choices, depth.checked_sub(1)?, lines)?;
+                if let Some(first) = self.firsts.get(stem).and_then(|all| random.choice(all)) {
+                    self.fit(random, first, choices, 0, lines)?;
+                }
+                made(random, lines)
+            })?;
+            chosen.insert(symbol.into(), new.clone());
+            Some(new)
+        })?;
+        lines.push(fitted);
+        Some(())
+    }
+}
+
+/// Each kind of line is as likely as another.
+fn pick<'a>(random: &mut Rng, shelves: &'a Shelves, stem: &str) -> Option<&'a Line> {
+    let samples = random.choice(shelves.get(stem)?.values())?;
+    random.choice(samples)
+}

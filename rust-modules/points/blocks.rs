@@ -32,8 +32,8 @@ static TABLE: [Slot; SLOTS] = [const {
     }
 }; SLOTS];
 
-/// A ring of the slots whose blocks are new.
-static NEW: [AtomicU32; SLOTS] = [const { AtomicU32::new(0) }; SLOTS];
+/// A ring of the function and the offset of each block that is new. Its module may be gone when they are read.
+static NEW: [[AtomicU32; 2]; SLOTS] = [const { [AtomicU32::new(0), AtomicU32::new(0)] }; SLOTS];
 static PRODUCED: AtomicUsize = AtomicUsize::new(0);
 static CONSUMED: AtomicUsize = AtomicUsize::new(0);
 
@@ -92,14 +92,15 @@ fn look_up(slot: &Slot, pc: usize) {
 
 /// Notes that the block at `pc` runs. `None` if the table is full.
 pub(crate) fn enter(pc: usize) -> Option<Block> {
-    let index = slot_of(pc)?;
-    let slot = &TABLE[index];
+    let slot = &TABLE[slot_of(pc)?];
     if slot.function.load(Acquire) == 0 {
         look_up(slot, pc);
     }
     if !slot.is_old.load(Relaxed) {
         slot.is_old.store(true, Relaxed);
-        NEW[PRODUCED.fetch_add(1, Relaxed) % SLOTS].store(index as u32, Relaxed);
+        let [function, offset] = &NEW[PRODUCED.fetch_add(1, Relaxed) % SLOTS];
+        function.store(slot.function.load(Relaxed), Relaxed);
+        offset.store(slot.offset.load(Relaxed), Relaxed);
     }
     Some(Block {
         function: slot.function.load(Relaxed),
@@ -110,9 +111,8 @@ pub(crate) fn enter(pc: usize) -> Option<Block> {
 /// The function and the offset of each block that has first run since the last call.
 pub(crate) fn take_new() -> impl Iterator<Item = (u32, u32)> {
     let end = PRODUCED.load(Relaxed);
-    let slots = (CONSUMED.swap(end, Relaxed)..end).map(|at| NEW[at % SLOTS].load(Relaxed));
-    let slots = slots.map(|index| &TABLE[index as usize]);
-    slots.map(|slot| (slot.function.load(Relaxed), slot.offset.load(Relaxed)))
+    let blocks = (CONSUMED.swap(end, Relaxed)..end).map(|at| &NEW[at % SLOTS]);
+    blocks.map(|[function, offset]| (function.load(Relaxed), offset.load(Relaxed)))
 }
 
 pub(crate) fn forget() {
@@ -121,13 +121,14 @@ pub(crate) fn forget() {
     }
 }
 
-/// Has the addresses that `were_unloaded` looked up again, since other code may come to lie there.
+/// Frees the slots of the addresses that `were_unloaded`. A block beyond such a gap gets a second slot, and is new once more.
 pub(crate) fn expire(were_unloaded: impl Fn(usize) -> bool) {
     for slot in &TABLE {
         let pc = slot.pc.load(Relaxed);
         if pc != 0 && were_unloaded(pc) {
             slot.function.store(0, Relaxed);
             slot.is_old.store(false, Relaxed);
+            slot.pc.store(0, Release);
         }
     }
 }

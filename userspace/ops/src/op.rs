@@ -88,6 +88,13 @@ pub enum Op {
     Stat {
         path: String,
     },
+    /// In configfs, that makes an object of the kernel.
+    MakeFolder {
+        path: String,
+    },
+    RemoveFolder {
+        path: String,
+    },
     /// The text of a control of ibdevsim.
     Control(String),
     LoadModule {

@@ -105,6 +105,8 @@ impl Recorder {
             Op::ReadFile { path } => return self.write_path("read", path, SYSFS_CLASSES),
             Op::List { path } => return self.write_path("list", path, SYSFS_CLASSES),
             Op::Stat { path } => return self.write_path("stat", path, SYSFS_CLASSES),
+            Op::MakeFolder { path } => return self.write_path("mkdir", path, "/config/"),
+            Op::RemoveFolder { path } => return self.write_path("rmdir", path, "/config/"),
             Op::WriteFile { path, text } => {
                 let is_recorded = self.write_path("write", path, SYSFS_CLASSES);
                 self.write_field(" ", "text", Kind::Text, Value::Bytes(text));

@@ -36,6 +36,7 @@ fn message(nlmsg_type: u16, flags: i32, body: Body) -> Op {
         kind: match nlmsg_type {
             RTM_NEWADDR | RTM_DELADDR => ADDRESS_MESSAGE,
             RTM_NEWNEIGH => NEIGHBOUR_MESSAGE,
+            RTM_NEWROUTE => ROUTE_MESSAGE,
             _ => LINK_MESSAGE,
         },
     }
@@ -231,6 +232,22 @@ pub fn pin_neighbour(name: &str, address: IpAddr, link_address: &[u8]) -> Result
     request(RTM_NEWNEIGH, libc::NLM_F_CREATE | libc::NLM_F_REPLACE, body)
         .context("add a neighbour")?;
     Ok(())
+}
+
+/// Has packets for one address go through a `gateway`.
+pub fn add_route(to: IpAddr, gateway: IpAddr) -> Result<()> {
+    let (family, octets) = family_and_octets(to);
+    let fixed = rtmsg {
+        rtm_family: family as u8,
+        rtm_dst_len: 8 * octets.len() as u8,
+        rtm_table: libc::RT_TABLE_MAIN,
+        rtm_type: libc::RTN_UNICAST,
+        ..Record::ZERO
+    };
+    let body = Body::new(fixed)
+        .bytes(RTA_DST, &octets)
+        .bytes(RTA_GATEWAY, &family_and_octets(gateway).1);
+    request(RTM_NEWROUTE, CREATE, body).context("add a route")
 }
 
 /// Adds an address that can be used at once.

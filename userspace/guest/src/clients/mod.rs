@@ -5,6 +5,7 @@
 pub mod fabric;
 mod fault;
 pub mod link;
+pub mod local_service;
 pub mod nldev;
 pub mod ucma;
 pub mod umad;

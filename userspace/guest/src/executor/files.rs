@@ -133,3 +133,19 @@ impl Loaded {
         Ok(())
     }
 }
+
+pub fn make_folder(path: impl Display) -> Result<(), Errno> {
+    step(Op::MakeFolder {
+        path: path.to_string(),
+    })
+    .result
+    .map(drop)
+}
+
+pub fn remove_folder(path: impl Display) -> Result<(), Errno> {
+    step(Op::RemoveFolder {
+        path: path.to_string(),
+    })
+    .result
+    .map(drop)
+}

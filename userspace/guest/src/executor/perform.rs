@@ -157,6 +157,14 @@ fn try_perform(op: &Op) -> Result<Reply, Errno> {
             let rdev = Data::field("rdev", Kind::Flags, stat.st_rdev as u64);
             Reply::of(Ok(0), vec![mode.chain(rdev).output()])
         }
+        Op::MakeFolder { path } => {
+            rustix::fs::mkdir(path, Mode::RWXU)?;
+            done()
+        }
+        Op::RemoveFolder { path } => {
+            rustix::fs::rmdir(path)?;
+            done()
+        }
         Op::Control(text) => {
             sys::write_bytes("/sys/kernel/debug/ibdevsim/control", text.as_bytes())?;
             done()

@@ -128,7 +128,7 @@ pub(super) fn record(op: &Op, reply: &Reply) {
     with_room(|recording| match *op {
         // The rest of procfs and debugfs only serves the tests.
         Op::ReadFile { ref path } | Op::List { ref path } | Op::Stat { ref path }
-            if !path.contains("/class/") => {}
+            if !path.contains("/class/") && !path.starts_with(crate::sys::CONFIGFS) => {}
         // A changed script often waits in vain.
         Op::Poll {
             fd,

@@ -65,6 +65,10 @@ impl Start {
             let _ = link::delete(&name);
         }
         let _ = nldev::share_devices(true);
+        let settings = format!("{}/rdma_cm", sys::CONFIGFS);
+        for name in sys::list(&settings).unwrap_or_default() {
+            let _ = files::remove_folder(format!("{settings}/{name}"));
+        }
         let is_free = || Ok((held()? == self.held).then_some(()));
         if wait::until_within("modules", LINGER, is_free).is_err() {
             expect_eq("modules in use", &held()?, &self.held)?;

@@ -82,6 +82,7 @@ struct Supervisor<'a> {
 /// Runs every program of the file that the host has given.
 pub fn run_all(job: &Job) -> Result<()> {
     let programs = load_programs()?;
+    crate::sys::mount_configfs()?;
     let _settings = failslab::allow()?;
     // Under lockdep a closed socket holds siw, and by default it tries to say goodbye for minutes.
     let _orphans = Setting::change("/proc/sys/net/ipv4/tcp_orphan_retries", 2)?;

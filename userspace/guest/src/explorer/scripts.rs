@@ -16,6 +16,7 @@ use anyhow::Result;
 use rdmatest_protocol::guide::{self, Guide};
 use rdmatest_protocol::program::{Line, Program, Script};
 use rdmatest_protocol::{Event, Job};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// Its exit code once no further program is to run.
@@ -38,6 +39,8 @@ struct Stage<'a> {
     world: Option<World>,
     /// Whether a script has been named as the likely cause of a report.
     has_suspect: bool,
+    /// A module that is loaded again has all its blocks taken for new.
+    told_blocks: BTreeSet<[u32; 2]>,
     /// What the running script has to tell the host.
     rounds: u32,
     blocks: Vec<u32>,
@@ -57,6 +60,7 @@ pub fn run(first: usize, job: &Job) -> Result<()> {
         log: KernelLog::open()?,
         world: None,
         has_suspect: false,
+        told_blocks: BTreeSet::new(),
         rounds: 0,
         blocks: Vec::new(),
         steps: Vec::new(),
@@ -108,6 +112,12 @@ impl Stage<'_> {
                     .unwrap_or_default()
                     .blocks,
             );
+            let new = blocks
+                .as_chunks()
+                .0
+                .iter()
+                .filter(|block| self.told_blocks.insert(**block));
+            let blocks = Vec::from_iter(new.flatten().copied());
             let lists = [
                 progress::list(
                     index,
@@ -147,7 +157,8 @@ impl Stage<'_> {
             numbers.extend(1..=MAX_ROUNDS);
         }
         // Another kernel may lack the function.
-        let may_move = line.name().0 == "pause" && line.name().1 != Line::ANYWHERE;
+        let may_move =
+            self.guide.is_none() && line.name().0 == "pause" && line.name().1 != Line::ANYWHERE;
         for is_anywhere in [false].into_iter().chain(may_move.then_some(true)) {
             let mut hits = 0;
             for &nth in &numbers {

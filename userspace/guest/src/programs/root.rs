@@ -9,7 +9,7 @@ use std::ffi::CString;
 use std::fs;
 
 const ROOT: &str = "/host/root";
-const CONFIGFS: &str = "/sys/kernel/config";
+
 /// Where [`take_over_guest`] puts it. Only `..` leads from our root to what is mounted over it.
 const TAKEN_OVER: &str = "/..";
 /// A link to this program, which then runs [`modprobe`].
@@ -104,9 +104,7 @@ fn assemble() -> Result<()> {
 
     mount_at("devpts", "/dev/pts", "devpts", plain, "ptmxmode=666")?;
     mount_at("tmpfs", "/dev/shm", "tmpfs", plain, "")?;
-    if fs::exists(CONFIGFS)? {
-        mount_at("configfs", CONFIGFS, "configfs", plain, "")?;
-    }
+    crate::sys::mount_configfs()?;
     for (name, to) in [
         ("fd", "fd"),
         ("stdin", "fd/0"),

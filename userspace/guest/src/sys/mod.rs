@@ -94,3 +94,19 @@ impl Drop for Setting {
         write_text(&self.path, &self.before).expect("a setting's old value");
     }
 }
+
+pub const CONFIGFS: &str = "/sys/kernel/config";
+
+/// Does nothing if it is mounted already, or if the kernel has none.
+pub fn mount_configfs() -> Result<()> {
+    match rustix::mount::mount(
+        "configfs",
+        CONFIGFS,
+        "configfs",
+        rustix::mount::MountFlags::empty(),
+        None,
+    ) {
+        Ok(()) | Err(rustix::io::Errno::BUSY | rustix::io::Errno::NOENT) => Ok(()),
+        Err(error) => Err(error).context("mount configfs"),
+    }
+}

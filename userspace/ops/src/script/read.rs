@@ -209,6 +209,8 @@ impl<'a> Line<'a> {
             },
             "ls" => Op::List { path: self.path()? },
             "stat" => Op::Stat { path: self.path()? },
+            "mkdir" => Op::MakeFolder { path: self.path()? },
+            "rmdir" => Op::RemoveFolder { path: self.path()? },
             "control" => Op::Control(self.text("text")?),
             "insmod" => Op::LoadModule {
                 name: name.into(),

@@ -12,7 +12,7 @@ use std::sync::Mutex;
 /// Stands for [`Pointer::BUFFER`](crate::Pointer::BUFFER).
 const NEXT: &str = "next";
 
-const FORMATS: [Kind; 10] = [
+const FORMATS: [Kind; 12] = [
     packets::MAD,
     packets::TRANSPORT,
     packets::ROCE_FRAME,
@@ -21,6 +21,8 @@ const FORMATS: [Kind; 10] = [
     net::LINK_MESSAGE,
     net::ADDRESS_MESSAGE,
     net::NEIGHBOUR_MESSAGE,
+    net::ROUTE_MESSAGE,
+    rdma_netlink::LOCAL_SERVICE,
     rdma_netlink::NESTED,
     rdma_netlink::WITH_HEADER,
 ];

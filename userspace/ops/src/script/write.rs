@@ -196,6 +196,8 @@ pub fn write(op: &Op, symbol_of: SymbolOf<'_>) -> String {
         Op::WriteFile { path, text } => line.word("echo").path(path).text("text", text),
         Op::List { path } => line.word("ls").path(path),
         Op::Stat { path } => line.word("stat").path(path),
+        Op::MakeFolder { path } => line.word("mkdir").path(path),
+        Op::RemoveFolder { path } => line.word("rmdir").path(path),
         Op::Control(text) => line.word("control").text("text", text),
         Op::LoadModule { name, parameters } => line
             .word("insmod")

@@ -20,6 +20,7 @@ constants! {
         RTM_GETLINK = 18,
         RTM_NEWADDR = 20,
         RTM_DELADDR = 21,
+        RTM_NEWROUTE = 24,
         RTM_NEWNEIGH = 28,
     }
     sockios: u32 {
@@ -68,6 +69,24 @@ structs! {
 
     ifinfomsg: 16 { ifi_family: u8, pad: u8, ifi_type: u16, ifi_index: u32 = Ref(Interface), ifi_flags: u32 = Flags, ifi_change: u32 = Flags, }
     ifaddrmsg: 8 { ifa_family: u8, ifa_prefixlen: u8, ifa_flags: u8 = Flags, ifa_scope: u8, ifa_index: u32 = Ref(Interface), }
+    nlmsghdr: 16 {
+        nlmsg_len: u32,
+        nlmsg_type: u16,
+        nlmsg_flags: u16 = Flags,
+        nlmsg_seq: u32 = Ref(crate::Space::Tid),
+        nlmsg_pid: u32 = Ignored,
+    }
+    rtmsg: 12 {
+        rtm_family: u8,
+        rtm_dst_len: u8,
+        rtm_src_len: u8,
+        rtm_tos: u8,
+        rtm_table: u8,
+        rtm_protocol: u8,
+        rtm_scope: u8,
+        rtm_type: u8,
+        rtm_flags: u32 = Flags,
+    }
     ndmsg: 12 { ndm_family: u8, pad: [u8; 3], ndm_ifindex: u32 = Ref(Interface), ndm_state: u16 = Flags, ndm_flags: u8, ndm_type: u8, }
 
     hwtstamp_config: 12 { flags: u32, tx_type: u32, rx_filter: u32, }
@@ -193,6 +212,8 @@ policy! { LINK_INFO { IFLA_INFO_KIND = 1: Text, IFLA_INFO_DATA = 2: Ignored, } }
 policy! { IPOIB { IFLA_IPOIB_PKEY = 1: Flags, IFLA_IPOIB_MODE = 2, IFLA_IPOIB_UMCAST = 3, } }
 policy! { ADDRESS { IFA_LOCAL = 2: Decoded(|fields, bytes| fields.bytes("", bytes)), } }
 policy! { NEIGHBOUR { NDA_DST = 1: Decoded(|fields, bytes| fields.bytes("", bytes)), NDA_LLADDR = 2: Ref(Guid), } }
+policy! { ROUTE { RTA_DST = 1: Decoded(|fields, bytes| fields.bytes("", bytes)), RTA_GATEWAY = 5: Decoded(|fields, bytes| fields.bytes("", bytes)), } }
+pub const NLM_F_REQUEST: u16 = 1;
 pub const IFLA_VLAN_ID: u16 = 1;
 pub const VETH_INFO_PEER: u16 = 1;
 
@@ -204,6 +225,10 @@ pub const ADDRESS_MESSAGE: Kind = Format("address_message", |fields, bytes| {
 });
 pub const NEIGHBOUR_MESSAGE: Kind = Format("neighbour_message", |fields, bytes| {
     message::<ndmsg>(fields, NEIGHBOUR, bytes)
+});
+
+pub const ROUTE_MESSAGE: Kind = Format("route_message", |fields, bytes| {
+    message::<rtmsg>(fields, ROUTE, bytes)
 });
 
 fn message<Fixed: Record>(fields: &mut Fields<'_>, policy: Policy, bytes: &[u8]) {

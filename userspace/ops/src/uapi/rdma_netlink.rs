@@ -2,15 +2,22 @@
 
 //! The commands and attributes of RDMA netlink.
 
-use super::net::SOCKADDR;
+use super::net::{NLM_F_REQUEST, SOCKADDR, nlmsghdr};
 use super::prelude::*;
-use crate::Kind;
 use crate::netlink::{self, policy};
+use crate::{Kind, Record};
 
 constants! {
     clients_and_groups: u16 {
+        RDMA_NL_LS = 4,
         RDMA_NL_NLDEV = 5,
+        RDMA_NL_GROUP_LS = 3,
         RDMA_NL_GROUP_NOTIFY = 4,
+    }
+    local_service_operations: u16 {
+        RDMA_NL_LS_OP_RESOLVE = 0,
+        RDMA_NL_LS_OP_SET_TIMEOUT = 1,
+        RDMA_NL_LS_OP_IP_RESOLVE = 2,
     }
     rdma_nldev_command: u16 {
         RDMA_NLDEV_CMD_GET = 1,
@@ -187,3 +194,44 @@ fn attributes(fields: &mut Fields<'_>, bytes: &[u8]) {
         }
     }
 }
+
+policy! {
+    local_service_attr {
+        LS_NLA_TYPE_PATH_RECORD = 1: Decoded(|fields, bytes| fields.record::<super::rdma_user_cm::ib_path_rec_data>("", bytes)),
+        LS_NLA_TYPE_TIMEOUT = 2,
+        LS_NLA_TYPE_SERVICE_ID = 3: Ignored,
+        LS_NLA_TYPE_DGID = 4,
+        LS_NLA_TYPE_SGID = 5,
+        LS_NLA_TYPE_TCLASS = 6,
+        LS_NLA_TYPE_PKEY = 7: Flags,
+        LS_NLA_TYPE_QOS_CLASS = 8,
+        LS_NLA_TYPE_IPV4 = 9: Flags,
+        LS_NLA_TYPE_IPV6 = 10,
+    }
+}
+
+pub const RDMA_NL_LS_F_ERR: u16 = 0x100;
+
+/// The attributes of a message to or from a local service. A request of the kernel has a header before them.
+pub fn local_service_attributes(message: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
+    const RDMA_NLA_F_MANDATORY: u16 = 1 << 13;
+    let header = nlmsghdr::parse(message);
+    let fixed = match (
+        header.nlmsg_flags & NLM_F_REQUEST,
+        header.nlmsg_type & 0x3ff,
+    ) {
+        (NLM_F_REQUEST, RDMA_NL_LS_OP_RESOLVE) => 68,
+        (NLM_F_REQUEST, RDMA_NL_LS_OP_IP_RESOLVE) => 4,
+        _ => 0,
+    };
+    let all = netlink::attributes(message.get(nlmsghdr::LEN + fixed..).unwrap_or_default());
+    all.map(|(nla_type, value)| (nla_type & !RDMA_NLA_F_MANDATORY, value))
+}
+
+/// The kind of such a message.
+pub const LOCAL_SERVICE: Kind = Format("local_service", |fields, bytes| {
+    fields.record::<nlmsghdr>("", bytes);
+    for (nla_type, value) in local_service_attributes(bytes) {
+        netlink::describe(fields, local_service_attr, nla_type, value);
+    }
+});

@@ -112,7 +112,16 @@ impl Line {
         match self.name() {
             ("netlink", command) => !command.contains("GET"),
             ("ioctl", command) => command.starts_with("SIOC"),
-            (verb, _) => ["control", "echo", "insmod", "namespace", "rmmod"].contains(&verb),
+            (verb, _) => [
+                "control",
+                "echo",
+                "insmod",
+                "mkdir",
+                "namespace",
+                "rmdir",
+                "rmmod",
+            ]
+            .contains(&verb),
         }
     }
 

@@ -4,12 +4,16 @@
 
 use super::support::*;
 use crate::clients::Fault;
-use crate::clients::ucma::{Id, written};
+use crate::clients::link;
+use crate::clients::local_service::LocalService;
+use crate::clients::ucma::{Channel, Id, written};
 use ib_wire::Layout;
 use ib_wire::control::Packets;
 use ib_wire::mad::class;
 use ib_wire::sa::{PathRecord, attribute::PATH};
+use rdmatest_ops::netlink::Body;
 use rdmatest_ops::uapi::net::{AF_IB, sockaddr_ib};
+use rdmatest_ops::uapi::rdma_netlink::*;
 use rdmatest_ops::{Be16, Be64};
 
 tests! {
@@ -19,6 +23,9 @@ tests! {
     native_addresses {}
     groups {}
     silent_administrator { idle: 30 }
+    path_from_service {}
+    service_without_path {}
+    gid_from_service {}
 }
 
 const PATH_QUERIES: Packets = Packets::mads(class::SUBNET_ADMINISTRATION).attribute(PATH);
@@ -194,4 +201,86 @@ fn silent_administrator(device: &SoftDevice) -> Result<()> {
     patient.resolve_route()?;
     patient.expect(RDMA_CM_EVENT_ROUTE_RESOLVED)?;
     Ok(())
+}
+
+/// An id that has asked for its route.
+fn asking(channel: &Channel) -> Result<Id<'_>> {
+    let id = channel.id(RDMA_PS_TCP)?;
+    id.resolve_address(IPV4)?;
+    id.expect(RDMA_CM_EVENT_ADDR_RESOLVED)?;
+    id.resolve_route()?;
+    Ok(id)
+}
+
+/// A local service such as ibacm is asked for a path first, and its answer spares the SA.
+fn path_from_service(device: &SoftDevice) -> Result<()> {
+    let channel = device.channel()?;
+    let mut path = path_of(channel.id(RDMA_PS_TCP)?.reach(IPV4)?)?;
+    // The service level, by which the two paths differ.
+    path.path_rec[53] ^= 5;
+    let (service, silence) = (LocalService::open()?, Fault::set(PATH_QUERIES.drop())?);
+    let id = asking(&channel)?;
+    let request = service.next_request()?;
+    expect_eq("operation", request.operation(), RDMA_NL_LS_OP_RESOLVE)?;
+    expect_bytes(
+        "the destination",
+        request.attribute(LS_NLA_TYPE_DGID),
+        &own_gid()?,
+    )?;
+    service.answer(
+        &request,
+        0,
+        Body::default().bytes(LS_NLA_TYPE_PATH_RECORD, &path.bytes()),
+    )?;
+    id.expect(RDMA_CM_EVENT_ROUTE_RESOLVED)?;
+    expect_bytes("the path", &path_of(id)?.path_rec, &path.path_rec)?;
+    silence.expect_hits("queries", 0)
+}
+
+/// The SA is asked if the service refuses or says nothing. An answer may come too late, or for an id that is gone.
+fn service_without_path(device: &SoftDevice) -> Result<()> {
+    let (channel, service) = (device.channel()?, LocalService::open()?);
+    let refuse = |request| service.answer(&request, RDMA_NL_LS_F_ERR, Body::default());
+    let refused = asking(&channel)?;
+    refuse(service.next_request()?)?;
+    refused.expect(RDMA_CM_EVENT_ROUTE_RESOLVED)?;
+
+    let ignored = asking(&channel)?;
+    let late = service.next_request()?;
+    // The kernel's default, and the least that it takes.
+    service.set_timeout(100)?;
+    ignored.expect(RDMA_CM_EVENT_ROUTE_RESOLVED)?;
+    refuse(late)?;
+
+    let destroyed = asking(&channel)?;
+    let unwanted = service.next_request()?;
+    destroyed.destroy()?;
+    refuse(unwanted)?;
+    expect_that("no further message", !service.has_message()?, "one")?;
+    channel.expect_no_more()
+}
+
+/// The GID of an address behind a router comes from the local service.
+fn gid_from_service(device: &SoftDevice) -> Result<()> {
+    let (far, gid) = (std::net::Ipv4Addr::new(203, 0, 113, 9), [0xfd; 16]);
+    let [a, b, c, _] = ib_wire::subject::IPV4;
+    link::add_route(far.into(), [a, b, c, 254].into())?;
+    let (channel, service) = (device.channel()?, LocalService::open()?);
+    let id = channel.id(RDMA_PS_TCP)?;
+    id.resolve_address((far, IPV4.port()).into())?;
+    let request = service.next_request()?;
+    expect_eq("operation", request.operation(), RDMA_NL_LS_OP_IP_RESOLVE)?;
+    expect_bytes(
+        "the address",
+        request.attribute(LS_NLA_TYPE_IPV4),
+        &far.octets(),
+    )?;
+    service.answer(&request, 0, Body::default().bytes(LS_NLA_TYPE_DGID, &gid))?;
+    id.expect(RDMA_CM_EVENT_ADDR_RESOLVED)?;
+    let ends = channel.call(id.query(RDMA_USER_CM_QUERY_GID))?;
+    expect_bytes(
+        "the GID",
+        &sockaddr_ib::parse(&ends.dst_addr).sib_addr,
+        &gid,
+    )
 }

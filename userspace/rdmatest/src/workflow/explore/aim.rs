@@ -126,7 +126,11 @@ fn definitions(text: &str) -> impl Iterator<Item = Definition<'_>> {
 
 /// Ever wider sets of [functions](function_id). The explorer keeps to the first that it can reach.
 #[derive(Default)]
-pub(super) struct Rings(pub Vec<BTreeSet<u32>>);
+pub(super) struct Rings {
+    sets: Vec<BTreeSet<u32>>,
+    /// Those of the first set.
+    pub names: Vec<String>,
+}
 
 impl Rings {
     /// The functions of `aims`, their callers, the callers of those, and the rest of their files.
@@ -181,16 +185,31 @@ impl Rings {
                 .map(|(file, _)| *file),
         );
         let rest = names_where(&|file, _| files.contains(file));
-        let ids = |names: BTreeSet<&str>| {
-            BTreeSet::from_iter(names.into_iter().take(MAX_FUNCTIONS).map(function_id))
-        };
-        let rings = (!own.is_empty()).then(|| [own, near, far, rest].map(ids).into());
-        (Self(rings.unwrap_or_default()), missed)
+        let ids = |names: BTreeSet<&str>| BTreeSet::from_iter(names.into_iter().map(function_id));
+        let names = Vec::from_iter(own.iter().map(ToString::to_string));
+        let sets = (!own.is_empty()).then(|| [own, near, far, rest].map(ids).into());
+        (
+            Self {
+                sets: sets.unwrap_or_default(),
+                names,
+            },
+            missed,
+        )
+    }
+
+    pub fn count(&self) -> usize {
+        self.sets.len()
+    }
+
+    /// The functions of a ring and of those within it. Beyond the last ring there is no aim.
+    pub fn up_to(&self, ring: usize) -> Vec<u32> {
+        let sets = self.sets.get(..=ring).unwrap_or_default();
+        sets.iter().flatten().copied().take(MAX_FUNCTIONS).collect()
     }
 
     /// The index of the first ring that has one of `functions`, or else their count.
     pub fn first_with(&self, functions: &BTreeSet<u32>) -> usize {
-        self.0
+        self.sets
             .iter()
             .take_while(|ring| ring.is_disjoint(functions))
             .count()

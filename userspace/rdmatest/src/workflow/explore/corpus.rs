@@ -3,7 +3,7 @@
 //! The scripts from which new ones are made, and what they have covered.
 
 use super::aim::Rings;
-use super::generate::{Draft, Focus, Generator, Library, kind_of};
+use super::generate::{Draft, Focus, Generator, Library, Mix, kind_of};
 use super::observed::Observed;
 use super::seeds::Recording;
 use crate::protocol::Side;
@@ -101,6 +101,8 @@ pub(super) struct Corpus {
     rings: Rings,
     /// The first ring that anything has reached.
     ring: usize,
+    /// The recorded tests, each with the first ring that it has reached.
+    seeds: Vec<(Arc<Draft>, usize)>,
     /// To be run from the last on. Urgent are those that have just covered something new.
     waiting: Vec<Entry>,
     urgent: Vec<Entry>,
@@ -120,8 +122,9 @@ impl Corpus {
         Self {
             random: Rng::with_seed(seed),
             library: Library::default(),
-            ring: rings.0.len(),
+            ring: rings.count(),
             rings,
+            seeds: Vec::new(),
             waiting: Vec::new(),
             urgent: Vec::new(),
             groups: BTreeMap::new(),
@@ -153,11 +156,29 @@ impl Corpus {
     }
 
     pub fn add_seed(&mut self, side: Side, recording: &Recording) {
-        let draft = Draft::recorded(side, &recording.lines);
+        let draft = Arc::new(Draft::recorded(side, &recording.lines));
         self.library.add(&mut self.random, &draft);
-        if !draft.lines.is_empty() && self.approach(&recording.functions) {
-            self.enqueue(Entry::to_measure(draft.into(), true));
+        if !draft.lines.is_empty() {
+            self.seeds
+                .push((draft.clone(), self.rings.first_with(&recording.functions)));
+            if self.approach(&recording.functions) {
+                self.enqueue(Entry::to_measure(draft, true));
+            }
         }
+    }
+
+    /// Moves to the next ring, for when nothing is left to do in this one. Returns whether there is one.
+    pub fn widen(&mut self) -> bool {
+        if self.ring == self.rings.count() {
+            return false;
+        }
+        self.ring += 1;
+        for (draft, ring) in self.seeds.clone() {
+            if ring <= self.ring {
+                self.enqueue(Entry::to_measure(draft, true));
+            }
+        }
+        true
     }
 
     pub fn add_saved(&mut self, script: Script) {
@@ -174,13 +195,13 @@ impl Corpus {
     }
 
     /// Scripts that `cost` so many operations. Those that are waiting get a third of that, if new ones can be made.
-    pub fn draw(&mut self, cost: usize, may_disturb: bool) -> Option<Batch> {
+    pub fn draw(&mut self, cost: usize, mix: Mix) -> Option<Batch> {
         let (mut entries, mut spent) = (Vec::new(), 0);
         let has_groups = self
             .groups
             .values()
             .any(|group| group.crashes < MAX_CRASHES);
-        while may_disturb && spent < cost / 3 && entries.len() < MAX_PROGRAMS / 2 {
+        while mix != Mix::Plain && spent < cost / 3 && entries.len() < MAX_PROGRAMS / 2 {
             let is_turn_of_urgent = entries.len() % 2 == 0 || self.waiting.is_empty();
             let Some(entry) = self
                 .urgent
@@ -193,7 +214,7 @@ impl Corpus {
             entries.push(entry);
         }
         while has_groups && spent < cost && entries.len() + SIBLINGS <= MAX_PROGRAMS {
-            let siblings = self.generate(may_disturb)?;
+            let siblings = self.generate(mix)?;
             spent += siblings.iter().map(Entry::cost).sum::<usize>();
             entries.extend(siblings);
         }
@@ -205,16 +226,10 @@ impl Corpus {
             .zip(&entries)
             .filter(|(_, entry)| matches!(entry.purpose, Purpose::Measure { .. }));
         let guide = Guide {
-            aims: self
-                .rings
-                .0
-                .get(self.ring)
-                .into_iter()
-                .flatten()
-                .copied()
-                .collect(),
+            aims: self.rings.up_to(self.ring),
             measured: measured.map(|(index, _)| index).collect(),
-            ..Guide::default()
+            seeks_leaks: mix == Mix::Faults,
+            records: false,
         };
         (!entries.is_empty()).then_some(Batch {
             entries,
@@ -224,7 +239,7 @@ impl Corpus {
     }
 
     /// Each kind of line is as likely as another. Otherwise those that every test has would take all the time.
-    fn generate(&mut self, may_disturb: bool) -> Option<Vec<Entry>> {
+    fn generate(&mut self, mix: Mix) -> Option<Vec<Entry>> {
         let open = Vec::from_iter(
             self.groups
                 .iter()
@@ -256,10 +271,15 @@ impl Corpus {
         let mut generator = Generator {
             random: &mut self.random,
             library: &self.library,
+            aims: if self.ring == 0 {
+                &self.rings.names
+            } else {
+                &[]
+            },
         };
         generator.trim(&mut focus);
         let entry = |_| {
-            let draft = generator.variant(&focus, may_disturb);
+            let draft = generator.variant(&focus, mix);
             Entry {
                 script: draft.script(),
                 draft: draft.into(),
@@ -295,7 +315,7 @@ impl Corpus {
                 .filter(|block| self.blocks.insert(**block))
                 .map(|[function, _]| *function),
         );
-        let is_unaimed = ring == self.rings.0.len();
+        let is_unaimed = ring == self.rings.count();
         self.has_reached |= rounds > 0 && self.rings.first_with(&gained) == 0;
         if let Purpose::Measure { is_seed } = entry.purpose {
             self.blocks_of_seeds

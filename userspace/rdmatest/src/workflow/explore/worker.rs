@@ -6,6 +6,7 @@ use super::bench::{Bench, Luck, Way};
 use super::changes::{self, Difference};
 use super::corpus::{Batch, Corpus};
 use super::finding::{Failure, name_of};
+use super::generate::Mix;
 use super::observed::Observed;
 use super::outcome::{Changed, Found, Met};
 use super::seeds::{Recording, Recordings};
@@ -138,21 +139,23 @@ impl Workers<'_> {
         let compares =
             self.bench.base.is_some() && number.is_multiple_of(4) && state.changed.is_empty();
         let cost = state.cost;
-        let mut draw = |traces: bool| {
-            state
-                .corpus
-                .draw(cost / (1 + 2 * usize::from(traces)), !traces)
-                .map(|batch| (batch, traces))
+        let mix = if number % 4 == 2 {
+            Mix::Faults
+        } else {
+            Mix::Races
         };
-        let batch = (!wants_seeds)
-            .then(|| draw(compares).or_else(|| draw(false)))
-            .flatten();
+        let mut batch = None;
+        if !wants_seeds {
+            let plain = compares
+                .then(|| state.corpus.draw(cost / 3, Mix::Plain))
+                .flatten();
+            batch = plain
+                .map(|batch| (batch, true))
+                .or_else(|| Some((state.corpus.draw(cost, mix)?, false)));
+        }
         let (job, guide, traces) = match batch {
             Some((batch, traces)) => {
-                let guide = Guide {
-                    seeks_leaks: !traces && number % 4 == 2,
-                    ..batch.guide.clone()
-                };
+                let guide = batch.guide.clone();
                 (Job::Run(batch), guide, traces)
             }
             None if !state.unrecorded.is_empty() => {
@@ -166,7 +169,7 @@ impl Workers<'_> {
                     true,
                 )
             }
-            None if state.busy > 0 => {
+            None if state.busy > 0 || state.corpus.widen() => {
                 return Some((
                     Job::Wait,
                     Way {

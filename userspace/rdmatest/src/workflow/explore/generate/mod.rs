@@ -24,6 +24,9 @@ const TRIES: usize = 12;
 /// So many points before and after the aim count as in it.
 const MARGIN: u32 = 2;
 
+/// Of more aims, a focus is unlikely to run the one that is drawn.
+const FEW_AIMS: usize = 4;
+
 /// A line that has been measured.
 #[derive(Clone)]
 pub(super) struct Focus {
@@ -33,9 +36,21 @@ pub(super) struct Focus {
     pub step: Step,
 }
 
+/// What the scripts of one guest are for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mix {
+    /// Their answers are compared, so they have no pause and no fault.
+    Plain,
+    Races,
+    /// The guest looks for leaks.
+    Faults,
+}
+
 pub(super) struct Generator<'a> {
     pub random: &'a mut Rng,
     pub library: &'a Library,
+    /// The functions that a focus is likely to run.
+    pub aims: &'a [String],
 }
 
 /// Whether the kernel is the same after it, and no later line needs it.
@@ -98,12 +113,18 @@ impl Generator<'_> {
         focus.retain(|index, line| index <= last && !(keeps_world && line.changes_world()));
     }
 
-    /// With a pause or a fault only if it `may_disturb`.
-    pub fn variant(&mut self, focus: &Focus, may_disturb: bool) -> Draft {
+    pub fn variant(&mut self, focus: &Focus, mix: Mix) -> Draft {
         let mut focus = focus.clone();
         let choice = self.random.u8(..10);
-        let races = may_disturb && choice < 4 && focus.step.points > 0;
-        let fails = may_disturb && choice == 4 && focus.step.allocations > 0;
+        let (races, fails) = match mix {
+            Mix::Plain => (false, false),
+            Mix::Races => (choice < 5, false),
+            Mix::Faults => (choice == 0, choice > 5),
+        };
+        let (races, fails) = (
+            races && focus.step.points > 0,
+            fails && focus.step.allocations > 0,
+        );
         let count = match races || fails {
             true => self.random.u8(..5).saturating_sub(2),
             false => 1 + any_size(self.random, 2) as u8,
@@ -255,6 +276,7 @@ impl Generator<'_> {
             focus.insert(at + 1 + count - rivals.len(), rivals);
         }
         let lines = &mut focus.draft.lines;
+        let mut function = Line::ANYWHERE;
         let (paused, first, last) = match self.random.u8(..8) {
             0..2 if count > 0 => {
                 // The last rival may need those before it.
@@ -266,6 +288,15 @@ impl Generator<'_> {
                 (at, 1, points)
             }
             _ if last == 0 => (at, 1, points),
+            // The aim's own points are far fewer than those of all that it calls.
+            3..6 if (1..=FEW_AIMS).contains(&self.aims.len()) => {
+                function = &self.aims[self.random.usize(..self.aims.len())];
+                (
+                    at,
+                    1,
+                    (8 << self.random.u32(..3)).min(last.saturating_sub(first) + 1),
+                )
+            }
             _ => (
                 at,
                 first.saturating_sub(MARGIN).clamp(1, points),
@@ -277,7 +308,7 @@ impl Generator<'_> {
         focus
             .draft
             .lines
-            .insert(paused, Line::of(["pause", Line::ANYWHERE, &numbers]));
+            .insert(paused, Line::of(["pause", function, &numbers]));
     }
 }
 
@@ -302,6 +333,7 @@ mod tests {
         let mut generator = Generator {
             random: &mut random,
             library: &library,
+            aims: &["f".into()],
         };
         let mut texts = BTreeSet::new();
         for round in 0..4000 {
@@ -314,9 +346,9 @@ mod tests {
             };
             let mut focus = Focus { draft, at, step };
             generator.trim(&mut focus);
-            let may_disturb = round % 3 != 0;
-            let script = generator.variant(&focus, may_disturb).script();
-            assert!(may_disturb || script.sweep().is_none());
+            let mix = [Mix::Plain, Mix::Races, Mix::Faults][round % 3];
+            let script = generator.variant(&focus, mix).script();
+            assert!(mix != Mix::Plain || script.sweep().is_none());
             let programs = [Program::Script(script)];
             let text = program::encode(&programs);
             assert_eq!(program::decode(&text).unwrap(), programs);

@@ -76,7 +76,7 @@ pub enum Command {
     /// Start your shell in such a guest
     Shell(SessionArgs),
     /// Show each test, what it guards and what it needs
-    List(SelectionArgs),
+    List(ListArgs),
     /// List the known issues, check which still show on a tree, or print the patch of one
     #[command(
         after_help = "Exit code of --check: 0 all that were checked still show, 1 one no longer does, 2 no verdict."
@@ -136,6 +136,9 @@ pub struct RunArgs {
     /// Run each test N times; any failing repetition fails the run
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
     pub repeat: u32,
+    /// Run only the Ith of N even parts of the tests, which `report` merges
+    #[arg(long, value_name = "I/N", conflicts_with = "base")]
+    pub shard: Option<crate::model::results::shard::Shard>,
     #[command(flatten)]
     pub verdict: VerdictArgs,
     /// Stop at the first failure, and skip the tests that are left
@@ -299,10 +302,25 @@ pub struct BuildArgs {
 }
 
 #[derive(Args)]
+pub struct ListArgs {
+    #[command(flatten)]
+    pub selection: SelectionArgs,
+    /// Print only the name of each test
+    #[arg(long, conflicts_with = "json")]
+    pub names: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
 pub struct ReportArgs {
     /// What `run --json` wrote
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// Report only what changed against these saved results (repeatable, for the parts of a run)
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["strict", "fail_on_xpass"])]
+    pub base: Vec<PathBuf>,
     /// A target that the files must cover, or `all` (repeatable)
     #[arg(long = "target", value_name = "TARGET")]
     pub targets: Vec<String>,

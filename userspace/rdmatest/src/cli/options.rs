@@ -13,6 +13,12 @@ use clap::{Args, value_parser};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+/// The headings of `--help`.
+const KERNEL: &str = "The kernel";
+const GUESTS: &str = "Running the tests";
+const RESULTS: &str = "Verdict and results";
+const FORMATS: &str = "Reports";
+
 #[derive(Args)]
 pub struct SelectionArgs {
     /// Tests to take, such as 'umad.mask.*'. With none, `run` takes the default suites
@@ -26,7 +32,7 @@ pub struct SelectionArgs {
 #[derive(Args)]
 pub struct Targets {
     /// An architecture, or `all` (repeatable)
-    #[arg(long = "target", value_name = "TARGET", default_value = "x86_64")]
+    #[arg(help_heading = KERNEL, long = "target", value_name = "TARGET", default_value = "x86_64")]
     pub names: Vec<String>,
 }
 
@@ -34,45 +40,45 @@ pub struct Targets {
 #[derive(Args)]
 pub struct KernelArgs {
     /// The kernel tree [default: the one that you are in, else the packaged source]
-    #[arg(long, value_name = "DIR")]
+    #[arg(help_heading = KERNEL, long, value_name = "DIR")]
     pub tree: Option<PathBuf>,
     /// Take Debian's source of this series or release, such as 6.12 or 7.3.4
-    #[arg(long = "kernel", value_name = "VERSION", conflicts_with_all = ["tree", "commit"])]
+    #[arg(help_heading = KERNEL, long = "kernel", value_name = "VERSION", conflicts_with_all = ["tree", "commit"])]
     pub version: Option<Version>,
     /// Take this commit of the tree, and not its files as they are
-    #[arg(long, value_name = "REV")]
+    #[arg(help_heading = KERNEL, long, value_name = "REV")]
     pub commit: Option<String>,
     /// A build fix for each commit that is checked out and that it fits (repeatable)
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = KERNEL, long, value_name = "FILE")]
     pub patch: Vec<PathBuf>,
     /// Test the tree with this patch on top, and leave its files alone (repeatable)
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = KERNEL, long, value_name = "FILE")]
     pub apply: Vec<PathBuf>,
     /// Build with each of our patches for known issues that fits the tree
-    #[arg(long)]
+    #[arg(help_heading = KERNEL, long)]
     pub fix_known_issues: bool,
     #[command(flatten)]
     pub targets: Targets,
     /// The kernel's configuration (repeatable)
-    #[arg(long = "flavour", value_name = "FLAVOUR", default_value = "fast")]
+    #[arg(help_heading = KERNEL, long = "flavour", value_name = "FLAVOUR", default_value = "fast")]
     pub flavours: Vec<Flavour>,
     /// Start from this .config, and add what the tests need
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = KERNEL, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// A Kconfig fragment, on top of ours (repeatable)
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = KERNEL, long, value_name = "FILE")]
     pub kconfig: Vec<PathBuf>,
     /// A variable for make (repeatable)
-    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]
+    #[arg(help_heading = KERNEL, long, value_name = "NAME=VALUE", value_parser = parse_variable)]
     pub make: Vec<String>,
     /// make's jobs [default: the number of CPUs]
-    #[arg(long, short, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    #[arg(help_heading = KERNEL, long, short, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub jobs: Option<u16>,
     /// How guests run; `auto` takes KVM where it works
-    #[arg(long, default_value = "auto")]
+    #[arg(help_heading = KERNEL, long, default_value = "auto")]
     pub accel: Accel,
     /// Download and install nothing
-    #[arg(long)]
+    #[arg(help_heading = KERNEL, long)]
     pub offline: bool,
 }
 
@@ -80,34 +86,34 @@ pub struct KernelArgs {
 #[derive(Args)]
 pub struct TestArgs {
     /// Leave the Rust modules out, and skip the tests that need them
-    #[arg(long)]
+    #[arg(help_heading = GUESTS, long)]
     pub no_modules: bool,
     /// The seed of all random values, and of a deterministic guest's timing [default: a new one]
-    #[arg(long, value_name = "N")]
+    #[arg(help_heading = GUESTS, long, value_name = "N")]
     pub seed: Option<u64>,
     /// Let emulated guests follow the host's clock, so that they no longer repeat themselves
-    #[arg(long)]
+    #[arg(help_heading = GUESTS, long)]
     pub real_time: bool,
     /// Guests at once [default: the number of CPUs]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    #[arg(help_heading = GUESTS, long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub guests: Option<u16>,
     /// CPUs of each guest whose kernel has SMP [default: what its tests ask for]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=8))]
+    #[arg(help_heading = GUESTS, long, value_name = "N", value_parser = value_parser!(u8).range(1..=8))]
     pub cpus: Option<u8>,
     /// For how long each soak.ipoib test goes on, such as 90s, 20m or 2h
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    #[arg(help_heading = GUESTS, long, value_name = "TIME", value_parser = parse_duration)]
     pub duration: Option<Duration>,
     /// Multiply every time limit, for slow hosts
-    #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
+    #[arg(help_heading = GUESTS, long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
     pub timeout_scale: f64,
     /// Run this program of yours as a test, on the machine that `exec` has (repeatable)
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = GUESTS, long, value_name = "FILE")]
     pub script: Vec<PathBuf>,
     /// Run the programs that `explore` has saved in FILE
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = GUESTS, long, value_name = "FILE")]
     pub program: Option<PathBuf>,
     /// Run an adopted suite from this checkout, as in blktests=DIR (repeatable)
-    #[arg(long, value_name = "SUITE=DIR", value_parser = parse_folder)]
+    #[arg(help_heading = GUESTS, long, value_name = "SUITE=DIR", value_parser = parse_folder)]
     pub from: Vec<(String, PathBuf)>,
     #[command(flatten)]
     pub results: ResultArgs,
@@ -117,22 +123,22 @@ pub struct TestArgs {
 #[derive(Args)]
 pub struct ResultArgs {
     /// Your own known issues, on top of ours (repeatable)
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = RESULTS, long, value_name = "FILE")]
     pub known_issues: Vec<PathBuf>,
     /// Leave our known issues out, as for a kernel that has their patches
-    #[arg(long)]
+    #[arg(help_heading = RESULTS, long)]
     pub no_known_issues: bool,
     /// Turn this one known issue off (repeatable)
-    #[arg(long, value_name = "ID")]
+    #[arg(help_heading = RESULTS, long, value_name = "ID")]
     pub without_issue: Vec<String>,
     /// Save the packets of each test beside its console, for Wireshark
-    #[arg(long)]
+    #[arg(help_heading = RESULTS, long)]
     pub pcap: bool,
     /// Write the results as JSON
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = RESULTS, long, value_name = "FILE")]
     pub json: Option<PathBuf>,
     /// Where logs and results go [default: a new folder in the cache]
-    #[arg(long, value_name = "DIR")]
+    #[arg(help_heading = RESULTS, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
 }
 
@@ -140,13 +146,13 @@ pub struct ResultArgs {
 #[derive(Args)]
 pub struct VerdictArgs {
     /// Fail on a skip or an xpass
-    #[arg(long)]
+    #[arg(help_heading = RESULTS, long)]
     pub strict: bool,
     /// Fail on an xpass: a test that a known issue expects to fail, and that passes
-    #[arg(long)]
+    #[arg(help_heading = RESULTS, long)]
     pub fail_on_xpass: bool,
     /// Describe each known issue that has shown
-    #[arg(long, short)]
+    #[arg(help_heading = RESULTS, long, short)]
     pub verbose: bool,
 }
 
@@ -154,22 +160,22 @@ pub struct VerdictArgs {
 #[derive(Args)]
 pub struct Formats {
     /// Write the results as KTAP
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = FORMATS, long, value_name = "FILE")]
     pub ktap: Option<PathBuf>,
     /// Write the results as JUnit XML
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = FORMATS, long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
     /// Write the results as a KCIDB submission
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = FORMATS, long, value_name = "FILE")]
     pub kcidb: Option<PathBuf>,
     /// The name of your CI system in KCIDB
-    #[arg(long, value_name = "NAME", default_value = "rdmatest", value_parser = parse_origin)]
+    #[arg(help_heading = FORMATS, long, value_name = "NAME", default_value = "rdmatest", value_parser = parse_origin)]
     pub kcidb_origin: String,
     /// Write a summary of 72 columns, for a mail
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = FORMATS, long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
     /// Write one web page that needs no network
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = FORMATS, long, value_name = "FILE")]
     pub html: Option<PathBuf>,
 }
 

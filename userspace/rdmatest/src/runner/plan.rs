@@ -5,10 +5,11 @@
 use crate::model::catalogue::{Feature, Test};
 use crate::model::config::Config;
 use crate::model::release::Release;
+use crate::model::results::shard::{Part, Shard};
 use crate::model::results::{Batch, CaseId, Status, TestResult};
 use crate::model::target::{Flavour, Target};
 use crate::protocol::{Job, Side};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// A guest costs about as much as this many tests.
@@ -78,6 +79,35 @@ pub fn for_kernels<'a>(
         names.join(" and ")
     );
     Ok(plans)
+}
+
+/// Leaves in `plans` only the cases of one `shard`. Neighbours cost about the same, so they are dealt in turn.
+pub fn keep_shard(plans: &mut Vec<Vec<Case<'_>>>, shard: Shard) -> anyhow::Result<Vec<Part>> {
+    let (mut parts, mut turns) = (Vec::new(), (1..=shard.count).cycle());
+    for cases in plans.iter_mut() {
+        let whole = String::from_iter(cases.iter().map(|case| case.entry() + "\n"));
+        parts.push(Part {
+            target: cases[0].target.name.into(),
+            flavour: cases[0].flavour,
+            shard,
+            whole: blake3::hash(whole.as_bytes()).to_hex()[..16].into(),
+        });
+        // Tests on one device are more alike than those of one name.
+        let mut sorted = cases.clone();
+        sorted.sort_by_key(|case| (case.test.device, case.side));
+        let dealt = sorted
+            .iter()
+            .zip(&mut turns)
+            .filter(|(_, turn)| *turn == shard.number);
+        let own = BTreeSet::from_iter(dealt.map(|(case, _)| case.entry()));
+        cases.retain(|case| own.contains(&case.entry()));
+    }
+    plans.retain(|cases| !cases.is_empty());
+    anyhow::ensure!(
+        !plans.is_empty(),
+        "--shard {shard} gets no test, since there are more shards than cases"
+    );
+    Ok(parts)
 }
 
 impl Case<'_> {
@@ -253,6 +283,35 @@ pub fn spread_in_order<'a>(cases: &[Case<'a>], guests: usize) -> Vec<Vec<Case<'a
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn shards_are_even_and_add_up_to_the_run() {
+        let (tests, targets) = (
+            crate::model::catalogue::all().unwrap(),
+            Target::select(&["x86_64".into(), "ppc32".into()]).unwrap(),
+        );
+        let kernels = Vec::from_iter(targets.iter().map(|target| (target, Flavour::Fast)));
+        let whole = for_kernels(&tests, &kernels, 2).unwrap();
+        let ids = |plans: &[Vec<Case<'_>>]| {
+            Vec::from_iter(
+                plans
+                    .iter()
+                    .flatten()
+                    .map(|case| (case.id(), case.iteration)),
+            )
+        };
+        let (mut all, mut expected) = (Vec::new(), ids(&whole));
+        for number in 1..=7 {
+            let mut plans = whole.clone();
+            keep_shard(&mut plans, Shard { number, count: 7 }).unwrap();
+            assert!(ids(&plans).len().abs_diff(expected.len() / 7) <= 1);
+            all.extend(ids(&plans));
+        }
+        all.sort();
+        expected.sort();
+        assert_eq!(all, expected);
+    }
+
     use crate::model::catalogue;
     use std::collections::BTreeSet;
 

@@ -77,6 +77,7 @@ pub fn check(
         kernel,
         runner,
         repeat: 1,
+        shard: None,
         strict: false,
         fail_on_xpass: false,
         fail_fast: false,

@@ -10,6 +10,7 @@ use crate::host::files;
 use crate::kernel::{self, Request};
 use crate::model::catalogue::Selection;
 use crate::model::config::Config;
+use crate::model::results::shard::Shard;
 use crate::model::results::{Results, Status};
 use crate::runner::coverage::{self, Coverage};
 use crate::runner::{self, Logs, RESULTS, Runner, Tested, Until, plan};
@@ -22,6 +23,7 @@ pub struct Options {
     pub kernel: kernel::Options,
     pub runner: runner::Options,
     pub repeat: u32,
+    pub shard: Option<Shard>,
     pub strict: bool,
     pub fail_on_xpass: bool,
     /// Skips all that is left after the first failure.
@@ -60,7 +62,11 @@ pub fn run(mut options: Options) -> Result<Finished<Results>> {
         options.runner.duration.is_none() || tests.iter().any(|test| test.declared.duration != 0),
         "--duration is for tests such as 'soak.ipoib.*', and none is selected"
     );
-    let plans = plan::for_kernels(&tests, &request.kernels(), options.repeat)?;
+    let mut plans = plan::for_kernels(&tests, &request.kernels(), options.repeat)?;
+    let shards = options
+        .shard
+        .map(|shard| plan::keep_shard(&mut plans, shard))
+        .transpose()?;
     let base = Base::find(&options, &request, &plans)?;
 
     let cache = Cache::open()?;
@@ -90,6 +96,7 @@ pub fn run(mut options: Options) -> Result<Finished<Results>> {
         None => test(),
     };
     results.strict = options.strict;
+    results.shards = shards.unwrap_or_default();
     let (selected_by, saved) = (subject.options(), logs.0.join(RESULTS));
     for result in &mut results.results {
         if result.status == Status::Fail && result.console.is_some() {

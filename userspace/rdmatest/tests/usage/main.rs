@@ -4,6 +4,7 @@
 
 mod archive;
 mod known_issues;
+mod nightly;
 mod options;
 mod outputs;
 mod pipelines;

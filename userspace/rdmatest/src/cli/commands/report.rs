@@ -4,26 +4,57 @@
 
 use crate::cli::arguments::ReportArgs;
 use crate::cli::outputs::Paths;
+use crate::compare::compare;
+use crate::model::comparison::{Comparison, Differences, Step};
 use crate::model::known_issues::{Choice, KnownIssues};
 use crate::model::results::{Exit, Results, merge::merge};
 use crate::model::target::Target;
 use crate::report;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use std::path::PathBuf;
+
+fn load(files: &[PathBuf]) -> Result<Results> {
+    let parts = files
+        .iter()
+        .map(|path| Ok((path.display().to_string(), Results::load(path)?)));
+    merge(parts.collect::<Result<_>>()?)
+}
+
+/// Neither kernel can run again, so a changed answer could not be told from luck, and only statuses are compared.
+fn compare_with(base: Results, results: &mut Results) -> Result<()> {
+    for kernel in results.by_kernel() {
+        let (target, flavour) = (&kernel[0].target, kernel[0].flavour);
+        ensure!(
+            base.covers(target, flavour),
+            "--base has no results for {target} {flavour}"
+        );
+    }
+    let differences = Differences {
+        answers: Vec::new(),
+        ..compare(&base, results)
+    };
+    results.strict = false;
+    results.comparison = Some(Comparison {
+        base: base.tree,
+        steps: vec![Step {
+            commit: None,
+            differences,
+        }],
+    });
+    Ok(())
+}
 
 pub fn run(args: &ReportArgs) -> Result<Exit> {
     let paths = Paths::default()
         .writing("--json", args.json.as_deref())
         .writing_all(&args.formats)
-        .reading(&args.files);
+        .reading(&args.files)
+        .reading(&args.base);
     paths.check()?;
     let targets = Target::select(&args.targets)?;
     // A file that is missing or cut off is no usage error: a part of the run has died.
     let outputs = paths.claim()?;
-    let parts = args
-        .files
-        .iter()
-        .map(|path| Ok((path.display().to_string(), Results::load(path)?)));
-    let mut results = merge(parts.collect::<Result<_>>()?)?;
+    let mut results = load(&args.files)?;
     ensure!(
         !(args.verdict.strict || args.verdict.fail_on_xpass) || results.comparison.is_none(),
         "--strict and --fail-on-xpass cannot be used on the results of a run with --base"
@@ -52,6 +83,9 @@ pub fn run(args: &ReportArgs) -> Result<Exit> {
         }
     }
 
+    if !args.base.is_empty() {
+        compare_with(load(&args.base).context("--base")?, &mut results)?;
+    }
     let saved = outputs.write_all(&results, &args.formats);
     let known = KnownIssues::load(Choice::default())?;
     let described = args.verdict.verbose.then_some(&known);

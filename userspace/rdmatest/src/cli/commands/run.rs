@@ -33,6 +33,7 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
         kernel: kernel.clone(),
         runner,
         repeat: args.repeat,
+        shard: args.shard,
         strict: args.verdict.strict,
         fail_on_xpass: args.verdict.fail_on_xpass,
         fail_fast: args.fail_fast,

@@ -41,6 +41,7 @@ pub fn merge(mut parts: Vec<(String, Results)>) -> Result<Results> {
         // Counts of lines cannot be added up, as the lcov data of the parts can.
         all.coverage = None;
         all.planned += part.planned;
+        all.shards.extend(part.shards);
         all.kernels.extend(part.kernels);
         all.results.extend(part.results);
         all.batches.extend(part.batches);
@@ -55,6 +56,7 @@ pub fn merge(mut parts: Vec<(String, Results)>) -> Result<Results> {
     {
         bail!("{} has two results; name each part once", pair[0].id());
     }
+    super::shard::expect_whole(&all.shards)?;
     Ok(all)
 }
 

@@ -7,6 +7,7 @@ mod frame;
 pub mod merge;
 mod related;
 mod saved;
+pub mod shard;
 
 pub use batch::{Batch, GuestInfo};
 pub use frame::Frame;
@@ -282,6 +283,9 @@ pub struct Results {
     pub comparison: Option<Comparison>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<CoverageSummary>,
+    /// Only after `--shard`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<shard::Part>,
     /// How many results a complete file has.
     pub planned: usize,
     pub results: Vec<TestResult>,

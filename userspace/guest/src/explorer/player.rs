@@ -34,6 +34,30 @@ pub struct Round {
 /// An operation with the file of its namespace.
 struct Request(Op, Option<i32>);
 
+/// What is left of a [`Reply`] once the keeper has its files. Those must not wait in a thread that has ended.
+struct Answer {
+    result: Result<usize, Errno>,
+    /// The numbers that a line can bind, by their field.
+    numbers: Vec<(String, u64)>,
+}
+
+impl Answer {
+    fn keep(reply: Reply, wants_numbers: bool) -> Self {
+        let all = wants_numbers
+            .then(|| script::bindings(&reply.made()))
+            .unwrap_or_default();
+        let answer = Self {
+            result: reply.result,
+            numbers: all
+                .into_iter()
+                .map(|(path, _, number)| (path, number))
+                .collect(),
+        };
+        keeper::keep(reply.into_handles());
+        answer
+    }
+}
+
 pub struct Player<'a> {
     pub hook: Option<&'a Hook>,
     pub symbols: Symbols,
@@ -44,7 +68,7 @@ pub struct Player<'a> {
     /// Those that measuring has taken from the hook.
     pub blocks: Vec<u32>,
     /// Threads whose operations have not ended.
-    actors: Vec<(&'a Line, JoinHandle<Reply>)>,
+    actors: Vec<(&'a Line, JoinHandle<Answer>)>,
 }
 
 /// What a line asks for the operation after it.
@@ -108,17 +132,16 @@ impl<'a> Player<'a> {
     }
 
     fn bind(&mut self, line: &Line, reply: Reply) -> Result<usize, Errno> {
-        let wanted = Vec::from_iter(line.bindings());
-        if !wanted.is_empty() {
-            for (path, _, number) in script::bindings(&reply.made()) {
-                for (_, symbol) in wanted.iter().filter(|(field, _)| *field == path) {
-                    self.symbols.insert((*symbol).into(), number);
-                }
-            }
+        self.bind_answer(line, Answer::keep(reply, line.bindings().next().is_some()))
+    }
+
+    fn bind_answer(&mut self, line: &Line, answer: Answer) -> Result<usize, Errno> {
+        for (field, symbol) in line.bindings() {
+            let number = answer.numbers.iter().find(|(path, _)| path == field);
+            self.symbols
+                .extend(number.map(|(_, number)| (symbol.into(), *number)));
         }
-        let result = reply.result;
-        keeper::keep(reply.into_handles());
-        result
+        answer.result
     }
 
     /// Runs a line undisturbed.
@@ -185,7 +208,8 @@ impl<'a> Player<'a> {
             }
             (Disturbance::Pause(function, nth), Some(hook)) => {
                 hook.pause(function, nth)?;
-                self.actors.push((line, thread::spawn(|| request.make())));
+                self.actors
+                    .push((line, thread::spawn(|| Answer::keep(request.make(), true))));
                 self.await_pause(hook)
             }
             (Disturbance::Pause(..), None) => Ok(false),
@@ -214,7 +238,7 @@ impl<'a> Player<'a> {
         for (line, actor) in
             Vec::from_iter(self.actors.extract_if(.., |(_, actor)| actor.is_finished()))
         {
-            let _ = self.bind(line, actor.join().expect("an actor's thread"));
+            let _ = self.bind_answer(line, actor.join().expect("an actor's thread"));
         }
     }
 
@@ -227,7 +251,7 @@ impl<'a> Player<'a> {
             thread::sleep(WAKE_UP);
         }
         for (line, actor) in std::mem::take(&mut self.actors) {
-            let _ = self.bind(line, actor.join().expect("an actor's thread"));
+            let _ = self.bind_answer(line, actor.join().expect("an actor's thread"));
         }
         Ok(())
     }

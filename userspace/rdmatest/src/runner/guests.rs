@@ -452,6 +452,9 @@ impl<'a> Guests<'a> {
     ) -> Result<(Vec<TestResult>, Option<String>), NoVerdict> {
         let mut results = Vec::new();
         judge::boot(&guest.watch_boot(self.limit(self.launcher.boot_limit)))?;
+        if let Some(time) = self.runner.guest_time {
+            guest.give_up_after(time.mul_f64(self.pace.scale));
+        }
         for case in cases {
             self.step.iter().for_each(|step| {
                 step.update(&format!(

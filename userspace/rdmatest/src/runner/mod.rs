@@ -81,6 +81,8 @@ pub struct Runner<'a> {
     pub counts_lines: bool,
     /// Coverage leaves out what only a failing test or a known issue has run.
     pub counts_only_passes: bool,
+    /// A guest that takes longer ends with an error, even if it is making progress.
+    pub guest_time: Option<Duration>,
     /// Prints no progress of guests.
     pub quiet: bool,
     pub debugger: Option<&'a debugger::Wish>,
@@ -110,6 +112,7 @@ impl<'a> Runner<'a> {
             traces: false,
             counts_lines: true,
             counts_only_passes: false,
+            guest_time: None,
             quiet: false,
             debugger: None,
         }

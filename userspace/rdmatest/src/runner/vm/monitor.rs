@@ -94,6 +94,8 @@ pub(super) struct Monitor<C> {
     jobs: usize,
     seen: Key,
     unpacker: Unpacker,
+    /// When the guest is given up, however well it is.
+    last_moment: Option<Instant>,
 }
 
 impl<C: Console> Monitor<C> {
@@ -105,6 +107,7 @@ impl<C: Console> Monitor<C> {
             jobs,
             seen: Key::default(),
             unpacker: Unpacker::default(),
+            last_moment: None,
         }
     }
 
@@ -147,6 +150,10 @@ impl<C: Console> Monitor<C> {
         trace
     }
 
+    pub fn give_up_after(&mut self, time: Duration) {
+        self.last_moment = Some(self.console.now() + time);
+    }
+
     fn fill(
         &mut self,
         trace: &mut Trace,
@@ -163,6 +170,12 @@ impl<C: Console> Monitor<C> {
             // A guest that keeps printing must not outlive its deadline either.
             if self.console.now() > deadline + MAX_TAIL {
                 return Err(Ending::TimedOut);
+            }
+            if self
+                .last_moment
+                .is_some_and(|last| self.console.now() > last)
+            {
+                return lost("the guest has used up its time");
             }
             if trace.kernel.len() + trace.output.len() + trace.observations.len() >= MAX_LINES
                 || bytes > MAX_BYTES

@@ -13,6 +13,12 @@ use crate::protocol::program::{self, Program, Script};
 use crate::runner::{Given, Logs, Options, Runner, plan};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// A guest should run so long, or for this share of the whole time if that is more.
+const GUEST_TIME: (Duration, u32) = (Duration::from_secs(6), 200);
+/// It is given up after so many times that. A program can keep a driver busy for minutes.
+const PATIENCE: u32 = 4;
 
 /// What decides a guest's timing.
 #[derive(Clone, Copy)]
@@ -63,9 +69,15 @@ impl Bench<'_> {
         })
     }
 
-    /// With a base, someone is waiting for a verdict.
-    pub fn guests_to_shrink(&self) -> usize {
-        if self.base.is_some() { 20 } else { 60 }
+    pub fn usual_time(&self) -> Duration {
+        GUEST_TIME.0.max(self.search.time / GUEST_TIME.1)
+    }
+
+    /// When to stop shrinking something that was found just now. With a base, someone is waiting for a verdict.
+    pub fn end_of_shrinking(&self) -> Instant {
+        let seconds = if self.base.is_some() { 20.0 } else { 90.0 };
+        Instant::now()
+            + Duration::from_secs_f64(seconds * self.search.target.slowdown(self.search.flavour))
     }
 
     /// No known issue excuses a failure here.
@@ -90,6 +102,7 @@ impl Bench<'_> {
         let runner = Runner {
             stacks: way.guide.is_none(),
             traces: way.traces,
+            guest_time: Some(self.usual_time() * PATIENCE),
             quiet: true,
             ..Runner::new(runner.cache, runner.request, &options)
         };

@@ -10,7 +10,7 @@ use crate::compare::answers;
 use crate::kernel::Workbench;
 use crate::model::comparison::Answer;
 use crate::model::results::TestResult;
-use crate::protocol::program::{self, Script};
+use crate::protocol::program::{self, Program, Script};
 use crate::runner::Logs;
 use anyhow::Result;
 
@@ -18,7 +18,7 @@ use anyhow::Result;
 const TIMINGS: u64 = 5;
 
 /// Each difference between two guests that were given the same scripts, with the index of its script.
-pub(super) fn between(old: &TestResult, new: &TestResult) -> Vec<(usize, Answer)> {
+fn between(old: &TestResult, new: &TestResult) -> Vec<(usize, Answer)> {
     let (old_observed, new_observed) = (Observed(old), Observed(new));
     let (before, mut found) = (old_observed.traces(), Vec::new());
     for (index, after) in new_observed.traces() {
@@ -28,6 +28,43 @@ pub(super) fn between(old: &TestResult, new: &TestResult) -> Vec<(usize, Answer)
         found.extend(answers.into_iter().flatten().map(|answer| (index, answer)));
     }
     found
+}
+
+/// Of the differences that the guest with the result `new` has from the base, those that stay with another timing.
+/// Most are addresses or stale memory, and one guest on each side gets rid of all those.
+pub(super) fn steady(
+    bench: &Bench<'_>,
+    base: &Workbench<'_>,
+    programs: &[Program],
+    new: &TestResult,
+    way: &Way,
+    logs: &Logs,
+) -> Result<Vec<(Script, Answer)>> {
+    let mut first = between(&bench.boot(base, programs, way, logs)?, new);
+    first.dedup_by_key(|(index, _)| *index);
+    let script = |index: usize| programs.get(index)?.script().cloned();
+    let (scripts, answers): (Vec<_>, Vec<_>) = first
+        .into_iter()
+        .filter_map(|(index, answer)| Some((script(index)?, answer)))
+        .unzip();
+    if scripts.is_empty() {
+        return Ok(Vec::new());
+    }
+    let way = Way {
+        luck: way.luck.plus(TIMINGS + 1),
+        ..way.clone()
+    };
+    let boot = |tree| bench.boot(tree, &programs_of(&scripts), &way, logs);
+    let mut again = between(&boot(base)?, &boot(&bench.tree)?);
+    again.retain(|(index, answer)| {
+        answers
+            .get(*index)
+            .is_some_and(|first| first.to_string() == answer.to_string())
+    });
+    Ok(again
+        .into_iter()
+        .map(|(index, answer)| (scripts[index].clone(), answer))
+        .collect())
 }
 
 /// One difference that is being followed up.
@@ -73,7 +110,7 @@ impl Difference<'_> {
         if steady(script, 1).is_none() {
             return Ok(None);
         }
-        let shorter = shrink(script, self.bench.guests_to_shrink() / 2, |scripts| {
+        let shorter = shrink(script, self.bench.end_of_shrinking(), |scripts| {
             self.first_to_show(scripts, 0).map(|(index, _)| index)
         });
         let mut choices = [brief(&shorter), script.clone()].into_iter();

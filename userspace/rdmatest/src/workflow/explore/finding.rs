@@ -106,7 +106,8 @@ impl Failure<'_> {
             .map(last)
             .find(|programs| shows(programs))?;
         let (mut size, mut start) = (programs.len() / 2, 0);
-        for _ in 0..self.bench.guests_to_shrink() {
+        let end = self.bench.end_of_shrinking();
+        while std::time::Instant::now() < end {
             if start >= programs.len() {
                 (size, start) = (size / 2, 0);
             }
@@ -133,7 +134,7 @@ impl Failure<'_> {
         let pinned = Observed(result)
             .round()
             .map_or(script.clone(), |(number, _)| with_rounds(script, &[number]));
-        let shorter = shrink(&pinned, self.bench.guests_to_shrink(), |scripts| {
+        let shorter = shrink(&pinned, self.bench.end_of_shrinking(), |scripts| {
             self.first_to_show(scripts)
         });
         let show = |script: &Script| self.show(vec![Program::Script(brief(script))]);

@@ -5,6 +5,7 @@
 use super::generate::symbols;
 use crate::protocol::program::{Line, Script};
 use std::sync::Arc;
+use std::time::Instant;
 
 /// In the scripts of one guest, which ends with the first that shows it.
 const MAX_LINES: usize = 6000;
@@ -81,18 +82,18 @@ fn candidates(script: &Script) -> Vec<Script> {
     all
 }
 
-/// The shortest form of `script` that so many `guests` find. Of the scripts that it is given, `first_to_show` returns
+/// The shortest form of `script` that is found before the `end`. Of the scripts that it is given, `first_to_show` returns
 /// the index of the first that shows it, or else how many it has tried.
 pub(super) fn shrink(
     script: &Script,
-    guests: usize,
+    end: Instant,
     mut first_to_show: impl FnMut(&[Script]) -> Result<usize, usize>,
 ) -> Script {
     let mut best = script.clone();
     let mut left = candidates(script);
     // The most that the next guest gets. An earlier script may have helped one that shows it, so that must do so alone too.
     let mut limit = usize::MAX;
-    for _ in 0..guests {
+    while Instant::now() < end {
         let mut lines = 0;
         let fitting = left.iter().take(limit).take_while(|own| {
             lines += len(own);
@@ -148,9 +149,11 @@ mod tests {
             };
             ["insmod b", "pause", "read", "close"].into_iter().all(has)
         };
-        let shown = shrink(&script, 40, |some| {
-            some.iter().position(shows).ok_or(some.len())
-        });
+        let shown = shrink(
+            &script,
+            Instant::now() + std::time::Duration::from_secs(600),
+            |some| some.iter().position(shows).ok_or(some.len()),
+        );
         assert_eq!(
             program::encode(&[Program::Script(with_rounds(&shown, &[]))]),
             "world native\n  insmod b\nprogram\n  open -> fd=f#1\n  pause any\n  read fd=f#1\n  close fd=f#1\n"

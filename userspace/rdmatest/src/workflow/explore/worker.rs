@@ -22,8 +22,6 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-/// A guest should run so long, or for this share of the whole time if that is more.
-const GUEST_TIME: (Duration, u32) = (Duration::from_secs(6), 100);
 /// The cost of the first batch, and the least and the most of any.
 const COSTS: [usize; 3] = [12_000, 3_000, 400_000];
 /// Tests in one guest.
@@ -136,8 +134,7 @@ impl Workers<'_> {
         };
         let wants_seeds =
             !state.unrecorded.is_empty() && (number % 2 == 1 || !state.corpus.is_on_aim());
-        let compares =
-            self.bench.base.is_some() && number.is_multiple_of(4) && state.changed.is_empty();
+        let compares = self.bench.base.is_some() && number % 8 == 4 && state.changed.is_empty();
         let cost = state.cost;
         let mix = if number % 4 == 2 {
             Mix::Faults
@@ -248,10 +245,13 @@ impl Workers<'_> {
         let observed = Observed(&result);
         let mut state = self.state();
         if result.status == Status::Pass && !way.traces {
-            let wanted = GUEST_TIME.0.max(self.bench.search.time / GUEST_TIME.1);
+            let wanted = self.bench.usual_time();
             let cost =
                 batch.cost(observed.begun()) as f64 * wanted.div_duration_f64(start.elapsed());
             state.cost = state.cost.midpoint(cost as usize).clamp(COSTS[1], COSTS[2]);
+        }
+        if start.elapsed() > 2 * self.bench.usual_time() {
+            state.cost = COSTS[1].max(state.cost / 2);
         }
         state
             .corpus
@@ -325,13 +325,12 @@ impl Workers<'_> {
         let Some(base) = &self.bench.base else {
             return Ok(());
         };
-        let old = self.bench.boot(base, programs, way, &logs.below("base"))?;
-        for (index, answer) in changes::between(&old, new) {
+        for (script, answer) in
+            changes::steady(self.bench, base, programs, new, way, &logs.below("base"))?
+        {
             let name = format!("{DIFFERENCE}{} {}", answer.operation, answer.field);
             let mut state = self.state();
-            let Some(script) = programs.get(index).and_then(Program::script) else {
-                continue;
-            };
+
             if state.differences == MAX_DIFFERENCES
                 || !state.changed.is_empty()
                 || state.tries.insert(name, 1).is_some()
@@ -353,7 +352,7 @@ impl Workers<'_> {
                 way,
                 logs,
             };
-            let changed = difference.follow_up(script, self.start.elapsed().as_secs())?;
+            let changed = difference.follow_up(&script, self.start.elapsed().as_secs())?;
             self.state().changed.extend(changed);
         }
         Ok(())

@@ -75,7 +75,8 @@ pub struct Player<'a> {
 #[derive(Clone, Copy)]
 enum Disturbance {
     Pause(Option<u32>, u32),
-    Fail(u32),
+    /// The first to fail, and how many do.
+    Fail(u32, u32),
 }
 
 impl Request {
@@ -174,7 +175,8 @@ impl<'a> Player<'a> {
                 let is_swept = round.is_some();
                 let Round { nth, is_anywhere } = round.take().unwrap_or(own);
                 let disturbance = match line.name() {
-                    ("fail", _) => Disturbance::Fail(nth),
+                    ("fail", Line::IN_A_ROW) => Disturbance::Fail(nth, 4),
+                    ("fail", _) => Disturbance::Fail(nth, 1),
                     (_, name) if is_anywhere || name == Line::ANYWHERE => {
                         Disturbance::Pause(None, nth)
                     }
@@ -201,8 +203,8 @@ impl<'a> Player<'a> {
     fn disturb(&mut self, line: &'a Line, disturbance: Disturbance) -> Result<bool> {
         let request = Request::read(line, &self.symbols)?;
         match (disturbance, self.hook) {
-            (Disturbance::Fail(nth), _) => {
-                let (reply, left) = failslab::fail_in_a_row(nth, 1, || request.make());
+            (Disturbance::Fail(nth, count), _) => {
+                let (reply, left) = failslab::fail_in_a_row(nth, count, || request.make());
                 let _ = self.bind(line, reply);
                 Ok(left == 0)
             }

@@ -40,6 +40,7 @@ impl FromStr for Line {
         match &line.operation()[..] {
             [] => Err(Malformed("expected an operation")),
             ["pause"] => Err(Malformed("expected a function or `any` after `pause`")),
+            ["fail", Self::IN_A_ROW, numbers @ ..] if are_rounds(numbers) => Ok(line),
             ["pause", _, numbers @ ..] | ["fail", numbers @ ..] if !are_rounds(numbers) => {
                 Err(Malformed("expected numbers from 1 on"))
             }
@@ -55,6 +56,9 @@ impl Line {
     pub const INSIDE: &str = "in";
     /// Takes the place of the function in `pause`.
     pub const ANYWHERE: &str = "any";
+
+    /// After `fail`, it has the next three allocations fail too.
+    pub const IN_A_ROW: &str = "four_in_a_row";
 
     /// The line that has these `words`.
     pub fn of<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> Self {

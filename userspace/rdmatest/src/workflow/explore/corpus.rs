@@ -8,7 +8,7 @@ use super::observed::Observed;
 use super::seeds::Recording;
 use crate::protocol::Side;
 use crate::protocol::guide::{Guide, Step};
-use crate::protocol::program::{MAX_PROGRAMS, Program, Script};
+use crate::protocol::program::{Line, MAX_PROGRAMS, Program, Script};
 use fastrand::Rng;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -85,6 +85,8 @@ impl Batch {
 struct Group {
     lines: Vec<(Arc<Draft>, usize, Step)>,
     crashes: usize,
+    /// The cost of all scripts that were made around them.
+    spent: usize,
 }
 
 #[derive(Default)]
@@ -238,36 +240,23 @@ impl Corpus {
         })
     }
 
-    /// Each kind of line is as likely as another. Otherwise those that every test has would take all the time.
+    /// Each kind of line gets as much time as another. Otherwise the common and the slow ones would take it all.
     fn generate(&mut self, mix: Mix) -> Option<Vec<Entry>> {
         let open = Vec::from_iter(
             self.groups
                 .iter()
                 .filter(|(_, group)| group.crashes < MAX_CRASHES),
         );
-        let mut pick = || {
-            let (kind, group) = *self.random.choice(&open)?;
-            let (draft, index, step) = self.random.choice(&group.lines)?;
-            let (draft, at) = draft.around(*index);
-            Some((
-                kind,
-                Focus {
-                    draft,
-                    at,
-                    step: *step,
-                },
-            ))
+        let (kind, group) = (0..4)
+            .filter_map(|_| self.random.choice(&open))
+            .min_by_key(|(_, group)| group.spent)?;
+        let (draft, index, step) = self.random.choice(&group.lines)?;
+        let (kind, (draft, at)) = (kind.to_string(), draft.around(*index));
+        let mut focus = Focus {
+            draft,
+            at,
+            step: *step,
         };
-        // One that keeps its world is much quicker, and so gets a second chance.
-        let is_quick = |(_, focus): &(_, Focus)| {
-            !focus.draft.lines[..=focus.at]
-                .iter()
-                .any(|line| line.changes_world())
-        };
-        let (kind, mut focus) = pick()
-            .filter(is_quick)
-            .or_else(|| pick().filter(is_quick))
-            .or_else(&mut pick)?;
         let mut generator = Generator {
             random: &mut self.random,
             library: &self.library,
@@ -286,7 +275,9 @@ impl Corpus {
                 purpose: Purpose::New(kind.clone()),
             }
         };
-        Some((0..SIBLINGS).map(entry).collect())
+        let entries = Vec::from_iter((0..SIBLINGS).map(entry));
+        self.groups.get_mut(&kind)?.spent += entries.iter().map(Entry::cost).sum::<usize>();
+        Some(entries)
     }
 
     pub fn learn(&mut self, batch: Batch, observed: &Observed<'_>, has_crashed: bool) {
@@ -326,7 +317,17 @@ impl Corpus {
                 .filter(|_| ring == self.ring);
             for (index, (step, line)) in steps.zip(entry.draft.all()).enumerate() {
                 if step.in_aim[1] > 0 || is_unaimed && step.points + step.allocations > 0 {
-                    let kind = format!("{} {}", kind_of(line), step.errno == 0);
+                    let mut own = entry
+                        .draft
+                        .all()
+                        .take(index + 1)
+                        .skip(index.min(entry.draft.world.len()));
+                    let kind = format!(
+                        "{} {} {}",
+                        kind_of(line),
+                        step.errno == 0,
+                        own.any(Line::changes_world)
+                    );
                     self.groups.entry(kind).or_default().lines.push((
                         entry.draft.clone(),
                         index,

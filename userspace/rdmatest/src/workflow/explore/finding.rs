@@ -184,11 +184,11 @@ impl Failure<'_> {
         // The points of the base have other numbers, and may be in other functions.
         let anywhere = |line: &Line| match line.name().0 {
             "pause" => Line::of(["pause", Line::ANYWHERE]),
-            verb => Line::of([verb]),
+            _ => line.clone(),
         };
         let widen = |program: &Program| {
             program.script().map_or(program.clone(), |script| {
-                Program::Script(with_sweep(script, anywhere))
+                Program::Script(with_sweep(&with_rounds(script, &[]), anywhere))
             })
         };
         let seeds = match (1..=SEEDS).filter(shows_with).count() as u64 {

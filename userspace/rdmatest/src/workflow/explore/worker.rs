@@ -136,7 +136,7 @@ impl Workers<'_> {
             !state.unrecorded.is_empty() && (number % 2 == 1 || !state.corpus.is_on_aim());
         let compares = self.bench.base.is_some() && number % 8 == 4 && state.changed.is_empty();
         let cost = state.cost;
-        let mix = if number % 4 == 2 {
+        let mix = if number % 4 == 3 {
             Mix::Faults
         } else {
             Mix::Races

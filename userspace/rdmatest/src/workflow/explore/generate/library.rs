@@ -79,6 +79,12 @@ impl Library {
             let kind = kind_of(line);
             let mut used = BTreeSet::from_iter(symbols::used(line).map(symbols::stem));
             used.extend(used.is_empty().then_some(""));
+            // A dump names the type of its objects, and none of them.
+            let name = line.name().1.to_lowercase();
+            used.extend(
+                name.split('_')
+                    .filter(|word| line.name().0 == "netlink" && self.makers.contains_key(*word)),
+            );
             let bound = BTreeSet::from_iter(symbols::bound(line).map(symbols::stem));
             let mut is_kept = false;
             for (shelves, stems) in [(&mut self.users, used), (&mut self.makers, bound)] {

@@ -140,7 +140,11 @@ impl Generator<'_> {
             if self.one_in(2) {
                 focus.insert(focus.at + 1, vec![focus.line().clone()]);
             }
-            focus.insert(focus.at, vec![Line::of(["fail", &numbers])]);
+            let how = self.one_in(3).then_some(Line::IN_A_ROW);
+            focus.insert(
+                focus.at,
+                vec![Line::of(["fail"].into_iter().chain(how).chain([&*numbers]))],
+            );
         }
         focus.draft
     }
@@ -225,7 +229,9 @@ impl Generator<'_> {
             }
             choice => {
                 let stem = match choice {
-                    12..17 => symbols::stem(self.random.choice(&own)?),
+                    // Files and memory come before the objects of a request.
+                    12..15 => symbols::stem(own.last()?),
+                    15..17 => symbols::stem(self.random.choice(&own)?),
                     17 => symbols::stem(self.random.choice(&known)?),
                     18 => "device",
                     _ => "",

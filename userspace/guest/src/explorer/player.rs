@@ -43,9 +43,11 @@ struct Answer {
 
 impl Answer {
     fn keep(reply: Reply, wants_numbers: bool) -> Self {
-        let all = wants_numbers
-            .then(|| script::bindings(&reply.made()))
-            .unwrap_or_default();
+        let all = if wants_numbers {
+            script::bindings(&reply.made())
+        } else {
+            Vec::new()
+        };
         let answer = Self {
             result: reply.result,
             numbers: all

@@ -136,7 +136,12 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: A constructor made this mapping, and nothing refers to it.
-        let _ = unsafe { munmap(self.start.cast(), self.len + self.guard_len) };
+        // A program can make a few allocations fail, and `munmap` with them.
+        for _ in 0..8 {
+            // SAFETY: A constructor made this mapping, and nothing refers to it.
+            if unsafe { munmap(self.start.cast(), self.len + self.guard_len) }.is_ok() {
+                break;
+            }
+        }
     }
 }

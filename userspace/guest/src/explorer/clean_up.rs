@@ -7,7 +7,7 @@ use crate::clients::{fabric, link, nldev};
 use crate::executor::failslab;
 use crate::executor::files;
 use crate::fixtures::rxe;
-use crate::harness::check::expect_eq;
+use crate::harness::check::{Failure, verdict};
 use crate::harness::wait;
 use crate::sys::{self, module};
 use anyhow::Result;
@@ -69,9 +69,21 @@ impl Start {
         for name in sys::list(&settings).unwrap_or_default() {
             let _ = files::remove_folder(format!("{settings}/{name}"));
         }
-        let is_free = || Ok((held()? == self.held).then_some(()));
-        if wait::until_within("modules", LINGER, is_free).is_err() {
-            expect_eq("modules in use", &held()?, &self.held)?;
+        // The usual waits look too often for so long a time.
+        let mut naps = (0..)
+            .map(|doubling| Duration::from_millis(1 << doubling))
+            .take_while(|nap| *nap < LINGER);
+        while let Some(name) = held()?.into_iter().find(|name| !self.held.contains(name)) {
+            let Some(nap) = naps.next() else {
+                let message = format!(
+                    "expected no user of {name} once its devices and files are gone, but it has one"
+                );
+                return verdict(Some(Failure::new(
+                    format!("module {name} stays in use"),
+                    message,
+                )));
+            };
+            std::thread::sleep(nap);
         }
         let added = module::loaded()?.into_iter();
         for name in added.filter(|name| !self.modules.contains(name)) {

@@ -14,9 +14,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 /// Making a world and taking it apart takes about as long as so many operations.
-const WORLD: usize = 300;
+const WORLD: usize = 1000;
+/// The same for starting and ending one run of a script.
+const ROUND: usize = 15;
 /// So many scripts are made around a focus at once.
-const SIBLINGS: usize = 8;
+const SIBLINGS: usize = 12;
 /// After so many crashes a kind of line is left alone, so that one bug cannot take all the time.
 const MAX_CRASHES: usize = 4;
 /// A longer script that covers something new is kept, but no others are made from it.
@@ -54,8 +56,8 @@ impl Entry {
             .script
             .sweep()
             .map_or(1, |(_, numbers)| numbers.len().max(1));
-        rounds * (self.script.lines.len() + WORLD * usize::from(self.script.changes_world()))
-            + WORLD / SIBLINGS
+        rounds
+            * (ROUND + self.script.lines.len() + WORLD * usize::from(self.script.changes_world()))
     }
 }
 
@@ -76,7 +78,11 @@ impl Batch {
 
     /// That of the first `count` scripts.
     pub fn cost(&self, count: usize) -> usize {
-        self.entries.iter().take(count).map(Entry::cost).sum()
+        let ran = &self.entries[..count.min(self.entries.len())];
+        let worlds = ran
+            .chunk_by(|one, next| one.script.has_world_of(&next.script))
+            .count();
+        WORLD * worlds + ran.iter().map(Entry::cost).sum::<usize>()
     }
 }
 
@@ -199,6 +205,7 @@ impl Corpus {
     /// Scripts that `cost` so many operations. Those that are waiting get a third of that, if new ones can be made.
     pub fn draw(&mut self, cost: usize, mix: Mix) -> Option<Batch> {
         let (mut entries, mut spent) = (Vec::new(), 0);
+        let mut worlds = BTreeSet::new();
         let has_groups = self
             .groups
             .values()
@@ -217,7 +224,11 @@ impl Corpus {
         }
         while has_groups && spent < cost && entries.len() + SIBLINGS <= MAX_PROGRAMS {
             let siblings = self.generate(mix)?;
-            spent += siblings.iter().map(Entry::cost).sum::<usize>();
+            let new_worlds = siblings
+                .iter()
+                .filter(|entry| worlds.insert(entry.script.world.clone()))
+                .count();
+            spent += WORLD * new_worlds + siblings.iter().map(Entry::cost).sum::<usize>();
             entries.extend(siblings);
         }
         // Neighbours then share their world.
@@ -267,16 +278,19 @@ impl Corpus {
             },
         };
         generator.trim(&mut focus);
-        let entry = |_| {
+        // Slow ones come in smaller families, or a batch would have room for few foci.
+        let (mut entries, mut cost) = (Vec::<Entry>::new(), 0);
+        while entries.len() < SIBLINGS && cost < 4 * WORLD {
             let draft = generator.variant(&focus, mix);
-            Entry {
+            let entry = Entry {
                 script: draft.script(),
                 draft: draft.into(),
                 purpose: Purpose::New(kind.clone()),
-            }
-        };
-        let entries = Vec::from_iter((0..SIBLINGS).map(entry));
-        self.groups.get_mut(&kind)?.spent += entries.iter().map(Entry::cost).sum::<usize>();
+            };
+            cost += entry.cost();
+            entries.push(entry);
+        }
+        self.groups.get_mut(&kind)?.spent += cost;
         Some(entries)
     }
 

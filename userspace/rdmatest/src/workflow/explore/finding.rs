@@ -12,6 +12,7 @@ use crate::protocol::program::{self, Line, Program, Script};
 use crate::runner::{Logs, places_of};
 use anyhow::Result;
 
+const MAX_SUSPECTS: usize = 48;
 /// With so many other seeds a failure is looked for again. If it shows with each, the base must pass with as many.
 const SEEDS: u64 = 3;
 /// Otherwise the base may have it and be lucky, and must pass with so many.
@@ -92,14 +93,46 @@ impl Failure<'_> {
             .ok_or(scripts.len())
     }
 
+    /// What a script has broken often shows only when its world ends. So this gives each of the last scripts a world of its own.
+    /// If that does not do, it tries all their points, whose numbers shift with what has run before.
+    fn culprit(&self, involved: &[Program]) -> Option<Shown> {
+        let last = involved.last()?.script()?;
+        let scripts = involved
+            .iter()
+            .rev()
+            .map_while(Program::script)
+            .take(MAX_SUSPECTS);
+        let mut suspects = Vec::from_iter(
+            scripts
+                .take_while(|script| script.has_world_of(last))
+                .cloned(),
+        );
+        let swept = suspects.iter().filter(|script| script.sweep().is_some());
+        suspects.extend(Vec::from_iter(swept.map(|script| with_rounds(script, &[]))));
+        let apart = |(index, script): (usize, &Script)| {
+            let nap = (index % 2 == 1).then(|| Line::of(["wait"]));
+            Script {
+                world: Vec::from_iter(script.world.iter().cloned().chain(nap)).into(),
+                ..script.clone()
+            }
+        };
+        let index = self
+            .first_to_show(&Vec::from_iter(suspects.iter().enumerate().map(apart)))
+            .ok()?;
+        self.show(programs_of(&suspects[index..=index]))
+    }
+
     /// The fewest of the `involved` programs that show it. A report may come long after its cause.
     fn isolate(&self, involved: &[Program]) -> Option<Shown> {
         let last = |count: usize| involved[involved.len() - count..].to_vec();
         if let Some(shown) = self.show(last(1)) {
             return Some(shown);
         }
+        if let Some(shown) = self.culprit(involved) {
+            return Some(shown);
+        }
         let shows = |programs: &[Program]| self.again(programs, true, "shrinking").is_ok();
-        let mut counts = Vec::from_iter([4, 32, usize::MAX].map(|count| count.min(involved.len())));
+        let mut counts = Vec::from_iter([32, usize::MAX].map(|count| count.min(involved.len())));
         counts.dedup();
         let mut programs = counts
             .into_iter()
@@ -206,6 +239,12 @@ impl Failure<'_> {
         (self.first.log.iter()).try_for_each(|first| std::fs::copy(first, &first_log).map(drop))?;
         let involved = &begun[..Observed(self.first).involved().clamp(1, begun.len())];
         let mut shown = self.isolate(involved);
+        if let Some((programs, _)) = &shown {
+            crate::host::files::write_atomically(
+                &self.logs.0.join("program-first"),
+                program::encode(programs).as_bytes(),
+            )?;
+        }
         if self.bench.base.is_some()
             && !shown
                 .as_ref()

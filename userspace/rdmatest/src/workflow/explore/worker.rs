@@ -23,9 +23,11 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 /// The cost of the first batch, and the least and the most of any.
-const COSTS: [usize; 3] = [12_000, 3_000, 400_000];
+const COSTS: [usize; 3] = [50_000, 10_000, 2_000_000];
 /// Tests in one guest.
 const RECORDED: usize = 24;
+/// Recording does not count as exploring, up to this time. Otherwise an empty cache would hide bugs.
+const FREE_RECORDING: Duration = Duration::from_secs(120);
 /// So many guests in a row may run no program.
 const MAX_ERRORS: usize = 3;
 /// So often a failure is followed up that turns out to be the base's, and so many differences are in all.
@@ -40,6 +42,8 @@ pub(super) struct State {
     guests: u64,
     /// How many guests are running, and may yet give the others work.
     busy: usize,
+    /// The share of the elapsed time that has gone to recording.
+    recording_time: Duration,
     cost: usize,
     /// How often each failure, and each field that differs, has been followed up.
     tries: BTreeMap<String, usize>,
@@ -57,6 +61,7 @@ impl State {
             unrecorded: Vec::new(),
             guests: 0,
             busy: 0,
+            recording_time: Duration::ZERO,
             cost: COSTS[0],
             tries: BTreeMap::new(),
             differences: 0,
@@ -107,7 +112,9 @@ impl Workers<'_> {
         let mut state = self.state();
         let has_enough = search.runner.until == Until::Failure && !state.findings.is_empty();
         // However short the time is, some scripts run.
-        let is_late = self.start.elapsed() >= search.time && state.corpus.programs > 0;
+        let is_late = self.start.elapsed()
+            >= search.time + state.recording_time.min(FREE_RECORDING)
+            && state.corpus.programs > 0;
         if has_enough || is_late || interrupt::requested() {
             return None;
         }
@@ -217,12 +224,19 @@ impl Workers<'_> {
 
     fn record(&self, tests: Vec<Twisted>, way: &Way, logs: &Logs) -> Result<TestResult> {
         let programs = Vec::from_iter(tests.iter().cloned().map(Program::Twisted));
-        let Bench { base, tree, .. } = self.bench;
+        let (
+            Bench {
+                base, tree, search, ..
+            },
+            start,
+        ) = (self.bench, Instant::now());
         let result = self
             .bench
             .boot(base.as_ref().unwrap_or(tree), &programs, way, logs)?;
         let observed = Observed(&result);
         let mut state = self.state();
+        state.recording_time +=
+            start.elapsed() / crate::host::or_cpus(search.runner.options.guests) as u32;
         for (index, test) in tests.into_iter().enumerate() {
             if index < observed.begun() {
                 let recording = Recording::of(&observed, index);

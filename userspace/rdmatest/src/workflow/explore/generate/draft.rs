@@ -59,6 +59,19 @@ impl Draft {
                 && symbols::used(&line).all(|symbol| of_world.contains(symbol));
             match part {
                 "" | TEAR_DOWN if has_failed || is_look => {}
+                // With equal waits, the worlds of tests with one fixture are equal.
+                "" if makes_world && verb == "wait" => {
+                    let micros = line
+                        .text()
+                        .rsplit('=')
+                        .next()
+                        .and_then(|number| number.parse::<u64>().ok())
+                        .unwrap_or_default();
+                    draft.world.push(Line::of([format!(
+                        "wait us={}",
+                        micros.max(20_000).next_power_of_two()
+                    )]));
+                }
                 "" if makes_world => {
                     of_world.extend(symbols::bound(&line).map(String::from));
                     draft.world.push(line);
@@ -76,6 +89,9 @@ impl Draft {
                 }
             }
         }
+        draft
+            .world
+            .dedup_by(|next, one| next == one && one.name().0 == "wait");
         draft
     }
 

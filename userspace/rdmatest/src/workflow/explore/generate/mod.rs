@@ -180,7 +180,7 @@ impl Generator<'_> {
                 let lines = self.rival(focus, index)?;
                 focus.insert(index, lines);
             }
-            31 => {
+            31 if self.one_in(4) => {
                 let world = &mut focus.draft.world;
                 let index = self.random.choice(0..world.len())?;
                 world[index] = fields::edit(self.random, self.library, &world[index], &[])?;
@@ -217,7 +217,7 @@ impl Generator<'_> {
             2..5 => later,
             5..7 => sharing,
             7 => any,
-            8..10 => removal,
+            8..10 => removal.filter(|_| self.one_in(3)),
             10..12 => {
                 let files = lines[..index]
                     .iter()
@@ -246,7 +246,7 @@ impl Generator<'_> {
                     .borrow(self.random, stem, &favourites, &known)?;
                 // Making a world anew takes as long as many scripts.
                 Some(borrowed)
-                    .filter(|lines| !lines.iter().any(Line::changes_world) || self.one_in(3))
+                    .filter(|lines| !lines.iter().any(Line::changes_world) || self.one_in(8))
             }
         }
     }

@@ -24,7 +24,7 @@ fn a_program_shows_a_race_that_its_test_does_not() {
     const TEST: &str = "umad.io.order.rxe";
     let file = tempfile::NamedTempFile::new().unwrap();
     // The first five steps make the device.
-    let twists = (6..20).map(|step| format!("at {step} after 80000 repeat {step}\n"));
+    let twists = (6..20).map(|step| format!("at {step} after 125000 repeat {step}\n"));
     let text = format!("test {TEST} compat 1\n{}", String::from_iter(twists));
     fs::write(&file, text).unwrap();
     // The seed decides the timing, and so whether these delays meet the window.

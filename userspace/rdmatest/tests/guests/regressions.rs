@@ -53,7 +53,19 @@ pub fn expect_patches_fix(kernel: [&str; 2], chosen: impl Fn(&toml::Value) -> bo
         .iter()
         .flat_map(|issue| issue["tests"].as_array().unwrap())
         .map(|test| test.as_str().unwrap());
-    let args: Vec<&str> = kernel.into_iter().chain(tests).collect();
+    // Where an issue shows only by chance, its test may pass with or without the patch.
+    let lucky = issues
+        .iter()
+        .filter_map(|issue| issue.get("by_chance")?.as_array())
+        .flatten();
+    let lucky = lucky
+        .map(|test| test.as_str().unwrap())
+        .filter(|test| !test.starts_with('*'));
+    let args: Vec<&str> = kernel
+        .into_iter()
+        .chain(tests)
+        .chain(lucky.flat_map(|test| ["--exclude", test]))
+        .collect();
     let statuses = |tree: &Tree| {
         let mut statuses = run(tree, &args, 0).distinct(&["status"]);
         statuses.retain(|status| status != "skip");

@@ -87,6 +87,7 @@ pub fn run_all(job: &Job) -> Result<()> {
     // Under lockdep a closed socket holds siw, and by default it tries to say goodbye for minutes.
     let _orphans = Setting::change("/proc/sys/net/ipv4/tcp_orphan_retries", 2)?;
     set_child_subreaper(Some(getpid()))?;
+    crate::sys::write_text("/proc/self/oom_score_adj", "-1000")?;
     let mut supervisor = Supervisor {
         job,
         programs: &programs,

@@ -5,9 +5,11 @@
 use super::hook::Hook;
 use super::keeper;
 use crate::executor::{self, Reply, failslab};
+use crate::harness;
 use crate::sys::Errno;
 use anyhow::{Context, Result, anyhow};
 use rdmatest_ops::{Op, script};
+use rdmatest_protocol::Event;
 use rdmatest_protocol::guide::{Step, function_id};
 use rdmatest_protocol::program::Line;
 use std::collections::BTreeMap;
@@ -20,6 +22,8 @@ const NEVER: u32 = 1 << 30;
 const WAKE_UP: Duration = Duration::from_millis(30);
 /// A script waits no longer in one line.
 const MAX_WAIT: Duration = Duration::from_secs(600);
+
+const LONG_WAIT: Duration = Duration::from_secs(1);
 
 pub type Symbols = BTreeMap<String, u64>;
 
@@ -104,6 +108,10 @@ impl Request {
             }
             _ => Duration::ZERO,
         };
+        // A long wait is no hang.
+        if due > LONG_WAIT {
+            harness::report(Event::Alive);
+        }
         keeper::watch(due, || match (op, namespace) {
             (op @ (Op::Close { .. } | Op::Unmap { .. }), _) => {
                 drop(keeper::give_up(&op));

@@ -50,6 +50,8 @@ struct Stage<'a> {
 /// Runs the given programs from the `first` on.
 pub fn run(first: usize, job: &Job) -> Result<()> {
     wait::set_scale(job.patience_percent);
+    // If a script takes all memory, its own process must be the one that is killed.
+    crate::sys::write_text("/proc/self/oom_score_adj", "1000")?;
     keeper::start();
     let (programs, hook) = (load_programs()?, Hook::open());
     let mut stage = Stage {

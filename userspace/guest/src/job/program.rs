@@ -16,6 +16,7 @@ pub fn run(text: &str, patience_percent: u32) -> Result<()> {
     let Some(Program::Twisted(program)) = program::decode(text)?.pop() else {
         bail!("no twisted test");
     };
+    crate::sys::write_text("/proc/self/oom_score_adj", "1000")?;
     let has_device = !crate::tests::all().any(|own| own.name == program.test);
     let parts = program.test.rsplit_once('.').filter(|_| has_device);
     let job = Job {

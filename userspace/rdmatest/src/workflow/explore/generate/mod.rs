@@ -219,13 +219,23 @@ impl Generator<'_> {
             7 => any,
             8..10 => removal.filter(|_| self.one_in(3)),
             10..12 => {
-                let files = lines[..index]
+                let is_opened =
+                    |line: &&Line| ["open", "socket", "accept"].contains(&line.name().0);
+                let opened = lines[..index]
                     .iter()
-                    .filter(|line| ["open", "socket", "accept"].contains(&line.name().0));
-                let file = self
-                    .random
-                    .choice(Vec::from_iter(files.flat_map(symbols::bound)))?;
-                Some(vec![Line::of(["close", &format!("fd={file}")])])
+                    .filter(is_opened)
+                    .flat_map(symbols::bound);
+                let given = known
+                    .iter()
+                    .copied()
+                    .filter(|symbol| ["channel", "events"].contains(&symbols::stem(symbol)));
+                let file = self.random.choice(Vec::from_iter(opened.chain(given)))?;
+                // Any file takes these, whether or not a test has tried that.
+                let operation = match self.one_in(3) {
+                    true => "poll events=0x5",
+                    false => "close",
+                };
+                Some(vec![Line::of([operation, &format!("fd={file}")])])
             }
             choice => {
                 let stem = match choice {

@@ -3,8 +3,9 @@
 //! What ibacm does: it answers the kernel's requests for paths and GIDs, over RDMA netlink.
 
 use crate::executor::{self, File};
+use crate::harness::check::{expect_eq, expect_that};
 use crate::sys::Errno;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rdmatest_ops::netlink::Body;
 use rdmatest_ops::uapi::net::{NLM_F_REQUEST, nlmsghdr};
 use rdmatest_ops::uapi::rdma_netlink::*;
@@ -18,7 +19,7 @@ pub struct Request(Vec<u8>);
 
 impl Request {
     pub fn operation(&self) -> u16 {
-        nlmsghdr::parse(&self.0).nlmsg_type - (RDMA_NL_LS << 10)
+        nlmsghdr::parse(&self.0).nlmsg_type & 0x3ff
     }
 
     /// Empty if it has none.
@@ -38,16 +39,17 @@ impl LocalService {
     }
 
     pub fn next_request(&self) -> Result<Request> {
-        ensure!(
-            self.0.is_readable_within(Duration::from_secs(1))?,
-            "the kernel has not asked the local service"
-        );
-        Ok(Request(self.0.receive(
-            "request",
-            LOCAL_SERVICE,
-            1024,
-            libc::MSG_DONTWAIT,
-        )?))
+        let is_asked = self.0.is_readable_within(Duration::from_secs(1))?;
+        expect_that("a request to the local service", is_asked, "none")?;
+        let message = self
+            .0
+            .receive("request", LOCAL_SERVICE, 1024, libc::MSG_DONTWAIT)?;
+        expect_eq(
+            "client of the message",
+            nlmsghdr::parse(&message).nlmsg_type >> 10,
+            RDMA_NL_LS,
+        )?;
+        Ok(Request(message))
     }
 
     pub fn answer(&self, request: &Request, nlmsg_flags: u16, body: Body) -> Result<(), Errno> {

@@ -2,7 +2,7 @@
 
 //! Holds a script's files and mappings, and sees to it that only a kernel bug can keep the script from ending.
 //!
-//! An operation that waits for too long is interrupted. If that does not end it, it loses the
+//! An operation that waits for too long is interrupted. If that does not end it, the faults end and it loses the
 //! script's files, since the removal of siw waits until those are closed. At last the process ends.
 
 use crate::executor::{File, Memory};
@@ -50,6 +50,7 @@ pub fn start() {
             match interrupt_late_threads() {
                 late if late >= UNTIL_EXIT => std::process::exit(1),
                 late if late >= UNTIL_RELEASE => {
+                    super::clean_up::end_faults();
                     drop(take());
                     crate::executor::close_unknown_files();
                 }

@@ -196,7 +196,6 @@ policy! {
         IFLA_IFNAME = 3: Text,
         IFLA_MTU = 4,
         IFLA_LINK = 5: Ref(Interface),
-        IFLA_MASTER = 10: Ref(Interface),
         IFLA_TXQLEN = 13,
         IFLA_OPERSTATE = 16,
         IFLA_LINKINFO = 18: Decoded(link_info),

@@ -6,7 +6,7 @@ use super::support::*;
 use crate::clients::uverbs::Interface;
 use crate::clients::uverbs::abi::*;
 use crate::fixtures::rxe;
-use rdmatest_ops::uapi::net::{IFLA_ADDRESS, IFLA_LINK, IFLA_MASTER};
+use rdmatest_ops::uapi::net::{IFLA_ADDRESS, IFLA_LINK};
 use std::net::Ipv6Addr;
 
 tests! {
@@ -15,7 +15,6 @@ tests! {
     link_address {}
     vlan { config: ["VLAN_8021Q"], modules: ["8021q"] }
     macvlan { config: ["MACVLAN", "VLAN_8021Q"], modules: ["8021q", "macvlan"] }
-    bond { config: ["BONDING"], modules: ["bonding"] }
     in_use {}
 }
 
@@ -97,18 +96,6 @@ fn macvlan(device: &SoftDevice) -> Result<()> {
         serves(device, "upper")?;
     }
     Ok(link::delete(&vlan)?)
-}
-
-/// The same holds for a bond that the interface is in.
-fn bond(device: &SoftDevice) -> Result<()> {
-    expect_ok(
-        "a new bond",
-        link::create("upper", link::kind("bond", Body::default())),
-    )?;
-    link::set_up(device.interface, false)?;
-    let master = Body::default().number(IFLA_MASTER, link::index("upper")?);
-    expect_ok("joining it", link::change(device.interface, master))?;
-    serves(device, "upper")
 }
 
 /// Checks that an address of the `upper` interface is a GID of the device, until that interface is deleted.

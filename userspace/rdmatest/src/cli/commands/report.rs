@@ -4,7 +4,7 @@
 
 use crate::cli::arguments::ReportArgs;
 use crate::cli::outputs::Paths;
-use crate::compare::compare;
+use crate::compare::Statuses;
 use crate::model::comparison::{Comparison, Differences, Step};
 use crate::model::known_issues::{Choice, KnownIssues};
 use crate::model::results::{Exit, Results, merge::merge};
@@ -29,9 +29,10 @@ fn compare_with(base: Results, results: &mut Results) -> Result<()> {
             "--base has no results for {target} {flavour}"
         );
     }
+    let (_, changes) = Statuses::of(results).after(&[&Statuses::of(&base)], "");
     let differences = Differences {
+        changes,
         answers: Vec::new(),
-        ..compare(&base, results)
     };
     results.strict = false;
     results.comparison = Some(Comparison {

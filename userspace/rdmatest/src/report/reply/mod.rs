@@ -151,7 +151,7 @@ fn method(review: &Review) -> String {
     let explored = match review.explored {
         0 => String::new(),
         count => format!(
-            " The explorer ran {} in the changed functions.",
+            " The explorer ran {}, aimed at the changed functions.",
             counted(count, "program")
         ),
     };

@@ -142,11 +142,12 @@ impl Guest {
     /// Watches the next job, which may give no sign of life for `limit`.
     ///
     /// Only call this after a trace that ended [`Ending::InOrder`].
-    pub fn give_up_after(&mut self, time: Duration) {
-        self.monitor.give_up_after(time);
-    }
-
     pub fn watch_job(&mut self, limit: Duration) -> Trace {
         self.monitor.job(limit)
+    }
+
+    /// Ends its job with an error once this `time` has passed, even if that is making progress.
+    pub fn give_up_after(&mut self, time: Duration) {
+        self.monitor.give_up_after(time);
     }
 }

@@ -104,6 +104,8 @@ impl Search<'_> {
             "--aim needs the hook, which our Rust modules serve, and this kernel has none of those"
         );
 
+        // Without the hook, or with no function at the aim, programs run but nothing shows that they reach it.
+        let can_tell_reach = self.aims.is_empty() || has_hook && rings.count() > 0;
         let mut state = State::new(
             Corpus::new(
                 self.runner.seed,
@@ -170,7 +172,7 @@ impl Search<'_> {
             operations: corpus.operations,
             branches: corpus.blocks.len(),
             twisted_branches: corpus.blocks.len() - corpus.blocks_of_seeds.len(),
-            reached: corpus.has_reached,
+            reached: can_tell_reach && corpus.has_reached,
             never_requested: match unrecorded.is_empty() {
                 true => requests::missing(&self.workbench.source, &recordings)?,
                 false => Vec::new(),

@@ -106,16 +106,20 @@ impl Workers<'_> {
         self.state.lock().expect("no panic")
     }
 
+    fn has_enough(&self, state: &State) -> bool {
+        self.bench.search.runner.until == Until::Failure && !state.findings.is_empty()
+    }
+
     /// `None` once the search is over.
     fn next_job(&self) -> Option<(Job, Way)> {
         let search = self.bench.search;
         let mut state = self.state();
-        let has_enough = search.runner.until == Until::Failure && !state.findings.is_empty();
+
         // However short the time is, some scripts run.
         let is_late = self.start.elapsed()
             >= search.time + state.recording_time.min(FREE_RECORDING)
             && state.corpus.programs > 0;
-        if has_enough || is_late || interrupt::requested() {
+        if self.has_enough(&state) || is_late || interrupt::requested() {
             return None;
         }
         let State {
@@ -296,10 +300,9 @@ impl Workers<'_> {
             state.known.entry(id.into()).or_insert(first).times += 1;
             return Ok(());
         }
-        let has_enough =
-            self.bench.search.runner.until == Until::Failure && !state.findings.is_empty();
+
         let tries = *state.tries.get(&name).unwrap_or(&0);
-        if tries >= MAX_TRIES || has_enough {
+        if tries >= MAX_TRIES || self.has_enough(&state) {
             return Ok(());
         }
         // No other worker takes it up meanwhile.

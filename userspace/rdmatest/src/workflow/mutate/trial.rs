@@ -292,7 +292,7 @@ impl Trial<'_> {
         } else {
             let reach = if exploration.reached { "some" } else { "none" };
             outcome.message += &format!(
-                " ({} programs, of which {reach} reached the change)",
+                " ({} programs, of which {reach} were seen to reach the change)",
                 exploration.programs
             );
             return;

@@ -57,6 +57,9 @@ pub struct KernelArgs {
     /// Build with each of our patches for known issues that fits the tree
     #[arg(help_heading = KERNEL, long)]
     pub fix_known_issues: bool,
+    /// Build the protocols that run on RDMA, and what the host's programs need [default: if a test needs them]
+    #[arg(help_heading = KERNEL, long)]
+    pub full: bool,
     #[command(flatten)]
     pub targets: Targets,
     /// The kernel's configuration (repeatable)
@@ -197,6 +200,7 @@ impl KernelArgs {
             patches: self.patch.clone(),
             applied: self.apply.clone(),
             fix_known_issues: self.fix_known_issues,
+            full: self.full,
             targets: self.targets.names.clone(),
             flavours: self.flavours.clone(),
             config: self.config.clone(),

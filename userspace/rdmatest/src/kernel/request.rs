@@ -8,6 +8,7 @@ use super::source::git::Repository;
 use super::source::package::Version;
 use super::source::{Origin, Patch};
 use crate::host::cache::Cache;
+use crate::model::catalogue::Test;
 use crate::model::target::{Accel, Flavour, Qemu, Target};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::PathBuf;
@@ -25,6 +26,8 @@ pub struct Options {
     pub applied: Vec<PathBuf>,
     /// Builds with each of our patches for known issues that fits.
     pub fix_known_issues: bool,
+    /// Builds the full kernel, whether or not a test needs that.
+    pub full: bool,
     /// Names, or `all`.
     pub targets: Vec<String>,
     pub flavours: Vec<Flavour>,
@@ -105,8 +108,9 @@ impl Request {
     }
 
     fn check_tree(options: &Options) -> Result<Self> {
-        let targets = Target::select(&options.targets)?;
-        for target in &targets {
+        let mut targets = Target::select(&options.targets)?;
+        for target in &mut targets {
+            target.is_full = options.full;
             if let Some(why) = target.host_obstacle() {
                 bail!(why);
             }
@@ -141,6 +145,13 @@ impl Request {
         Ok(request)
     }
 
+    /// Asks for the full kernel of each target on which one of `tests` needs that.
+    pub fn provide_for(&mut self, tests: &[Test]) {
+        for target in &mut self.targets {
+            target.is_full |= target.needs_full_kernel_for(tests);
+        }
+    }
+
     /// A commit, with the build fixes.
     pub fn commit(&self, repository: &Repository, id: &str) -> Origin {
         Origin::Commit {
@@ -152,11 +163,16 @@ impl Request {
 
     /// Each target with each flavour, once.
     pub fn kernels(&self) -> Vec<(&Target, Flavour)> {
+        self.kernels_of(&self.targets)
+    }
+
+    /// Each of `targets` with each of its flavours.
+    pub fn kernels_of<'a>(&self, targets: &'a [Target]) -> Vec<(&'a Target, Flavour)> {
         let flavours = [Flavour::Fast, Flavour::Debug]
             .into_iter()
             .filter(|flavour| self.options.flavours.contains(flavour));
         flavours
-            .flat_map(|flavour| self.targets.iter().map(move |target| (target, flavour)))
+            .flat_map(|flavour| targets.iter().map(move |target| (target, flavour)))
             .collect()
     }
 

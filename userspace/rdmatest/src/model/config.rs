@@ -67,15 +67,18 @@ impl Config {
     pub fn requested(target: &Target, flavour: Flavour) -> Self {
         let fragment =
             |name: &str| embedded::text(&format!("ci/kconfig/{name}.config")).unwrap_or_default();
-        Self::parse(
-            &[
-                fragment("common"),
-                fragment(&flavour.to_string()),
-                fragment(target.name),
-                fragment(&format!("{}-{flavour}", target.name)),
-            ]
-            .join("\n"),
-        )
+        let flavour = flavour.to_string();
+        let mut kinds = vec![flavour.as_str()];
+        kinds.extend(target.is_full.then_some("full"));
+        let mut texts = vec![fragment("common")];
+        texts.extend(kinds.iter().map(|kind| fragment(kind)));
+        texts.push(fragment(target.name));
+        texts.extend(
+            kinds
+                .iter()
+                .map(|kind| fragment(&format!("{}-{kind}", target.name))),
+        );
+        Self::parse(&texts.join("\n"))
     }
 
     /// The text that Kconfig reads.
@@ -136,8 +139,13 @@ impl Config {
     /// Whether our module can serve the explorer's hook in such a kernel.
     pub fn can_serve_hook(&self) -> bool {
         self.obstacle_to_our_modules().is_none()
-            && self.is_module("INFINIBAND")
+            && self.has_rdma_code_in_modules()
             && !self.has("KCOV")
+    }
+
+    /// Whether none of the [RDMA code](super::rdma_code) is in the image. All but two parts depend on `INFINIBAND`.
+    pub fn has_rdma_code_in_modules(&self) -> bool {
+        self.is_module("INFINIBAND") && self.value("RDS") != "y" && !self.has("SMC_HS_CTRL_BPF")
     }
 
     pub fn is_module(&self, name: &str) -> bool {

@@ -9,6 +9,7 @@ pub mod finding;
 pub mod known_issues;
 pub mod obstacle;
 pub mod patterns;
+pub mod rdma_code;
 pub mod release;
 pub mod results;
 pub mod subject;

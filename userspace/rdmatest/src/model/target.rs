@@ -3,6 +3,7 @@
 //! Targets and flavours. A target is data: `ci/targets/NAME.toml` and `ci/kconfig/NAME.config`.
 
 use crate::host::embedded;
+use crate::model::catalogue::Test;
 use crate::protocol::Side;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,9 @@ const DIR: &str = "ci/targets/";
 pub struct Target {
     #[serde(skip)]
     pub name: &'static str,
+    /// Whether its kernel has the protocols that run on RDMA, and what the host's programs need.
+    #[serde(skip)]
+    pub is_full: bool,
     /// The kernel's word size.
     pub bits: u8,
     pub big_endian: bool,
@@ -203,6 +207,14 @@ impl Target {
         self.qemu().is_some_and(|qemu| {
             qemu.shares_host_root && qemu.kvm_host.as_deref() == Some(std::env::consts::ARCH)
         })
+    }
+
+    /// Whether one of `tests` can run only on its full kernel.
+    pub fn needs_full_kernel_for(&self, tests: &[Test]) -> bool {
+        let needs_it = |test: &Test| {
+            test.suite.protocol || test.needs_host_programs() && self.runs_host_programs()
+        };
+        tests.iter().any(needs_it)
     }
 
     pub fn qemu(&self) -> Option<&Qemu> {

@@ -93,6 +93,13 @@ impl Runner<'_> {
             paths("--kconfig", &kernel.kconfig),
             option("--make", &kernel.make),
             flag("--fix-known-issues", kernel.fix_known_issues),
+            flag(
+                "--full",
+                self.request
+                    .targets
+                    .iter()
+                    .any(|own| own.name == target && own.is_full),
+            ),
         ];
         parts.concat()
     }

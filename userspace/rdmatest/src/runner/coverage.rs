@@ -5,6 +5,7 @@
 use crate::host::files;
 use crate::kernel::Mirror;
 use crate::kernel::builder::{Builder, Kernel};
+use crate::model::rdma_code;
 use crate::model::results::{CoverageSummary, Lines};
 use crate::protocol::archive;
 use serde::Deserialize;
@@ -106,9 +107,8 @@ impl Coverage {
         }
     }
 
-    /// Leaves out the files that are not below `folder`.
-    pub fn keep_below(&mut self, folder: &str) {
-        self.files.retain(|name, _| name.starts_with(folder));
+    pub fn keep_rdma_code(&mut self) {
+        self.files.retain(|name, _| rdma_code::has(name));
     }
 
     /// Each file that is measured and has code.
@@ -257,7 +257,7 @@ mod tests {
             guest.count("include/b.h", [(1, 1)]);
             all.add(guest);
         }
-        all.keep_below("drivers/infiniband/");
+        all.keep_rdma_code();
         assert_eq!(
             all.lcov(Path::new("/t")),
             "TN:\nSF:/t/drivers/infiniband/a.c\nDA:3,2\nDA:4,0\nLF:2\nLH:1\nend_of_record\n"

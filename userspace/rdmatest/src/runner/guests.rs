@@ -305,6 +305,7 @@ impl<'a> Guests<'a> {
         Batch {
             target: cases[0].target.name.into(),
             flavour: cases[0].flavour,
+            full: cases[0].target.is_full,
             seed: self.runner.seed,
             deterministic: kind.icount && machine.repeats_itself(kind.cpus),
             icount: kind.icount,

@@ -125,7 +125,7 @@ impl<'a> Runner<'a> {
         } = self;
         let chosen = (
             &request.options.targets,
-            &request.options.flavours,
+            (&request.options.flavours, request.options.full),
             &request.extras,
             &request.patches,
             options.no_modules,

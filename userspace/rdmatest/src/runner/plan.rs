@@ -144,6 +144,9 @@ impl Case<'_> {
                 self.target.name
             ));
         }
+        if self.test.needs_host_programs() && !config.has("9P_FS") {
+            return Some("this kernel has no CONFIG_9P_FS for the host's programs; a bundle needs `build --full`".into());
+        }
         self.test
             .required_options()
             .find(|option| !config.has(option))

@@ -69,6 +69,7 @@ impl Replay {
         let (batch, _) = guest_of(&saved, choose(&saved, &options)?)?;
         options.kernel.targets = vec![batch.target.clone()];
         options.kernel.flavours = vec![batch.flavour];
+        options.kernel.full |= batch.full;
         options.kernel.accel = Accel::Tcg;
         let built = Subject::built(
             options.bundle.as_deref(),

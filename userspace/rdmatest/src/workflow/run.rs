@@ -50,6 +50,9 @@ pub fn run(mut options: Options) -> Result<Finished<Results>> {
         Some(_) => Request::check_for_commits(&options.kernel)?,
         None => Request::check(&options.kernel)?,
     };
+    if built.is_none() {
+        request.provide_for(&tests);
+    }
     request.extras.coverage = options.coverage;
     for (target, flavour) in request.kernels() {
         ensure!(
@@ -129,7 +132,7 @@ fn save_coverage(
                 .map_err(|error| io::Error::other(format!("cannot read the coverage: {error}")))?,
         );
     }
-    all.keep_below(kernel::builder::RDMA);
+    all.keep_rdma_code();
     files::write_atomically(
         &logs.0.join(coverage::LCOV),
         all.lcov(&tree.path).as_bytes(),

@@ -53,7 +53,8 @@ impl Sanitizers {
         tests: &[Test],
         logs: &Logs,
     ) -> Result<Self> {
-        let target = Target::select(&["um".into()])?.remove(0);
+        let mut target = Target::select(&["um".into()])?.remove(0);
+        target.is_full = runner.request.options.full || target.needs_full_kernel_for(tests);
         if let Some(why) = target.host_obstacle() {
             bail!(why);
         }

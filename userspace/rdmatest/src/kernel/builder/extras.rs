@@ -5,15 +5,10 @@
 use super::kbuild::is_plain;
 use crate::host::text;
 use crate::model::config::Config;
+use crate::model::rdma_code;
 use anyhow::{Context, Result};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-
-/// The folder whose lines are always counted.
-pub const RDMA: &str = "drivers/infiniband/";
-
-/// Kbuild expands this for each folder that it builds, so only the RDMA code is instrumented.
-const COVERAGE: &str = "GCOV_PROFILE=$(if $(filter drivers/infiniband%,$(obj)),y)";
 
 #[derive(Clone, Debug, Default)]
 pub struct Extras {
@@ -73,7 +68,7 @@ impl Extras {
 
     /// Counts the lines of these `objects` too.
     pub fn count(&mut self, objects: impl IntoIterator<Item = String>) {
-        let is_further = |name: &String| is_plain(name) && !name.starts_with(RDMA);
+        let is_further = |name: &String| is_plain(name) && !rdma_code::has(name);
         self.counted.extend(objects.into_iter().filter(is_further));
     }
 
@@ -94,7 +89,10 @@ impl Extras {
 
     /// What `coverage` gives to make.
     pub(super) fn coverage_variables(&self) -> Vec<String> {
-        let mut variables = Vec::from_iter(self.coverage.then(|| COVERAGE.into()));
+        let mut variables = Vec::from_iter(
+            self.coverage
+                .then(|| format!("GCOV_PROFILE={}", rdma_code::for_make())),
+        );
         if self.coverage && !self.counted.is_empty() {
             // Unlike `GCOV_PROFILE`, this yields to a Makefile that rules gcov out, as the vDSO's does.
             let objects = Vec::from_iter(self.counted.iter().map(String::as_str)).join(" ");

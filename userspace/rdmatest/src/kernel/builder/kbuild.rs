@@ -2,14 +2,16 @@
 
 //! Running make in the mirror.
 
+use super::Builder;
 use super::fixes::Patched;
-use super::{Builder, RDMA};
 use crate::host::cache::{Key, ledger};
 use crate::host::embedded;
 use crate::host::files;
 use crate::host::progress::Step;
 use crate::kernel::mirror::Mirror;
 use crate::kernel::tools::Tool;
+use crate::model::config::Config;
+use crate::model::rdma_code;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -36,10 +38,9 @@ const KIND: &str = "rdma-kind";
 /// Where those of the other kinds wait.
 const ASIDE: &str = "rdma-aside";
 
-/// Kbuild has the flags for KCOV's hook, and expands the first of these for each folder.
-const HOOK: [&str; 5] = [
-    "CONFIG_KCOV=$(if $(filter drivers/infiniband%,$(obj)),y)",
-    "KCOV_INSTRUMENT=y",
+/// Kbuild has the flags for KCOV's hook. `KCOV_INSTRUMENT` chooses the objects among the folders that the first of these names.
+const HOOK: [&str; 4] = [
+    "CONFIG_KCOV=$(if $(filter drivers/infiniband% drivers/block/rnbd drivers/nvme/% net/%,$(obj)),y)",
     // A function that is inlined has no name at which to aim, or to pause.
     "CFLAGS_KCOV=-fsanitize-coverage=trace-pc $(call cc-option,-finline-hint-functions -fsanitize-coverage=no-prune)",
     // `rust-modules/points/exports.c` adds a point after each of these.
@@ -78,10 +79,8 @@ impl Builder<'_> {
 
     /// The same without the C files of the RDMA subsystem, which nothing outside it includes, and their counters.
     pub(super) fn base_key(&self) -> io::Result<Key> {
-        let is_rdma_code = |name: &str| {
-            name.starts_with("drivers/infiniband/")
-                && (name.ends_with(".c") || name.ends_with(".h"))
-        };
+        let is_rdma_code =
+            |name: &str| rdma_code::has(name) && (name.ends_with(".c") || name.ends_with(".h"));
         Ok(self.key_for(&self.source.index()?.content_of(|name| !is_rdma_code(name))))
     }
 
@@ -105,6 +104,7 @@ impl Builder<'_> {
             .with(format!("{:?}", target.patches()))
             .with(self.prelude().unwrap_or_default())
             .with(format!("{:?} {:?}", target.kernel, tools.versions))
+            .with(rdma_code::for_make())
             .with(include_str!("kbuild.rs"))
             .with(include_str!("configure.rs"))
             .with(include_str!("probes.rs"))
@@ -203,7 +203,8 @@ impl<'a> Kbuild<'a> {
             &step,
             [builder.target.kernel.make_target.as_str(), "modules"],
         )?;
-        if builder.requested().is_module("INFINIBAND") {
+        if Config::parse(&fs::read_to_string(self.dir.join(".config"))?).has_rdma_code_in_modules()
+        {
             let order = fs::read_to_string(self.dir.join(MODULE_LIST))?;
             files::write_atomically(&whole, format!("{base}{order}").as_bytes())?;
         }
@@ -212,7 +213,6 @@ impl<'a> Kbuild<'a> {
 
     /// Spares a change of their kind the compiler. Kbuild still remakes what is stale or of another kind.
     fn swap_rdma_objects(&self) -> io::Result<()> {
-        let (objects, aside) = (self.dir.join(RDMA), self.dir.join(ASIDE));
         let (old, new) = (
             fs::read_to_string(self.dir.join(KIND))?,
             self.builder.kind_of_objects(self.builder.has_hook),
@@ -220,10 +220,16 @@ impl<'a> Kbuild<'a> {
         if old == new {
             return Ok(());
         }
-        let (away, back) = (aside.join(old), aside.join(&new));
-        fs::create_dir_all(&objects).and(fs::create_dir_all(&back))?;
-        files::remove(&away)?;
-        fs::rename(&objects, away).and_then(|()| fs::rename(back, objects))?;
+        for folder in rdma_code::folders() {
+            let objects = self.dir.join(folder);
+            let [away, back] =
+                [&old, &new].map(|kind| self.dir.join(ASIDE).join(kind).join(folder));
+            for dir in [&objects, &away, &back] {
+                fs::create_dir_all(dir)?;
+            }
+            files::remove(&away)?;
+            fs::rename(&objects, away).and_then(|()| fs::rename(back, objects))?;
+        }
         fs::write(self.dir.join(KIND), new)
     }
 
@@ -234,7 +240,11 @@ impl<'a> Kbuild<'a> {
             "building the RDMA modules of {}",
             self.builder.name()
         ));
-        let hook = HOOK.into_iter().filter(|_| self.builder.has_hook);
+        let chosen = format!("KCOV_INSTRUMENT={}", rdma_code::for_make());
+        let hook = HOOK
+            .into_iter()
+            .chain([chosen.as_str()])
+            .filter(|_| self.builder.has_hook);
         let modules = order
             .lines()
             .map(|object| Path::new(object).with_extension("ko"));

@@ -3,12 +3,13 @@
 //! The kernel image, with its own modules and configuration.
 
 use super::kbuild::Kbuild;
-use super::{Builder, Extras, Foreign, ModuleSet, RDMA, configure, headers, probes, symbols};
+use super::{Builder, Extras, Foreign, ModuleSet, configure, headers, probes, symbols};
 use crate::host::cache::{Cache, Key};
 use crate::host::embedded;
 use crate::host::files;
 use crate::kernel::tools::Toolchain;
 use crate::model::config::Config;
+use crate::model::rdma_code;
 use crate::model::target::Abi;
 use crate::protocol::Side;
 use serde::{Deserialize, Serialize};
@@ -107,9 +108,16 @@ fn store_coverage_notes(build: &Path, extras: &Extras, to: &Path) -> io::Result<
         .counted
         .iter()
         .map(|object| build.join(object).with_extension(NOTES));
-    let notes = files::walk(&build.join(RDMA))
+    let own = |prefix: &str| match prefix.ends_with('/') {
+        true => Vec::from_iter(files::walk(&build.join(prefix))),
+        false => vec![build.join(prefix).with_extension(NOTES)],
+    };
+    let notes = rdma_code::PREFIXES
+        .into_iter()
+        .flat_map(own)
         .filter(|path| path.extension().is_some_and(|own| own == NOTES))
-        .chain(further.filter(|path| path.exists()));
+        .chain(further)
+        .filter(|path| path.exists());
     for path in notes {
         let name = path.strip_prefix(build).map_err(io::Error::other)?;
         files::write_atomically(&to.join(name), &fs::read(&path)?)?;

@@ -18,7 +18,7 @@ mod symbols;
 mod warnings;
 
 pub use driver::Drivers;
-pub use extras::{Extras, RDMA};
+pub use extras::Extras;
 pub use fixes::{all_fixes, apply_fixes};
 pub use foreign::Foreign;
 pub use kernel::{Facts, Kernel};
@@ -171,8 +171,9 @@ impl Builder<'_> {
         }
     }
 
-    /// Such as `x86_64-fast`.
+    /// Such as `x86_64-fast` or `um-debug-full`.
     pub fn name(&self) -> String {
-        format!("{}-{}", self.target.name, self.flavour)
+        let full = if self.target.is_full { "-full" } else { "" };
+        format!("{}-{}{full}", self.target.name, self.flavour)
     }
 }

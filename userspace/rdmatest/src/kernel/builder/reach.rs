@@ -2,10 +2,11 @@
 
 //! Which source files a kernel is made of, and which of their lines the preprocessor has kept.
 
+use super::Builder;
 use super::kbuild::{Kbuild, MODULE_LIST, is_plain};
-use super::{Builder, RDMA};
 use crate::host::text::shell_command;
 use crate::kernel::Mirror;
+use crate::model::rdma_code;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::{fs, io};
@@ -45,7 +46,7 @@ impl Builder<'_> {
         let mut to_preprocess = BTreeSet::new();
         for (name, mut readers) in kbuild.readers(&objects, &sources)? {
             if name.ends_with(".c") || name.ends_with(".h") {
-                readers.sort_by_key(|object| !object.starts_with(RDMA));
+                readers.sort_by_key(|object| !rdma_code::has(object));
                 to_preprocess.extend(readers.into_iter().take(MAX_READERS));
             }
             compiled.insert(name, BTreeSet::new());

@@ -20,6 +20,10 @@ const SUITES: &str = "ci/suites/";
 pub struct Suite {
     /// Whether a run with no glob takes it.
     pub default: bool,
+    /// Whether it tests a protocol that runs on RDMA. Only the full kernel has those, and a change to
+    /// one of the files that the suite `covers` selects it.
+    #[serde(default)]
+    pub protocol: bool,
     /// Whether its tests run another project's cases, and so may have subtests and skip themselves.
     #[serde(default)]
     pub adopted: bool,

@@ -101,9 +101,9 @@ fn check_pattern(pattern: &str) -> Result<()> {
 }
 
 impl Test {
-    /// Whether its answers can be compared. The opt-in suites run other programs, or for a chosen time.
+    /// Whether its answers can be compared. The other opt-in suites run other programs, or for a chosen time.
     pub fn is_traced(&self) -> bool {
-        self.suite.default || suite_of(&self.name) == "explore"
+        self.suite.default || self.suite.protocol || suite_of(&self.name) == "explore"
     }
 
     fn new(declared: &'static Declaration, device: Option<&'static str>) -> Result<Self> {
@@ -207,7 +207,7 @@ impl Test {
     /// Whether the explorer starts from it.
     pub fn is_seed(&self) -> bool {
         self.can_be_twisted()
-            && self.suite.default
+            && (self.suite.default || self.suite.protocol)
             && !self.suite.covers.is_empty()
             && self.sides.iter().any(|side| *side != Side::Kernel)
     }

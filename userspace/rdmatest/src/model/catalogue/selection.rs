@@ -41,6 +41,29 @@ impl Selection {
         Ok(tests)
     }
 
+    /// [`Selection::to_run`] for a change to these `files`, where no glob also means the protocols that have them.
+    pub fn to_run_for<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a str> + Clone,
+    ) -> Result<Vec<Test>> {
+        let mut tests = self.to_run()?;
+        if self.globs.is_empty() {
+            let is_changed = |test: &Test| {
+                files
+                    .clone()
+                    .into_iter()
+                    .any(|file| test.suite.is_about(file))
+            };
+            tests.extend(
+                self.matching()?
+                    .into_iter()
+                    .filter(|test| test.suite.protocol && is_changed(test)),
+            );
+            tests.sort_by(|a, b| a.name.cmp(&b.name));
+        }
+        Ok(tests)
+    }
+
     /// Whether [`Selection::to_run`] would take a test of some name, if there were one.
     pub fn would_run(&self) -> Result<impl Fn(&str) -> bool> {
         let matches = self.matcher()?;

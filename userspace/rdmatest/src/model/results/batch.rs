@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 pub struct Batch {
     pub target: String,
     pub flavour: Flavour,
+    /// Whether the target's full kernel was asked for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub full: bool,
     pub seed: u64,
     /// Whether the same inputs always give the same console. That takes `icount` and one CPU.
     pub deterministic: bool,

@@ -82,12 +82,15 @@ pub fn run(
     kernel: &kernel::Options,
     options: &runner::Options,
 ) -> Result<(Finished<Pairs>, Results)> {
-    let request = Request::check_with_own_commits(kernel)?;
+    let mut request = Request::check_with_own_commits(kernel)?;
     let mut tests = selection.to_run()?;
     for test in &mut tests {
         test.sides.retain(|&side| side != Side::Kernel);
     }
     tests.retain(|test| test.is_traced());
+    if !is_prebuilt {
+        request.provide_for(&tests);
+    }
     let plans = plan::for_kernels(&tests, &request.kernels(), 1)?;
     let first = request.targets[0].name;
     let cases = Vec::from_iter(plans.iter().flatten().map(plan::Case::id));

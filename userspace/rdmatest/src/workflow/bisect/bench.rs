@@ -22,9 +22,13 @@ use std::time::Duration;
 /// After this a reproducer counts as hung.
 const COMMAND_LIMIT: Duration = Duration::from_secs(300);
 
-/// The tests that `options` select. A reproducer has none.
-pub(super) fn select(options: &Options, request: &Request) -> Result<Vec<Test>> {
+/// The tests that `options` select. A reproducer has none. `request` gets the kernel that they need.
+pub(super) fn select(options: &Options, request: &mut Request) -> Result<Vec<Test>> {
     if !options.command.is_empty() {
+        request
+            .targets
+            .iter_mut()
+            .for_each(|target| target.is_full = true);
         return exec::only_kernel(request).map(|_| Vec::new());
     }
     ensure!(
@@ -37,6 +41,7 @@ pub(super) fn select(options: &Options, request: &Request) -> Result<Vec<Test>> 
         !tests.is_empty(),
         "--no-modules leaves out all of the selected tests"
     );
+    request.provide_for(&tests);
     plan::for_kernels(&tests, &request.kernels(), 1)?;
     Ok(tests)
 }

@@ -84,8 +84,8 @@ pub fn run(
     (good, bad): (&str, &str),
     tries: u32,
 ) -> Result<Finished<Bisection>> {
-    let request = Request::check_with_own_commits(&options.kernel)?;
-    let tests = bench::select(options, &request)?;
+    let mut request = Request::check_with_own_commits(&options.kernel)?;
+    let tests = bench::select(options, &mut request)?;
     let repository = request.origin.repository()?;
     let swapped = format!("BAD ({bad}) comes before GOOD ({good}); are the two swapped?");
     let good = repository.resolve(good).context("GOOD")?;

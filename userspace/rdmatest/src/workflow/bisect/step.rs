@@ -24,8 +24,8 @@ pub fn run(
     expect: Option<&Path>,
     repeat: Option<u32>,
 ) -> Result<(Mark, Finished<Results>)> {
-    let request = Request::check_with_own_commits(&options.kernel)?;
-    let tests = bench::select(options, &request)?;
+    let mut request = Request::check_with_own_commits(&options.kernel)?;
+    let tests = bench::select(options, &mut request)?;
     let origin = locate(&request)?;
     let load = |path| {
         expected(

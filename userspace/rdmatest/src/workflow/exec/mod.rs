@@ -61,7 +61,10 @@ pub fn shell(options: &Options) -> Result<u8> {
 }
 
 fn run(options: &Options, arguments: &[OsString], ends: Ends) -> Result<u8> {
-    let request = Request::check(&options.kernel)?;
+    let request = Request::check(&kernel::Options {
+        full: true,
+        ..options.kernel.clone()
+    })?;
     let (target, flavour) = only_kernel(&request)?;
     let cache = Cache::open()?;
     let supplier: Box<dyn Supplier> = match &options.prebuilt[..] {

@@ -2,8 +2,8 @@
 
 //! The code that an exploration is about.
 
-use crate::kernel::builder::RDMA;
 use crate::kernel::source::Source;
+use crate::model::rdma_code;
 use crate::protocol::guide::function_id;
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -138,7 +138,7 @@ impl Rings {
     pub fn around<'a>(aims: &'a [Aim], source: &Source) -> Result<(Self, Vec<&'a Aim>)> {
         let is_code = |name: &&str| {
             !aims.is_empty()
-                && name.starts_with(RDMA)
+                && rdma_code::has(name)
                 && !name.starts_with(HARDWARE)
                 && (name.ends_with(".c") || name.ends_with(".h"))
         };

@@ -68,8 +68,11 @@ pub fn run(mut options: Options) -> Result<Finished<Exploration>> {
     let wants_um =
         sanitizers::default_targets(kernel, "x86_64") && kernel.flavours.contains(&Flavour::Debug);
     let flavour = *kernel.flavours.iter().max().unwrap_or(&Flavour::Fast);
-    let tests = options.selection.to_run()?;
-    let request = Request::check(&options.kernel)?;
+    let tests = options
+        .selection
+        .to_run_for(options.aims.iter().filter_map(|aim| aim.file.as_deref()))?;
+    let mut request = Request::check(&options.kernel)?;
+    request.provide_for(&tests);
     let [target] = &request.targets[..] else {
         bail!("explore takes one target");
     };

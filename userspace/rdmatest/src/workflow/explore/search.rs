@@ -82,7 +82,7 @@ impl Search<'_> {
     pub fn run(&self) -> Result<(Exploration, Kept)> {
         let (rings, missed) = Rings::around(self.aims, &self.workbench.source)?;
         if let Some(aim) = missed.first().filter(|_| self.must_aim) {
-            bail!("--aim {aim}: this kernel has no such code below drivers/infiniband");
+            bail!("--aim {aim}: this kernel's RDMA code has no such file or function");
         }
         let mut extras = self.runner.request.extras.clone();
         (extras.coverage, extras.fixes) = (false, self.fixes()?);

@@ -133,7 +133,7 @@ pub(super) fn generate(source: &Source, tests: &[Test], count: usize, seed: u64)
     let suites = BTreeMap::from_iter(tests.iter().map(|test| (&test.suite.covers, test.suite)));
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
     for (file, _) in source.index()?.files() {
-        let is_code = file.starts_with("drivers/infiniband/") && file.ends_with(".c");
+        let is_code = crate::model::rdma_code::has(file) && file.ends_with(".c");
         if is_code && suites.values().any(|suite| suite.is_about(file)) {
             let bytes = source.file(file)?.unwrap_or_default();
             for (kind, entry) in entries(file, &String::from_utf8_lossy(&bytes)) {

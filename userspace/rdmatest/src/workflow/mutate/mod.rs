@@ -89,8 +89,11 @@ fn run_file(
     wants_um: bool,
 ) -> Result<Finished<Outcomes>> {
     let mutants = select(load(file)?, &options.only)?;
-    let tests = options.selection.to_run()?;
+    let tests = options
+        .selection
+        .to_run_for(mutants.iter().map(|mutant| mutant.file.as_str()))?;
     let mut request = Request::check(&options.kernel)?;
+    request.provide_for(&tests);
     let chosen: Vec<&str> = mutants
         .iter()
         .filter_map(|mutant| Some(mutant.choose(&request.kernels(), &tests)?.0.name))
@@ -135,6 +138,7 @@ fn run_file(
         mutants: Vec::new(),
     };
     let unchanged = RefCell::default();
+    let tests_for = |mutant: &Mutant| options.selection.to_run_for([mutant.file.as_str()]);
     let trial = |index: usize| Trial {
         runner,
         workbench: &workbench,
@@ -154,7 +158,7 @@ fn run_file(
             .enumerate()
             .take_while(|_| !interrupt::requested())
         {
-            let recalled = journal.recall(mutant);
+            let (recalled, tests) = (journal.recall(mutant), tests_for(mutant)?);
             let when = if recalled.is_some() { " earlier" } else { "" };
             match (recalled, explore) {
                 (Some(outcome), Some(_)) => outcomes.mutants[index] = outcome,

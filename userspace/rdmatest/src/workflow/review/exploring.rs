@@ -4,8 +4,8 @@
 
 use super::outcome::Reviewed;
 use super::{Reviewer, Tree};
-use crate::kernel::builder::RDMA;
 use crate::model::catalogue::Test;
+use crate::model::rdma_code;
 use crate::model::target::{Flavour, Target};
 use crate::protocol::program::Program;
 use crate::workflow::explore::{Aim, Search};
@@ -25,7 +25,7 @@ impl Reviewer<'_> {
         patch: &mut Reviewed,
     ) -> Result<(usize, Vec<Program>)> {
         let mut aims = Vec::new();
-        for file in files.iter().filter(|file| file.starts_with(RDMA)) {
+        for file in files.iter().filter(|file| rdma_code::has(file)) {
             aims.extend(Aim::of_change(
                 file,
                 &before.workbench.source,

@@ -54,7 +54,6 @@ pub struct Options {
 /// A review whose options are sound.
 pub struct Checked {
     options: Options,
-    tests: Vec<Test>,
     /// Without the `applied` patches, which go between its tree and the series.
     request: Request,
     applied: Vec<Patch>,
@@ -91,7 +90,6 @@ impl Checked {
         Ok(Self {
             applied: applied.collect::<Result<_, _>>().context("--apply")?,
             options,
-            tests,
             request,
             input,
             wants_um,
@@ -116,7 +114,6 @@ impl Checked {
         let missing_prerequisites = self.missing_prerequisites(&series.head)?;
         let Self {
             options,
-            tests,
             mut request,
             applied,
             wants_um,
@@ -138,6 +135,12 @@ impl Checked {
             names.extend(patch.files()?);
         }
 
+        let tests = options
+            .selection
+            .to_run_for(names.iter().map(String::as_str))?;
+        // The protocols run on um, so the kernel beside that needs them only if um fails.
+        let without_protocols = options.selection.to_run()?;
+        request.provide_for(if wants_um { &without_protocols } else { &tests });
         let workbench = Workbench::set_up_for(&cache, &request, || Ok(source))?;
         let new_sandbox = || {
             workbench
@@ -163,7 +166,11 @@ impl Checked {
         let um = wants_um.then(try_um).transpose()?;
         let without_um = um.as_ref().and_then(|um| um.as_ref().err()).cloned();
         let um = um.and_then(Result::ok);
-        let mut kernels = request.kernels();
+        let mut targets = request.targets.clone();
+        for target in targets.iter_mut().filter(|_| um.is_none()) {
+            target.is_full |= target.needs_full_kernel_for(&tests);
+        }
+        let mut kernels = request.kernels_of(&targets);
         let mut plans = plan::for_kernels(&tests, &kernels, 1)?;
         if let Some(um) = &um {
             kernels.push(um.kernel());

@@ -8,9 +8,10 @@ use super::{Reviewer, Tree};
 use crate::compare::{Confirmer, Statuses, Subject, answers};
 use crate::host::{interrupt, progress};
 use crate::kernel::Workbench;
-use crate::kernel::builder::{Compiled, Extras, RDMA};
+use crate::kernel::builder::{Compiled, Extras};
 use crate::model::catalogue::{Manifests, suite_of};
 use crate::model::config::Config;
+use crate::model::rdma_code;
 use crate::model::results::{CaseId, Results, Status};
 use crate::model::target::{Flavour, Target};
 use crate::protocol::guide::Guide;
@@ -52,7 +53,7 @@ impl Reviewer<'_> {
         let mut extras = self.runner.request.extras.clone();
         let outside = |ending: &'static str| {
             let names = self.names.iter();
-            names.filter(move |name| !name.starts_with(RDMA) && name.ends_with(ending))
+            names.filter(move |name| !rdma_code::has(name) && name.ends_with(ending))
         };
         let sources = BTreeSet::from_iter(outside(".c").chain(outside(".h")).cloned());
         if sources.is_empty() {

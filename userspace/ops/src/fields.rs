@@ -65,6 +65,8 @@ pub enum Space {
     Guid,
     /// What a process gives, to get it back in events.
     Cookie,
+    /// Of generic netlink.
+    Family,
     /// For `mmap`.
     Offset,
     /// One that lies in no mapping of the process.
@@ -72,11 +74,11 @@ pub enum Space {
 }
 
 impl Space {
-    pub const ALL: [Self; 23] = {
+    pub const ALL: [Self; 24] = {
         use Space::*;
         [
             File, Pd, Cq, Qp, Srq, Ah, Mr, Mw, Id, Object, Device, Interface, Process, Qpn, Key,
-            Psn, CommId, Tid, Port, Guid, Cookie, Offset, Address,
+            Psn, CommId, Tid, Port, Guid, Cookie, Family, Offset, Address,
         ]
     };
 }

@@ -95,6 +95,44 @@ pub enum Op {
     RemoveFolder {
         path: String,
     },
+    /// A symbolic link. In configfs, that joins two objects.
+    Link {
+        target: String,
+        path: String,
+    },
+    Unlink {
+        path: String,
+    },
+    Mount {
+        source: String,
+        path: String,
+        kind: String,
+        options: String,
+    },
+    Unmount {
+        path: String,
+    },
+    /// `pwrite` or `pread`, between a file and a mapping.
+    Transfer {
+        fd: i32,
+        is_write: bool,
+        offset: u64,
+        address: u64,
+        len: usize,
+    },
+    Sync {
+        fd: i32,
+    },
+    /// `sendmsg` or `recvmsg`, whose data is in a mapping. For `recvmsg`, `peer` and `control` are room.
+    Message {
+        fd: i32,
+        is_send: bool,
+        flags: i32,
+        address: u64,
+        len: usize,
+        peer: Data,
+        control: Data,
+    },
     /// The text of a control of ibdevsim.
     Control(String),
     LoadModule {
@@ -199,4 +237,6 @@ pub enum SocketCall {
     Accept,
     GetName,
     SetOption { level: i32, name: i32 },
+    GetOption { level: i32, name: i32 },
+    Shutdown { how: i32 },
 }

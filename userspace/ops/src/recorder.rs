@@ -107,6 +107,35 @@ impl Recorder {
             Op::Stat { path } => return self.write_path("stat", path, SYSFS_CLASSES),
             Op::MakeFolder { path } => return self.write_path("mkdir", path, "/config/"),
             Op::RemoveFolder { path } => return self.write_path("rmdir", path, "/config/"),
+            Op::Link { path, .. } => return self.write_path("ln", path, "/config/"),
+            Op::Unlink { path } => return self.write_path("rm", path, "/config/"),
+            Op::Mount { kind, options, .. } => {
+                self.write_text("mount", &format!("{kind} {options}"))
+            }
+            Op::Unmount { path } => self.write_text("umount", path),
+            Op::Transfer {
+                is_write,
+                offset,
+                len,
+                ..
+            } => self.write_text(
+                if *is_write { "pwrite" } else { "pread" },
+                &format!("offset={offset} len={len}"),
+            ),
+            Op::Sync { .. } => self.write_call("fsync", []),
+            Op::Message {
+                is_send,
+                flags,
+                len,
+                control,
+                ..
+            } => {
+                self.write_text(
+                    if *is_send { "sendmsg" } else { "recvmsg" },
+                    &format!("flags={flags:#x} len={len}"),
+                );
+                self.write_call("", [control]);
+            }
             Op::WriteFile { path, text } => {
                 let is_recorded = self.write_path("write", path, SYSFS_CLASSES);
                 self.write_field(" ", "text", Kind::Text, Value::Bytes(text));

@@ -27,7 +27,9 @@ pub fn is_literal(space: Space, value: u64) -> bool {
         File => value == 0 || value as i32 == -1,
         Qpn => value <= 1 || value == 0xff_ffff,
         Address => value < LOWEST_ADDRESS,
-        Interface | Process | Key | Psn | CommId | Tid | Port | Guid | Cookie => value == 0,
+        Interface | Process | Key | Psn | CommId | Tid | Port | Guid | Cookie | Family => {
+            value == 0
+        }
     }
 }
 

@@ -75,6 +75,8 @@ pub mod paths {
     pub const ONE_OUTPUT: &str = "/one-output";
     /// Holds `NAME.ko` for each module that init or a test loads.
     pub const MODULES: &str = "/modules";
+    /// For each of those modules, a line with its name and then those of the modules that it needs.
+    pub const DEPENDENCIES: &str = "/dependencies";
     /// Holds, for each side, what the tree's UAPI header means to that process: `KEY VALUE` lines.
     pub const LAYOUTS: &str = "/layouts";
 }

@@ -45,18 +45,29 @@ pub fn entries(file: &str, source: &str, in_kernel: bool) -> Result<String> {
         let (group, tests) = item.mac.parse_body_with(table)?;
         for (name, properties) in tests {
             let about = doc_comment(&items, &name)?;
-            let name = format!("{group}.{name}");
             let fields: String = properties
                 .iter()
                 .map(|(key, value)| format!("{key}: {value}, "))
                 .collect();
             let base = if in_kernel { "KERNEL" } else { "USERSPACE" };
-            entries += &format!(
-                "Declaration {{ name: {name:?}, about: {about:?}, file: {file:?}, {fields}..Declaration::{base} }},\n"
-            );
+            for group in groups(&group) {
+                let name = format!("{group}.{name}");
+                entries += &format!(
+                    "Declaration {{ name: {name:?}, about: {about:?}, file: {file:?}, {fields}..Declaration::{base} }},\n"
+                );
+            }
         }
     }
     Ok(entries)
+}
+
+/// The names that a table stands for: `a|b.group` has its tests in the suites `a` and `b`.
+fn groups(name: &str) -> Vec<String> {
+    let (suites, group) = name.split_once('.').unwrap_or((name, ""));
+    suites
+        .split('|')
+        .map(|suite| format!("{suite}.{group}"))
+        .collect()
 }
 
 fn table(input: ParseStream<'_>) -> Result<(String, Vec<(Ident, Properties)>)> {

@@ -2,8 +2,11 @@
 
 //! A client for each interface of the stack. They do what the usual libraries do, but hide no error and retry nothing.
 
+pub mod configfs;
 pub mod fabric;
 mod fault;
+pub mod genetlink;
+pub mod iscsi;
 pub mod link;
 pub mod local_service;
 pub mod nldev;

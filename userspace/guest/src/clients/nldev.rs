@@ -2,6 +2,7 @@
 
 //! RDMA devices, over RDMA netlink.
 
+use crate::clients::uverbs::abi::IB_UVERBS_QPT_RC;
 use crate::executor::{self, File, faults, trace};
 use crate::harness::wait;
 use crate::sys::{Errno, netlink};
@@ -9,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use rdmatest_ops::Op;
 use rdmatest_ops::netlink::Body;
 use rdmatest_ops::uapi::rdma_netlink::*;
+use std::collections::BTreeSet;
 use std::process::Command;
 
 pub use rdmatest_ops::netlink::Message;
@@ -166,4 +168,19 @@ pub fn char_device(index: u32, port: u32, kind: &str) -> Result<Option<CharDevic
                 abi: reply.get(RDMA_NLDEV_ATTR_CHARDEV_ABI)?,
             })
         }))
+}
+
+/// The modules that have an RC QP on a device, each once.
+pub fn owners_of_rc_qps(device: &str) -> Result<Vec<String>> {
+    let replies = trace::without(|| {
+        dump(RDMA_NLDEV_CMD_RES_QP_GET, about(index(device)?)).context("list QPs")
+    })?;
+    let qps = replies
+        .iter()
+        .flat_map(|reply| reply.table(RDMA_NLDEV_ATTR_RES_QP));
+    let connected = qps.filter(|qp| qp.get(RDMA_NLDEV_ATTR_RES_TYPE) == Some(IB_UVERBS_QPT_RC));
+    let owners = BTreeSet::from_iter(
+        connected.filter_map(|qp| qp.text(RDMA_NLDEV_ATTR_RES_KERN_NAME).map(String::from)),
+    );
+    Ok(Vec::from_iter(owners))
 }

@@ -106,15 +106,15 @@ pub fn unload_module(name: &str) -> Result<()> {
 
 /// Modules that one test needs, and that would change what other tests see.
 #[must_use]
-pub struct Loaded(Vec<&'static str>);
+#[derive(Default)]
+pub struct Loaded(Vec<String>);
 
 impl Loaded {
-    /// Loads those of `names` that are not loaded yet, in order, and the last with `parameters`.
-    pub fn all(names: &[&'static str], parameters: &str) -> Result<Self> {
-        let mut missing = names.to_vec();
-        missing.retain(|name| !module::is_loaded(name));
-        for name in &missing {
-            load_module(
+    /// Loads each of `names` in order, and the last with `parameters`.
+    pub fn all(names: &[&str], parameters: &str) -> Result<Self> {
+        let mut loaded = Self::default();
+        for name in names {
+            loaded.add(
                 name,
                 if Some(name) == names.last() {
                     parameters
@@ -123,14 +123,58 @@ impl Loaded {
                 },
             )?;
         }
-        Ok(Self(missing))
+        Ok(loaded)
+    }
+
+    /// Loads a module after those that it needs, unless it is loaded already.
+    pub fn add(&mut self, name: &str, parameters: &str) -> Result<()> {
+        if module::is_loaded(name) {
+            return Ok(());
+        }
+        for needed in module::needed_by(name) {
+            self.add(&needed, "")?;
+        }
+        load_module(name, parameters)?;
+        self.0.push(name.into());
+        Ok(())
+    }
+
+    /// In the order in which they can be unloaded.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().rev().map(String::as_str)
     }
 
     pub fn unload(self) -> Result<()> {
-        for name in self.0.iter().rev() {
-            unload_module(name)?;
-        }
-        Ok(())
+        self.names().try_for_each(unload_module)
+    }
+}
+
+pub fn link(target: impl Display, path: impl Display) -> Result<(), Errno> {
+    step(Op::Link {
+        target: target.to_string(),
+        path: path.to_string(),
+    })
+    .result
+    .map(drop)
+}
+
+pub fn mount(source: &str, path: &str, kind: &str, options: &str) -> Result<(), Errno> {
+    let [source, path, kind, options] = [source, path, kind, options].map(String::from);
+    step(Op::Mount {
+        source,
+        path,
+        kind,
+        options,
+    })
+    .result
+    .map(drop)
+}
+
+/// Does nothing if nothing is mounted there.
+pub fn unmount(path: &str) -> Result<()> {
+    match execute(Op::Unmount { path: path.into() }).result {
+        Ok(_) | Err(Errno::EINVAL | Errno::ENOENT) => Ok(()),
+        Err(errno) => Err(errno).context("unmount"),
     }
 }
 

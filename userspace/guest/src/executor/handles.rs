@@ -136,6 +136,40 @@ impl<T: AsFd + Send + Sync + 'static> File<T> {
         .into_bytes()
     }
 
+    /// Writes a `range` of `memory` at an `offset` in the file, as a step.
+    pub fn write_at(
+        &self,
+        offset: u64,
+        memory: &Memory,
+        range: Range<usize>,
+    ) -> Result<usize, Errno> {
+        step(self.transfer(true, offset, memory, range)).result
+    }
+
+    /// The same the other way.
+    pub fn read_at(
+        &self,
+        offset: u64,
+        memory: &Memory,
+        range: Range<usize>,
+    ) -> Result<usize, Errno> {
+        step(self.transfer(false, offset, memory, range)).result
+    }
+
+    fn transfer(&self, is_write: bool, offset: u64, memory: &Memory, range: Range<usize>) -> Op {
+        Op::Transfer {
+            fd: self.fd(),
+            is_write,
+            offset,
+            address: memory.address(range.start),
+            len: range.len(),
+        }
+    }
+
+    pub fn sync(&self) -> Result<(), Errno> {
+        step(Op::Sync { fd: self.fd() }).result.map(drop)
+    }
+
     /// Waits for one of `events`, and returns those that are there.
     pub fn poll(&self, events: PollFlags, timeout: Option<Duration>) -> Result<PollFlags, Errno> {
         let got = execute(Op::Poll {

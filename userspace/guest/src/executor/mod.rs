@@ -102,6 +102,16 @@ pub fn execute(op: Op) -> Reply {
     reply
 }
 
+/// Carries out an operation that is only a guess. Unless it works, it is not recorded.
+pub fn attempt(op: Op) -> bool {
+    script::note_wait();
+    let reply = perform::perform(&op);
+    if reply.result.is_ok() {
+        record(&op, &reply);
+    }
+    reply.result.is_ok()
+}
+
 /// Carries out the next step.
 pub fn step(mut op: Op) -> Reply {
     script::note_wait();

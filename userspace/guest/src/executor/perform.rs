@@ -9,7 +9,11 @@ use crate::sys::{self, Errno, Mapping, module, namespace, netlink, packet, socke
 use rdmatest_ops::{Call, Data, Kind, Op, Placement, Record, SocketCall, Space, Via, packets};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags};
-use rustix::net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
+use rustix::mount::{MountFlags, UnmountFlags, mount, unmount};
+use rustix::net::{
+    self, AddressFamily, Protocol, RecvFlags, SendFlags, Shutdown, SocketFlags, SocketType,
+};
+use std::ffi::CString;
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZero;
 use std::ops::Range;
@@ -53,7 +57,7 @@ fn try_perform(op: &Op) -> Result<Reply, Errno> {
     Ok(match op {
         Op::Open { path, flags } => {
             let flags = OFlags::from_bits_retain(*flags as u32) | OFlags::CLOEXEC;
-            opened([rustix::fs::open(path, flags, Mode::empty())?])
+            opened([rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR)?])
         }
         Op::Write { fd, call } => make_call(find_file(*fd)?.as_fd(), Direction::Write, call),
         Op::Read { fd, call } => make_call(find_file(*fd)?.as_fd(), Direction::Read, call),
@@ -165,6 +169,70 @@ fn try_perform(op: &Op) -> Result<Reply, Errno> {
             rustix::fs::rmdir(path)?;
             done()
         }
+        Op::Link { target, path } => {
+            rustix::fs::symlink(target, path)?;
+            done()
+        }
+        Op::Unlink { path } => {
+            rustix::fs::unlink(path)?;
+            done()
+        }
+        Op::Mount {
+            source,
+            path,
+            kind,
+            options,
+        } => {
+            let options = CString::new(options.as_str()).map_err(|_| Errno::EINVAL)?;
+            mount(source, path, kind, MountFlags::empty(), &*options)?;
+            done()
+        }
+        Op::Unmount { path } => {
+            unmount(path, UnmountFlags::empty())?;
+            done()
+        }
+        Op::Transfer {
+            fd,
+            is_write,
+            offset,
+            address,
+            len,
+        } => {
+            let (file, _mapping) = (find_file(*fd)?, find_range(*address, *len)?);
+            let direction = if *is_write {
+                Direction::WriteAt(*offset)
+            } else {
+                Direction::ReadAt(*offset)
+            };
+            // SAFETY: The bytes lie in a `Mapping`, to which no reference ever exists.
+            Reply::of(
+                unsafe { raw_io::call(file.as_fd(), direction, *address, *len) },
+                Vec::new(),
+            )
+        }
+        Op::Sync { fd } => {
+            rustix::fs::fsync(find_file(*fd)?.as_fd())?;
+            done()
+        }
+        Op::Message {
+            fd,
+            is_send,
+            flags,
+            address,
+            len,
+            peer,
+            control,
+        } => {
+            let (socket, _mapping) = (find_file(*fd)?, find_range(*address, *len)?);
+            let [mut peer, mut control] = [peer.clone(), control.clone()];
+            let parts = [&mut peer.bytes, &mut control.bytes];
+            // SAFETY: The bytes lie in a `Mapping`, to which no reference ever exists. So does what a test's
+            // `control` leads to, and the explorer gives each of its programs a process that nothing depends on.
+            let result = unsafe {
+                raw_io::message(socket.as_fd(), *is_send, *flags, (*address, *len), parts)
+            };
+            Reply::of(result, vec![peer, control])
+        }
         Op::Control(text) => {
             sys::write_bytes("/sys/kernel/debug/ibdevsim/control", text.as_bytes())?;
             done()
@@ -227,6 +295,18 @@ fn on_socket(file: BorrowedFd<'_>, call: SocketCall, data: &Data) -> Result<Repl
         SocketCall::GetName => socket::get_name(file, &mut data.bytes)?,
         SocketCall::SetOption { level, name } => {
             socket::set_option(file, level, name, &data.bytes)?
+        }
+        SocketCall::GetOption { level, name } => {
+            let result = socket::get_option(file, level, name, &mut data.bytes);
+            return Ok(Reply::of(result, vec![data]));
+        }
+        SocketCall::Shutdown { how } => {
+            let how = match how {
+                libc::SHUT_RD => Shutdown::Read,
+                libc::SHUT_WR => Shutdown::Write,
+                _ => Shutdown::Both,
+            };
+            net::shutdown(file, how).map(|()| 0)?
         }
     };
     Ok(Reply::of(Ok(0), vec![data]))

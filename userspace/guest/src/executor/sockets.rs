@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Sockets, made by operations so that a script can make them again. None of those is a step.
+//! Sockets, made by operations so that a script can make them again.
 
-use super::{File, Reply, execute};
+use super::{File, Memory, Reply, execute, step};
 use crate::sys::Errno;
 use rdmatest_ops::uapi::net::{SOCKADDR, sockaddr_port, socket_address};
 use rdmatest_ops::{Be16, Data, Kind, Op, SocketCall, Space};
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 
 fn ip_address(address: SocketAddr) -> Data {
@@ -101,6 +102,71 @@ impl<T: From<OwnedFd> + AsFd + Send + Sync + 'static> File<T> {
     pub fn set_option(&self, level: i32, name: i32, value: Data) -> Result<(), Errno> {
         self.on(SocketCall::SetOption { level, name }, value)
             .map(drop)
+    }
+
+    /// What `getsockopt` returns, and the value of up to `len` bytes.
+    pub fn option(&self, level: i32, name: i32, len: usize) -> Result<(usize, Vec<u8>), Errno> {
+        let room = Data::from_bytes("", Kind::Plain, vec![0; len]).output();
+        let reply = self.on(SocketCall::GetOption { level, name }, room)?;
+        Ok((reply.result?, reply.into_bytes()?))
+    }
+
+    pub fn shut_down(&self, how: i32) -> Result<(), Errno> {
+        self.on(SocketCall::Shutdown { how }, Data::default())
+            .map(drop)
+    }
+
+    /// [`File::connect_to`] as a step, for a protocol that runs on RDMA.
+    pub fn request_connection(&self, address: SocketAddr) -> Result<(), Errno> {
+        step(Op::OnSocket {
+            fd: self.fd(),
+            call: SocketCall::Connect,
+            data: ip_address(address),
+        })
+        .result
+        .map(drop)
+    }
+
+    /// Sends a `range` of `memory` to the peer without waiting, as a step.
+    pub fn send_from(
+        &self,
+        memory: &Memory,
+        range: Range<usize>,
+        flags: i32,
+        control: Data,
+    ) -> Result<usize, Errno> {
+        step(self.message(true, memory, range, flags, control)).result
+    }
+
+    /// Receives into a `range` of `memory` without waiting, as a step. Also returns what has come into the `room` for control messages.
+    pub fn receive_into(
+        &self,
+        memory: &Memory,
+        range: Range<usize>,
+        flags: i32,
+        room: Data,
+    ) -> Result<(usize, Vec<u8>), Errno> {
+        let mut reply = step(self.message(false, memory, range, flags, room));
+        Ok((reply.result?, reply.data.remove(1).bytes))
+    }
+
+    fn message(
+        &self,
+        is_send: bool,
+        memory: &Memory,
+        range: Range<usize>,
+        flags: i32,
+        control: Data,
+    ) -> Op {
+        Op::Message {
+            fd: self.fd(),
+            is_send,
+            flags: flags | libc::MSG_DONTWAIT,
+            address: memory.address(range.start),
+            len: range.len(),
+            peer: Data::default(),
+            control,
+        }
     }
 
     pub fn turn_on(&self, level: i32, name: i32) -> Result<(), Errno> {

@@ -59,6 +59,7 @@ impl Start {
         crate::executor::close_unknown_files();
         // The program's namespaces die, and give their devices back.
         let _ = wait::until_idle();
+        crate::fixtures::protocols::end_all();
         actors::remove_devices();
         let _ = fabric::reset();
         for name in link::names() {

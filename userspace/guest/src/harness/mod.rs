@@ -25,6 +25,18 @@ pub struct Test {
     pub run: fn(&Job) -> Outcome,
 }
 
+impl Test {
+    /// Its own name may start with several suites, as in `rds|smc.sockets.data`.
+    pub fn is_named(&self, name: &str) -> bool {
+        let Some(((suites, rest), (suite, wanted))) =
+            self.name.split_once('.').zip(name.split_once('.'))
+        else {
+            return false;
+        };
+        rest == wanted && suites.split('|').any(|own| own == suite)
+    }
+}
+
 /// Declares the tests of a file. `docs/writing-tests.md` describes the table.
 macro_rules! tests {
     ($group:literal $defaults:tt $($name:ident $properties:tt)*) => {

@@ -15,3 +15,15 @@ pub fn fill(bytes: &mut [u8]) {
 pub fn shuffle<T>(items: &mut [T]) {
     items.sort_by_cached_key(|_| fastrand::u64(..));
 }
+
+/// Data in which no word repeats. It is much quicker to make than that of [`fill`].
+pub fn pattern(len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len.next_multiple_of(4)];
+    let mut word = fastrand::u32(..);
+    for place in bytes.as_chunks_mut().0 {
+        word = word.wrapping_add(0x9e37_79b9);
+        *place = word.to_le_bytes();
+    }
+    bytes.truncate(len);
+    bytes
+}

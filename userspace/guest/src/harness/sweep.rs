@@ -117,8 +117,25 @@ fn send_checkpoint(places: &[Place]) {
     scheduler::at(Rank::Below, || report(Event::Checkpoint(words.join(" "))));
 }
 
+/// Which of a step's places get a round.
+#[derive(Clone, Copy)]
+pub enum Density {
+    All,
+    /// The first so many, and then ever fewer. For steps that allocate thousands of times, mostly in loops.
+    Thinning(u32),
+}
+
+impl Density {
+    fn after(self, nth: u32) -> u32 {
+        match self {
+            Self::All => nth + 1,
+            Self::Thinning(dense) => nth + 1 + nth / dense,
+        }
+    }
+}
+
 /// Calls `round` for each place, and returns the first that is past the end.
-fn sweep(mut round: impl FnMut(Place) -> (Reach, Result<()>)) -> Result<Place> {
+fn sweep(density: Density, mut round: impl FnMut(Place) -> (Reach, Result<()>)) -> Result<Place> {
     // Any change to the kernel moves the faults, so the answers under them cannot be compared.
     let mut round = |place| trace::without(|| round(place));
     let resumed = first_place();
@@ -130,7 +147,7 @@ fn sweep(mut round: impl FnMut(Place) -> (Reach, Result<()>)) -> Result<Place> {
     let mut hits = 0;
     loop {
         let next = Place {
-            nth: place.nth + 1,
+            nth: density.after(place.nth),
             ..place
         };
         send_checkpoint(&CHECKPOINTS.with_borrow(|earlier| [earlier, &[next][..]].concat()));
@@ -178,7 +195,7 @@ fn sweep(mut round: impl FnMut(Place) -> (Reach, Result<()>)) -> Result<Place> {
 
 /// Calls `round` with 1, 2 and so on, until it says that its fault came too late to hit. Returns how many hit.
 pub fn until_past_the_end(mut round: impl FnMut(u32) -> Result<bool>) -> Result<u32> {
-    let end = sweep(|place| match round(place.nth) {
+    let end = sweep(Density::All, |place| match round(place.nth) {
         Ok(false) => (Reach::PastTheEnd, Ok(())),
         result => (Reach::Hit, result.map(drop)),
     })?;
@@ -188,12 +205,13 @@ pub fn until_past_the_end(mut round: impl FnMut(u32) -> Result<bool>) -> Result<
 /// Runs `scenario` for each allocation and each copy of its steps, with so many `in_a_row` failing
 /// from that one on. `check` follows each run.
 pub fn fail_each(
+    density: Density,
     in_a_row: u32,
     scenario: impl Fn() -> Result<()>,
     mut check: impl FnMut() -> Result<()>,
 ) -> Result<()> {
     let _settings = failslab::allow()?;
-    sweep(|Place { step, nth }| {
+    sweep(density, |Place { step, nth }| {
         let (reach, result) = disturb(step, Fault::Fail { nth, in_a_row }, &scenario);
         match (result, check()) {
             (Err(first), Err(second)) => {

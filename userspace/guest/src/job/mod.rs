@@ -41,7 +41,7 @@ pub fn run(job: &Job) -> Result<()> {
         crate::programs::session::run()
             .map_or_else(|error| no_verdict(format!("{error:#}")), |()| passed())
     } else {
-        match crate::tests::all().find(|test| test.name == job.test) {
+        match crate::tests::all().find(|test| test.is_named(&job.test)) {
             Some(test) => (test.run)(job),
             None => no_verdict(format!("the guest driver has no test {}", job.test)),
         }

@@ -17,7 +17,7 @@ pub fn run(text: &str, patience_percent: u32) -> Result<()> {
         bail!("no twisted test");
     };
     crate::sys::write_text("/proc/self/oom_score_adj", "1000")?;
-    let has_device = !crate::tests::all().any(|own| own.name == program.test);
+    let has_device = !crate::tests::all().any(|own| own.is_named(&program.test));
     let parts = program.test.rsplit_once('.').filter(|_| has_device);
     let job = Job {
         test: parts.map_or(&*program.test, |(name, _)| name).into(),

@@ -39,6 +39,18 @@ pub fn remove(name: &str) -> Result<(), Errno> {
     Ok(delete_module(&name, libc::O_NONBLOCK)?)
 }
 
+/// The modules that `name` uses itself.
+pub fn needed_by(name: &str) -> Vec<String> {
+    static ALL: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+    let all = ALL.get_or_init(|| super::read_text(paths::DEPENDENCIES).unwrap_or_default());
+    let own = all
+        .lines()
+        .filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    own.flat_map(str::split_whitespace)
+        .map(String::from)
+        .collect()
+}
+
 pub fn is_loaded(name: &str) -> bool {
     std::path::Path::new(&format!("/sys/module/{name}/initstate")).exists()
 }

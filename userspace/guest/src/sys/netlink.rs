@@ -44,7 +44,11 @@ pub fn request(
             let len = u32::from_ne_bytes([a, b, c, d]) as usize;
             let body = rest.get(HEADER_LEN..len).ok_or(malformed)?;
             if let libc::NLMSG_ERROR | libc::NLMSG_DONE = u16::from_ne_bytes([e, f]).into() {
-                return match i32::from_ne_bytes(*body.first_chunk().ok_or(malformed)?) {
+                // Some families end their replies with no code.
+                return match body
+                    .first_chunk()
+                    .map_or(0, |code| i32::from_ne_bytes(*code))
+                {
                     0 => Ok(replies),
                     code => Err(Errno(-code)),
                 };

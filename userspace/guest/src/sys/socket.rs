@@ -57,3 +57,25 @@ pub fn set_option(
         )
     } as isize)
 }
+
+/// Leaves `value` as long as the kernel says.
+pub fn get_option(
+    socket: BorrowedFd<'_>,
+    level: i32,
+    name: i32,
+    value: &mut Vec<u8>,
+) -> Result<usize, Errno> {
+    let mut len = value.len() as libc::socklen_t;
+    // SAFETY: The call writes only `len`, and at most that much of `value`.
+    let result = check(unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            level,
+            name,
+            value.as_mut_ptr().cast(),
+            &raw mut len,
+        )
+    } as isize);
+    value.truncate(len as usize);
+    result
+}

@@ -211,6 +211,42 @@ impl<'a> Line<'a> {
             "stat" => Op::Stat { path: self.path()? },
             "mkdir" => Op::MakeFolder { path: self.path()? },
             "rmdir" => Op::RemoveFolder { path: self.path()? },
+            "ln" => Op::Link {
+                target: self.text("target")?,
+                path: self.path()?,
+            },
+            "rm" => Op::Unlink { path: self.path()? },
+            "mount" => Op::Mount {
+                source: self.text("source")?,
+                path: self.path()?,
+                kind: self.text("type")?,
+                options: self.text("options")?,
+            },
+            "umount" => Op::Unmount { path: self.path()? },
+            "pwrite" | "pread" => Op::Transfer {
+                fd: fd()?,
+                is_write: verb == "pwrite",
+                offset: self.number("offset")?,
+                address: self.number("address")?,
+                len: self.len("len")?,
+            },
+            "fsync" => Op::Sync { fd: fd()? },
+            "sendmsg" | "recvmsg" => {
+                let Call {
+                    argument,
+                    mut buffers,
+                    ..
+                } = self.call()?;
+                Op::Message {
+                    fd: fd()?,
+                    is_send: verb == "sendmsg",
+                    flags: self.int("flags")?,
+                    address: self.number("address")?,
+                    len: self.len("len")?,
+                    peer: argument,
+                    control: buffers.pop().unwrap_or_default(),
+                }
+            }
             "control" => Op::Control(self.text("text")?),
             "insmod" => Op::LoadModule {
                 name: name.into(),
@@ -237,6 +273,13 @@ impl<'a> Line<'a> {
             "setsockopt" => self.on_socket(SocketCall::SetOption {
                 level: self.int("level")?,
                 name: self.int("name")?,
+            })?,
+            "getsockopt" => self.on_socket(SocketCall::GetOption {
+                level: self.int("level")?,
+                name: self.int("name")?,
+            })?,
+            "shutdown" => self.on_socket(SocketCall::Shutdown {
+                how: self.int("how")?,
             })?,
             "namespace" => Op::Namespace {
                 is_new: self.number("new")? != 0,

@@ -3,7 +3,7 @@
 //! What stands after a `=`, and the names of kinds.
 
 use super::{NumberOf, SymbolOf};
-use crate::uapi::{net, rdma_netlink};
+use crate::uapi::{genetlink, net, rdma_netlink, rds};
 use crate::{Kind, Space, Value, packets};
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -12,7 +12,9 @@ use std::sync::Mutex;
 /// Stands for [`Pointer::BUFFER`](crate::Pointer::BUFFER).
 const NEXT: &str = "next";
 
-const FORMATS: [Kind; 12] = [
+const FORMATS: [Kind; 14] = [
+    genetlink::CONTROL_MESSAGE,
+    rds::CONTROL,
     packets::MAD,
     packets::TRANSPORT,
     packets::ROCE_FRAME,

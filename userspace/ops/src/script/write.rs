@@ -3,6 +3,7 @@
 //! From an operation to its line.
 
 use super::{SymbolOf, data, values};
+use crate::uapi::genetlink::NETLINK_GENERIC;
 use crate::{Call, Data, Kind, Op, Placement, SocketCall, Space, Value, Via};
 use std::fmt::Display;
 
@@ -77,6 +78,16 @@ impl Line<'_> {
             self.word("|").data(buffer);
         }
         self
+    }
+
+    /// A family of generic netlink gets another number each time that its module is loaded.
+    fn message_type(&mut self, protocol: i32, nlmsg_type: u16) -> &mut Self {
+        let kind = if protocol == NETLINK_GENERIC {
+            Kind::Ref(Space::Family)
+        } else {
+            Kind::Plain
+        };
+        self.number("nlmsg_type", kind, nlmsg_type.into())
     }
 
     fn interface(&mut self, ifindex: u32) -> &mut Self {
@@ -169,7 +180,7 @@ pub fn write(op: &Op, symbol_of: SymbolOf<'_>) -> String {
             .word("netlink")
             .name(name)
             .plain("protocol", protocol)
-            .plain("nlmsg_type", nlmsg_type)
+            .message_type(*protocol, *nlmsg_type)
             .flags("nlmsg_flags", (*nlmsg_flags).into())
             .plain("kind", values::kind_name(*kind))
             .data(&Data::from_bytes("", *kind, &body[..])),
@@ -198,6 +209,50 @@ pub fn write(op: &Op, symbol_of: SymbolOf<'_>) -> String {
         Op::Stat { path } => line.word("stat").path(path),
         Op::MakeFolder { path } => line.word("mkdir").path(path),
         Op::RemoveFolder { path } => line.word("rmdir").path(path),
+        Op::Link { target, path } => line.word("ln").path(path).text("target", target),
+        Op::Unlink { path } => line.word("rm").path(path),
+        Op::Mount {
+            source,
+            path,
+            kind,
+            options,
+        } => line
+            .word("mount")
+            .path(path)
+            .text("source", source)
+            .text("type", kind)
+            .text("options", options),
+        Op::Unmount { path } => line.word("umount").path(path),
+        Op::Transfer {
+            fd,
+            is_write,
+            offset,
+            address,
+            len,
+        } => line
+            .word(if *is_write { "pwrite" } else { "pread" })
+            .file(*fd)
+            .plain("offset", offset)
+            .number("address", Kind::Address, *address)
+            .plain("len", len),
+        Op::Sync { fd } => line.word("fsync").file(*fd),
+        Op::Message {
+            fd,
+            is_send,
+            flags,
+            address,
+            len,
+            peer,
+            control,
+        } => line
+            .word(if *is_send { "sendmsg" } else { "recvmsg" })
+            .file(*fd)
+            .flags("flags", *flags as u32)
+            .number("address", Kind::Address, *address)
+            .plain("len", len)
+            .data(peer)
+            .word("|")
+            .data(control),
         Op::Control(text) => line.word("control").text("text", text),
         Op::LoadModule { name, parameters } => line
             .word("insmod")
@@ -229,6 +284,11 @@ pub fn write(op: &Op, symbol_of: SymbolOf<'_>) -> String {
                     .word("setsockopt")
                     .plain("level", level)
                     .plain("name", name),
+                SocketCall::GetOption { level, name } => line
+                    .word("getsockopt")
+                    .plain("level", level)
+                    .plain("name", name),
+                SocketCall::Shutdown { how } => line.word("shutdown").plain("how", how),
             };
             line.file(*fd).data(data)
         }

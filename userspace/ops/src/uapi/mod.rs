@@ -6,22 +6,30 @@
 
 #![allow(non_camel_case_types, non_upper_case_globals)]
 
+pub mod genetlink;
 pub mod ib_user_ioctl_cmds;
 pub mod ib_user_ioctl_verbs;
 pub mod ib_user_mad;
 pub mod ib_user_verbs;
 pub mod ib_verbs;
+pub mod iscsi_if;
 pub mod net;
 pub mod rdma_cm;
 pub mod rdma_netlink;
 pub mod rdma_user_cm;
 pub mod rdma_user_rxe;
+pub mod rds;
 pub mod siw_abi;
+pub mod smc;
 
 use crate::Record;
 
 /// The structs of every header.
-pub const STRUCTS: [&[crate::Shape]; 8] = [
+pub const STRUCTS: [&[crate::Shape]; 12] = [
+    genetlink::STRUCTS,
+    iscsi_if::STRUCTS,
+    rds::STRUCTS,
+    smc::STRUCTS,
     ib_user_ioctl_cmds::STRUCTS,
     ib_user_ioctl_verbs::STRUCTS,
     ib_user_mad::STRUCTS,

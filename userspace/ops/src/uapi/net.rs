@@ -230,7 +230,7 @@ pub const ROUTE_MESSAGE: Kind = Format("route_message", |fields, bytes| {
     message::<rtmsg>(fields, ROUTE, bytes)
 });
 
-fn message<Fixed: Record>(fields: &mut Fields<'_>, policy: Policy, bytes: &[u8]) {
+pub(super) fn message<Fixed: Record>(fields: &mut Fields<'_>, policy: Policy, bytes: &[u8]) {
     fields.record::<Fixed>("", bytes);
     known_attributes(fields, policy, bytes.get(Fixed::LEN..).unwrap_or_default());
 }

@@ -120,10 +120,14 @@ impl Line {
                 "control",
                 "echo",
                 "insmod",
+                "ln",
                 "mkdir",
+                "mount",
                 "namespace",
+                "rm",
                 "rmdir",
                 "rmmod",
+                "umount",
             ]
             .contains(&verb),
         }

@@ -13,6 +13,7 @@ tests! {
     too_much_data {}
     backlog { devices: ["rxe"] }
     abandoned {}
+    after_interface_down { devices: ["rxe"], idle: 90 }
     unreachable { devices: ["rxe"], idle: 90 }
     datagram_service {}
     multicast { devices: ["rxe"] }
@@ -340,4 +341,21 @@ fn ipv6_group(device: &SoftDevice) -> Result<()> {
         [Ok(()), Err(Errno::EOPNOTSUPP)].contains(&joined),
         joined,
     )
+}
+
+/// A request reaches its listener after the interface has been down.
+fn after_interface_down(device: &SoftDevice) -> Result<()> {
+    for up in [false, true] {
+        crate::clients::link::set_up(device.interface, up)?;
+        wait::until_idle()?;
+    }
+    let address = SoftDevice::with_fresh_port(IPV4);
+    let (near, far) = (device.channel()?, device.channel()?);
+    let (listener, client) = (
+        far.id(RDMA_PS_TCP)?.serve(address)?,
+        near.id(RDMA_PS_TCP)?.reach(address)?,
+    );
+    client.connect(asked()).context("CONNECT")?;
+    let (_server, request) = listener.expect_request()?;
+    expect_data(&request, &[1; 56], 56)
 }

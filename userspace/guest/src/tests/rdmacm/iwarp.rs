@@ -10,6 +10,7 @@ tests! {
     connection {}
     rejection {}
     no_such_qp {}
+    dual_stack {}
 }
 
 /// siw hands the connection's socket to a QP, so each side needs one. Returns their numbers.
@@ -86,4 +87,20 @@ fn no_such_qp(device: &SoftDevice) -> Result<()> {
         Errno::EINVAL,
     )?;
     channel.expect_no_more()
+}
+
+/// A listener at the wildcard of IPv6 hears of a client that comes by IPv4.
+fn dual_stack(device: &SoftDevice) -> Result<()> {
+    let (_context, qpns) = two_qps(device)?;
+    let address = SoftDevice::with_fresh_port(IPV4);
+    let (near, far) = (device.channel()?, device.channel()?);
+    let listener = far.id(RDMA_PS_TCP)?;
+    listener.set(RDMA_OPTION_ID_AFONLY, 0)?;
+    let listener = listener.serve((std::net::Ipv6Addr::UNSPECIFIED, address.port()).into())?;
+    let client = near.id(RDMA_PS_TCP)?.reach(address)?;
+    client
+        .connect(parameters(qpns[0], b"data"))
+        .context("CONNECT")?;
+    let (_server, request) = listener.expect_request()?;
+    expect_data(&request, b"data", 4)
 }

@@ -2,9 +2,9 @@
 
 //! Each allocation of a scenario fails in turn, and so does each copy from or to the process.
 
-use super::holdings::Holdings;
 use super::scenarios;
 use crate::clients::uverbs::Interface;
+use crate::fixtures::Holdings;
 use crate::fixtures::{Loopback, SoftDevice};
 use crate::harness::sweep;
 use crate::tests::prelude::*;
@@ -28,7 +28,9 @@ fn fail_each(scenario: impl Fn() -> Result<()>) -> Result<()> {
 
 fn fail_in_a_row(count: u32, scenario: impl Fn() -> Result<()>) -> Result<()> {
     let mut before = Holdings::after(&scenario)?;
-    sweep::fail_each(count, scenario, || before.expect_again())
+    sweep::fail_each(sweep::Density::All, count, scenario, || {
+        before.expect_again()
+    })
 }
 
 /// Nothing is left of objects that the written commands fail to make.

@@ -2,7 +2,6 @@
 
 //! `sweep.*`: short scenarios, run once for each place at which something can go wrong.
 
-mod holdings;
 mod scenarios;
 
 groups!("sweep");

@@ -2,8 +2,8 @@
 
 //! Each MAD of a scenario is lost, late or repeated in turn. The protocols must get over that.
 
-use super::holdings::Holdings;
 use super::scenarios;
+use crate::fixtures::Holdings;
 use crate::fixtures::SoftDevice;
 use crate::harness::sweep;
 use crate::tests::prelude::*;

@@ -2,8 +2,8 @@
 
 //! Each call of a verb fails in turn. ibdevsim reports every object that is left when its HCA goes.
 
-use super::holdings::Holdings;
 use super::scenarios;
+use crate::fixtures::Holdings;
 use crate::fixtures::SoftDevice;
 use crate::fixtures::ipoib::Interfaces;
 use crate::harness::sweep;

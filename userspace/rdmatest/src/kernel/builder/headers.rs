@@ -64,7 +64,7 @@ pub fn read(
     };
 
     let options = [
-        "--allowlist-file=.*/uapi/rdma/.*",
+        "--allowlist-file=.*/uapi/(rdma/.*|linux/rds.h)",
         "--no-recursive-allowlist",
         "--no-prepend-enum-name",
         "--clang-macro-fallback",

@@ -147,7 +147,10 @@ pub fn read_layouts(
         "siw-abi",
         "rdma_netlink",
     ];
-    let names = FROZEN.map(|name| PathBuf::from(format!("rdma/{name}.h")));
+    let mut names = FROZEN
+        .map(|name| PathBuf::from(format!("rdma/{name}.h")))
+        .to_vec();
+    names.push("linux/rds.h".into());
     let values = headers::read(cache, tools, tree, abi, &names)?;
     Ok(values
         .iter()

@@ -52,6 +52,11 @@ impl ModuleSet {
         self.0.keys().map(String::as_str)
     }
 
+    /// The modules that the one of this `name` uses itself.
+    pub fn needed_by(&self, name: &str) -> &[String] {
+        self.0.get(name).map_or(&[], |(_, depends)| depends)
+    }
+
     /// The folder of each module's file.
     pub(super) fn folders(&self) -> impl Iterator<Item = &Path> {
         self.0.values().filter_map(|(file, _)| file.parent())

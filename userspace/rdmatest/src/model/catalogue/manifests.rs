@@ -38,6 +38,9 @@ pub struct Suite {
     /// If there are any, only these of the kernel's plain warnings fail its tests.
     #[serde(default)]
     pub only_logs: Vec<String>,
+    /// If there are any, its tests are left out on other devices.
+    #[serde(default)]
+    pub(super) devices: Vec<String>,
     #[serde(default)]
     pub(super) features: Vec<String>,
     #[serde(default)]

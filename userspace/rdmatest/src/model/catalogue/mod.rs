@@ -238,7 +238,11 @@ pub fn all() -> Result<Vec<Test>> {
     for declared in DECLARATIONS {
         let devices = declared.devices.iter().copied().map(Some);
         for device in devices.chain(declared.devices.is_empty().then_some(None)) {
-            tests.push(Test::new(declared, device).context(declared.name)?);
+            let test = Test::new(declared, device).context(declared.name)?;
+            let own = &test.suite.devices;
+            if own.is_empty() || device.is_none_or(|device| own.iter().any(|name| name == device)) {
+                tests.push(test);
+            }
         }
     }
     tests.sort_by(|a, b| a.name.cmp(&b.name));

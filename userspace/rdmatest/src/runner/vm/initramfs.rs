@@ -75,6 +75,14 @@ impl Payload {
         files
             .iter()
             .try_for_each(|(path, bytes)| add(path, FILE, bytes))?;
+        let line = |(name, _): &(&str, &Path)| {
+            format!("{name} {}\n", self.modules.needed_by(name).join(" "))
+        };
+        add(
+            paths::DEPENDENCIES,
+            FILE,
+            String::from_iter(modules.iter().map(line)).as_bytes(),
+        )?;
         add(paths::MODULES, DIRECTORY, &[])?;
         for (name, file) in modules {
             add(

@@ -7,8 +7,10 @@ use crate::protocol::program::Line;
 use fastrand::Rng;
 
 /// With another value, a line would leave the RDMA stack or only waste time.
-const FIXED: [&str; 13] = [
+const FIXED: [&str; 15] = [
     "path",
+    "source",
+    "target",
     "protocol",
     "nlmsg_type",
     "kind",

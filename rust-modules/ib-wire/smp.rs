@@ -228,3 +228,15 @@ layout! {
         lid: u16 = 16,
     }
 }
+
+layout! {
+    /// What follows the [`Notice`] of trap 144, by which a port says that something of its own has changed.
+    pub struct LocalChanges: 10 {
+        lid: u16 = 16,
+        reserved: u16 = 15,
+        has_others: bool = 1,
+        capabilities: u32 = 32,
+        other_changes: u16 = 15,
+        description: bool = 1,
+    }
+}

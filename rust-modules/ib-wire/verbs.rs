@@ -49,7 +49,15 @@ named! {
         Smi = 0 "smi",
         Gsi = 1 "gsi",
         Rc = 2 "rc",
+        Uc = 3 "uc",
         Ud = 4 "ud",
+    }
+}
+
+impl QpKind {
+    /// Whether such a QP has one peer.
+    pub fn is_connected(self) -> bool {
+        matches!(self, Self::Rc | Self::Uc)
     }
 }
 
@@ -90,6 +98,8 @@ named! {
     Event {
         CqError = 0 "cq_err",
         QpFatal = 1 "qp_fatal",
+        InvalidRequest = 2 "qp_req_err",
+        AccessError = 3 "qp_access_err",
         Established = 4 "comm_est",
         PortActive = 9 "port_active",
         PortError = 10 "port_err",
@@ -100,6 +110,101 @@ named! {
         LastWqe = 16 "last_wqe",
         ClientReregister = 17 "client_reregister",
         GidChange = 18 "gid_change",
+    }
+}
+
+named! {
+    /// `enum ib_wc_opcode`.
+    Opcode {
+        Send = 0 "send",
+        Write = 1 "rdma_write",
+        Read = 2 "rdma_read",
+        CompareSwap = 3 "comp_swap",
+        FetchAdd = 4 "fetch_add",
+        Invalidate = 6 "local_inv",
+        Register = 10 "reg_mr",
+        Receive = 128 "recv",
+        ReceiveWrite = 129 "recv_rdma_with_imm",
+    }
+}
+
+/// `enum ib_access_flags`, of a QP or a memory region (MR).
+#[allow(missing_docs)]
+pub mod access {
+    pub const LOCAL_WRITE: i32 = 1;
+    pub const WRITE: i32 = 2;
+    pub const READ: i32 = 4;
+    pub const ATOMIC: i32 = 8;
+    /// All that a peer can be allowed.
+    pub const ALL: i32 = WRITE | READ | ATOMIC;
+}
+
+/// A place in a peer's MR.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Remote {
+    pub address: u64,
+    pub key: u32,
+}
+
+impl Remote {
+    /// The place `offset` bytes on.
+    pub fn at(self, offset: isize) -> Self {
+        Self {
+            address: self.address.wrapping_add_signed(offset as i64),
+            ..self
+        }
+    }
+}
+
+/// What an MR gives access to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    /// The address by which requests name its first byte. That byte has the same offset in its page.
+    pub iova: u64,
+    /// In bytes.
+    pub len: u64,
+    /// In bytes.
+    pub page_size: u32,
+    /// The bits of [`access`].
+    pub access: i32,
+}
+
+/// What a request of a send queue does. The first number of an atomic is what it adds or compares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Operation {
+    Send,
+    SendAndInvalidate(u32),
+    Write(Remote),
+    Read(Remote),
+    FetchAdd(Remote, u64),
+    CompareSwap(Remote, u64, u64),
+    Invalidate(u32),
+    /// Fast registration, with the MR's new key.
+    Register(u32, Extent),
+}
+
+impl Operation {
+    /// That of its completion.
+    pub fn opcode(self) -> Opcode {
+        match self {
+            Self::Send | Self::SendAndInvalidate(_) => Opcode::Send,
+            Self::Write(_) => Opcode::Write,
+            Self::Read(_) => Opcode::Read,
+            Self::FetchAdd(..) => Opcode::FetchAdd,
+            Self::CompareSwap(..) => Opcode::CompareSwap,
+            Self::Invalidate(_) => Opcode::Invalidate,
+            Self::Register(..) => Opcode::Register,
+        }
+    }
+
+    /// Whether its data comes from the responder.
+    pub fn fetches(self) -> bool {
+        matches!(
+            self,
+            Self::Read(_) | Self::FetchAdd(..) | Self::CompareSwap(..)
+        )
     }
 }
 
@@ -177,7 +282,7 @@ pub struct Destination {
     pub pkey_index: u16,
 }
 
-/// A SEND work request, without its memory.
+/// A request of a send queue, without its [`Operation`] and its memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct SendRequest {
@@ -196,6 +301,8 @@ pub struct Arrival {
     /// On a datagram QP this includes the room for the GRH.
     pub len: u32,
     pub immediate: Option<u32>,
+    /// The key that the message has invalidated.
+    pub invalidated: Option<u32>,
     pub source_qpn: u32,
     pub slid: u16,
     pub sl: u8,
@@ -211,6 +318,10 @@ pub struct Completion {
     pub id: u64,
     /// How it ended.
     pub status: Status,
+    /// What the request was.
+    pub opcode: Opcode,
+    /// The bytes that a request of a send queue has moved.
+    pub moved: u32,
     /// `None` for a send. After an error its fields mean nothing.
     pub arrival: Option<Arrival>,
 }

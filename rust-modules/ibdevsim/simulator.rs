@@ -9,7 +9,6 @@ use crate::fabric::Error::{
 };
 use crate::platform::{self, Storage};
 use crate::provider::{Engine, RegisteredHca};
-use crate::rdma::provider::RootDevice;
 use core::fmt;
 use kernel::prelude::*;
 use kernel::sync::{new_mutex, Arc, Mutex};
@@ -21,7 +20,6 @@ const MAX_VIEW_LEN: usize = 128 << 10;
 pub(crate) struct Simulator {
     #[pin]
     hcas: Mutex<[Option<RegisteredHca>; ADAPTERS as usize]>,
-    parent: Arc<RootDevice>,
     pub(crate) engine: Arc<Engine>,
 }
 
@@ -39,10 +37,8 @@ fn explain(refusal: Refusal) -> Error {
 impl Simulator {
     pub(crate) fn new() -> Result<Arc<Self>> {
         let engine = Arc::new(Engine::new()?, GFP_KERNEL)?;
-        let parent = Arc::new(RootDevice::new(c"ibdevsim")?, GFP_KERNEL)?;
         let simulator = pin_init!(Self {
             hcas <- new_mutex!([const { None }; ADAPTERS as usize]),
-            parent,
             engine,
         });
         Arc::pin_init(simulator, GFP_KERNEL)
@@ -54,8 +50,7 @@ impl Simulator {
         match Command::parse(text).map_err(explain)? {
             Command::Add(index, limits) => {
                 let mut hcas = self.hcas.lock();
-                let hca =
-                    RegisteredHca::new(engine, &self.parent, index, limits)?.map_err(explain)?;
+                let hca = RegisteredHca::new(engine, index, limits)?.map_err(explain)?;
                 hcas[usize::from(index)] = Some(hca);
             }
             Command::Remove(index) => {

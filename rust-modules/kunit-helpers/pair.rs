@@ -10,6 +10,7 @@ use crate::wire::verbs::{
     SendRequest, Status,
 };
 use crate::wire::Gid;
+use core::borrow::Borrow;
 use core::ops::Range;
 use kernel::prelude::*;
 
@@ -62,11 +63,11 @@ impl Tuning {
 
 /// `a` sends and `b` receives, unless a test says otherwise.
 #[allow(missing_docs)]
-pub struct Pair<'a> {
+pub struct Pair<'a, E = Endpoint> {
     t: &'a Test<'a>,
     ipv4: bool,
-    pub a: Endpoint,
-    pub b: Endpoint,
+    pub a: E,
+    pub b: E,
 }
 
 /// The way to `endpoint`'s port. On RoCE it holds only from that same port.
@@ -180,20 +181,22 @@ impl<'a> Pair<'a> {
         } else {
             start_ud(&a, 0).and(start_ud(&b, 0))
         }?;
-        a.fill(0..8192, pattern)?;
-        Ok(Self {
-            t,
-            ipv4: tuning.ipv4,
-            a,
-            b,
-        })
+        Self::of(t, [a, b], tuning.ipv4)
+    }
+}
+
+impl<'a, E: Borrow<Endpoint>> Pair<'a, E> {
+    /// A pair of ends that are ready.
+    pub fn of(t: &'a Test<'a>, [a, b]: [E; 2], ipv4: bool) -> Result<Self> {
+        a.borrow().fill(0..8192, pattern)?;
+        Ok(Self { t, ipv4, a, b })
     }
 
     /// A signalled SEND from `a` to `b`.
     pub fn request(&self, id: u64) -> Result<SendRequest> {
         let to = Destination {
-            address: address(&self.b, self.ipv4)?,
-            qpn: self.b.number(),
+            address: address(self.b.borrow(), self.ipv4)?,
+            qpn: self.b.borrow().number(),
             qkey: QKEY,
             pkey_index: 0,
         };
@@ -207,18 +210,21 @@ impl<'a> Pair<'a> {
 
     /// Posts a send of `a`'s first `len` bytes.
     pub fn post(&self, request: SendRequest, len: usize) -> Result {
-        self.a.send(request, core::slice::from_ref(&(0..len)))
+        self.a
+            .borrow()
+            .send(request, core::slice::from_ref(&(0..len)))
     }
 
     /// Sends, and waits for `status`. The message has then arrived, if it ever does.
     pub fn send(&self, request: SendRequest, len: usize, status: Status) -> Outcome {
         self.post(request, len)?;
-        self.expect_next(&self.a, request.id, status).map(drop)
+        self.expect_next(self.a.borrow(), request.id, status)
+            .map(drop)
     }
 
     /// Posts a receive on `b`.
     pub fn receive(&self, id: u64, bytes: Range<usize>) -> Result {
-        self.b.receive(id, &[bytes])
+        self.b.borrow().receive(id, &[bytes])
     }
 
     /// Waits for the next completion of `endpoint`.
@@ -258,11 +264,15 @@ impl<'a> Pair<'a> {
 
     /// Sends `len` bytes into a new receive, and checks that they arrive.
     pub fn carry(&self, id: u64, len: usize) -> Outcome<Arrival> {
-        self.b.fill(0..len + 41, |_| 0)?;
+        self.b.borrow().fill(0..len + 41, |_| 0)?;
         self.receive(id, 0..len + 40)?;
         self.send(self.request(id)?, len, Status::Success)?;
-        let arrival = self.expect_next(&self.b, id, Status::Success)?;
-        let start = if self.b.is_connected() { 0 } else { 40 };
+        let arrival = self.expect_next(self.b.borrow(), id, Status::Success)?;
+        let start = if self.b.borrow().is_connected() {
+            0
+        } else {
+            40
+        };
         self.t
             .expect_eq("length of a message", arrival.len as usize, start + len)?;
         self.expect_bytes(start..start + len, 0).map(|()| arrival)
@@ -271,12 +281,12 @@ impl<'a> Pair<'a> {
     /// Checks that `b` has no completion.
     pub fn expect_nothing_arrived(&self) -> Outcome {
         self.t
-            .expect_eq("completion at the receiver", self.b.poll(), None)
+            .expect_eq("completion at the receiver", self.b.borrow().poll(), None)
     }
 
     /// Checks that `b` holds `a`'s bytes from `first` on in `bytes`, and nothing just after them.
     pub fn expect_bytes(&self, bytes: Range<usize>, first: usize) -> Outcome {
-        let got = self.b.read(bytes.start..bytes.end + 1)?;
+        let got = self.b.borrow().read(bytes.start..bytes.end + 1)?;
         let expected = |offset| {
             if offset < bytes.len() {
                 pattern(first + offset)

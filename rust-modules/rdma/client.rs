@@ -222,6 +222,13 @@ impl Port {
         self.address_in(false)
     }
 
+    /// Whether the port speaks iWARP.
+    pub fn is_iwarp(&self) -> bool {
+        let (device, number) = self.as_raw();
+        // SAFETY: By the type's invariant the device is registered, and has this port.
+        unsafe { bindings::shim_protocol_iwarp(device, number) }
+    }
+
     /// The address at which the port reaches itself, with a choice of IP version on RoCE.
     pub fn address_in(&self, ipv4: bool) -> Result<Address> {
         let (device, number) = self.as_raw();

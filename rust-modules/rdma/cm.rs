@@ -83,6 +83,8 @@ fn parameters(greeting: &Greeting) -> c::rdma_conn_param {
     c::rdma_conn_param {
         private_data: greeting.as_ptr().cast(),
         private_data_len: greeting.len() as u8,
+        responder_resources: 2,
+        initiator_depth: 2,
         retry_count: 7,
         rnr_retry_count: 7,
         ..Default::default()
@@ -185,6 +187,11 @@ impl Id {
             })
         }?;
         Ok(self.endpoint.get_or_init(|| endpoint))
+    }
+
+    /// The QP, once [`Id::endpoint`] has made it.
+    pub fn made_endpoint(&self) -> Option<&Endpoint> {
+        self.endpoint.get()
     }
 
     /// Sends a connection request.

@@ -4,7 +4,8 @@
 
 use super::bindings::{self as c, ib_qp_attr, ib_wc, rdma_ah_attr};
 use crate::wire::verbs::{
-    AddressVector, Arrival, Completion, Event, GlobalRoute, QpChanges, QpKind, QpState, Status,
+    access, AddressVector, Arrival, Completion, Event, GlobalRoute, Opcode, QpChanges, QpKind,
+    QpState, Status,
 };
 use crate::wire::Gid;
 use kernel::ffi::c_int;
@@ -15,6 +16,8 @@ const _: () = assert!(
     QpKind::Ud as u32 == c::IB_QPT_UD
         && QpState::Error as u32 == c::IB_QPS_ERR
         && Status::General as u32 == c::IB_WC_GENERAL_ERR
+        && Opcode::Register as u32 == c::IB_WC_REG_MR
+        && access::ATOMIC as u32 == c::IB_ACCESS_REMOTE_ATOMIC
         && Event::GidChange as u32 == c::IB_EVENT_GID_CHANGE
 );
 
@@ -145,14 +148,15 @@ pub fn work_completion(completion: &Completion, qp: *mut c::ib_qp) -> ib_wc {
     let mut wc = ib_wc {
         qp,
         status: completion.status as u32,
-        opcode: c::IB_WC_SEND,
+        opcode: completion.opcode as u32,
+        byte_len: completion.moved,
         ..Default::default()
     };
     wc.__bindgen_anon_1.wr_id = completion.id;
     if let Some(arrival) = completion.arrival {
         let flags = arrival.immediate.map_or(0, |_| c::IB_WC_WITH_IMM)
+            | arrival.invalidated.map_or(0, |_| c::IB_WC_WITH_INVALIDATE)
             | if arrival.has_grh { c::IB_WC_GRH } else { 0 };
-        wc.opcode = c::IB_WC_RECV;
         wc.wc_flags = flags as c_int;
         wc.byte_len = arrival.len;
         wc.src_qp = arrival.source_qpn;
@@ -161,6 +165,9 @@ pub fn work_completion(completion: &Completion, qp: *mut c::ib_qp) -> ib_wc {
         wc.pkey_index = arrival.pkey_index;
         wc.port_num = arrival.port.into();
         wc.ex.imm_data = arrival.immediate.unwrap_or(0).to_be();
+        if let Some(key) = arrival.invalidated {
+            wc.ex.invalidate_rkey = key;
+        }
     }
     wc
 }
@@ -173,12 +180,19 @@ pub fn work_completion(completion: &Completion, qp: *mut c::ib_qp) -> ib_wc {
 /// that.
 pub unsafe fn read_completion(wc: &ib_wc) -> Completion {
     // SAFETY: The caller has initialised both unions, and any bits are valid in these members.
-    let (id, immediate) = unsafe { (wc.__bindgen_anon_1.wr_id, u32::from_be(wc.ex.imm_data)) };
+    let (id, immediate, key) = unsafe {
+        (
+            wc.__bindgen_anon_1.wr_id,
+            u32::from_be(wc.ex.imm_data),
+            wc.ex.invalidate_rkey,
+        )
+    };
     let status = Status::from_number(wc.status).unwrap_or(Status::General);
     let has = |flag: u32| wc.wc_flags as u32 & flag != 0;
     let arrival = (status == Status::Success && wc.opcode & c::IB_WC_RECV != 0).then(|| Arrival {
         len: wc.byte_len,
         immediate: has(c::IB_WC_WITH_IMM).then_some(immediate),
+        invalidated: has(c::IB_WC_WITH_INVALIDATE).then_some(key),
         source_qpn: wc.src_qp,
         slid: wc.slid as u16,
         sl: wc.sl,
@@ -189,6 +203,8 @@ pub unsafe fn read_completion(wc: &ib_wc) -> Completion {
     Completion {
         id,
         status,
+        opcode: Opcode::from_number(wc.opcode).unwrap_or(Opcode::Send),
+        moved: if arrival.is_none() { wc.byte_len } else { 0 },
         arrival,
     }
 }

@@ -54,6 +54,11 @@ int shim_map_region(struct ib_mr *mr, void *start, unsigned int len)
 	return ib_map_mr_sg(mr, &list, 1, NULL, PAGE_SIZE);
 }
 
+void shim_sg_set_buf(struct scatterlist *entry, void *start, unsigned int len)
+{
+	sg_set_buf(entry, start, len);
+}
+
 int shim_set_netdev_mtu(struct ib_device *device, u32 port, int mtu)
 {
 	struct net_device *netdev = ib_device_get_netdev(device, port);
@@ -94,6 +99,27 @@ struct ib_device *shim_alloc_device(size_t size, struct device *parent)
 	if (device)
 		device->dev.parent = parent;
 	return device;
+}
+
+/* Pins a process's memory. */
+struct ib_umem *shim_umem_get(struct ib_device *device, unsigned long address,
+			      size_t len, int access)
+{
+#ifdef HAS_IB_UMEM_GET_VA
+	return ib_umem_get_va(device, address, len, access);
+#else
+	return ib_umem_get(device, address, len, access);
+#endif
+}
+
+size_t shim_umem_num_pages(struct ib_umem *umem)
+{
+	return ib_umem_num_pages(umem);
+}
+
+void shim_umem_release(struct ib_umem *umem)
+{
+	ib_umem_release(umem);
 }
 
 struct device *shim_root_device_register(const char *name)

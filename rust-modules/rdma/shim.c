@@ -13,8 +13,11 @@
 #include <linux/wait_bit.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
+#include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
+#include <rdma/mr_pool.h>
 #include <rdma/rdma_cm.h>
+#include <rdma/rw.h>
 
 #include "shim-files.c"
 
@@ -149,6 +152,11 @@ bool shim_is_port_valid(struct ib_device *device, u32 port)
 bool shim_protocol_roce(struct ib_device *device, u32 port)
 {
 	return rdma_protocol_roce(device, port);
+}
+
+bool shim_protocol_iwarp(struct ib_device *device, u32 port)
+{
+	return rdma_protocol_iwarp(device, port);
 }
 
 void shim_ah_init(struct rdma_ah_attr *attr, struct ib_device *device, u32 port,

@@ -21,6 +21,7 @@ named! {
         PostSend = 7 "post_send",
         PostRecv = 8 "post_recv",
         PostSrqRecv = 9 "post_srq_recv",
+        RegMr = 10 "reg_mr",
     }
 }
 

@@ -3,6 +3,7 @@
 //! Collections of a fixed capacity. They allocate once, and touch memory only as they fill.
 
 use crate::platform::{self, Storage};
+use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
 
 /// `len` values of `value`.
@@ -166,10 +167,36 @@ impl<T> IndexMut<usize> for Slab<T> {
     }
 }
 
+/// Names one `T`, and nothing once that is destroyed. Only the model can make one.
+pub struct Id<T>(usize, PhantomData<fn() -> T>);
+
+impl<T> Clone for Id<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Id<T> {}
+
+impl<T> PartialEq for Id<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<T> Eq for Id<T> {}
+
+impl<T> Id<T> {
+    /// Its place, with a serial number above that.
+    pub(super) fn number(self) -> usize {
+        self.0
+    }
+}
+
 /// Values by an id that is not given out again, so that a stale id names no later value.
 pub(super) struct Registry<T> {
     /// Each with its id.
-    places: Slab<(usize, T)>,
+    places: Slab<(Id<T>, T)>,
     /// What the next id has above its place.
     serial: usize,
 }
@@ -184,27 +211,27 @@ impl<T> Registry<T> {
     }
 
     /// A number below the capacity, which no two live values share.
-    pub(super) fn place(&self, id: usize) -> usize {
-        id & (self.places.capacity - 1)
+    pub(super) fn place(&self, id: Id<T>) -> usize {
+        id.0 & (self.places.capacity - 1)
     }
 
     /// The id that the next value gets, if there is room.
-    pub(super) fn vacancy(&self) -> Option<usize> {
-        Some(self.serial | self.places.vacancy()?)
+    pub(super) fn vacancy(&self) -> Option<Id<T>> {
+        Some(Id(self.serial | self.places.vacancy()?, PhantomData))
     }
 
     /// Fills the [`Registry::vacancy`] `id`.
-    pub(super) fn fill(&mut self, id: usize, value: T) {
+    pub(super) fn fill(&mut self, id: Id<T>, value: T) {
         self.serial = self.serial.wrapping_add(self.places.capacity);
         self.places.fill(self.place(id), (id, value));
     }
 
-    pub(super) fn remove(&mut self, id: usize) -> Option<T> {
+    pub(super) fn remove(&mut self, id: Id<T>) -> Option<T> {
         self.get(id)?;
         Some(self.places.remove(self.place(id))?.1)
     }
 
-    pub(super) fn get(&self, id: usize) -> Option<&T> {
+    pub(super) fn get(&self, id: Id<T>) -> Option<&T> {
         let (own, value) = self.at(self.place(id))?;
         (own == id).then_some(value)
     }
@@ -215,7 +242,7 @@ impl<T> Registry<T> {
     }
 
     /// The value at a place, with its id.
-    pub(super) fn at(&self, place: usize) -> Option<(usize, &T)> {
+    pub(super) fn at(&self, place: usize) -> Option<(Id<T>, &T)> {
         self.places.get(place).map(|(id, value)| (*id, value))
     }
 }
@@ -223,16 +250,16 @@ impl<T> Registry<T> {
 /// A panic, since its stack shows who has kept the object.
 const STALE: &str = "an object is used after it was destroyed";
 
-impl<T> Index<usize> for Registry<T> {
+impl<T> Index<Id<T>> for Registry<T> {
     type Output = T;
 
-    fn index(&self, id: usize) -> &T {
+    fn index(&self, id: Id<T>) -> &T {
         self.get(id).expect(STALE)
     }
 }
 
-impl<T> IndexMut<usize> for Registry<T> {
-    fn index_mut(&mut self, id: usize) -> &mut T {
+impl<T> IndexMut<Id<T>> for Registry<T> {
+    fn index_mut(&mut self, id: Id<T>) -> &mut T {
         self.get(id).expect(STALE);
         let place = self.place(id);
         &mut self.places[place].1

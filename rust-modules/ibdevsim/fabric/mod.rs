@@ -17,13 +17,13 @@ mod transit;
 pub mod verbs;
 
 use crate::platform::{self, Storage};
-use crate::wire::verbs::{Event, Sge};
+use crate::wire::verbs::Event;
 use control::Dispatch;
 use faults::Faults;
 use subnet::Subnet;
 use traffic::Traffic;
 use transit::Parking;
-use verbs::Objects;
+use verbs::{Objects, Span};
 
 /// Why an operation was refused, with a reason for people.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,19 +77,18 @@ impl Callback {
     }
 }
 
-/// The memory that posted work requests name.
-///
-/// The model touches an SGE only between its post and its completion, or its queue's reset or
-/// destruction, and only if it has the right key.
+/// The memory that work requests name.
 pub trait Memory {
-    /// Copies the start of `from`, which is at least as long as `to`.
-    fn read(&self, from: &Sge, to: &mut [u8]);
-    /// Copies to byte `offset` of `to`, which has room for `from` there.
-    fn write(&self, to: &Sge, offset: usize, from: &[u8]);
+    /// Fills `to`, which is as long as `from`.
+    fn read(&self, from: Span, to: &mut [u8]);
+    /// Fills `to`, which is as long as `from`.
+    fn write(&self, to: Span, from: &[u8]);
 }
 
 /// The longest message.
-pub const MAX_MESSAGE: usize = 1 << 17;
+pub const MAX_MESSAGE: usize = 1 << 30;
+/// The most bytes that one step moves. It is a multiple of every MTU.
+const PIECE: usize = 1 << 17;
 
 /// The whole simulation.
 pub struct Fabric {
@@ -101,7 +100,7 @@ pub struct Fabric {
     objects: Objects,
     parking: Parking,
     traffic: Traffic,
-    /// Holds the message in transit.
+    /// Holds the piece of a message that is in transit.
     wire: Storage<u8>,
     now_ms: u64,
     /// How often a user broke a rule that real hardware would not forgive.
@@ -118,18 +117,19 @@ impl Fabric {
             objects: Objects::new()?,
             parking: Parking::new()?,
             traffic: Traffic::new()?,
-            wire: platform::zeroed(MAX_MESSAGE)?,
+            wire: platform::zeroed(PIECE)?,
             now_ms: 0,
             violations: 0,
         })
     }
 
-    /// Moves at most one message. Returns whether there was anything to do.
+    /// Moves at most one piece of a message. Returns whether there was anything to do.
     pub fn step(&mut self, now_ms: u64, memory: &impl Memory) -> bool {
         self.now_ms = now_ms;
         #[allow(clippy::mem_replace_with_default)] // Not every kernel's `KVVec` has a default.
         let mut wire = core::mem::replace(&mut self.wire, Storage::new());
-        let worked = self.send_trap()
+        let worked = self.continue_message(&mut wire, memory)
+            || self.send_trap()
             || self.resume_parked(&mut wire, memory)
             || self.run_send_queue(&mut wire, memory);
         self.wire = wire;

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! What travels through the fabric: a whole message, with the headers of its first packet.
+//! What travels through the fabric: a message or a large piece of one, with the headers of its first packet.
 
 pub(super) use crate::wire::control::Kind;
 
 use super::subnet::Node;
 use crate::wire::grh::Grh;
 use crate::wire::smp::{MULTICAST_LID, PERMISSIVE_LID};
+use crate::wire::verbs::Operation;
 use crate::wire::Mad;
 
 #[derive(Clone, Copy, Debug)]
@@ -28,13 +29,33 @@ pub(super) struct Packet {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Transport {
     Datagram { qkey: u32 },
-    Connected { psn: u32, mtu: usize },
+    Connected(Piece),
+}
+
+/// Which part of which message a connection carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Piece {
+    pub(super) operation: Operation,
+    pub(super) is_reliable: bool,
+    /// That of the message's first packet.
+    pub(super) psn: u32,
+    pub(super) mtu: usize,
+    pub(super) offset: usize,
+    /// The length of the whole message.
+    pub(super) total: usize,
+}
+
+impl Piece {
+    /// The PSN that follows the message.
+    pub(super) fn next_psn(&self) -> u32 {
+        (self.psn + self.total.div_ceil(self.mtu).max(1) as u32) & 0xff_ffff
+    }
 }
 
 impl Packet {
     pub(super) fn kind(&self) -> Kind {
         match self.transport {
-            Transport::Connected { .. } => Kind::Rc,
+            Transport::Connected(_) => Kind::Rc,
             _ if self.source_qpn == 0 => Kind::Smp,
             _ if (MULTICAST_LID..PERMISSIVE_LID).contains(&self.dlid) => Kind::Multicast,
             _ if self.qpn == 1 => Kind::Gmp,
@@ -45,7 +66,7 @@ impl Packet {
     /// The payload of its largest packet.
     pub(super) fn largest(&self) -> usize {
         match self.transport {
-            Transport::Connected { mtu, .. } => self.len.min(mtu),
+            Transport::Connected(Piece { mtu, .. }) => self.len.min(mtu),
             Transport::Datagram { .. } => self.len,
         }
     }
@@ -53,7 +74,7 @@ impl Packet {
     /// How many packets it takes.
     pub(super) fn count(&self) -> u32 {
         match self.transport {
-            Transport::Connected { mtu, .. } => self.len.div_ceil(mtu).max(1) as u32,
+            Transport::Connected(Piece { mtu, .. }) => self.len.div_ceil(mtu).max(1) as u32,
             Transport::Datagram { .. } => 1,
         }
     }

@@ -4,7 +4,7 @@
 
 use super::capture::Capture;
 use super::collections::Ring;
-use super::packet::{Fate, Packet};
+use super::packet::{Fate, Packet, Transport};
 use super::subnet::PortId;
 use crate::wire::verbs::Event;
 use crate::wire::{Layout, MadHeader};
@@ -52,7 +52,7 @@ impl Traffic {
     pub(super) fn record(&mut self, now_ms: u64, packet: &Packet, payload: &[u8], fate: Fate) {
         // A packet that a fault lets go on is recorded again.
         if let (Some(capture), Fate::Delivered | Fate::Lost(_)) = (&mut self.capture, fate) {
-            capture.add(now_ms as u32, packet, payload);
+            capture.add(now_ms as u32, packet, payload, fate == Fate::Delivered);
         }
         let mut head = [0; HEAD];
         let len = payload.len().min(HEAD);
@@ -150,6 +150,9 @@ fn describe(
         f,
         "source_qp={source_qpn} qp={qpn} pkey={pkey:#x} len={len} "
     )?;
+    if let Transport::Connected(piece) = packet.transport {
+        write!(f, "operation={} ", piece.operation.opcode().name())?;
+    }
     if packet.carries_mad() {
         let MadHeader {
             class,

@@ -119,13 +119,13 @@ impl Fabric {
         true
     }
 
-    /// Tells the subnet manager that a link of the switch has changed.
+    /// Tells the subnet manager of a change.
     pub(super) fn send_trap(&mut self) -> bool {
-        let Some((slid, dlid, mad)) = self.subnet.take_trap() else {
+        let Some((from, slid, dlid, mad)) = self.subnet.take_trap() else {
             return false;
         };
         let packet = Packet {
-            from: Node::Switch,
+            from,
             slid,
             dlid,
             sl: 0,

@@ -8,13 +8,13 @@
 use crate::fabric::capture::Capture;
 use crate::fabric::control::{Change, Dispatch, View, MAX_WORKERS};
 use crate::fabric::faults::{Gate, Name};
+use crate::fabric::verbs::Span;
 use crate::fabric::{self, Callback, Fabric, Memory, Owner};
 use crate::rdma::interrupt::{without_softirqs, Handler, Interrupt};
 use crate::rdma::panic::{PanicHandler, PanicNotifier};
 use crate::rdma::provider::{callbacks, VirtualDma};
 use crate::rdma::sync::{IrqLock, Signal};
 use crate::rdma::work::{now_ms, Task, Worker};
-use crate::wire::verbs::Sge;
 use core::fmt;
 use kernel::prelude::*;
 use kernel::sync::Arc;
@@ -26,12 +26,14 @@ const BATCH: usize = 64;
 const LAST_ENTRIES: usize = 40;
 
 impl Memory for VirtualDma {
-    fn read(&self, from: &Sge, to: &mut [u8]) {
-        VirtualDma::read(self, from, to);
+    fn read(&self, from: Span, to: &mut [u8]) {
+        let (address, len) = from.place();
+        VirtualDma::read(self, address, &mut to[..len]);
     }
 
-    fn write(&self, to: &Sge, offset: usize, from: &[u8]) {
-        VirtualDma::write(self, to, offset, from);
+    fn write(&self, to: Span, from: &[u8]) {
+        let (address, len) = to.place();
+        VirtualDma::write(self, address, &from[..len]);
     }
 }
 
@@ -67,12 +69,12 @@ impl State {
         Some(Call { place, callback })
     }
 
-    /// Moves at most one message. Returns whether there was anything to do.
+    /// Moves at most one piece of a message. Returns whether there was anything to do.
     #[allow(unsafe_code)]
     fn move_message(&mut self) -> bool {
-        // SAFETY: Only the model gets this value. By the invariant of `Engine` its SGEs are the
-        // ones that ULPs posted, and as `Memory` says, it uses one only with the right key and
-        // while its request is in a queue. It writes only to receives.
+        // SAFETY: Only the model gets this value, and uses it only on a `Span`. By the invariant of
+        // `Engine` its requests and its pages are the ones that the core has given, so those bytes
+        // are lent. It writes only where the key allows that.
         let memory = unsafe { VirtualDma::new() };
         self.fabric.step(now_ms(), &memory)
     }
@@ -213,7 +215,8 @@ impl Task for Mover {
 ///
 /// Each [`Owner`] in the model is the handle that the core gave for that object or HCA, and leaves
 /// the model within [`Engine::between_callbacks`] before the core frees it. Each request in the
-/// model is one that a ULP posted to that queue. The methods that lend the model out are private to
+/// model is one that was posted to that queue, each page one that the core mapped for that MR, and
+/// each PD of a process is marked so. The methods that lend the model out are private to
 /// `provider`, whose `hca` and `operations` keep this.
 pub(crate) struct Engine {
     workers: KVec<Worker<Mover>>,

@@ -6,9 +6,16 @@ use super::Engine;
 use crate::fabric::subnet::{node_guid, Limits};
 use crate::fabric::verbs::LOCAL_DMA_LKEY;
 use crate::fabric::{self, Owner};
-use crate::rdma::provider::{Identity, Registration, RootDevice};
+use crate::rdma::bindings::attribute_group;
+use crate::rdma::provider::{Identity, Registration};
 use kernel::prelude::*;
 use kernel::sync::Arc;
+
+#[allow(unsafe_code)]
+unsafe extern "C" {
+    /// It is a constant of `shim.c`.
+    safe static ibdevsim_attr_group: attribute_group;
+}
 
 /// The model's HCA number `index`. Dropping it takes the HCA out of the model.
 pub(super) struct Hca {
@@ -40,7 +47,6 @@ impl RegisteredHca {
     /// during this call.
     pub(crate) fn new(
         engine: &Arc<Engine>,
-        parent: &Arc<RootDevice>,
         index: u8,
         limits: Limits,
     ) -> Result<fabric::Result<Self>> {
@@ -61,14 +67,16 @@ impl RegisteredHca {
             name: core::ffi::CStr::from_bytes_until_nul(&description).map_err(|_| EINVAL)?,
             node_guid: node_guid(index),
             description,
+            attributes: &ibdevsim_attr_group,
             ports: limits.ports,
             local_dma_lkey: LOCAL_DMA_LKEY,
         };
         #[allow(unsafe_code)]
         // SAFETY: `Hca` returns the model's completions as they are. The model makes one only as it
         // takes a request off its queue, with that request's id and its QP's owner, in that queue's
-        // CQ. It purges a QP's completions when the QP is reset or destroyed.
-        let registration = unsafe { Registration::new(hca, &identity, parent.clone()) }?;
+        // CQ. It purges a QP's completions when the QP is reset or destroyed, and reaches pages
+        // only through an MR's present list.
+        let registration = unsafe { Registration::new(hca, &identity) }?;
         let this = Self {
             engine: engine.clone(),
             index,

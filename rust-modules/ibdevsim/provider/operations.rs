@@ -7,26 +7,43 @@
 use super::hca::Hca;
 use crate::fabric::faults::Gate;
 use crate::fabric::subnet::{self, node_guid, DEVICE_ID, PKEYS, VENDOR_ID};
-use crate::fabric::verbs::{Arm, CompletionQueue, Id, QpInit, QueuePair, SharedQueue};
+use crate::fabric::verbs::{
+    Arm, CompletionQueue, CqId, Domain, MrId, QpId, QpInit, QueuePair, Region, SharedQueue, SrqId,
+    User, MAX_FAST_PAGES,
+};
 use crate::fabric::{Fabric, MAX_MESSAGE};
 use crate::rdma::provider::{
     capability, CompletionSlots, DeviceAttributes, Handle, NodeDescription, PortAttributes,
     PortImmutable, Provider, QpInitAttributes, ReceiveList, SendList, Transitions,
 };
 use crate::wire::mad::method;
-use crate::wire::verbs::{AddressVector, QpChanges, QueueSize};
+use crate::wire::verbs::{AddressVector, Extent, QpChanges, QueueSize};
 use crate::wire::{Gid, Mad};
 use kernel::prelude::*;
 
+fn user(is_process: bool) -> User {
+    if is_process {
+        User::Process
+    } else {
+        User::Kernel
+    }
+}
+
 #[vtable]
 impl Provider for Hca {
-    type Pd = Id;
-    /// The id of the AH's PD, which outlasts a PD that is freed too early.
-    type Ah = Id;
-    type Cq = Id;
-    type Srq = Id;
-    type Qp = Id;
+    type Pd = Domain;
+    type Mr = MrId;
+    /// The AH's PD, whose id outlasts a PD that is freed too early.
+    type Ah = Domain;
+    type Cq = CqId;
+    type Srq = SrqId;
+    type Qp = QpId;
 
+    /// At version 1, the library for hfi1 has no data of its own, and does everything through the commands of
+    /// uverbs. So an unchanged libibverbs opens this HCA.
+    const DRIVER_ID: u32 = crate::rdma::bindings::RDMA_DRIVER_HFI1;
+    const ABI_VERSION: u32 = 1;
+    const FIRMWARE: [u16; 3] = [1, 0, 0];
     const MAX_SGE: u32 = subnet::MAX_SGE;
 
     fn query_device(&self) -> DeviceAttributes {
@@ -39,7 +56,10 @@ impl Provider for Hca {
                 | capability::BAD_QKEY_COUNTER
                 | capability::PORT_ACTIVE_EVENT
                 | capability::SYSTEM_IMAGE_GUID
-                | capability::RC_RNR_NAK,
+                | capability::RC_RNR_NAK
+                | capability::FAST_REGISTRATION,
+            max_mr: self.limits.max_mr,
+            max_pages: MAX_FAST_PAGES,
             max_pd: self.limits.max_pd,
             max_ah: self.limits.max_ah,
             max_pkeys: PKEYS as u16,
@@ -52,17 +72,15 @@ impl Provider for Hca {
             max_srq_wr: self.limits.max_srq_wr,
             max_srq_sge: self.limits.max_srq_sge,
             max_mcast_attach: self.limits.max_mcast_attach,
-            // Connections negotiate this, although the HCA has no RDMA READ.
             max_rd_atomic: 16,
             local_ca_ack_delay: 15,
         }
     }
 
     fn modify_device(&self, description: NodeDescription) -> Result {
-        self.engine.with(|fabric| {
-            fabric.subnet.adapter_mut(self.index)?.description = description;
-            Ok(())
-        })
+        Ok(self
+            .engine
+            .change(|fabric| fabric.subnet.describe(self.index, description))?)
     }
 
     fn get_port_immutable(&self, _port: u32) -> PortImmutable {
@@ -122,15 +140,38 @@ impl Provider for Hca {
         }
     }
 
-    fn alloc_pd(&self) -> Result<Id> {
-        Ok(self.engine.with(|fabric| fabric.alloc_pd(self.index))?)
+    fn alloc_pd(&self, for_process: bool) -> Result<Domain> {
+        Ok(self
+            .engine
+            .with(|fabric| fabric.alloc_pd(self.index, user(for_process)))?)
     }
 
-    fn dealloc_pd(&self, pd: Id) {
+    fn dealloc_pd(&self, pd: Domain) {
         self.engine.with(|fabric| fabric.dealloc_pd(pd));
     }
 
-    fn create_ah(&self, pd: Id, address: &AddressVector, sleepable: bool) -> Result<Id> {
+    fn create_mr(&self, pd: Domain, max_pages: usize) -> Result<(MrId, u32)> {
+        let mut region = Some(Region::new(self.index, pd, max_pages)?);
+        Ok(self.engine.with(|fabric| fabric.create_mr(&mut region))?)
+    }
+
+    fn clear_pages(&self, mr: MrId) {
+        self.engine.with(|fabric| fabric.clear_pages(mr));
+    }
+
+    fn add_page(&self, mr: MrId, address: u64) -> Result {
+        Ok(self.engine.with(|fabric| fabric.add_page(mr, address))?)
+    }
+
+    fn enable_mr(&self, mr: MrId, extent: Extent) -> Result {
+        Ok(self.engine.with(|fabric| fabric.enable_mr(mr, extent))?)
+    }
+
+    fn destroy_mr(&self, mr: MrId) {
+        drop(self.engine.with(|fabric| fabric.destroy_mr(mr)));
+    }
+
+    fn create_ah(&self, pd: Domain, address: &AddressVector, sleepable: bool) -> Result<Domain> {
         if sleepable {
             self.engine.pass(self.index, Gate::CreateAh);
         }
@@ -138,17 +179,18 @@ impl Provider for Hca {
         Ok(pd)
     }
 
-    fn destroy_ah(&self, pd: Id) {
+    fn destroy_ah(&self, pd: Domain) {
         self.engine.with(|fabric| fabric.destroy_ah(pd));
     }
 
-    fn create_cq(&self, handle: Handle, entries: u32) -> Result<Id> {
-        let cq = CompletionQueue::new(self.index, &self.limits, handle, entries)?;
+    fn create_cq(&self, handle: Handle, entries: u32, for_process: bool) -> Result<CqId> {
+        let cq =
+            CompletionQueue::new(self.index, &self.limits, handle, user(for_process), entries)?;
         let mut cq = Some(cq);
         Ok(self.engine.with(|fabric| fabric.create_cq(&mut cq))?)
     }
 
-    fn destroy_cq(&self, cq: Id) {
+    fn destroy_cq(&self, cq: CqId) {
         let engine = &self.engine;
         drop(engine.between_callbacks(
             |fabric, owner| owner == fabric.cq_owner(cq),
@@ -156,22 +198,28 @@ impl Provider for Hca {
         ));
     }
 
-    fn create_srq(&self, handle: Handle, size: QueueSize) -> Result<Id> {
-        let mut srq = Some(SharedQueue::new(self.index, &self.limits, handle, size)?);
+    fn create_srq(&self, handle: Handle, pd: Domain, size: QueueSize) -> Result<SrqId> {
+        let mut srq = Some(SharedQueue::new(
+            self.index,
+            &self.limits,
+            handle,
+            pd,
+            size,
+        )?);
         Ok(self.engine.with(|fabric| fabric.create_srq(&mut srq))?)
     }
 
-    fn modify_srq(&self, srq: Id, limit: u32) -> Result {
+    fn modify_srq(&self, srq: SrqId, limit: u32) -> Result {
         Ok(self
             .engine
             .with(|fabric| fabric.set_srq_limit(srq, limit))?)
     }
 
-    fn query_srq(&self, srq: Id) -> Result<(QueueSize, u32)> {
+    fn query_srq(&self, srq: SrqId) -> Result<(QueueSize, u32)> {
         Ok(self.engine.with(|fabric| fabric.query_srq(srq)))
     }
 
-    fn destroy_srq(&self, srq: Id) {
+    fn destroy_srq(&self, srq: SrqId) {
         let engine = &self.engine;
         drop(engine.between_callbacks(
             |fabric, owner| owner == fabric.srq_owner(srq),
@@ -179,8 +227,14 @@ impl Provider for Hca {
         ));
     }
 
-    fn create_qp(&self, handle: Handle, init: QpInitAttributes<Self>) -> Result<(Id, u32)> {
+    fn create_qp(
+        &self,
+        handle: Handle,
+        pd: Domain,
+        init: QpInitAttributes<Self>,
+    ) -> Result<(QpId, u32)> {
         let init = QpInit {
+            domain: pd,
             kind: init.kind,
             port: init.port,
             send_cq: init.send_cq,
@@ -194,13 +248,13 @@ impl Provider for Hca {
         Ok(self.engine.with(|fabric| fabric.create_qp(&mut qp))?)
     }
 
-    fn modify_qp(&self, qp: Id, changes: &QpChanges, transitions: Transitions) -> Result {
+    fn modify_qp(&self, qp: QpId, changes: &QpChanges, transitions: Transitions) -> Result {
         let is_legal = |from, to| transitions.allows(from, to);
         self.engine
             .with(|fabric| Ok(fabric.modify_qp(qp, changes, is_legal)?))
     }
 
-    fn query_qp(&self, qp: Id) -> Result<(QpInitAttributes<Self>, QpChanges)> {
+    fn query_qp(&self, qp: QpId) -> Result<(QpInitAttributes<Self>, QpChanges)> {
         let (init, attributes) = self.engine.with(|fabric| fabric.query_qp(qp));
         let init = QpInitAttributes {
             kind: init.kind,
@@ -215,7 +269,7 @@ impl Provider for Hca {
         Ok((init, attributes))
     }
 
-    fn destroy_qp(&self, qp: Id) {
+    fn destroy_qp(&self, qp: QpId) {
         let engine = &self.engine;
         engine.pass(self.index, Gate::DestroyQp);
         drop(engine.between_callbacks(
@@ -224,38 +278,38 @@ impl Provider for Hca {
         ));
     }
 
-    fn attach_mcast(&self, qp: Id, mgid: Gid, mlid: u16) -> Result {
+    fn attach_mcast(&self, qp: QpId, mgid: Gid, mlid: u16) -> Result {
         Ok(self.engine.with(|fabric| fabric.attach(qp, mgid, mlid))?)
     }
 
-    fn detach_mcast(&self, qp: Id, mgid: Gid, mlid: u16) -> Result {
+    fn detach_mcast(&self, qp: QpId, mgid: Gid, mlid: u16) -> Result {
         Ok(self.engine.with(|fabric| fabric.detach(qp, mgid, mlid))?)
     }
 
-    fn post_send(&self, qp: Id, list: SendList<'_, Self>) -> Result {
+    fn post_send(&self, qp: QpId, list: SendList<'_, Self>) -> Result {
         self.engine.with(|fabric| {
-            list.try_for_each(|request, is_send, sges| {
-                Ok(fabric.post_send(qp, request, is_send, sges)?)
+            list.try_for_each(|request, operation, sges| {
+                Ok(fabric.post_send(qp, request, operation, sges)?)
             })
         })
     }
 
-    fn post_recv(&self, qp: Id, list: ReceiveList<'_, Self>) -> Result {
+    fn post_recv(&self, qp: QpId, list: ReceiveList<'_, Self>) -> Result {
         self.engine
             .with(|fabric| list.try_for_each(|id, sges| Ok(fabric.post_receive(qp, id, sges)?)))
     }
 
-    fn post_srq_recv(&self, srq: Id, list: ReceiveList<'_, Self>) -> Result {
+    fn post_srq_recv(&self, srq: SrqId, list: ReceiveList<'_, Self>) -> Result {
         self.engine.with(|fabric| {
             list.try_for_each(|id, sges| Ok(fabric.post_srq_receive(srq, id, sges)?))
         })
     }
 
-    fn poll_cq(&self, cq: Id, slots: CompletionSlots<'_>) {
+    fn poll_cq(&self, cq: CqId, slots: CompletionSlots<'_>) {
         self.engine.with(|fabric| slots.fill(|| fabric.poll_cq(cq)));
     }
 
-    fn req_notify_cq(&self, cq: Id, solicited_only: bool) -> bool {
+    fn req_notify_cq(&self, cq: CqId, solicited_only: bool) -> bool {
         let arm = if solicited_only {
             Arm::Solicited
         } else {

@@ -18,7 +18,9 @@ pub struct Identity<'a> {
     pub node_guid: u64,
     pub description: NodeDescription,
     pub ports: u32,
-    /// The key of every SGE.
+    /// Its further files in sysfs.
+    pub attributes: &'static c::attribute_group,
+    /// The key by which a ULP names any memory.
     pub local_dma_lkey: u32,
 }
 
@@ -31,6 +33,7 @@ pub mod capability {
     pub const BAD_QKEY_COUNTER: u64 = c::IB_DEVICE_BAD_QKEY_CNTR as u64;
     pub const PORT_ACTIVE_EVENT: u64 = c::IB_DEVICE_PORT_ACTIVE_EVENT as u64;
     pub const SYSTEM_IMAGE_GUID: u64 = c::IB_DEVICE_SYS_IMAGE_GUID as u64;
+    pub const FAST_REGISTRATION: u64 = c::IB_DEVICE_MEM_MGT_EXTENSIONS as u64;
     pub const RC_RNR_NAK: u64 = c::IB_DEVICE_RC_RNR_NAK_GEN as u64;
 }
 
@@ -44,6 +47,9 @@ pub struct DeviceAttributes {
     /// The bits of [`capability`].
     pub capabilities: u64,
     pub max_pd: u32,
+    pub max_mr: u32,
+    /// In a fast registration.
+    pub max_pages: u32,
     pub max_ah: u32,
     pub max_pkeys: u16,
     pub max_cq: u32,
@@ -68,8 +74,19 @@ fn limit<T: TryFrom<u32> + Default>(value: u32) -> T {
 }
 
 impl DeviceAttributes {
-    pub(super) fn to_c(&self) -> c::ib_device_attr {
+    pub(super) fn to_c(&self, firmware: [u16; 3]) -> c::ib_device_attr {
         c::ib_device_attr {
+            fw_ver: firmware
+                .into_iter()
+                .fold(0, |high, part| high << 16 | u64::from(part)),
+            max_mr: limit(self.max_mr),
+            max_mr_size: u64::MAX,
+            // From 4 KiB to 1 GiB.
+            page_size_cap: 0x7fff_f000,
+            max_fast_reg_page_list_len: self.max_pages,
+            max_sge_rd: limit(self.max_sge),
+            atomic_cap: c::IB_ATOMIC_HCA,
+            max_res_rd_atom: limit(self.max_rd_atomic * self.max_qp),
             sys_image_guid: self.sys_image_guid.to_be(),
             vendor_id: self.vendor_id,
             vendor_part_id: self.vendor_part_id,

@@ -9,7 +9,7 @@
 //!   operations of `T` on active devices only.
 //! - An object is *new* during the call of its `create_` operation. The core has then allocated the
 //!   size that the table of operations gives, has set `device` to an active device, and has shown
-//!   the object to nobody.
+//!   the object to nobody. For an MR, `regions` does that itself.
 //! - An object is *live* from the success of that call until its `destroy_` operation returns,
 //!   after which the core frees it. A ULP uses live objects only, and destroys them all before its
 //!   `remove` callback returns, so their device is active.
@@ -65,6 +65,7 @@ macro_rules! objects {
 
 objects! {
     c::ib_pd => T::Pd,
+    c::ib_mr => (T::Mr, *mut c::ib_umem),
     c::ib_ah => (AddressVector, T::Ah),
     c::ib_cq => T::Cq,
     c::ib_srq => T::Srq,

@@ -5,8 +5,8 @@
 //! C header: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h)
 //!
 //! A driver implements [`Provider`], and makes a [`Registration`] for each of its HCAs. Such an HCA
-//! serves the kernel's upper-layer protocols (ULPs) only, has no memory regions, and reaches memory
-//! by [`VirtualDma`].
+//! reaches memory by [`VirtualDma`]. It serves the kernel's upper-layer protocols (ULPs), and
+//! processes too, which post and poll by system calls and share no queue with it.
 
 mod attributes;
 pub mod callbacks;
@@ -14,6 +14,7 @@ mod dma;
 mod layout;
 mod objects;
 mod ports;
+mod regions;
 mod registration;
 mod requests;
 mod table;
@@ -24,10 +25,10 @@ pub use attributes::{
 };
 pub use dma::VirtualDma;
 pub use objects::Transitions;
-pub use registration::{Registration, RootDevice};
+pub use registration::Registration;
 pub use requests::{CompletionSlots, ReceiveList, SendList};
 
-use crate::wire::verbs::{AddressVector, QpChanges, QueueSize};
+use crate::wire::verbs::{AddressVector, Extent, QpChanges, QueueSize};
 use crate::wire::{Gid, Mad};
 use kernel::prelude::*;
 
@@ -48,6 +49,8 @@ pub fn unsupported() -> Error {
 pub trait Provider: Send + Sync + Sized + 'static {
     /// What the provider keeps in a protection domain (PD).
     type Pd: Copy + Send + Sync;
+    /// What the provider keeps in a memory region (MR).
+    type Mr: Copy + Send + Sync;
     /// What the provider keeps in an address handle (AH), beside the address.
     type Ah: Copy + Send + Sync;
     /// What the provider keeps in a completion queue (CQ).
@@ -59,6 +62,13 @@ pub trait Provider: Send + Sync + Sized + 'static {
 
     /// A work request with more scatter/gather entries (SGEs) than this is refused with `EINVAL`.
     const MAX_SGE: u32;
+
+    /// The `enum rdma_driver_id` by which libibverbs chooses its library for the HCA.
+    const DRIVER_ID: u32;
+    /// The version of the ABI between that library and the driver.
+    const ABI_VERSION: u32;
+    /// The major, minor and subminor version of the firmware.
+    const FIRMWARE: [u16; 3];
 
     /// Describes the HCA.
     fn query_device(&self) -> DeviceAttributes;
@@ -90,11 +100,26 @@ pub trait Provider: Send + Sync + Sized + 'static {
         None
     }
 
-    /// Makes a PD.
-    fn alloc_pd(&self) -> Result<Self::Pd>;
+    /// Makes a PD. The requests of one that is `for_process` come unchecked from user space.
+    fn alloc_pd(&self, for_process: bool) -> Result<Self::Pd>;
 
     /// Frees a PD.
     fn dealloc_pd(&self, pd: Self::Pd);
+
+    /// Makes an MR that is not valid yet, with room for `max_pages`. Returns it with its key.
+    fn create_mr(&self, pd: Self::Pd, max_pages: usize) -> Result<(Self::Mr, u32)>;
+
+    /// Empties an MR's list of pages, in any context.
+    fn clear_pages(&self, mr: Self::Mr);
+
+    /// Adds the page at a DMA address to an MR's list, in any context.
+    fn add_page(&self, mr: Self::Mr, address: u64) -> Result;
+
+    /// Makes a process's MR valid. That of a ULP becomes so by a work request.
+    fn enable_mr(&self, mr: Self::Mr, extent: Extent) -> Result;
+
+    /// Destroys an MR.
+    fn destroy_mr(&self, mr: Self::Mr);
 
     /// Makes an AH. It must not sleep unless `sleepable` is set.
     fn create_ah(&self, pd: Self::Pd, address: &AddressVector, sleepable: bool)
@@ -104,13 +129,13 @@ pub trait Provider: Send + Sync + Sized + 'static {
     fn destroy_ah(&self, ah: Self::Ah);
 
     /// Makes a CQ with room for exactly `entries`.
-    fn create_cq(&self, handle: Handle, entries: u32) -> Result<Self::Cq>;
+    fn create_cq(&self, handle: Handle, entries: u32, for_process: bool) -> Result<Self::Cq>;
 
     /// Destroys a CQ.
     fn destroy_cq(&self, cq: Self::Cq);
 
     /// Makes an SRQ. A provider that has this operation needs the other four of an SRQ too.
-    fn create_srq(&self, _handle: Handle, _size: QueueSize) -> Result<Self::Srq> {
+    fn create_srq(&self, _handle: Handle, _pd: Self::Pd, _size: QueueSize) -> Result<Self::Srq> {
         Err(unsupported())
     }
 
@@ -128,7 +153,12 @@ pub trait Provider: Send + Sync + Sized + 'static {
     fn destroy_srq(&self, _srq: Self::Srq) {}
 
     /// Makes a QP, and returns it with its number.
-    fn create_qp(&self, handle: Handle, init: QpInitAttributes<Self>) -> Result<(Self::Qp, u32)>;
+    fn create_qp(
+        &self,
+        handle: Handle,
+        pd: Self::Pd,
+        init: QpInitAttributes<Self>,
+    ) -> Result<(Self::Qp, u32)>;
 
     /// Changes a QP, if `transitions` allows the step from its state to the new one.
     fn modify_qp(&self, qp: Self::Qp, changes: &QpChanges, transitions: Transitions) -> Result;

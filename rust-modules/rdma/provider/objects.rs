@@ -15,9 +15,12 @@ use kernel::prelude::*;
 /// # Safety
 ///
 /// `pd` must be a new object of `T`.
-pub(super) unsafe extern "C" fn alloc_pd<T: Provider>(pd: *mut ib_pd, _: *mut ib_udata) -> c_int {
-    // SAFETY: `__ib_alloc_pd` passes a new PD.
-    unsafe { create(pd, T::alloc_pd) }
+pub(super) unsafe extern "C" fn alloc_pd<T: Provider>(
+    pd: *mut ib_pd,
+    udata: *mut ib_udata,
+) -> c_int {
+    // SAFETY: `__ib_alloc_pd` and `ib_uverbs_alloc_pd` pass a new PD. Only the latter has `udata`.
+    unsafe { create(pd, |provider: &T| provider.alloc_pd(!udata.is_null())) }
 }
 
 /// # Safety
@@ -80,7 +83,7 @@ pub(super) unsafe extern "C" fn destroy_ah<T: Provider>(ah: *mut ib_ah, _flags: 
 pub(super) unsafe extern "C" fn create_cq<T: Provider>(
     cq: *mut ib_cq,
     attr: *const c::ib_cq_init_attr,
-    _bundle: *mut c::uverbs_attr_bundle,
+    bundle: *mut c::uverbs_attr_bundle,
 ) -> c_int {
     // SAFETY: `__ib_alloc_cq`, or the caller of `ib_create_cq`, has filled the attributes.
     let (entries, flags) = unsafe { ((*attr).cqe, (*attr).flags) };
@@ -88,7 +91,7 @@ pub(super) unsafe extern "C" fn create_cq<T: Provider>(
         return unsupported().to_errno();
     }
     let make = |provider: &T| {
-        let made = provider.create_cq(cq as Handle, entries)?;
+        let made = provider.create_cq(cq as Handle, entries, !bundle.is_null())?;
         // SAFETY: Nobody else sees a new CQ, and the core leaves its size to the driver.
         unsafe { (*cq).cqe = entries as c_int };
         Ok(made)
@@ -121,7 +124,9 @@ pub(super) unsafe extern "C" fn create_srq<T: Provider>(
     if kind != c::IB_SRQT_BASIC {
         return unsupported().to_errno();
     }
-    let make = |provider: &T| provider.create_srq(srq as Handle, QueueSize { requests, sges });
+    // SAFETY: `ib_create_srq_user` has set `pd` to its caller's live PD.
+    let pd = unsafe { data::<T, _>((*srq).pd) };
+    let make = |provider: &T| provider.create_srq(srq as Handle, pd, QueueSize { requests, sges });
     // SAFETY: `ib_create_srq_user` passes a new SRQ.
     unsafe { create(srq, make) }
 }
@@ -220,13 +225,20 @@ unsafe fn read_qp_init<T: Provider>(init: &c::ib_qp_init_attr) -> Result<QpInitA
 pub(super) unsafe extern "C" fn create_qp<T: Provider>(
     qp: *mut ib_qp,
     init: *mut c::ib_qp_init_attr,
-    _udata: *mut ib_udata,
+    udata: *mut ib_udata,
 ) -> c_int {
+    if !udata.is_null() {
+        // SAFETY: uverbs passes attributes on its stack, and returns their sizes to the process.
+        // Programs ask for inline data as a wish, and look at what they have got.
+        unsafe { (*init).cap.max_inline_data = 0 };
+    }
     let make = |provider: &T| {
         // SAFETY: The caller of `ib_create_qp` has filled the attributes, with live queues of its
         // PD's device, and leaves them alone until the call returns.
         let init = unsafe { read_qp_init(&*init) }?;
-        let (made, number) = provider.create_qp(qp as Handle, init)?;
+        // SAFETY: The core has set `pd` to its caller's live PD, as it does for each `QpKind`.
+        let pd = unsafe { data::<T, _>((*qp).pd) };
+        let (made, number) = provider.create_qp(qp as Handle, pd, init)?;
         // SAFETY: Nobody else sees a new QP, and the core leaves its number to the driver.
         unsafe { (*qp).qp_num = number };
         Ok(made)

@@ -17,11 +17,32 @@ pub(super) unsafe extern "C" fn query_device<T: Provider>(
     attr: *mut c::ib_device_attr,
     _udata: *mut c::ib_udata,
 ) -> c_int {
-    // SAFETY: `setup_device` calls this within `ib_register_device`, so the device is active.
+    // SAFETY: `setup_device` calls this within `ib_register_device`, and unregistering waits for uverbs.
     let attributes = unsafe { provider::<T>(device) }.query_device();
-    // SAFETY: `setup_device` passes the device's own `attrs`, which no client can see yet.
-    unsafe { attr.write(attributes.to_c()) };
+    // SAFETY: `setup_device` passes the device's own `attrs`, which no client can see yet, and uverbs a local.
+    unsafe { attr.write(attributes.to_c(T::FIRMWARE)) };
     0
+}
+
+/// # Safety
+///
+/// `text` must have room for `IB_FW_VERSION_NAME_MAX` bytes.
+pub(super) unsafe extern "C" fn get_dev_fw_str<T: Provider>(
+    _device: *mut ib_device,
+    text: *mut kernel::ffi::c_char,
+) {
+    let [major, minor, subminor] = T::FIRMWARE.map(u32::from);
+    // SAFETY: The room is that which is given, and each conversion has its argument.
+    unsafe {
+        c::snprintf(
+            text,
+            c::IB_FW_VERSION_NAME_MAX as usize,
+            c"%u.%u.%u".to_bytes().as_ptr(),
+            major,
+            minor,
+            subminor,
+        )
+    };
 }
 
 /// # Safety

@@ -9,24 +9,24 @@ use super::{Handle, Identity, Provider};
 use core::marker::PhantomData;
 use kernel::error::{from_err_ptr, to_result};
 use kernel::prelude::*;
-use kernel::sync::Arc;
 
-/// A device under `/sys/devices`, as the parent of HCAs. IPoIB's ethtool code needs them to have
-/// one.
+/// The commands that uverbs offers only if a driver asks, since most drivers' libraries do that work themselves.
+const DATA_PATH_COMMANDS: u64 = 1 << c::IB_USER_VERBS_CMD_POST_SEND
+    | 1 << c::IB_USER_VERBS_CMD_POST_RECV
+    | 1 << c::IB_USER_VERBS_CMD_POST_SRQ_RECV
+    | 1 << c::IB_USER_VERBS_CMD_POLL_CQ
+    | 1 << c::IB_USER_VERBS_CMD_REQ_NOTIFY_CQ;
+
+/// A device under `/sys/devices`, as the parent of one HCA. Tools find an HCA's interfaces through it.
 ///
 /// # Invariants
 ///
 /// The pointer is from `root_device_register`, and only `drop` unregisters it.
-pub struct RootDevice(*mut c::device);
-
-// SAFETY: Any thread may call `root_device_unregister`.
-unsafe impl Send for RootDevice {}
-// SAFETY: A shared reference only lets children be added, which the driver core locks.
-unsafe impl Sync for RootDevice {}
+struct RootDevice(*mut c::device);
 
 impl RootDevice {
     /// Registers a device with this name.
-    pub fn new(name: &core::ffi::CStr) -> Result<Self> {
+    fn new(name: &core::ffi::CStr) -> Result<Self> {
         // SAFETY: `name` ends in a NUL, and `root_device_register` copies it.
         from_err_ptr(unsafe { c::shim_root_device_register(name.to_bytes().as_ptr()) }).map(Self)
     }
@@ -34,8 +34,8 @@ impl RootDevice {
 
 impl Drop for RootDevice {
     fn drop(&mut self) {
-        // SAFETY: By the type's invariant the device is still registered. Each child holds an `Arc`
-        // of this value, so none is left.
+        // SAFETY: By the type's invariant the device is still registered. Its `Registration` has
+        // unregistered the only child.
         unsafe { c::root_device_unregister(self.0) }
     }
 }
@@ -51,11 +51,11 @@ impl Drop for RootDevice {
 pub struct Registration<T: Provider> {
     device: *mut c::ib_device,
     registered: bool,
-    _parent: Arc<RootDevice>,
+    _parent: RootDevice,
     provider: PhantomData<T>,
 }
 
-// SAFETY: Any thread may unregister and free a device, and a `Provider` is `Send`.
+// SAFETY: Any thread may unregister and free a device and its parent, and a `Provider` is `Send`.
 unsafe impl<T: Provider> Send for Registration<T> {}
 
 impl<T: Provider> Registration<T> {
@@ -67,17 +67,14 @@ impl<T: Provider> Registration<T> {
     /// then free the request's memory. So each completion that `provider` returns must have the id
     /// of a request that it accepted and has not completed yet, and the handle of the QP that took
     /// that request. It must come from the CQ of that QP's queue, before the QP is reset or
-    /// destroyed.
-    pub unsafe fn new(
-        provider: T,
-        identity: &Identity<'_>,
-        parent: Arc<RootDevice>,
-    ) -> Result<Self> {
+    /// destroyed. The provider must not touch the pages of an MR after `clear_pages` or `destroy_mr`.
+    pub unsafe fn new(provider: T, identity: &Identity<'_>) -> Result<Self> {
         let name = identity.name.to_bytes();
         // The core would take such a name for a format string.
         if name.contains(&b'%') {
             return Err(EINVAL);
         }
+        let parent = RootDevice::new(identity.name)?;
         let size = Extended::<c::ib_device, T>::SIZE;
         // SAFETY: `size` covers a `struct ib_device`, and `_parent` keeps the parent registered.
         let device = unsafe { c::shim_alloc_device(size, parent.0) };
@@ -95,7 +92,9 @@ impl<T: Provider> Registration<T> {
             (*device).phys_port_cnt = identity.ports;
             (*device).num_comp_vectors = 1;
             (*device).local_dma_lkey = identity.local_dma_lkey;
+            (*device).uverbs_cmd_mask |= DATA_PATH_COMMANDS;
             c::ib_set_device_ops(device, table);
+            (*device).ops.device_group = identity.attributes;
         }
         // INVARIANT: The `T` is in place, and the device is not registered.
         let mut this = Self {

@@ -3,15 +3,16 @@
 //! The core's calls on the data path. [`layout`](super::layout) defines *live*.
 //!
 //! A list of work requests is *well formed* if it is null, or if its first request is initialised,
-//! has `num_sge` SGEs in `sg_list`, and leads by `next` to a well formed list. On a datagram QP, a
-//! SEND must also start a `struct ib_ud_wr` whose AH is null or live. The ULP that posts a list
-//! promises this, and leaves the list alone until the call returns.
+//! has `num_sge` SGEs in `sg_list`, and leads by `next` to a well formed list. Each request must also
+//! start the struct that its opcode calls for, which for a SEND on a datagram QP is a
+//! `struct ib_ud_wr`, and any AH or MR in that is null or live. The ULP that posts a list, or uverbs
+//! for a process, promises this, and leaves the list alone until the call returns.
 
 use super::super::bindings::{self as c, ib_cq, ib_qp, ib_recv_wr, ib_send_wr};
 use super::super::convert;
 use super::layout::{data, parts};
 use super::{Handle, Provider};
-use crate::wire::verbs::{Completion, Destination, SendRequest, Sge};
+use crate::wire::verbs::{Completion, Destination, Extent, Operation, Remote, SendRequest, Sge};
 use core::marker::PhantomData;
 use core::mem::offset_of;
 use kernel::ffi::c_int;
@@ -41,6 +42,58 @@ unsafe fn sges<'a, T: Provider>(list: *const c::ib_sge, count: c_int) -> Result<
     }
 }
 
+/// What a request does, if a provider can do that.
+///
+/// # Safety
+///
+/// `wr` must be the first request of a well formed list.
+unsafe fn operation(wr: *const ib_send_wr) -> Option<Operation> {
+    let rdma = wr.cast::<c::ib_rdma_wr>();
+    let atomic = wr.cast::<c::ib_atomic_wr>();
+    let registration = wr.cast::<c::ib_reg_wr>();
+    // SAFETY: Each struct is read only for an opcode that calls for it, and any bits are valid in the union.
+    unsafe {
+        let place = || Remote {
+            address: (*rdma).remote_addr,
+            key: (*rdma).rkey,
+        };
+        let word = || Remote {
+            address: (*atomic).remote_addr,
+            key: (*atomic).rkey,
+        };
+        Some(match (*wr).opcode {
+            c::IB_WR_SEND | c::IB_WR_SEND_WITH_IMM => Operation::Send,
+            c::IB_WR_SEND_WITH_INV => Operation::SendAndInvalidate((*wr).ex.invalidate_rkey),
+            c::IB_WR_RDMA_WRITE | c::IB_WR_RDMA_WRITE_WITH_IMM => Operation::Write(place()),
+            c::IB_WR_RDMA_READ => Operation::Read(place()),
+            c::IB_WR_ATOMIC_FETCH_AND_ADD => Operation::FetchAdd(word(), (*atomic).compare_add),
+            c::IB_WR_ATOMIC_CMP_AND_SWP => {
+                Operation::CompareSwap(word(), (*atomic).compare_add, (*atomic).swap)
+            }
+            c::IB_WR_LOCAL_INV => Operation::Invalidate((*wr).ex.invalidate_rkey),
+            c::IB_WR_REG_MR => {
+                let c::ib_reg_wr {
+                    mr, key, access, ..
+                } = *registration;
+                // Only the low byte of a key is its owner's to choose.
+                if mr.is_null() || (key ^ (*mr).lkey) >> 8 != 0 {
+                    return None;
+                }
+                Operation::Register(
+                    key,
+                    Extent {
+                        iova: (*mr).iova,
+                        len: (*mr).length,
+                        page_size: (*mr).page_size,
+                        access,
+                    },
+                )
+            }
+            _ => return None,
+        })
+    }
+}
+
 /// The work requests of one call of `ib_post_send`.
 ///
 /// # Invariants
@@ -55,16 +108,29 @@ pub struct SendList<'a, T> {
 impl<T: Provider> SendList<'_, T> {
     /// Gives `post` each request in turn, until it refuses one.
     ///
-    /// The second argument says whether the request is a SEND without inline data. Of any other
-    /// request, only the id and the flags mean anything.
-    pub fn try_for_each(self, mut post: impl FnMut(SendRequest, bool, &[Sge]) -> Result) -> Result {
+    /// A request has no operation if its opcode is unknown, or if it has inline data.
+    pub fn try_for_each(
+        self,
+        mut post: impl FnMut(SendRequest, Option<Operation>, &[Sge]) -> Result,
+    ) -> Result {
         while !self.rest.is_null() {
             // SAFETY: The first request of a well formed list is initialised, and nobody changes
             // it.
             let wr = unsafe { &**self.rest };
-            let is_send = matches!(wr.opcode, c::IB_WR_SEND | c::IB_WR_SEND_WITH_IMM)
-                && wr.send_flags & c::IB_SEND_INLINE == 0;
-            let to = if is_send && self.qp_type != c::IB_QPT_RC {
+            let is_inline = wr.send_flags & c::IB_SEND_INLINE != 0;
+            // SAFETY: By the type's invariant the list is well formed.
+            let operation = unsafe { operation(*self.rest) };
+            // SAFETY: A request of a well formed list has `num_sge` SGEs. A ULP need not set them for a request
+            // that moves no data.
+            let sges = unsafe {
+                match operation {
+                    Some(Operation::Register(..) | Operation::Invalidate(_)) => &[],
+                    _ => sges::<T>(wr.sg_list, wr.num_sge)?,
+                }
+            };
+            let operation = operation.filter(|_| !is_inline || sges.iter().all(|sge| sge.len == 0));
+            let is_datagram = !matches!(self.qp_type, c::IB_QPT_RC | c::IB_QPT_UC);
+            let to = if is_datagram && operation == Some(Operation::Send) {
                 // SAFETY: In a well formed list, a SEND on a datagram QP is a `struct ib_ud_wr`.
                 unsafe { self.destination(self.rest.cast()) }
             } else {
@@ -76,15 +142,15 @@ impl<T: Provider> SendList<'_, T> {
                 id: unsafe { wr.__bindgen_anon_1.wr_id },
                 signalled: wr.send_flags & c::IB_SEND_SIGNALED != 0,
                 solicited: wr.send_flags & c::IB_SEND_SOLICITED != 0,
-                immediate: (wr.opcode == c::IB_WR_SEND_WITH_IMM)
-                    // SAFETY: With this opcode, the ULP has set `imm_data`.
-                    .then(|| u32::from_be(unsafe { wr.ex.imm_data })),
+                immediate: matches!(
+                    wr.opcode,
+                    c::IB_WR_SEND_WITH_IMM | c::IB_WR_RDMA_WRITE_WITH_IMM
+                )
+                // SAFETY: With these opcodes, the ULP has set `imm_data`.
+                .then(|| u32::from_be(unsafe { wr.ex.imm_data })),
                 to,
             };
-            // SAFETY: A request of a well formed list has `num_sge` SGEs.
-            post(request, is_send, unsafe {
-                sges::<T>(wr.sg_list, wr.num_sge)
-            }?)?;
+            post(request, operation, sges)?;
             // INVARIANT: The rest of a well formed list is well formed.
             *self.rest = wr.next;
         }

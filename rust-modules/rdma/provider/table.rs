@@ -2,9 +2,9 @@
 
 //! A provider's `struct ib_device_ops`.
 
-use super::super::bindings::{self as c, ib_mr, ib_pd, ib_udata};
+use super::super::bindings as c;
 use super::layout::Object;
-use super::{objects, ports, requests, unsupported, Provider};
+use super::{objects, ports, regions, requests, Provider};
 use core::marker::PhantomData;
 use kernel::ffi::c_int;
 
@@ -22,11 +22,18 @@ macro_rules! optional {
 pub(super) struct Operations<T>(PhantomData<T>);
 
 impl<T: Provider> Operations<T> {
-    /// With no `alloc_ucontext`, uverbs leaves the device alone.
     pub(super) const TABLE: c::ib_device_ops = c::ib_device_ops {
         owner: &raw mut c::__this_module,
+        driver_id: T::DRIVER_ID,
+        uverbs_abi_ver: T::ABI_VERSION,
+
+        alloc_ucontext: Some(alloc_ucontext),
+        dealloc_ucontext: Some(end_ucontext),
+        // With this, a removal or a move to another namespace does not wait for processes.
+        disassociate_ucontext: Some(end_ucontext),
 
         query_device: Some(ports::query_device::<T>),
+        get_dev_fw_str: Some(ports::get_dev_fw_str::<T>),
         modify_device: optional!(T::HAS_MODIFY_DEVICE, ports::modify_device::<T>),
         get_port_immutable: Some(ports::get_port_immutable::<T>),
         query_port: Some(ports::query_port::<T>),
@@ -38,6 +45,7 @@ impl<T: Provider> Operations<T> {
         alloc_pd: Some(objects::alloc_pd::<T>),
         dealloc_pd: Some(objects::dealloc_pd::<T>),
         create_ah: Some(objects::create_ah::<T>),
+        create_user_ah: Some(objects::create_ah::<T>),
         query_ah: Some(objects::query_ah::<T>),
         destroy_ah: Some(objects::destroy_ah::<T>),
         create_cq: Some(objects::create_cq::<T>),
@@ -53,10 +61,12 @@ impl<T: Provider> Operations<T> {
         destroy_qp: Some(objects::destroy_qp::<T>),
         attach_mcast: optional!(T::HAS_ATTACH_MCAST, objects::attach_mcast::<T>),
         detach_mcast: optional!(T::HAS_DETACH_MCAST, objects::detach_mcast::<T>),
-        // There are no memory regions, but without these the core keeps kernel clients away.
-        get_dma_mr: Some(get_dma_mr),
-        reg_user_mr: Some(RegUserMr::UNSUPPORTED),
-        dereg_mr: Some(dereg_mr),
+
+        get_dma_mr: Some(regions::get_dma_mr),
+        reg_user_mr: Some(regions::RegUserMr::<T>::FUNCTION),
+        alloc_mr: Some(regions::alloc_mr::<T>),
+        map_mr_sg: Some(regions::map_mr_sg::<T>),
+        dereg_mr: Some(regions::dereg_mr::<T>),
 
         post_send: Some(requests::post_send::<T>),
         post_recv: Some(requests::post_recv::<T>),
@@ -64,6 +74,7 @@ impl<T: Provider> Operations<T> {
         poll_cq: Some(requests::poll_cq::<T>),
         req_notify_cq: Some(requests::req_notify_cq::<T>),
 
+        size_ib_ucontext: size_of::<c::ib_ucontext>(),
         size_ib_pd: <c::ib_pd as Object<T>>::SIZE,
         size_ib_ah: <c::ib_ah as Object<T>>::SIZE,
         size_ib_cq: <c::ib_cq as Object<T>>::SIZE,
@@ -75,60 +86,9 @@ impl<T: Provider> Operations<T> {
     };
 }
 
-extern "C" fn get_dma_mr(_pd: *mut ib_pd, _access: c_int) -> *mut ib_mr {
-    unsupported().to_ptr()
+/// A process shares nothing with the HCA, so its context has nothing to set up.
+extern "C" fn alloc_ucontext(_context: *mut c::ib_ucontext, _udata: *mut c::ib_udata) -> c_int {
+    0
 }
 
-extern "C" fn dereg_mr(_mr: *mut ib_mr, _udata: *mut ib_udata) -> c_int {
-    unsupported().to_errno()
-}
-
-/// `reg_user_mr`, with the arguments that this kernel passes.
-trait RegUserMr {
-    const UNSUPPORTED: Self;
-}
-
-impl RegUserMr
-    for unsafe extern "C" fn(*mut ib_pd, u64, u64, u64, c_int, *mut ib_udata) -> *mut ib_mr
-{
-    const UNSUPPORTED: Self = {
-        extern "C" fn refuse(
-            pd: *mut ib_pd,
-            _: u64,
-            _: u64,
-            _: u64,
-            access: c_int,
-            _: *mut ib_udata,
-        ) -> *mut ib_mr {
-            get_dma_mr(pd, access)
-        }
-        refuse
-    };
-}
-
-impl<Dmah> RegUserMr
-    for unsafe extern "C" fn(
-        *mut ib_pd,
-        u64,
-        u64,
-        u64,
-        c_int,
-        *mut Dmah,
-        *mut ib_udata,
-    ) -> *mut ib_mr
-{
-    const UNSUPPORTED: Self = {
-        extern "C" fn refuse<Dmah>(
-            pd: *mut ib_pd,
-            _: u64,
-            _: u64,
-            _: u64,
-            access: c_int,
-            _: *mut Dmah,
-            _: *mut ib_udata,
-        ) -> *mut ib_mr {
-            get_dma_mr(pd, access)
-        }
-        refuse::<Dmah>
-    };
-}
+extern "C" fn end_ucontext(_context: *mut c::ib_ucontext) {}

@@ -24,7 +24,7 @@ use kernel::sync::Arc;
 pub struct Endpoint {
     pub(super) qp: *mut c::ib_qp,
     /// Whether the connection manager changes the QP, which it does from threads of its own.
-    managed: bool,
+    pub(super) managed: bool,
     attached: Cell<Option<(Gid, u16)>>,
     resources: Arc<Resources>,
 }
@@ -44,7 +44,8 @@ impl Endpoint {
         Self::plain(resources, config.kind, [config.queue; 2])
     }
 
-    /// Makes a QP for the connection manager. [`Endpoint::modify`] refuses to change it.
+    /// Makes a QP for the connection manager, with room for one [`Endpoint::transfer`].
+    /// [`Endpoint::modify`] refuses to change it.
     ///
     /// # Safety
     ///
@@ -56,8 +57,13 @@ impl Endpoint {
         create: impl FnOnce(*mut c::ib_pd, &mut c::ib_qp_init_attr) -> Result<*mut c::ib_qp>,
     ) -> Result<Self> {
         let resources = Arc::new(Resources::new(port, config)?, GFP_KERNEL)?;
+        let with_contexts = |pd: *mut c::ib_pd, init: &mut c::ib_qp_init_attr| {
+            (init.port_num, init.cap.max_rdma_ctxs) = (port.as_raw().1, 1);
+            create(pd, init)
+        };
         // SAFETY: The caller says that `create` returns a new QP made of its arguments.
-        let mut this = unsafe { Self::on(resources, config.kind, [config.queue; 2], create) }?;
+        let mut this =
+            unsafe { Self::on(resources, config.kind, [config.queue; 2], with_contexts) }?;
         this.managed = true;
         Ok(this)
     }
@@ -123,7 +129,7 @@ impl Endpoint {
 
     /// Whether the completion that was polled last is this QP's.
     pub fn owns_last_completion(&self) -> bool {
-        self.details.get().qp == self.qp as usize
+        self.last_qp.get() == self.qp as usize
     }
 
     /// Changes the QP with `ib_modify_qp`.

@@ -5,12 +5,15 @@
 //! C header: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h)
 
 mod endpoint;
+mod pools;
 mod requests;
 mod resources;
+mod rw;
 
 pub use endpoint::Endpoint;
-pub use requests::{access, Operation, Remote};
-pub use resources::{Details, Resources, MEMORY_LEN};
+pub use pools::{CountingQp, MrPool, SharedCq};
+pub use resources::{Resources, MEMORY_LEN};
+pub use rw::Direction;
 
 use crate::wire::verbs::{QpKind, QueueSize};
 

@@ -4,54 +4,12 @@
 
 use super::super::bindings as c;
 use super::Endpoint;
-use crate::wire::verbs::SendRequest;
+use crate::wire::verbs::{access, Operation, Remote, SendRequest};
 use core::ops::Range;
 use kernel::error::{from_err_ptr, to_result};
 use kernel::ffi::c_int;
 use kernel::page::PAGE_SIZE;
 use kernel::prelude::*;
-
-/// The flags of a QP or a memory region (MR).
-#[allow(missing_docs)]
-pub mod access {
-    use super::c;
-
-    pub const WRITE: i32 = c::IB_ACCESS_REMOTE_WRITE as i32;
-    pub const READ: i32 = c::IB_ACCESS_REMOTE_READ as i32;
-    pub const ATOMIC: i32 = c::IB_ACCESS_REMOTE_ATOMIC as i32;
-    pub const ALL: i32 = WRITE | READ | ATOMIC;
-}
-
-/// A place in a peer's MR.
-#[derive(Clone, Copy)]
-#[allow(missing_docs)]
-pub struct Remote {
-    pub address: u64,
-    pub key: u32,
-}
-
-impl Remote {
-    /// The place `offset` bytes on.
-    pub fn at(self, offset: isize) -> Self {
-        Self {
-            address: self.address.wrapping_add_signed(offset as i64),
-            ..self
-        }
-    }
-}
-
-/// What a connection can do beside a plain SEND. The first number of an atomic is what it adds or
-/// compares.
-#[derive(Clone, Copy)]
-#[allow(missing_docs)]
-pub enum Operation {
-    Write(Remote),
-    Read(Remote),
-    FetchAdd(Remote, u64),
-    CompareSwap(Remote, u64, u64),
-    Invalidate(u32),
-    SendAndInvalidate(u32),
-}
 
 /// The common part of a request, which points into `sges`.
 fn header(request: &SendRequest, opcode: u32, sges: &mut [c::ib_sge]) -> c::ib_send_wr {
@@ -75,7 +33,7 @@ fn region_access(flags: i32) -> Result<i32> {
     if flags & !access::ALL != 0 {
         return Err(EINVAL);
     }
-    Ok(flags | c::IB_ACCESS_LOCAL_WRITE as i32)
+    Ok(flags | access::LOCAL_WRITE)
 }
 
 impl Endpoint {
@@ -234,6 +192,8 @@ impl Endpoint {
                 Operation::CompareSwap(to, old, new) => {
                     self.post(&atomic(c::IB_WR_ATOMIC_CMP_AND_SWP, to, old, new))
                 }
+                // These have methods of their own.
+                Operation::Send | Operation::Register(..) => Err(EINVAL),
                 Operation::Invalidate(key) => self.post(&invalidating(c::IB_WR_LOCAL_INV, key)),
                 Operation::SendAndInvalidate(key) => {
                     self.post(&invalidating(c::IB_WR_SEND_WITH_INV, key))

@@ -32,15 +32,6 @@ struct Calls {
     signal: Signal,
 }
 
-/// What a successful [`Completion`] leaves out.
-#[derive(Clone, Copy, Default)]
-pub struct Details {
-    /// An `enum ib_wc_opcode`.
-    pub opcode: u32,
-    /// Only for comparing, as the QP may be gone.
-    pub(super) qp: usize,
-}
-
 /// The objects and the memory that the QPs of an [`Endpoint`](super::Endpoint) use.
 ///
 /// # Invariants
@@ -62,8 +53,8 @@ pub struct Resources {
     calls: ManuallyDrop<KBox<Calls>>,
     /// Whether the driver has refused to destroy a QP, which may then still use all of this.
     pub(super) has_leaked_qp: Cell<bool>,
-    /// The details of the completion that was polled last.
-    pub details: Cell<Details>,
+    /// The QP of the completion that was polled last. It is only for comparing, as the QP may be gone.
+    pub(super) last_qp: Cell<usize>,
     /// Added to the key of every SGE, to make it a wrong one.
     pub lkey_error: Cell<u32>,
     /// The port that the resources were made for.
@@ -84,7 +75,7 @@ impl Resources {
             allocation: ManuallyDrop::new(allocation),
             calls: ManuallyDrop::new(calls),
             has_leaked_qp: Cell::new(false),
-            details: Cell::default(),
+            last_qp: Cell::new(0),
             lkey_error: Cell::new(0),
             port: port.clone(),
         };
@@ -196,10 +187,7 @@ impl Resources {
         let mut wc = c::ib_wc::default();
         // SAFETY: By the type's invariant the CQ is live, and the shim asks for one completion.
         (unsafe { c::shim_poll_cq(self.cq, &mut wc) } == 1).then(|| {
-            self.details.set(Details {
-                opcode: wc.opcode,
-                qp: wc.qp as usize,
-            });
+            self.last_qp.set(wc.qp as usize);
             // SAFETY: All of `wc` was zeroed before the driver wrote to it.
             unsafe { convert::read_completion(&wc) }
         })

@@ -39,6 +39,7 @@ fn scatter_gather(t: &Test<'_>) -> Outcome {
     let expected = Arrival {
         len: 140,
         immediate: request.immediate,
+        invalidated: None,
         source_qpn: pair.a.number(),
         slid,
         sl: 5,

@@ -2,21 +2,24 @@
 
 //! Connecting through rdma_cm. On ibdevsim the address belongs to an IPoIB interface.
 
-use crate::kunit_helpers::pair::{pattern, RC};
+use crate::kunit_helpers::pair::{pattern, Pair, RC};
 use crate::kunit_helpers::{Outcome, Test};
+use crate::rdma::verbs::Endpoint;
 use crate::rdma_cm::{kind, Event, Greeting, Id};
 use crate::wire::cm::reason;
 use crate::wire::subject::IPV4;
 use crate::wire::verbs::{QpState, SendRequest, Status};
+use core::borrow::Borrow;
 use core::net::SocketAddrV4;
+use core::ops::Deref;
 use kernel::prelude::*;
 
 crate::tests! {
     "verbs.cm" { devices: ["rxe", "sim"], manual_modules: ["ib_ipoib"] }
-    connection {}
+    connection { devices: ["rxe", "siw", "sim"] }
     rejection {}
     no_listener {}
-    port_in_use {}
+    port_in_use { devices: ["rxe", "siw", "sim"] }
 }
 
 const HELLO: Greeting = *b"hello...";
@@ -47,6 +50,42 @@ fn request(t: &Test<'_>) -> Outcome<Id> {
     client.endpoint(&t.port, RC)?;
     client.connect(&HELLO)?;
     Ok(client)
+}
+
+/// An end of a connection.
+pub(crate) enum End {
+    Plain(Endpoint),
+    /// Its id has made its QP.
+    Managed(Id),
+}
+
+impl Deref for End {
+    type Target = Endpoint;
+
+    fn deref(&self) -> &Endpoint {
+        match self {
+            Self::Plain(endpoint) => endpoint,
+            Self::Managed(id) => id.made_endpoint().expect("an id with a QP"),
+        }
+    }
+}
+
+impl Borrow<Endpoint> for End {
+    fn borrow(&self) -> &Endpoint {
+        self
+    }
+}
+
+/// Two ends that rdma_cm has connected, which on iWARP is the only way.
+pub(crate) fn connect<'a>(t: &'a Test<'a>) -> Outcome<Pair<'a, End>> {
+    let listener = listen()?;
+    let client = request(t)?;
+    expect(t, &listener, kind::REQUEST)?;
+    listener.endpoint(&t.port, RC)?;
+    listener.answer(true, &ANSWER)?;
+    expect(t, &client, kind::ESTABLISHED)?;
+    expect(t, &listener, kind::ESTABLISHED)?;
+    Ok(Pair::of(t, [client, listener].map(End::Managed), true)?)
 }
 
 /// Each end gets the other's private data and messages. When either disconnects, both hear of it and are flushed.

@@ -2,7 +2,7 @@
 
 //! Tests of the verbs, as a kernel client sees them.
 //!
-//! rxe is the subject. On ibdevsim the same bodies show that the simulator conforms.
+//! rxe and siw are the subject. On ibdevsim the same bodies show that the simulator conforms.
 
 #![deny(unsafe_code)]
 
@@ -20,6 +20,7 @@ mod rdma_cm;
 #[path = "../../ib-wire/mod.rs"]
 mod wire;
 
+mod clients;
 mod cm;
 mod datagrams;
 mod overrun;

@@ -2,24 +2,24 @@
 
 //! RDMA WRITE, RDMA READ and atomics, on registered memory.
 
+use crate::cm::{self, End};
 use crate::kunit_helpers::pair::{pattern, Pair, Tuning, RC};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::rdma::bindings::{IB_WC_RDMA_READ, IB_WC_RDMA_WRITE, IB_WC_RECV_RDMA_WITH_IMM};
-use crate::rdma::verbs::Operation::{
+use crate::wire::verbs::Operation::{
     self, CompareSwap, FetchAdd, Invalidate, Read, SendAndInvalidate, Write,
 };
-use crate::rdma::verbs::{access, Remote};
-use crate::wire::verbs::SendRequest;
 use crate::wire::verbs::Status::{self, RemoteAccess, RemoteInvalidRequest, Success};
+use crate::wire::verbs::{access, Opcode, Remote, SendRequest};
 use core::ops::Range;
 
+// iWARP has no immediate data and no atomics, and its sender is not told why a request was refused.
 crate::tests! {
-    "verbs.rdma" { devices: ["rxe"] }
-    write {}
+    "verbs.rdma" { devices: ["rxe", "sim"] }
+    write { devices: ["rxe", "siw", "sim"] }
     write_with_immediate {}
-    read {}
-    many_reads {}
-    unaligned_region {}
+    read { devices: ["rxe", "siw", "sim"] }
+    many_reads { devices: ["rxe", "siw", "sim"] }
+    unaligned_region { devices: ["rxe", "siw", "sim"] }
     atomics {}
     forbidden { log_sets: ["rxe_failed_send"] }
     forbidden_statuses { log_sets: ["rxe_failed_send"] }
@@ -28,16 +28,16 @@ crate::tests! {
 }
 
 /// The length of the region, which starts where `b`'s memory does.
-const REGION: usize = 8192;
+pub(crate) const REGION: usize = 8192;
 /// Where reads land in `a`'s memory, past its pattern.
-const LANDING: usize = 16384;
+pub(crate) const LANDING: usize = 16384;
 /// Around no, one, two and several packets.
 const LENGTHS: [usize; 8] = [0, 1, 1023, 1024, 1025, 2048, 2051, 8000];
 
 /// A connection whose `b` has a region that `a` can name.
 pub(crate) struct Exposed<'a> {
     t: &'a Test<'a>,
-    pub(crate) pair: Pair<'a>,
+    pub(crate) pair: Pair<'a, End>,
     pub(crate) remote: Remote,
 }
 
@@ -49,14 +49,33 @@ impl<'a> Exposed<'a> {
     };
 
     fn new(t: &'a Test<'a>) -> Outcome<Self> {
-        Self::tuned(t, Self::TUNING, access::ALL)
+        match t.port.is_iwarp() {
+            true => Self::by_cm(t),
+            false => Self::tuned(t, Self::TUNING, access::ALL),
+        }
+    }
+
+    pub(crate) fn by_cm(t: &'a Test<'a>) -> Outcome<Self> {
+        Self::of(t, cm::connect(t)?, access::WRITE | access::READ)
     }
 
     /// With `flags` for the region.
     pub(crate) fn tuned(t: &'a Test<'a>, tuning: Tuning, flags: i32) -> Outcome<Self> {
-        let pair = Pair::tuned(t, RC, tuning)?;
+        let Pair { a, b, .. } = Pair::tuned(t, RC, tuning)?;
+        Self::of(t, Pair::of(t, [a, b].map(End::Plain), tuning.ipv4)?, flags)
+    }
+
+    fn of(t: &'a Test<'a>, pair: Pair<'a, End>, flags: i32) -> Outcome<Self> {
         let remote = register(&pair, 0..REGION, flags)?;
         Ok(Self { t, pair, remote })
+    }
+
+    /// Waits until `b` has placed what was written. On iWARP, a write completes as soon as TCP has taken it.
+    pub(crate) fn await_placement(&self) -> Outcome {
+        match self.t.port.is_iwarp() {
+            true => self.perform(Read(self.remote), 2 * LANDING - 1..2 * LANDING),
+            false => Ok(()),
+        }
     }
 
     fn post(&self, id: u64, operation: Operation, bytes: Range<usize>) -> Outcome {
@@ -69,7 +88,20 @@ impl<'a> Exposed<'a> {
     /// Checks that an operation on `a`'s `bytes` succeeds.
     pub(crate) fn perform(&self, operation: Operation, bytes: Range<usize>) -> Outcome {
         self.post(1, operation, bytes)?;
-        self.pair.expect_next(&self.pair.a, 1, Success).map(drop)
+        let got = self
+            .pair
+            .a
+            .wait(self.t.timeout_ms)
+            .map(|got| (got.id, got.status, got.opcode));
+        self.t.expect_eq(
+            "id, status and opcode of a completion",
+            got,
+            Some((1, Success, operation.opcode())),
+        )?;
+        match operation {
+            Write(_) => self.await_placement(),
+            _ => Ok(()),
+        }
     }
 
     /// Checks that a read brings the pattern from `first` on, and nothing more.
@@ -79,7 +111,7 @@ impl<'a> Exposed<'a> {
         self.expect_landed(LANDING, first, len)
     }
 
-    fn expect_landed(&self, at: usize, first: usize, len: usize) -> Outcome {
+    pub(crate) fn expect_landed(&self, at: usize, first: usize, len: usize) -> Outcome {
         let got = self.pair.a.read(at..at + len + 1)?;
         let wrong = (0..=len).find(|&offset| {
             got[offset]
@@ -126,7 +158,7 @@ impl<'a> Exposed<'a> {
     }
 }
 
-fn register(pair: &Pair<'_>, bytes: Range<usize>, flags: i32) -> Outcome<Remote> {
+fn register(pair: &Pair<'_, End>, bytes: Range<usize>, flags: i32) -> Outcome<Remote> {
     let remote = pair.b.register(pair.request(7)?, bytes, flags)?;
     pair.expect_next(&pair.b, 7, Success).map(|_| remote)
 }
@@ -137,11 +169,7 @@ fn write(t: &Test<'_>) -> Outcome {
     for len in LENGTHS {
         ends.pair.b.fill(0..REGION, |_| 0)?;
         ends.perform(Write(ends.remote.at(3)), 5..5 + len)?;
-        t.expect_eq(
-            "opcode of a write",
-            ends.pair.a.details.get().opcode,
-            IB_WC_RDMA_WRITE,
-        )?;
+
         t.expect_bytes(
             "the bytes before a write",
             &ends.pair.b.read(0..3)?,
@@ -164,11 +192,12 @@ fn write_with_immediate(t: &Test<'_>) -> Outcome {
         pair.a
             .perform(Write(remote), request, core::slice::from_ref(&(0..len)))?;
         pair.expect_next(&pair.a, 1, Success)?;
-        let got = pair.expect_next(&pair.b, 2, Success)?;
+        let got = t.expect_some("a receive's completion", pair.b.wait(t.timeout_ms))?;
         t.expect_eq(
-            "opcode, length and immediate data",
-            (pair.b.details.get().opcode, got.len as usize, got.immediate),
-            (IB_WC_RECV_RDMA_WITH_IMM, len, request.immediate),
+            "id, opcode, length and immediate data",
+            got.arrival
+                .map(|arrival| (got.id, got.opcode, arrival.len as usize, arrival.immediate)),
+            Some((2, Opcode::ReceiveWrite, len, request.immediate)),
         )?;
         pair.expect_bytes(0..len, 0)?;
         pair.expect_bytes(LANDING..LANDING, 0)?;
@@ -183,11 +212,7 @@ fn read(t: &Test<'_>) -> Outcome {
     LENGTHS
         .into_iter()
         .try_for_each(|len| ends.expect_read(7, len))?;
-    t.expect_eq(
-        "opcode of a read",
-        ends.pair.a.details.get().opcode,
-        IB_WC_RDMA_READ,
-    )?;
+
     ends.expect_read(REGION - 100, 100)
 }
 

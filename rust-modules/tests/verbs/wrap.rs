@@ -4,9 +4,10 @@
 
 use crate::kunit_helpers::pair::{pattern, Pair, Tuning, RC, UD};
 use crate::kunit_helpers::{Outcome, Test};
-use crate::rdma::verbs::{access, EndpointConfig, Operation};
+use crate::rdma::verbs::EndpointConfig;
 use crate::rdma_operations::Exposed;
 use crate::wire::verbs::Status::{self, LocalProtection, Success};
+use crate::wire::verbs::{access, Operation};
 use crate::wire::verbs::{QpKind, QueueSize};
 
 crate::tests! {

@@ -238,7 +238,8 @@ impl Fabric {
                 )?;
                 for adapter in (0..ADAPTERS).filter(|&adapter| self.subnet.adapter(adapter).is_ok())
                 {
-                    writeln!(out, "adapter id={adapter} {}", self.objects.usage(adapter))?;
+                    let usage = self.objects.usage(adapter);
+                    writeln!(out, "adapter id={adapter} {usage} mrs={}", usage.mrs)?;
                 }
                 write!(out, "{}", self.subnet)
             }

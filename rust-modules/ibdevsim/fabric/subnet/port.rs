@@ -24,6 +24,8 @@ pub struct Port {
     /// The partitions that it is in.
     pub pkeys: [u16; PKEYS],
     pub(super) counters: Counters,
+    /// Whether it has yet to send a trap about that.
+    pub(super) has_new_description: bool,
     /// Whether its cable is plugged in.
     cabled: bool,
     /// A bit for each [`Event`] that is still to be told.
@@ -58,6 +60,7 @@ impl Port {
             info,
             pkeys,
             counters: Counters::default(),
+            has_new_description: false,
             cabled: false,
             events: 0,
         }

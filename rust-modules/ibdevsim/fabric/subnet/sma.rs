@@ -281,27 +281,77 @@ impl Subnet {
         Ok(())
     }
 
-    /// Trap 128, with its source and destination LIDs, if an outside SM has yet to be told.
-    pub(in super::super) fn take_trap(&mut self) -> Option<(u16, u16, Mad)> {
-        let PortInfo { lid, sm_lid, .. } = self.switch_ports[0].info;
-        if !core::mem::take(&mut self.trap_due) || self.managed || sm_lid == 0 {
-            return None;
+    /// Changes an HCA's NodeDescription, which each of its ports then tells the SM.
+    pub fn describe(&mut self, adapter: u8, description: [u8; 64]) -> super::super::Result {
+        self.adapter_mut(adapter)?.description = description;
+        for id in PortId::all().filter(|id| id.adapter == adapter) {
+            self.port_mut(id).has_new_description = true;
+        }
+        Ok(())
+    }
+
+    /// A trap of which an outside SM has yet to be told, with its sender and its source and destination LIDs.
+    ///
+    /// The switch sends trap 128 when a link changes, and a port trap 144 when its description does.
+    pub(in super::super) fn take_trap(&mut self) -> Option<(Node, u16, u16, Mad)> {
+        let from = match core::mem::take(&mut self.trap_due) {
+            true => Node::Switch,
+            false => Node::Port(
+                PortId::all()
+                    .find(|&id| core::mem::take(&mut self.port_mut(id).has_new_description))?,
+            ),
+        };
+        let PortInfo {
+            lid,
+            sm_lid,
+            capabilities,
+            ..
+        } = self.node(from).info;
+        if self.managed || sm_lid == 0 {
+            return self.take_trap();
         }
         self.traps += 1;
-        let header = MadHeader {
+        let trap = Mad::new(MadHeader {
             attribute: attribute::NOTICE,
             ..MadHeader::request(class::SUBNET_LID_ROUTED, method::TRAP, self.traps)
-        };
+        });
         let notice = Notice {
             generic: true,
-            kind: 1,
-            producer: 2,
-            number: 128,
             issuer_lid: lid,
-            count: 0,
-            lid,
+            ..Notice::ZERO
         };
-        Some((lid, sm_lid, Mad::new(header).with(smp::DATA, &notice)))
+        let trap = match from {
+            Node::Switch => trap.with(
+                smp::DATA,
+                &Notice {
+                    kind: 1,
+                    producer: 2,
+                    number: 128,
+                    lid,
+                    ..notice
+                },
+            ),
+            Node::Port(_) => {
+                let changes = smp::LocalChanges {
+                    lid,
+                    has_others: true,
+                    capabilities,
+                    description: true,
+                    ..smp::LocalChanges::ZERO
+                };
+                trap.with(
+                    smp::DATA,
+                    &Notice {
+                        kind: 4,
+                        producer: 1,
+                        number: 144,
+                        ..notice
+                    },
+                )
+                .with(smp::DATA + Notice::LEN, &changes)
+            }
+        };
+        Some((from, lid, sm_lid, trap))
     }
 }
 

@@ -7,7 +7,7 @@ use super::super::faults::Verb;
 use super::super::subnet::Limits;
 use super::super::{require, Callback, Error, Fabric, Owner, Result};
 use super::queues::NO_MEMORY;
-use super::{Id, Objects, FULL};
+use super::{CqId, Objects, QpId, User, FULL};
 use crate::wire::verbs::{Completion, Event, Status};
 
 /// Which entry is to cause the next callback.
@@ -21,7 +21,7 @@ pub enum Arm {
 
 #[derive(Clone, Copy)]
 struct Entry {
-    qp: Id,
+    qp: QpId,
     completion: Completion,
     /// How many requests of the QP's queue it stands for.
     requests: u32,
@@ -31,6 +31,7 @@ struct Entry {
 pub struct CompletionQueue {
     adapter: u8,
     owner: Owner,
+    user: User,
     entries: Ring<Entry>,
     armed: Option<Arm>,
     overrun: bool,
@@ -38,7 +39,13 @@ pub struct CompletionQueue {
 
 impl CompletionQueue {
     /// Allocates one with room for exactly `entries`.
-    pub fn new(adapter: u8, limits: &Limits, owner: Owner, entries: u32) -> Result<Self> {
+    pub fn new(
+        adapter: u8,
+        limits: &Limits,
+        owner: Owner,
+        user: User,
+        entries: u32,
+    ) -> Result<Self> {
         require(
             (1..=limits.max_cqe).contains(&entries),
             Error::Invalid("no CQ has that size"),
@@ -46,6 +53,7 @@ impl CompletionQueue {
         Ok(Self {
             adapter,
             owner,
+            user,
             entries: Ring::new(entries as usize).ok_or(NO_MEMORY)?,
             armed: None,
             overrun: false,
@@ -60,7 +68,7 @@ impl CompletionQueue {
 impl Objects {
     /// Takes a QP's entries out. A callback that only they called for is no longer made, since
     /// the CQ's user may be about to free what its handler needs.
-    pub(super) fn purge(&mut self, cq: Id, qp: Id) {
+    pub(super) fn purge(&mut self, cq: CqId, qp: QpId) {
         for _ in 0..self.cqs[cq].entries.len() {
             match self.cqs[cq].entries.pop() {
                 Some(entry) if entry.qp == qp => self.retire(entry),
@@ -86,7 +94,7 @@ impl Objects {
 
 impl Fabric {
     /// Adds a CQ.
-    pub fn create_cq(&mut self, cq: &mut Option<CompletionQueue>) -> Result<Id> {
+    pub fn create_cq(&mut self, cq: &mut Option<CompletionQueue>) -> Result<CqId> {
         let adapter = cq.as_ref().ok_or(NO_MEMORY)?.adapter;
         self.admit(adapter, Verb::CreateCq, |usage, limits| {
             usage.cqs < limits.max_cq
@@ -98,12 +106,12 @@ impl Fabric {
     }
 
     /// Whom the CQ's callbacks are for.
-    pub fn cq_owner(&self, id: Id) -> Owner {
+    pub fn cq_owner(&self, id: CqId) -> Owner {
         self.objects.cqs[id].owner
     }
 
     /// Removes a CQ that no QP uses.
-    pub fn destroy_cq(&mut self, id: Id) -> Option<CompletionQueue> {
+    pub fn destroy_cq(&mut self, id: CqId) -> Option<CompletionQueue> {
         let cq = self.objects.cqs.remove(id)?;
         self.objects.callbacks.retain(|due| !matches!(*due, Callback::Completion(owner) | Callback::Cq(owner, _) if owner == cq.owner));
         self.objects.usage_mut(cq.adapter).cqs -= 1;
@@ -111,21 +119,21 @@ impl Fabric {
     }
 
     /// The oldest entry, with its QP's owner.
-    pub fn poll_cq(&mut self, id: Id) -> Option<(Owner, Completion)> {
+    pub fn poll_cq(&mut self, id: CqId) -> Option<(Owner, Completion)> {
         let entry = self.objects.cqs[id].entries.pop()?;
         self.objects.retire(entry);
         Some((self.objects.qps[entry.qp].owner, entry.completion))
     }
 
     /// Asks for one callback, and returns whether there are entries already.
-    pub fn arm_cq(&mut self, id: Id, arm: Arm) -> bool {
+    pub fn arm_cq(&mut self, id: CqId, arm: Arm) -> bool {
         let cq = &mut self.objects.cqs[id];
         cq.armed = cq.armed.max(Some(arm));
         !cq.entries.is_empty()
     }
 
     /// Reports the request that was last taken off the QP's queue. Only a receive has an arrival.
-    pub(super) fn complete(&mut self, qp: Id, completion: Completion, solicited: bool) {
+    pub(super) fn complete(&mut self, qp: QpId, completion: Completion, solicited: bool) {
         let init = self.objects.qps[qp].init;
         let (id, requests) = match completion.arrival {
             Some(_) => (init.receive_cq, self.objects.receives(qp).report()),
@@ -133,7 +141,7 @@ impl Fabric {
         };
         let cq = &mut self.objects.cqs[id];
         let adapter = cq.adapter;
-        let owner = cq.owner;
+        let (owner, user) = (cq.owner, cq.user);
         if cq.overrun {
             return;
         }
@@ -144,7 +152,10 @@ impl Fabric {
         }) {
             cq.overrun = true;
             self.objects.announce(Callback::Cq(owner, Event::CqError));
-            return self.violation(adapter, format_args!("a CQ has overrun"));
+            if user == User::Kernel {
+                self.violation(adapter, format_args!("a CQ has overrun"));
+            }
+            return;
         }
         let urgent = solicited || completion.status != Status::Success;
         if cq

@@ -1,34 +1,53 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The receiving end: the checks that a packet must pass, and the buffer that it lands in.
+//! The receiving end of a datagram, and what connections share with it: the checks that a packet must pass, and the buffer that it lands in.
 
 use super::super::packet::{Packet, Transport};
-use super::super::subnet::{Node, PortId};
+use super::super::subnet::PortId;
 use super::super::{Callback, Fabric, Memory};
 use super::queues::WorkQueue;
-use super::{Id, Objects};
+use super::{Objects, QpId};
 use crate::wire::grh::Grh;
-use crate::wire::smp::{mtu_bytes, pkeys_match};
-use crate::wire::verbs::{Arrival, Completion, Event, QpKind, QpState, Status, MULTICAST_QPN};
+use crate::wire::smp::pkeys_match;
+use crate::wire::verbs::{
+    access, Arrival, Completion, Event, Opcode, Operation, QpKind, Status, MULTICAST_QPN,
+};
 use crate::wire::Layout;
 
-/// Why a connected QP did not take a message.
-#[derive(Clone, Copy)]
-pub(super) enum Refusal {
-    /// The sender hears nothing. The word is for the record.
-    Silent(&'static str),
-    /// There is no buffer. The number is the receiver's RNR timer.
-    NotReady(u8),
-    /// The sender completes with this.
-    Nak(Status),
-}
-
 impl Objects {
-    pub(super) fn receives(&mut self, id: Id) -> &mut WorkQueue<u64> {
+    pub(super) fn receives(&mut self, id: QpId) -> &mut WorkQueue<u64> {
         match self.qps[id].init.srq {
             Some(srq) => &mut self.srqs[srq].receives,
             None => &mut self.qps[id].receives,
         }
+    }
+
+    /// Writes `bytes` at `offset` of a QP's next receive, which must have room for `total`. `None` if there is no
+    /// receive.
+    pub(super) fn land(
+        &self,
+        id: QpId,
+        memory: &impl Memory,
+        offset: usize,
+        bytes: &[u8],
+        total: usize,
+    ) -> Option<Status> {
+        let qp = &self.qps[id];
+        let receives = qp
+            .init
+            .srq
+            .map_or(&qp.receives, |srq| &self.srqs[srq].receives);
+        receives.head()?;
+        Some(
+            match receives.head_len(&self.regions, access::LOCAL_WRITE) {
+                Ok(room) if room < total => Status::LocalLength,
+                Ok(_) => {
+                    receives.scatter(&self.regions, memory, offset, bytes);
+                    Status::Success
+                }
+                Err(status) => status,
+            },
+        )
     }
 }
 
@@ -80,7 +99,7 @@ impl Fabric {
         result
     }
 
-    fn check_gid(&self, port: PortId, packet: &Packet) -> Result<(), &'static str> {
+    pub(super) fn check_gid(&self, port: PortId, packet: &Packet) -> Result<(), &'static str> {
         packet
             .grh
             .is_none_or(|grh| self.subnet.port(port).has_gid(port.guid(), grh.dgid))
@@ -89,14 +108,14 @@ impl Fabric {
     }
 
     /// The index of the key by which a QP accepts a packet. QP1 may use any of its port's.
-    fn check_pkey(&mut self, id: Id, packet: &Packet) -> Result<u16, &'static str> {
+    pub(super) fn check_pkey(&mut self, id: QpId, packet: &Packet) -> Result<u16, &'static str> {
         let qp = &self.objects.qps[id];
         let own = qp.attributes.pkey_index;
         let port = self.subnet.port_mut(qp.port());
         let index = match qp.init.kind {
             QpKind::Smi => Some(0),
             QpKind::Gsi => port.find_pkey(packet.pkey).map(|index| index as u16),
-            QpKind::Rc | QpKind::Ud => {
+            QpKind::Rc | QpKind::Uc | QpKind::Ud => {
                 pkeys_match(port.pkeys[usize::from(own)], packet.pkey).then_some(own)
             }
         };
@@ -109,13 +128,13 @@ impl Fabric {
 
     fn land_datagram(
         &mut self,
-        id: Id,
+        id: QpId,
         packet: &Packet,
         payload: &[u8],
         error: Option<Status>,
         memory: &impl Memory,
     ) -> Result<(), &'static str> {
-        if self.objects.qps[id].init.kind == QpKind::Rc {
+        if self.objects.qps[id].init.kind.is_connected() {
             return Err("no_qp");
         }
         let pkey_index = self.check_pkey(id, packet)?;
@@ -130,88 +149,33 @@ impl Fabric {
             info.qkey_violations = info.qkey_violations.saturating_add(1);
             return Err("qkey");
         }
-        let receives = self.objects.receives(id);
-        receives.head().ok_or("no_buffer")?;
-        let status = match error.map_or_else(|| receives.head_len(), Err) {
-            // Any stranger can send this, so it must not cost the receiver its QP.
-            Ok(room) if room < Grh::LEN + payload.len() => return Err("too_long"),
-            Ok(_) => {
-                if let Some(grh) = packet.grh {
-                    let mut bytes = [0; Grh::LEN];
-                    grh.encode(&mut bytes);
-                    receives.scatter(memory, 0, &bytes);
-                }
-                receives.scatter(memory, Grh::LEN, payload);
-                Status::Success
-            }
-            Err(status) => status,
+        self.objects.receives(id).head().ok_or("no_buffer")?;
+        let land = |offset: usize, bytes: &[u8]| {
+            self.objects
+                .land(id, memory, offset, bytes, Grh::LEN + payload.len())
         };
+        let status = error
+            .or_else(|| land(Grh::LEN, payload))
+            .ok_or("no_buffer")?;
+        match (status, packet.grh) {
+            // Any stranger can send this, so it must not cost the receiver its QP.
+            (Status::LocalLength, _) if error.is_none() => return Err("too_long"),
+            (Status::Success, Some(grh)) => {
+                let mut bytes = [0; Grh::LEN];
+                grh.encode(&mut bytes);
+                land(0, &bytes);
+            }
+            _ => {}
+        }
         self.finish_receive(id, packet, Grh::LEN + payload.len(), pkey_index, status);
         (status == Status::Success)
             .then_some(())
             .ok_or(status.name())
     }
 
-    pub(super) fn receive_connected(
+    pub(super) fn finish_receive(
         &mut self,
-        port: PortId,
-        packet: &Packet,
-        payload: &[u8],
-        error: Option<Status>,
-        memory: &impl Memory,
-    ) -> Result<(), Refusal> {
-        self.check_gid(port, packet).map_err(Refusal::Silent)?;
-        let id = self
-            .objects
-            .find_qp(port, packet.qpn)
-            .filter(|&id| self.objects.qps[id].init.kind == QpKind::Rc);
-        let id = id.ok_or(Refusal::Silent("no_qp"))?;
-        let pkey_index = self.check_pkey(id, packet).map_err(Refusal::Silent)?;
-        let own = self.objects.qps[id].attributes;
-        // The acknowledgement must find its way back.
-        if own.peer_qpn != packet.source_qpn
-            || own.address.dlid != packet.slid
-            || packet.from == Node::Switch
-        {
-            return Err(Refusal::Silent("wrong_peer"));
-        }
-        let Transport::Connected { psn, mtu } = packet.transport else {
-            return Err(Refusal::Silent("no_qp"));
-        };
-        if psn != own.receive_psn {
-            return Err(Refusal::Silent("psn"));
-        }
-
-        let qp = &mut self.objects.qps[id];
-        if !core::mem::replace(&mut qp.established, true) && qp.state == QpState::ReadyToReceive {
-            let callback = Callback::Qp(qp.owner, Event::Established);
-            self.objects.announce(callback);
-        }
-        // Every packet but the last must be exactly the receiver's MTU, and none longer.
-        let fits_mtu =
-            mtu == mtu_bytes(own.path_mtu) || payload.len() <= mtu.min(mtu_bytes(own.path_mtu));
-        let receives = self.objects.receives(id);
-        receives.head().ok_or(Refusal::NotReady(own.rnr_timer))?;
-        let status = match error.map_or_else(|| receives.head_len(), Err) {
-            Ok(room) if room < payload.len() || !fits_mtu => Status::LocalLength,
-            Ok(_) => {
-                receives.scatter(memory, 0, payload);
-                self.objects.qps[id].attributes.receive_psn = (psn + packet.count()) & 0xff_ffff;
-                Status::Success
-            }
-            Err(status) => status,
-        };
-        self.finish_receive(id, packet, payload.len(), pkey_index, status);
-        match status {
-            Status::Success => Ok(()),
-            Status::LocalLength => Err(Refusal::Nak(Status::RemoteInvalidRequest)),
-            _ => Err(Refusal::Nak(Status::RemoteOperation)),
-        }
-    }
-
-    fn finish_receive(
-        &mut self,
-        id: Id,
+        id: QpId,
         packet: &Packet,
         len: usize,
         pkey_index: u16,
@@ -222,21 +186,33 @@ impl Fabric {
         };
         let qp = &self.objects.qps[id];
         let init = qp.init;
+        let operation = match packet.transport {
+            Transport::Connected(piece) => piece.operation,
+            Transport::Datagram { .. } => Operation::Send,
+        };
+        let (opcode, invalidated) = match operation {
+            Operation::Write(_) => (Opcode::ReceiveWrite, None),
+            Operation::SendAndInvalidate(key) => (Opcode::Receive, Some(key)),
+            _ => (Opcode::Receive, None),
+        };
         let arrival = Arrival {
             len: len as u32,
             immediate: packet.immediate,
+            invalidated,
             source_qpn: packet.source_qpn,
             slid: packet.slid,
             sl: packet.sl,
             pkey_index,
             port: qp.port().number,
-            has_grh: packet.grh.is_some() && init.kind != QpKind::Rc,
+            has_grh: packet.grh.is_some() && !init.kind.is_connected(),
         };
         self.complete(
             id,
             Completion {
                 id: request,
                 status,
+                opcode,
+                moved: 0,
                 arrival: Some(arrival),
             },
             packet.solicited,

@@ -9,26 +9,50 @@ mod cq;
 mod deliver;
 mod qp;
 mod queues;
+mod regions;
+mod respond;
 mod send;
 mod srq;
 
 pub use cq::{Arm, CompletionQueue};
 pub use qp::{QpInit, QueuePair};
+pub use regions::{Region, Span, LOCAL_DMA_LKEY, MAX_FAST_PAGES};
 pub use srq::SharedQueue;
 
-use super::collections::{Registry, Ring, Slab};
+use super::collections::{Id, Registry, Ring, Slab};
 use super::faults::Verb;
 use super::subnet::{Limits, ADAPTERS};
 use super::{require, Callback, Error, Fabric, Owner, Result};
 use crate::wire::verbs::AddressVector;
 use crate::wire::Gid;
 use core::fmt;
+use regions::Regions;
 
-/// Names one object of its kind, and nothing once that is destroyed.
-pub type Id = usize;
+/// Names a protection domain.
+pub type PdId = Id<ProtectionDomain>;
+/// Names a memory region.
+pub type MrId = Id<Region>;
+/// Names a completion queue.
+pub type CqId = Id<CompletionQueue>;
+/// Names a shared receive queue.
+pub type SrqId = Id<SharedQueue>;
+/// Names a queue pair.
+pub type QpId = Id<QueuePair>;
 
-/// The one key that every SGE must have.
-pub const LOCAL_DMA_LKEY: u32 = 0x1b51;
+/// Whom an object is for. A process has no key to the kernel's memory, and its mistakes are its own affair.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum User {
+    Kernel,
+    Process,
+}
+
+/// A protection domain, as the objects in it know it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Domain {
+    id: PdId,
+    user: User,
+}
 
 // For the whole fabric.
 const MAX_PDS: usize = 1024;
@@ -37,14 +61,15 @@ const MAX_QPS: usize = 2048;
 const MAX_SRQS: usize = 256;
 const MAX_ATTACHMENTS: usize = 2048;
 
-struct ProtectionDomain {
+/// A PD.
+pub struct ProtectionDomain {
     adapter: u8,
     address_handles: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Attachment {
-    qp: Id,
+    qp: QpId,
     mgid: Gid,
     mlid: u16,
 }
@@ -59,6 +84,7 @@ pub(super) struct Usage {
     rc_qps: u32,
     srqs: u32,
     attachments: u32,
+    pub(super) mrs: u32,
 }
 
 impl fmt::Display for Usage {
@@ -71,6 +97,7 @@ impl fmt::Display for Usage {
             rc_qps,
             srqs,
             attachments,
+            ..
         } = self;
         write!(
             f,
@@ -82,6 +109,7 @@ impl fmt::Display for Usage {
 pub(super) struct Objects {
     usage: [Usage; ADAPTERS as usize],
     pds: Registry<ProtectionDomain>,
+    regions: Regions,
     cqs: Registry<CompletionQueue>,
     qps: Registry<QueuePair>,
     srqs: Registry<SharedQueue>,
@@ -89,7 +117,10 @@ pub(super) struct Objects {
     /// The places of QP0 and QP1 of each HCA's two ports.
     special: [[[Option<u16>; 2]; 2]; ADAPTERS as usize],
     /// The QPs that have something to send, each once.
-    ready: Ring<Id>,
+    ready: Ring<QpId>,
+    /// The QP whose message is partly across, with the bytes so far. Nothing else moves meanwhile, so no other
+    /// message can take the receive that it is filling.
+    moving: Option<(QpId, usize)>,
     /// No QP waits for an earlier time.
     pub(super) next_timer: Option<u64>,
     /// Each at most once, so there is room for all that the tables' objects can have.
@@ -103,14 +134,16 @@ impl Objects {
         Some(Self {
             usage: Default::default(),
             pds: Registry::new(MAX_PDS)?,
+            regions: Regions::new()?,
             cqs: Registry::new(MAX_CQS)?,
             qps: Registry::new(MAX_QPS)?,
             srqs: Registry::new(MAX_SRQS)?,
             attachments: Slab::new(MAX_ATTACHMENTS)?,
             special: Default::default(),
             ready: Ring::new(MAX_QPS)?,
+            moving: None,
             next_timer: None,
-            callbacks: Ring::new(2 * MAX_CQS + 2 * MAX_QPS + MAX_SRQS)?,
+            callbacks: Ring::new(2 * MAX_CQS + 3 * MAX_QPS + MAX_SRQS)?,
             generation: 0,
         })
     }
@@ -124,7 +157,7 @@ impl Objects {
     }
 
     pub(super) fn has_work(&self) -> bool {
-        !self.ready.is_empty() || !self.callbacks.is_empty()
+        self.moving.is_some() || !self.ready.is_empty() || !self.callbacks.is_empty()
     }
 
     pub(super) fn has_callback(&self) -> bool {
@@ -156,7 +189,7 @@ impl Fabric {
     }
 
     /// Makes a protection domain.
-    pub fn alloc_pd(&mut self, adapter: u8) -> Result<Id> {
+    pub fn alloc_pd(&mut self, adapter: u8, user: User) -> Result<Domain> {
         self.admit(adapter, Verb::AllocPd, |usage, limits| {
             usage.pds < limits.max_pd
         })?;
@@ -169,11 +202,11 @@ impl Fabric {
             },
         );
         self.objects.usage_mut(adapter).pds += 1;
-        Ok(id)
+        Ok(Domain { id, user })
     }
 
     /// Frees a protection domain.
-    pub fn dealloc_pd(&mut self, pd: Id) {
+    pub fn dealloc_pd(&mut self, Domain { id: pd, .. }: Domain) {
         let Some(ProtectionDomain {
             adapter,
             address_handles,
@@ -202,7 +235,7 @@ impl Fabric {
     }
 
     /// Counts an address handle. The caller keeps the vector, and copies it into each send.
-    pub fn create_ah(&mut self, pd: Id, address: &AddressVector) -> Result {
+    pub fn create_ah(&mut self, Domain { id: pd, .. }: Domain, address: &AddressVector) -> Result {
         let adapter = self.objects.pds[pd].adapter;
         self.admit(adapter, Verb::CreateAh, |usage, limits| {
             usage.ahs < limits.max_ah
@@ -214,7 +247,7 @@ impl Fabric {
     }
 
     /// Undoes [`Fabric::create_ah`], unless the PD went first, which was reported then.
-    pub fn destroy_ah(&mut self, pd: Id) {
+    pub fn destroy_ah(&mut self, Domain { id: pd, .. }: Domain) {
         if let Some(adapter) = self
             .objects
             .pds
@@ -233,7 +266,14 @@ impl Fabric {
         self.subnet.remove_adapter(adapter)?;
         let left = self.objects.usage(adapter);
         if left != Usage::default() {
-            self.violation(adapter, format_args!("removed with objects left: {left}"));
+            match left.mrs {
+                0 => self.violation(adapter, format_args!("removed with objects left: {left}")),
+                mrs => self.violation(
+                    adapter,
+                    format_args!("removed with objects left: {left} mrs={mrs}"),
+                ),
+            }
+            self.objects.regions.revoke_all(adapter);
             for place in self.objects.qps.places() {
                 match self.objects.qps.at(place) {
                     Some((id, qp)) if qp.adapter == adapter => self.objects.reset_qp(id),

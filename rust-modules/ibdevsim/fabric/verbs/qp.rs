@@ -7,24 +7,25 @@ use super::super::subnet::{Limits, PortId, PKEYS};
 use super::super::{require, Callback, Error, Fabric, Owner, Result};
 use super::queues::{WorkQueue, NO_MEMORY};
 use super::send::Progress;
-use super::{Attachment, Id, Objects, FULL, MAX_QPS};
+use super::{Attachment, CqId, Domain, Objects, QpId, SrqId, FULL, MAX_QPS};
 use crate::wire::smp::{MULTICAST_LID, PERMISSIVE_LID};
 use crate::wire::verbs::{
-    AddressVector, Arrival, Completion, Event, QpChanges, QpKind, QpState, QueueSize, SendRequest,
-    Sge, Status,
+    AddressVector, Arrival, Completion, Event, Opcode, Operation, QpChanges, QpKind, QpState,
+    QueueSize, SendRequest, Sge, Status,
 };
 use crate::wire::Gid;
 
 /// What a QP is made with.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[allow(missing_docs)]
 pub struct QpInit {
+    pub domain: Domain,
     pub kind: QpKind,
     /// For QP0 and QP1, whose port is fixed.
     pub port: u32,
-    pub send_cq: Id,
-    pub receive_cq: Id,
-    pub srq: Option<Id>,
+    pub send_cq: CqId,
+    pub receive_cq: CqId,
+    pub srq: Option<SrqId>,
     pub send: QueueSize,
     pub receive: QueueSize,
     pub signal_all: bool,
@@ -76,7 +77,7 @@ pub struct QueuePair {
     pub(super) init: QpInit,
     pub(super) state: QpState,
     pub(super) attributes: Attributes,
-    pub(super) sends: WorkQueue<SendRequest>,
+    pub(super) sends: WorkQueue<(SendRequest, Operation)>,
     pub(super) receives: WorkQueue<u64>,
     pub(super) progress: Progress,
     /// Whether a message has arrived since its last reset.
@@ -100,8 +101,8 @@ impl QueuePair {
             init,
             state: QpState::Reset,
             attributes: Attributes::default(),
-            sends: WorkQueue::new(init.send, most)?,
-            receives: WorkQueue::new(init.receive, most)?,
+            sends: WorkQueue::new(init.domain, init.send, most)?,
+            receives: WorkQueue::new(init.domain, init.receive, most)?,
             progress: Progress::default(),
             established: false,
         })
@@ -134,7 +135,7 @@ impl Objects {
     }
 
     /// The QP that a packet for `qpn` finds at `port`.
-    pub(super) fn find_qp(&mut self, port: PortId, qpn: u32) -> Option<Id> {
+    pub(super) fn find_qp(&mut self, port: PortId, qpn: u32) -> Option<QpId> {
         let place = if qpn < 2 {
             usize::from((*self.special_slot(port, qpn))?)
         } else {
@@ -145,7 +146,8 @@ impl Objects {
     }
 
     /// Drops a QP's requests, completions and callbacks without a word.
-    pub(super) fn reset_qp(&mut self, id: Id) {
+    pub(super) fn reset_qp(&mut self, id: QpId) {
+        self.start_message_anew(id);
         let init = self.qps[id].init;
         self.purge(init.send_cq, id);
         self.purge(init.receive_cq, id);
@@ -167,7 +169,7 @@ impl Objects {
 
 impl Fabric {
     /// Adds a QP, and returns its id and its number.
-    pub fn create_qp(&mut self, new: &mut Option<QueuePair>) -> Result<(Id, u32)> {
+    pub fn create_qp(&mut self, new: &mut Option<QueuePair>) -> Result<(QpId, u32)> {
         let qp = new.as_mut().ok_or(NO_MEMORY)?;
         let adapter = qp.adapter;
         let init = qp.init;
@@ -199,7 +201,7 @@ impl Fabric {
                 *slot = Some(place);
                 init.kind as u32
             }
-            QpKind::Rc | QpKind::Ud => {
+            QpKind::Rc | QpKind::Uc | QpKind::Ud => {
                 // Never 0, and short of the multicast QPN.
                 objects.generation = objects.generation % ((1 << 24) / MAX_QPS as u32 - 2) + 1;
                 objects.generation * MAX_QPS as u32 + u32::from(place)
@@ -214,12 +216,12 @@ impl Fabric {
     }
 
     /// Whom the QP's callbacks are for.
-    pub fn qp_owner(&self, id: Id) -> Owner {
+    pub fn qp_owner(&self, id: QpId) -> Owner {
         self.objects.qps[id].owner
     }
 
     /// Removes a QP with its completions. Its memory is not touched again.
-    pub fn destroy_qp(&mut self, id: Id) -> Option<QueuePair> {
+    pub fn destroy_qp(&mut self, id: QpId) -> Option<QueuePair> {
         let objects = &mut self.objects;
         objects.reset_qp(id);
         let qp = objects.qps.remove(id)?;
@@ -253,7 +255,7 @@ impl Fabric {
     /// Changes a QP, or refuses all of it. `is_legal` judges the step from one state to the next.
     pub fn modify_qp(
         &mut self,
-        id: Id,
+        id: QpId,
         changes: &QpChanges,
         is_legal: impl FnOnce(QpState, QpState) -> bool,
     ) -> Result {
@@ -292,13 +294,13 @@ impl Fabric {
     }
 
     /// What a QP was made with, and all of its attributes.
-    pub fn query_qp(&self, id: Id) -> (QpInit, QpChanges) {
+    pub fn query_qp(&self, id: QpId) -> (QpInit, QpChanges) {
         let qp = &self.objects.qps[id];
         (qp.init, qp.attributes.describe(qp.state))
     }
 
     /// Flushes both queues. A QP on an SRQ leaves that alone, and says that it has taken its last.
-    pub(super) fn enter_error(&mut self, id: Id) {
+    pub(super) fn enter_error(&mut self, id: QpId) {
         let qp = &mut self.objects.qps[id];
         let old = core::mem::replace(&mut qp.state, QpState::Error);
         let owner = qp.owner;
@@ -310,20 +312,22 @@ impl Fabric {
     }
 
     /// Completes what a QP's state keeps from ever running, in order.
-    pub(super) fn flush(&mut self, id: Id) {
-        let qp = &mut self.objects.qps[id];
-        let state = qp.state;
+    pub(super) fn flush(&mut self, id: QpId) {
+        let state = self.objects.qps[id].state;
         if !matches!(state, QpState::Error | QpState::SendQueueError) {
             return;
         }
-        qp.progress = Progress::default();
+        self.objects.start_message_anew(id);
+        self.objects.qps[id].progress = Progress::default();
         self.objects.ready.retain(|ready| *ready != id);
-        while let Some(request) = self.objects.qps[id].sends.pop() {
+        while let Some((request, operation)) = self.objects.qps[id].sends.pop() {
             self.complete(
                 id,
                 Completion {
                     id: request.id,
                     status: Status::Flushed,
+                    opcode: operation.opcode(),
+                    moved: 0,
                     arrival: None,
                 },
                 false,
@@ -338,6 +342,8 @@ impl Fabric {
                 Completion {
                     id: request,
                     status: Status::Flushed,
+                    opcode: Opcode::Receive,
+                    moved: 0,
                     arrival: Some(Arrival::default()),
                 },
                 false,
@@ -346,7 +352,7 @@ impl Fabric {
     }
 
     /// Posts a receive.
-    pub fn post_receive(&mut self, id: Id, request: u64, sges: &[Sge]) -> Result {
+    pub fn post_receive(&mut self, id: QpId, request: u64, sges: &[Sge]) -> Result {
         let qp = &mut self.objects.qps[id];
         self.faults.hit_verb(qp.adapter, Verb::PostRecv)?;
         require(
@@ -359,7 +365,7 @@ impl Fabric {
     }
 
     /// Has a UD QP receive a group's packets. Attaching twice is as good as once.
-    pub fn attach(&mut self, qp: Id, mgid: Gid, mlid: u16) -> Result {
+    pub fn attach(&mut self, qp: QpId, mgid: Gid, mlid: u16) -> Result {
         let adapter = self.objects.qps[qp].adapter;
         let kind = self.objects.qps[qp].init.kind;
         let attachment = Attachment { qp, mgid, mlid };
@@ -387,7 +393,7 @@ impl Fabric {
     }
 
     /// Undoes [`Fabric::attach`].
-    pub fn detach(&mut self, qp: Id, mgid: Gid, mlid: u16) -> Result {
+    pub fn detach(&mut self, qp: QpId, mgid: Gid, mlid: u16) -> Result {
         let found = self
             .objects
             .attachments

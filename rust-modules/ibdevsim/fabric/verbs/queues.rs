@@ -4,8 +4,9 @@
 
 use super::super::collections::Ring;
 use super::super::{require, Error, Memory, Result};
-use super::LOCAL_DMA_LKEY;
-use crate::wire::verbs::{QueueSize, Sge, Status};
+use super::regions::{Regions, Window};
+use super::Domain;
+use crate::wire::verbs::{access, QueueSize, Remote, Sge, Status};
 
 pub(super) const NO_MEMORY: Error = Error::Exhausted("out of memory");
 
@@ -14,6 +15,7 @@ pub(super) const NO_MEMORY: Error = Error::Exhausted("out of memory");
 /// As on mlx4 and mlx5, a request keeps its room until its completion is polled, or for an
 /// unsignalled send a later one.
 pub(super) struct WorkQueue<T> {
+    domain: Domain,
     pub(super) size: QueueSize,
     /// Each with the number of its SGEs.
     requests: Ring<(T, u8)>,
@@ -25,13 +27,14 @@ pub(super) struct WorkQueue<T> {
 }
 
 impl<T: Copy> WorkQueue<T> {
-    pub(super) fn new(size: QueueSize, most: QueueSize) -> Result<Self> {
+    pub(super) fn new(domain: Domain, size: QueueSize, most: QueueSize) -> Result<Self> {
         require(
             size.requests <= most.requests && size.sges <= most.sges,
             Error::Invalid("a queue is larger than the adapter allows"),
         )?;
         let requests = size.requests as usize;
         Ok(Self {
+            domain,
             size,
             requests: Ring::new(requests).ok_or(NO_MEMORY)?,
             sges: Ring::new(requests * size.sges as usize).ok_or(NO_MEMORY)?,
@@ -90,42 +93,64 @@ impl<T: Copy> WorkQueue<T> {
         self.sges.clear();
     }
 
-    /// An empty SGE names no memory, so it needs no key.
-    fn head_sges(&self) -> impl Iterator<Item = &Sge> {
+    /// The memory of each SGE of the first request, or `None` for one whose key does not give these `rights`.
+    fn windows<'a>(
+        &'a self,
+        regions: &'a Regions,
+        rights: i32,
+    ) -> impl Iterator<Item = Option<Window<'a>>> {
         let count = self.requests.iter().next().map_or(0, |&(_, count)| count);
-        self.sges
-            .iter()
-            .take(count.into())
-            .filter(|sge| sge.len != 0)
+        self.sges.iter().take(count.into()).map(move |sge| {
+            let at = Remote {
+                address: sge.address,
+                key: sge.lkey,
+            };
+            regions.open(self.domain, at, sge.len as usize, rights)
+        })
     }
 
-    /// The bytes of the first request, if it has the key to all of them.
-    pub(super) fn head_len(&self) -> core::result::Result<usize, Status> {
-        self.head_sges()
-            .try_fold(0_usize, |len, sge| match sge.lkey {
-                LOCAL_DMA_LKEY => Ok(len.saturating_add(sge.len as usize)),
-                _ => Err(Status::LocalProtection),
+    /// The bytes of the first request, if it has these `rights` to all of them.
+    pub(super) fn head_len(
+        &self,
+        regions: &Regions,
+        rights: i32,
+    ) -> core::result::Result<usize, Status> {
+        self.windows(regions, rights)
+            .try_fold(0_usize, |len, window| {
+                Some(len.saturating_add(window?.len()))
             })
+            .ok_or(Status::LocalProtection)
     }
 
-    /// Fills `to`, which has [`WorkQueue::head_len`] bytes, from the first request.
-    pub(super) fn gather(&self, memory: &impl Memory, mut to: &mut [u8]) {
-        for sge in self.head_sges() {
-            let (piece, rest) = to.split_at_mut(sge.len as usize);
-            memory.read(sge, piece);
-            to = rest;
+    /// Fills `to` from `offset` of the first request, within its [`WorkQueue::head_len`].
+    pub(super) fn gather(
+        &self,
+        regions: &Regions,
+        memory: &impl Memory,
+        mut offset: usize,
+        mut to: &mut [u8],
+    ) {
+        for window in self.windows(regions, 0).flatten() {
+            let len = window.len().saturating_sub(offset).min(to.len());
+            let (part, rest) = to.split_at_mut(len);
+            window.read(memory, offset, part);
+            (offset, to) = (offset.saturating_sub(window.len()), rest);
         }
     }
 
     /// Writes `from` at `offset` of the first request, within its [`WorkQueue::head_len`].
-    pub(super) fn scatter(&self, memory: &impl Memory, mut offset: usize, mut from: &[u8]) {
-        for sge in self.head_sges() {
-            let room = (sge.len as usize).saturating_sub(offset);
-            let (piece, rest) = from.split_at(room.min(from.len()));
-            if !piece.is_empty() {
-                memory.write(sge, offset, piece);
-            }
-            (offset, from) = (offset.saturating_sub(sge.len as usize), rest);
+    pub(super) fn scatter(
+        &self,
+        regions: &Regions,
+        memory: &impl Memory,
+        mut offset: usize,
+        mut from: &[u8],
+    ) {
+        for window in self.windows(regions, access::LOCAL_WRITE).flatten() {
+            let len = window.len().saturating_sub(offset).min(from.len());
+            let (part, rest) = from.split_at(len);
+            window.write(memory, offset, part);
+            (offset, from) = (offset.saturating_sub(window.len()), rest);
         }
     }
 }

@@ -6,7 +6,7 @@ use super::super::faults::Verb;
 use super::super::subnet::Limits;
 use super::super::{require, Callback, Error, Fabric, Owner, Result};
 use super::queues::{WorkQueue, NO_MEMORY};
-use super::{Id, FULL};
+use super::{Domain, SrqId, FULL};
 use crate::wire::verbs::{QueueSize, Sge};
 
 /// An SRQ.
@@ -20,13 +20,20 @@ pub struct SharedQueue {
 
 impl SharedQueue {
     /// Allocates one.
-    pub fn new(adapter: u8, limits: &Limits, owner: Owner, size: QueueSize) -> Result<Self> {
+    pub fn new(
+        adapter: u8,
+        limits: &Limits,
+        owner: Owner,
+        domain: Domain,
+        size: QueueSize,
+    ) -> Result<Self> {
         require(
             limits.max_srq != 0,
             Error::Unsupported("the adapter has no SRQs"),
         )?;
         require(size.requests != 0, Error::Invalid("an SRQ cannot be empty"))?;
         let receives = WorkQueue::new(
+            domain,
             size,
             QueueSize {
                 requests: limits.max_srq_wr,
@@ -44,7 +51,7 @@ impl SharedQueue {
 
 impl Fabric {
     /// Adds an SRQ.
-    pub fn create_srq(&mut self, srq: &mut Option<SharedQueue>) -> Result<Id> {
+    pub fn create_srq(&mut self, srq: &mut Option<SharedQueue>) -> Result<SrqId> {
         let adapter = srq.as_ref().ok_or(NO_MEMORY)?.adapter;
         self.admit(adapter, Verb::CreateSrq, |usage, limits| {
             usage.srqs < limits.max_srq
@@ -56,12 +63,12 @@ impl Fabric {
     }
 
     /// Whom the SRQ's callbacks are for.
-    pub fn srq_owner(&self, id: Id) -> Owner {
+    pub fn srq_owner(&self, id: SrqId) -> Owner {
         self.objects.srqs[id].owner
     }
 
     /// Removes an SRQ that no QP uses.
-    pub fn destroy_srq(&mut self, id: Id) -> Option<SharedQueue> {
+    pub fn destroy_srq(&mut self, id: SrqId) -> Option<SharedQueue> {
         let srq = self.objects.srqs.remove(id)?;
         self.objects
             .callbacks
@@ -71,7 +78,7 @@ impl Fabric {
     }
 
     /// Arms the limit event, or with 0 disarms it.
-    pub fn set_srq_limit(&mut self, id: Id, limit: u32) -> Result {
+    pub fn set_srq_limit(&mut self, id: SrqId, limit: u32) -> Result {
         let srq = &mut self.objects.srqs[id];
         require(
             limit <= srq.receives.size.requests,
@@ -82,7 +89,7 @@ impl Fabric {
     }
 
     /// An SRQ's size and limit.
-    pub fn query_srq(&self, id: Id) -> (QueueSize, u32) {
+    pub fn query_srq(&self, id: SrqId) -> (QueueSize, u32) {
         (
             self.objects.srqs[id].receives.size,
             self.objects.srqs[id].limit,
@@ -90,7 +97,7 @@ impl Fabric {
     }
 
     /// Posts a receive.
-    pub fn post_srq_receive(&mut self, id: Id, request: u64, sges: &[Sge]) -> Result {
+    pub fn post_srq_receive(&mut self, id: SrqId, request: u64, sges: &[Sge]) -> Result {
         let srq = &mut self.objects.srqs[id];
         self.faults.hit_verb(srq.adapter, Verb::PostSrqRecv)?;
         srq.receives.post(request, sges)

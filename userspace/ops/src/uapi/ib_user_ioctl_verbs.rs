@@ -32,6 +32,7 @@ constants! {
     }
     rdma_driver_id: u32 {
         RDMA_DRIVER_RXE = 14,
+        RDMA_DRIVER_HFI1 = 15,
         RDMA_DRIVER_SIW = 18,
     }
 }

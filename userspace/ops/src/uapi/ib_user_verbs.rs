@@ -23,20 +23,21 @@ commands! {
     IB_USER_VERBS_CMD_CREATE_CQ = 18: ib_uverbs_create_cq => ib_uverbs_create_cq_resp,
     IB_USER_VERBS_CMD_RESIZE_CQ = 19: ib_uverbs_resize_cq => ib_uverbs_resize_cq_resp,
     IB_USER_VERBS_CMD_DESTROY_CQ = 20: ib_uverbs_destroy_cq => ib_uverbs_destroy_cq_resp,
-    IB_USER_VERBS_CMD_POLL_CQ = 21,
+    IB_USER_VERBS_CMD_POLL_CQ = 21: ib_uverbs_poll_cq => ib_uverbs_poll_cq_resp,
     IB_USER_VERBS_CMD_REQ_NOTIFY_CQ = 23: ib_uverbs_req_notify_cq => (),
     IB_USER_VERBS_CMD_CREATE_QP = 24: ib_uverbs_create_qp => ib_uverbs_create_qp_resp,
     IB_USER_VERBS_CMD_QUERY_QP = 25: ib_uverbs_query_qp => ib_uverbs_query_qp_resp,
     IB_USER_VERBS_CMD_MODIFY_QP = 26: ib_uverbs_modify_qp => (),
     IB_USER_VERBS_CMD_DESTROY_QP = 27: ib_uverbs_destroy_qp => ib_uverbs_destroy_qp_resp,
     IB_USER_VERBS_CMD_POST_SEND = 28: ib_uverbs_post_send => ib_uverbs_post_send_resp,
-    IB_USER_VERBS_CMD_POST_RECV = 29,
+    IB_USER_VERBS_CMD_POST_RECV = 29: ib_uverbs_post_recv => ib_uverbs_post_recv_resp,
     IB_USER_VERBS_CMD_ATTACH_MCAST = 30: ib_uverbs_attach_mcast => (),
     IB_USER_VERBS_CMD_DETACH_MCAST = 31: ib_uverbs_detach_mcast => (),
     IB_USER_VERBS_CMD_CREATE_SRQ = 32: ib_uverbs_create_srq => ib_uverbs_create_srq_resp,
     IB_USER_VERBS_CMD_MODIFY_SRQ = 33: ib_uverbs_modify_srq => (),
     IB_USER_VERBS_CMD_QUERY_SRQ = 34: ib_uverbs_query_srq => ib_uverbs_query_srq_resp,
     IB_USER_VERBS_CMD_DESTROY_SRQ = 35: ib_uverbs_destroy_srq => ib_uverbs_destroy_srq_resp,
+    IB_USER_VERBS_CMD_POST_SRQ_RECV = 36: ib_uverbs_post_srq_recv => ib_uverbs_post_srq_recv_resp,
     IB_USER_VERBS_CMD_OPEN_XRCD = 37,
     IB_USER_VERBS_EX_CMD_QUERY_DEVICE = 1: ib_uverbs_ex_query_device => ib_uverbs_ex_query_device_resp,
     IB_USER_VERBS_EX_CMD_CREATE_CQ = 18: ib_uverbs_ex_create_cq => ib_uverbs_ex_create_cq_resp,
@@ -403,11 +404,20 @@ structs! {
         opcode: u32 = Enum(&ib_uverbs_wr_opcode),
         send_flags: u32 = Flags,
         ex: [u8; 4],
-        wr: [u8; 32] = Decoded(|fields, wr| fields.record::<ib_uverbs_send_wr_ud>("ud", wr)),
+        wr: [u8; 32] = Union(wr_of_send_wr),
     }
+    ib_uverbs_send_wr_rdma as "ib_uverbs_send_wr.wr.rdma": 16 { remote_addr: u64 = Address, rkey: u32 = Ref(Key), reserved: u32, }
+    ib_uverbs_send_wr_atomic as "ib_uverbs_send_wr.wr.atomic": 32 { remote_addr: u64 = Address, compare_add: u64, swap: u64, rkey: u32 = Ref(Key), reserved: u32, }
     ib_uverbs_send_wr_ud as "ib_uverbs_send_wr.wr.ud": 16 { ah: u32 = Ref(Ah), remote_qpn: u32 = Ref(Qpn), remote_qkey: u32, reserved: u32, }
     ib_uverbs_post_send: 24 { response: Pointer, qp_handle: u32 = Ref(Qp), wr_count: u32, sge_count: u32, wqe_size: u32, }
     ib_uverbs_post_send_resp: 4 { bad_wr: u32, }
+    ib_uverbs_recv_wr: 16 { wr_id: u64, num_sge: u32, reserved: u32, }
+    ib_uverbs_post_recv: 24 { response: Pointer, qp_handle: u32 = Ref(Qp), wr_count: u32, sge_count: u32, wqe_size: u32, }
+    ib_uverbs_post_recv_resp: 4 { bad_wr: u32, }
+    ib_uverbs_post_srq_recv: 24 { response: Pointer, srq_handle: u32 = Ref(Srq), wr_count: u32, sge_count: u32, wqe_size: u32, }
+    ib_uverbs_post_srq_recv_resp: 4 { bad_wr: u32, }
+    ib_uverbs_poll_cq: 16 { response: Pointer, cq_handle: u32 = Ref(Cq), ne: u32, }
+    ib_uverbs_poll_cq_resp: 8 { count: u32, reserved: u32, }
     ib_uverbs_attach_mcast: 24 { gid: [u8; 16], qp_handle: u32 = Ref(Qp), mlid: u16, reserved: u16, }
     ib_uverbs_detach_mcast: 24 { gid: [u8; 16], qp_handle: u32 = Ref(Qp), mlid: u16, reserved: u16, }
 
@@ -426,6 +436,19 @@ fn ex_of_wc(fields: &mut Fields<'_>, bytes: &[u8]) {
         fields.add("invalidate_rkey", u32::SHAPE, Ref(Key), &wc.ex);
     } else {
         fields.record::<Be32>("imm_data", &wc.ex);
+    }
+}
+
+fn wr_of_send_wr(fields: &mut Fields<'_>, bytes: &[u8]) {
+    let wr = ib_uverbs_send_wr::parse(bytes);
+    match wr.opcode {
+        IB_UVERBS_WR_SEND | IB_UVERBS_WR_SEND_WITH_IMM => {
+            fields.record::<ib_uverbs_send_wr_ud>("ud", &wr.wr)
+        }
+        IB_UVERBS_WR_ATOMIC_CMP_AND_SWP | IB_UVERBS_WR_ATOMIC_FETCH_AND_ADD => {
+            fields.record::<ib_uverbs_send_wr_atomic>("atomic", &wr.wr)
+        }
+        _ => fields.record::<ib_uverbs_send_wr_rdma>("rdma", &wr.wr),
     }
 }
 

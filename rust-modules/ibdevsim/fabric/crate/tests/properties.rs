@@ -3,6 +3,7 @@
 //! Seeded properties of the model. They show that it keeps its own promises under inputs that no
 //! guest would think of; what it means to the kernel is for `sim.*` and `interop.*` to show.
 
+mod regions;
 mod world;
 
 use ib_wire::mad::{class, method};
@@ -10,6 +11,7 @@ use ib_wire::smp::{self, attribute, physical_state, DirectedRoute, PortInfo, PER
 use ib_wire::verbs::*;
 use ib_wire::{Layout, Mad, MadHeader};
 use ibdevsim_fabric::fabric::faults::Gate;
+use ibdevsim_fabric::fabric::verbs::User;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -91,9 +93,9 @@ fn an_address_handle_that_outlives_its_pd_is_not_taken_from_the_next() {
         port: 1,
         ..Default::default()
     };
-    let gone = world.fabric.alloc_pd(0).unwrap();
+    let gone = world.fabric.alloc_pd(0, User::Kernel).unwrap();
     world.fabric.dealloc_pd(gone);
-    let next = world.fabric.alloc_pd(0).unwrap();
+    let next = world.fabric.alloc_pd(0, User::Kernel).unwrap();
     world.fabric.create_ah(next, &address).unwrap();
     world.fabric.destroy_ah(gone);
     assert!(world.show().contains("pds=1 ahs=1"));
@@ -147,12 +149,12 @@ proptest! {
 
     #[test]
     fn a_message_arrives_whole_however_it_is_cut(
-        kind in select(vec![QpKind::Rc, QpKind::Ud]), gather in vec(0..1000_u32, 0..4), scatter in vec(0..1500_u32, 0..4),
+        kind in select(vec![QpKind::Rc, QpKind::Uc, QpKind::Ud]), gather in vec(0..1000_u32, 0..4), scatter in vec(0..1500_u32, 0..4),
     ) {
         let mut world = World::new();
         let (a, b, to) = world.pair(kind);
         let from = sges(0, &gather);
-let into = sges(10_000, &scatter);
+        let into = sges(10_000, &scatter);
         let places = |sges: &[Sge]| -> Vec<usize> { sges.iter().flat_map(|sge| sge.address as usize..sge.address as usize + sge.len as usize).collect() };
         let skipped = if kind == QpKind::Ud { 40 } else { 0 };
         let fits = skipped + places(&from).len() <= places(&into).len();
@@ -162,7 +164,7 @@ let into = sges(10_000, &scatter);
         }
 
         world.fabric.post_receive(b.id, 1, &into).unwrap();
-        world.fabric.post_send(a.id, SendRequest { to, ..Default::default() }, true, &from).unwrap();
+        world.fabric.post_send(a.id, SendRequest { to, ..Default::default() }, Some(Operation::Send), &from).unwrap();
         world.settle();
         prop_assert!(*world.arena.0.borrow() == expected);
         prop_assert_eq!(world.completions(b).iter().any(|got| got.status == Status::Success), fits);
@@ -170,13 +172,13 @@ let into = sges(10_000, &scatter);
 
     #[test]
     fn each_request_completes_once_and_in_order_whatever_happens(
-        kind in select(vec![QpKind::Rc, QpKind::Ud]),
+        kind in select(vec![QpKind::Rc, QpKind::Uc, QpKind::Ud]),
         steps in vec((control(), 0..6000_u32, any::<(bool, bool)>()), 0..40),
     ) {
         let mut world = World::new();
         let (a, b, to) = world.pair(kind);
         let mut sends = 0;
-let mut receives = 0;
+        let mut receives = 0;
         for (text, len, (receive, run)) in steps {
             if !text.starts_with("remove") {
                 let _ = world.control(&text);
@@ -184,7 +186,7 @@ let mut receives = 0;
             if receive && world.fabric.post_receive(b.id, receives, &sges(10_000, &[4200])).is_ok() {
                 receives += 1;
             }
-            world.fabric.post_send(a.id, SendRequest { id: sends, to, ..Default::default() }, true, &sges(0, &[len])).unwrap();
+            world.fabric.post_send(a.id, SendRequest { id: sends, to, ..Default::default() }, Some(Operation::Send), &sges(0, &[len])).unwrap();
             sends += 1;
             if run {
                 world.settle();
@@ -206,8 +208,8 @@ let mut receives = 0;
     ) {
         world::withstand(sets.into_iter().map(|(port, state, physical_state, neighbor_mtu, lid, bytes)| {
             let sm_lid = lid;
-let lmc = 0;
-let operational_vls = 1;
+        let lmc = 0;
+        let operational_vls = 1;
             let info = PortInfo { state, physical_state, neighbor_mtu, lid, sm_lid, lmc, operational_vls, ..PortInfo::decode(&bytes) };
             set_port_info(port, &info)
         }));
@@ -228,7 +230,7 @@ let operational_vls = 1;
             let mut mad = Mad(bytes.try_into().unwrap()).with(0, &header);
             if class == 0x81 {
                 let hop_pointer = mad.0[smp::DATA - 1].max(1);
-let hop_count = 1 + mad.0[smp::DATA - 3] % 70;
+        let hop_count = 1 + mad.0[smp::DATA - 3] % 70;
                 let route = DirectedRoute { hop_pointer, hop_count, slid: PERMISSIVE_LID, dlid: PERMISSIVE_LID, ..mad.get(4) };
                 mad.put(DirectedRoute::OFFSET, &route);
             }

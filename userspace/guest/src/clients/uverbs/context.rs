@@ -135,6 +135,15 @@ impl Context {
         })
     }
 
+    /// The same open file.
+    pub(super) fn without_events(&self) -> Self {
+        Self {
+            file: self.file.clone(),
+            events: None,
+            ..*self
+        }
+    }
+
     pub fn get_context(&mut self) -> Result<(), Errno> {
         // Only siw has something to add.
         let driver_response = Data::room::<siw_uresp_alloc_ctx>();

@@ -58,7 +58,7 @@ impl Cq {
         Ok(Self {
             handle: created.cq_handle,
             cqe: created.cqe,
-            queue: context.map(Role::Cq, &place)?,
+            queue: context.map(Role::Cq, created.cq_handle, created.cqe, &place)?,
         })
     }
 
@@ -135,8 +135,8 @@ impl Host {
         let pd = context.alloc_pd().context("ALLOC_PD")?;
         let memory = Memory::new(MEMORY_LEN)?;
         let access = match driver {
-            Driver::Siw => ALL_ACCESS,
-            _ => ALL_ACCESS | IB_UVERBS_ACCESS_FLUSH_GLOBAL,
+            Driver::Siw | Driver::Sim => ALL_ACCESS,
+            Driver::Rxe => ALL_ACCESS | IB_UVERBS_ACCESS_FLUSH_GLOBAL,
         };
         Ok(Self {
             cq: Cq::create(&context, USUAL_CQ).context("CREATE_CQ")?,
@@ -196,17 +196,25 @@ impl Host {
         Ok(Srq {
             handle: created.srq_handle,
             max_wr: created.max_wr,
-            queue: self.context.map(Role::Srq, &place)?,
+            queue: self
+                .context
+                .map(Role::Srq, created.srq_handle, created.max_wr, &place)?,
         })
     }
 
-    /// The handle of a new AH, and the `ah_num` by which rxe's work requests name it.
+    /// The handle of a new AH, and the number by which work requests name it.
     pub fn create_ah(&self, dest: ib_uverbs_qp_dest) -> Result<(u32, u32), Errno> {
         let request = ib_uverbs_create_ah {
             pd_handle: self.pd,
             attr: dest.into(),
             ..Record::ZERO
         };
+        if self.context.driver == Driver::Sim {
+            return self
+                .context
+                .call(request)
+                .map(|created| (created.ah_handle, created.ah_handle));
+        }
         let (created, own) = self.context.call_driver(
             request,
             Data::default(),

@@ -77,7 +77,8 @@ impl Invocation {
             num_attrs: self.attrs.len() as u16,
             driver_id: match driver {
                 Driver::Siw => RDMA_DRIVER_SIW,
-                _ => RDMA_DRIVER_RXE,
+                Driver::Rxe => RDMA_DRIVER_RXE,
+                Driver::Sim => RDMA_DRIVER_HFI1,
             },
             ..Record::ZERO
         }

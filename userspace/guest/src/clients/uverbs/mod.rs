@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! User verbs, straight on the kernel's ABI: what libibverbs and its rxe and siw providers do.
+//! User verbs, straight on the kernel's ABI: what libibverbs and its providers do.
 
+mod commands;
 mod context;
 mod host;
 pub mod method;

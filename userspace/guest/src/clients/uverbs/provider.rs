@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! What differs between the drivers: the queues that they share with a process.
+//! What differs between the drivers: how a process reaches its queues.
 
 use super::abi::{ib_uverbs_sge, ib_uverbs_wc};
+use super::commands::Commands;
 use super::{Context, SendWr, rxe, siw};
 use crate::clients::Driver;
 use crate::sys::Errno;
@@ -35,15 +36,28 @@ impl Context {
     pub fn room_for(&self, role: Role) -> Data {
         match self.driver {
             Driver::Siw => siw::room_for(role),
-            _ => rxe::room_for(role),
+            Driver::Rxe => rxe::room_for(role),
+            Driver::Sim => Data::default(),
         }
     }
 
-    /// Maps the queue that the driver's part of a `response` describes.
-    pub fn map(&self, role: Role, response: &[u8]) -> Result<Box<dyn Queue>, Errno> {
+    /// A queue of the object with this `handle`. rxe and siw describe it in their part of a `response`.
+    pub fn map(
+        &self,
+        role: Role,
+        handle: u32,
+        capacity: u32,
+        response: &[u8],
+    ) -> Result<Box<dyn Queue>, Errno> {
         Ok(match self.driver {
             Driver::Siw => Box::new(siw::Slots::map(&self.file, role, response)?),
-            _ => Box::new(rxe::Ring::map(&self.file, role, response)?),
+            Driver::Rxe => Box::new(rxe::Ring::map(&self.file, role, response)?),
+            Driver::Sim => Box::new(Commands {
+                context: self.without_events(),
+                role,
+                handle,
+                capacity,
+            }),
         })
     }
 }

@@ -4,6 +4,7 @@
 
 use super::abi::*;
 use super::{Context, Queue, Role, SendWr};
+use crate::clients::Driver;
 use crate::harness::wait;
 use crate::sys::Errno;
 use anyhow::{Context as _, Result};
@@ -31,9 +32,11 @@ impl<'a> Qp<'a> {
             handle: created.qp_handle,
             qpn: created.qpn,
             cap: created.cap(),
-            sq: context.map(Role::Sq, &queues)?,
+            sq: context.map(Role::Sq, created.qp_handle, created.max_send_wr, &queues)?,
             rq: match request.is_srq {
-                0 => Some(context.map(Role::Rq, &queues)?),
+                0 => {
+                    Some(context.map(Role::Rq, created.qp_handle, created.max_recv_wr, &queues)?)
+                }
                 _ => None,
             },
         })
@@ -119,7 +122,10 @@ impl<'a> Qp<'a> {
 
     pub fn post(&self, wr: SendWr) -> Result<()> {
         self.sq.send(&wr)?;
-        self.ring().context("POST_SEND")
+        match self.context.driver {
+            Driver::Sim => Ok(()),
+            _ => self.ring().context("POST_SEND"),
+        }
     }
 
     /// Tells the driver to look at the send queue, by a POST_SEND of no requests.

@@ -133,29 +133,18 @@ fn send_wqe(wr: &SendWr) -> Data {
         }
         .bytes()
     };
-    let (write, send) = match wr.imm_data {
-        Some(_) => (IB_UVERBS_WR_RDMA_WRITE_WITH_IMM, IB_UVERBS_WR_SEND_WITH_IMM),
-        None => (IB_UVERBS_WR_RDMA_WRITE, IB_UVERBS_WR_SEND),
-    };
-    let (opcode, parameters) = match wr.operation {
-        Operation::Write(to) => (write, rdma(to)),
-        Operation::Send => (send, Vec::new()),
-        Operation::Datagram { ah, qpn, qkey } => {
-            let ud = rxe_send_wr_ud {
-                remote_qpn: qpn,
-                remote_qkey: qkey,
-                ah_num: ah,
-                ..Record::ZERO
-            };
-            (send, ud.bytes())
+    let parameters = match wr.operation {
+        Operation::Send | Operation::Invalidate(_) | Operation::SendAndInvalidate(_) => Vec::new(),
+        Operation::Write(at) | Operation::Read(at) => rdma(at),
+        Operation::Datagram { ah, qpn, qkey } => rxe_send_wr_ud {
+            remote_qpn: qpn,
+            remote_qkey: qkey,
+            ah_num: ah,
+            ..Record::ZERO
         }
-        Operation::Read(from) => (IB_UVERBS_WR_RDMA_READ, rdma(from)),
-        Operation::CompareSwap(at, compare, swap) => {
-            (IB_UVERBS_WR_ATOMIC_CMP_AND_SWP, atomic(at, compare, swap))
-        }
-        Operation::FetchAdd(at, add) => (IB_UVERBS_WR_ATOMIC_FETCH_AND_ADD, atomic(at, add, 0)),
-        Operation::Invalidate(_) => (IB_UVERBS_WR_LOCAL_INV, Vec::new()),
-        Operation::SendAndInvalidate(_) => (IB_UVERBS_WR_SEND_WITH_INV, Vec::new()),
+        .bytes(),
+        Operation::CompareSwap(at, compare, swap) => atomic(at, compare, swap),
+        Operation::FetchAdd(at, add) => atomic(at, add, 0),
         Operation::Bind {
             old,
             new,
@@ -170,12 +159,8 @@ fn send_wqe(wr: &SendWr) -> Data {
                 rkey: new,
                 access,
             };
-            (IB_UVERBS_WR_BIND_MW, mw.bytes())
+            mw.bytes()
         }
-    };
-    let ex = match wr.operation {
-        Operation::Invalidate(rkey) | Operation::SendAndInvalidate(rkey) => rkey.to_ne_bytes(),
-        _ => wr.imm_data.unwrap_or(0).to_be_bytes(),
     };
     let iova = match wr.operation {
         Operation::Write(at)
@@ -194,9 +179,9 @@ fn send_wqe(wr: &SendWr) -> Data {
     let wr = rxe_send_wr {
         wr_id: wr.wr_id,
         reserved: 0,
-        opcode,
+        opcode: wr.opcode(),
         send_flags: wr.send_flags,
-        ex,
+        ex: wr.ex(),
         wr: padded(&parameters),
     };
     Data::of(rxe_send_wqe {

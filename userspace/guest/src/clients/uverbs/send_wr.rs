@@ -66,6 +66,29 @@ impl SendWr {
         }
     }
 
+    pub(super) fn opcode(&self) -> u32 {
+        match (self.operation, self.imm_data) {
+            (Operation::Send | Operation::Datagram { .. }, None) => IB_UVERBS_WR_SEND,
+            (Operation::Send | Operation::Datagram { .. }, Some(_)) => IB_UVERBS_WR_SEND_WITH_IMM,
+            (Operation::Write(_), None) => IB_UVERBS_WR_RDMA_WRITE,
+            (Operation::Write(_), Some(_)) => IB_UVERBS_WR_RDMA_WRITE_WITH_IMM,
+            (Operation::Read(_), _) => IB_UVERBS_WR_RDMA_READ,
+            (Operation::CompareSwap(..), _) => IB_UVERBS_WR_ATOMIC_CMP_AND_SWP,
+            (Operation::FetchAdd(..), _) => IB_UVERBS_WR_ATOMIC_FETCH_AND_ADD,
+            (Operation::Invalidate(_), _) => IB_UVERBS_WR_LOCAL_INV,
+            (Operation::SendAndInvalidate(_), _) => IB_UVERBS_WR_SEND_WITH_INV,
+            (Operation::Bind { .. }, _) => IB_UVERBS_WR_BIND_MW,
+        }
+    }
+
+    /// The union of the immediate data and the key to invalidate.
+    pub(super) fn ex(&self) -> [u8; 4] {
+        match self.operation {
+            Operation::Invalidate(rkey) | Operation::SendAndInvalidate(rkey) => rkey.to_ne_bytes(),
+            _ => self.imm_data.unwrap_or(0).to_be_bytes(),
+        }
+    }
+
     pub fn inline(mut self, bytes: &[u8]) -> Self {
         self.inline = Some(bytes.into());
         self.send_flags |= IB_SEND_INLINE;

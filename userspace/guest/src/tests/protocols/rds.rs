@@ -18,6 +18,7 @@ tests! {
 
     layouts { devices: [] }
     boundaries {}
+    short_ring {}
     refusals {}
     port_in_use {}
     addresses {}
@@ -296,6 +297,15 @@ fn rdma_refused(rds: &Sockets<Rds>) -> Result<()> {
     )?;
     let [near, far] = rds.pair()?;
     near.transfer(&far, 5000)
+}
+
+/// A message arrives though it has more fragments than the receiver's ring has places.
+fn short_ring(rds: &Sockets<Rds>) -> Result<()> {
+    files::write("/proc/sys/net/rds/ib/max_recv_wr", 32)?;
+    let [near, far] = rds.pair()?;
+    [100_000, 300_000]
+        .into_iter()
+        .try_for_each(|len| near.transfer(&far, len))
 }
 
 /// Each table has whole entries, and says how much room it needs. Those of connections and sockets list ours.

@@ -6,7 +6,7 @@ use super::support::*;
 use crate::clients::ucma::{Id, written};
 
 tests! {
-    "rdmacm.ids" { devices: ["rxe", "siw"] }
+    "rdmacm.ids" { devices: ["rxe", "siw", "sim"], manual_modules: ["ib_ipoib"] }
     bad_commands {}
     wrong_states {}
     resolution {}

@@ -8,7 +8,7 @@ use method::{Invocation, Value};
 use rdmatest_ops::uapi::ib_user_ioctl_cmds::*;
 
 tests! {
-    "uverbs.commands" { devices: ["rxe", "siw"] }
+    "uverbs.commands" { devices: ["rxe", "siw", "sim"] }
     device {}
     context_by_ioctl {}
     bad_writes {}

@@ -7,7 +7,7 @@ use rdmatest_ops::uapi::rdma_user_rxe::{rxe_create_cq_resp, rxe_resize_cq_resp};
 use rdmatest_ops::uapi::siw_abi::{SIW_INVAL_UOBJ_KEY, siw_uresp_create_cq};
 
 tests! {
-    "uverbs.cq" { devices: ["rxe", "siw"] }
+    "uverbs.cq" { devices: ["rxe", "siw", "sim"] }
     sizes { log_sets: ["rxe_refused_cq_size"] }
     valid_offsets { devices: ["siw"] }
     no_stale_bytes { devices: ["rxe"] }
@@ -209,7 +209,7 @@ fn resize(device: &Loopback) -> Result<()> {
         };
         expect_errno("RESIZE_CQ below its entries", resize(2), Errno::EINVAL)?;
         let (ib_uverbs_resize_cq_resp { cqe: len, .. }, place) = resize(20)?;
-        cq.queue = host.context.map(Role::Cq, &place)?;
+        cq.queue = host.context.map(Role::Cq, cq.handle, cq.cqe, &place)?;
         expect_eq("new size", (len >= 20, len), (true, cq.queue.capacity()))?;
         for id in 5..9 {
             ping(&a, &b, id)?;

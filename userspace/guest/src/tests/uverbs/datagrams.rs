@@ -7,7 +7,7 @@ use crate::clients::uverbs::Request;
 use rdmatest_ops::uapi::padded;
 
 tests! {
-    "uverbs.datagrams" { devices: ["rxe"] }
+    "uverbs.datagrams" { devices: ["rxe", "sim"] }
     bad_addresses {}
     groups {}
     written_requests {}

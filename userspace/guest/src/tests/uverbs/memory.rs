@@ -6,7 +6,7 @@ use super::support::*;
 use crate::clients::uverbs::MEMORY_LEN;
 
 tests! {
-    "uverbs.memory" { devices: ["rxe", "siw"] }
+    "uverbs.memory" { devices: ["rxe", "siw", "sim"] }
     refusals { log_sets: ["rxe_refused_region"] }
     length_that_wraps { log_sets: ["rxe_refused_region"] }
     pinning {}

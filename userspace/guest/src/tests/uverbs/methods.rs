@@ -11,7 +11,7 @@ use rdmatest_ops::uapi::ib_user_ioctl_cmds::*;
 use rdmatest_ops::uapi::siw_abi::siw_ureq_reg_mr;
 
 tests! {
-    "uverbs.methods" { devices: ["rxe", "siw"] }
+    "uverbs.methods" { devices: ["rxe", "siw", "sim"] }
     handles {}
     count_of_handles {}
     query_region {}

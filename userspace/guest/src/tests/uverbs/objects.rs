@@ -5,12 +5,12 @@
 use super::support::*;
 
 tests! {
-    "uverbs.objects" { devices: ["rxe", "siw"] }
+    "uverbs.objects" { devices: ["rxe", "siw", "sim"] }
     pd_in_use {}
     bad_handles {}
     close_with_objects {}
     // siw cannot take a context away, so its removal waits for the file to be closed.
-    removal_with_objects { devices: ["rxe"], features: ["rxe_disassociate"] }
+    removal_with_objects { devices: ["rxe", "sim"], features: ["rxe_disassociate"] }
 }
 
 /// A way to destroy an object, and the object's handle.

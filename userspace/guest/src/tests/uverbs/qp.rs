@@ -5,16 +5,16 @@
 use super::support::*;
 
 tests! {
-    "uverbs.qp" { devices: ["rxe"] }
+    "uverbs.qp" { devices: ["rxe", "sim"] }
     sizes { logs: ["rxe0: rxe_create_qp: returned err = -22", "rxe_create_qp: * callbacks suppressed"] }
     attributes {}
     no_stale_bytes { devices: ["siw"] }
     missing_attributes { log_sets: ["rxe_refused_modify_qp"] }
     bad_attributes { log_sets: ["rxe_refused_modify_qp"] }
     early_send { logs: ["rxe0: qp#* rxe_post_send: qp not ready to send", "rxe_post_send: * callbacks suppressed"] }
-    transfers { devices: ["rxe", "siw"] }
+    transfers { devices: ["rxe", "siw", "sim"] }
     flush_and_reuse {}
-    drain {}
+    drain { devices: ["rxe"] }
     too_many_pieces { log_sets: ["rxe_failed_send", "rxe_failed_receive"] }
 }
 
@@ -331,7 +331,7 @@ fn transfers(device: &Loopback) -> Result<()> {
         host.cq.expect_done(ID + 1, IB_WC_RDMA_WRITE, 700)?;
         host.cq.expect_done(ID + 2, IB_WC_RDMA_READ, 700)?;
         host.expect_memory(8000, &data)?;
-        if host.context.driver == Driver::Rxe {
+        if host.context.driver != Driver::Siw {
             a.post(SendWr::new(
                 ID + 3,
                 Operation::FetchAdd(mr.at(9000), 1 << 32),

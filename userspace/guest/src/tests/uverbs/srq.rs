@@ -7,7 +7,7 @@ use crate::clients::uverbs::Srq;
 use rdmatest_ops::uapi::rdma_user_rxe::{mminfo, rxe_modify_srq_cmd};
 
 tests! {
-    "uverbs.srq" { devices: ["rxe", "siw"] }
+    "uverbs.srq" { devices: ["rxe", "siw", "sim"] }
     sharing {}
     limit {}
     resize { devices: ["rxe"] }
@@ -15,7 +15,7 @@ tests! {
         devices: ["rxe"],
         logs: ["rxe0: srq#* rxe_modify_srq: returned err = -22", "rxe_modify_srq: * callbacks suppressed"],
     }
-    last_entry { devices: ["rxe"] }
+    last_entry { devices: ["rxe", "sim"] }
 }
 
 /// A QP, and its peer that receives from `srq`.
@@ -135,9 +135,12 @@ fn resize(device: &Loopback) -> Result<()> {
         }
         deliver(host, &a, 0)?;
         modify(host, &srq, IB_SRQ_MAX_WR, 12, 0)?;
-        let queue = host
-            .context
-            .map(Role::Srq, &host.memory.load::<mminfo>("mminfo", 0).bytes())?;
+        let queue = host.context.map(
+            Role::Srq,
+            srq.handle,
+            srq.max_wr,
+            &host.memory.load::<mminfo>("mminfo", 0).bytes(),
+        )?;
         expect_eq("new size", query(host, &srq)?.0, queue.capacity().max(12))?;
         for id in 3..12 {
             queue.receive(id, &[])?;

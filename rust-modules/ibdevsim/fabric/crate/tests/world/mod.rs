@@ -7,7 +7,9 @@ use ib_wire::verbs::*;
 use ib_wire::Mad;
 use ibdevsim_fabric::fabric::control::{Command, View};
 use ibdevsim_fabric::fabric::subnet::{Limits, PortId};
-use ibdevsim_fabric::fabric::verbs::{CompletionQueue, Id, QpInit, QueuePair, LOCAL_DMA_LKEY};
+use ibdevsim_fabric::fabric::verbs::{
+    CompletionQueue, CqId, Domain, QpId, QpInit, QueuePair, Span, User, LOCAL_DMA_LKEY,
+};
 use ibdevsim_fabric::fabric::{Fabric, Memory, Result};
 use std::cell::RefCell;
 
@@ -15,14 +17,14 @@ use std::cell::RefCell;
 pub struct Arena(pub RefCell<Vec<u8>>);
 
 impl Memory for Arena {
-    fn read(&self, from: &Sge, to: &mut [u8]) {
-        assert!(from.lkey == LOCAL_DMA_LKEY && to.len() <= from.len as usize);
-        to.copy_from_slice(&self.0.borrow()[from.address as usize..][..to.len()]);
+    fn read(&self, from: Span, to: &mut [u8]) {
+        let (start, len) = from.place();
+        to.copy_from_slice(&self.0.borrow()[start as usize..][..len]);
     }
 
-    fn write(&self, to: &Sge, offset: usize, from: &[u8]) {
-        assert!(to.lkey == LOCAL_DMA_LKEY && offset + from.len() <= to.len as usize);
-        self.0.borrow_mut()[to.address as usize + offset..][..from.len()].copy_from_slice(from);
+    fn write(&self, to: Span, from: &[u8]) {
+        let (start, len) = to.place();
+        self.0.borrow_mut()[start as usize..][..len].copy_from_slice(from);
     }
 }
 
@@ -35,9 +37,10 @@ pub struct World {
 
 #[derive(Clone, Copy)]
 pub struct Qp {
-    pub id: Id,
+    pub id: QpId,
+    pub domain: Domain,
     pub number: u32,
-    pub cq: Id,
+    pub cq: CqId,
 }
 
 impl World {
@@ -88,6 +91,11 @@ impl World {
     }
 
     pub fn qp(&mut self, adapter: u8, kind: QpKind) -> Qp {
+        self.qp_of(User::Kernel, adapter, kind)
+    }
+
+    pub fn qp_of(&mut self, user: User, adapter: u8, kind: QpKind) -> Qp {
+        let domain = self.fabric.alloc_pd(adapter, user).unwrap();
         let limits = &Limits::DEFAULT;
         let size = QueueSize {
             requests: 64,
@@ -96,9 +104,10 @@ impl World {
         let owner = usize::from(adapter) * 8 + kind as usize;
         let cq = self
             .fabric
-            .create_cq(&mut CompletionQueue::new(adapter, limits, owner, 256).ok())
+            .create_cq(&mut CompletionQueue::new(adapter, limits, owner, user, 256).ok())
             .unwrap();
         let init = QpInit {
+            domain,
             kind,
             port: 1,
             send_cq: cq,
@@ -112,7 +121,12 @@ impl World {
             .fabric
             .create_qp(&mut QueuePair::new(adapter, limits, owner, init).ok())
             .unwrap();
-        Qp { id, number, cq }
+        Qp {
+            id,
+            domain,
+            number,
+            cq,
+        }
     }
 
     pub fn start(&mut self, qp: Qp, peer: Qp, dlid: u16) -> Destination {
@@ -130,6 +144,9 @@ impl World {
             peer_qpn: Some(peer.number),
             timeout: Some(8),
             retries: Some(1),
+            access: Some(access::ALL),
+            reads_in: Some(1),
+            reads_out: Some(1),
             ..Default::default()
         };
         self.fabric.modify_qp(qp.id, &changes, |_, _| true).unwrap();
@@ -198,7 +215,7 @@ pub fn withstand(mads: impl IntoIterator<Item = Mad>) {
                     to,
                     ..Default::default()
                 },
-                true,
+                Some(Operation::Send),
                 &sges(0, &[256]),
             )
             .unwrap();

@@ -24,6 +24,7 @@ pub enum Action {
     Watch,
     Drop,
     Duplicate,
+    Corrupt,
     Delay(u32),
     Hold,
     Stall,
@@ -39,6 +40,7 @@ impl Action {
             Self::Watch => "watch",
             Self::Drop => "drop",
             Self::Duplicate => "duplicate",
+            Self::Corrupt => "corrupt",
             Self::Delay(_) => "delay",
             Self::Hold => "hold",
             Self::Stall => "stall",
@@ -53,7 +55,12 @@ impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())?;
         match self {
-            Self::Watch | Self::Drop | Self::Duplicate | Self::Hold | Self::Stall => Ok(()),
+            Self::Watch
+            | Self::Drop
+            | Self::Duplicate
+            | Self::Corrupt
+            | Self::Hold
+            | Self::Stall => Ok(()),
             Self::Delay(ms) => write!(f, "={ms}"),
             Self::Refuse(status) => write!(f, "={status:#x}"),
             Self::SendError(status) | Self::ReceiveError(status) => write!(f, "={}", status.name()),
@@ -259,6 +266,11 @@ impl Packets {
     /// Loses the packets.
     pub const fn drop(self) -> Rule {
         self.apply(Action::Drop)
+    }
+
+    /// Inverts the byte in the middle of each payload.
+    pub const fn corrupt(self) -> Rule {
+        self.apply(Action::Corrupt)
     }
 
     /// Delivers each datagram twice.

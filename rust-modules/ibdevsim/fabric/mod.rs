@@ -86,7 +86,7 @@ pub trait Memory {
 }
 
 /// The longest message.
-pub const MAX_MESSAGE: usize = 1 << 30;
+pub const MAX_MESSAGE: usize = 1 << 31;
 /// The most bytes that one step moves. It is a multiple of every MTU.
 const PIECE: usize = 1 << 17;
 

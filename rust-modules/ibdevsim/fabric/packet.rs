@@ -122,3 +122,10 @@ pub(super) enum Fate {
     /// The word says what a fault did with it.
     Faulted(&'static str),
 }
+
+/// What a broken adapter does behind the checksums.
+pub(super) fn corrupt(payload: &mut [u8]) {
+    if let Some(byte) = payload.get_mut(payload.len() / 2) {
+        *byte = !*byte;
+    }
+}

@@ -4,7 +4,7 @@
 
 use super::collections::Slab;
 use super::faults::{Action, FaultId};
-use super::packet::{Fate, Kind, Packet, Transport};
+use super::packet::{corrupt, Fate, Kind, Packet, Transport};
 use super::subnet::{Node, PortId};
 use super::{Fabric, Memory};
 use crate::platform::{self, Storage};
@@ -181,6 +181,7 @@ impl Fabric {
             Some((_, Action::Refuse(status))) => return self.refuse(packet, payload, status),
             Some((_, Action::Duplicate)) => self.park(packet, payload, Until::Time(0), false),
             Some((_, Action::ReceiveError(status))) => receive_error = Some(status),
+            Some((_, Action::Corrupt)) => corrupt(payload),
             Some((_, Action::Watch)) | None => {}
         }
         let fate = self

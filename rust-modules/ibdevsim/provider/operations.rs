@@ -9,7 +9,7 @@ use crate::fabric::faults::Gate;
 use crate::fabric::subnet::{self, node_guid, DEVICE_ID, PKEYS, VENDOR_ID};
 use crate::fabric::verbs::{
     Arm, CompletionQueue, CqId, Domain, MrId, QpId, QpInit, QueuePair, Region, SharedQueue, SrqId,
-    User, MAX_FAST_PAGES,
+    User, MAX_FAST_PAGES, MAX_READS,
 };
 use crate::fabric::{Fabric, MAX_MESSAGE};
 use crate::rdma::provider::{
@@ -72,7 +72,7 @@ impl Provider for Hca {
             max_srq_wr: self.limits.max_srq_wr,
             max_srq_sge: self.limits.max_srq_sge,
             max_mcast_attach: self.limits.max_mcast_attach,
-            max_rd_atomic: 16,
+            max_rd_atomic: MAX_READS.into(),
             local_ca_ack_delay: 15,
         }
     }

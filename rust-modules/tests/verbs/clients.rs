@@ -19,7 +19,7 @@ crate::tests! {
     mr_pool {}
     cq_pool {}
     drain {}
-    fast_registration { log_sets: ["rxe_failed_send"] }
+    fast_registration { log_sets: ["rxe_failed_send"], logs: ["siw: got TERMINATE. layer 0, type 1, code 0"] }
     refused_requests { log_sets: ["rxe_too_many_sges"] }
 }
 

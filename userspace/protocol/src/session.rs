@@ -16,6 +16,14 @@ pub const HOST_SHARE: &str = "host";
 /// The 9p tag of the programs that we unpack, which show where the host has none.
 pub const TOOLS_SHARE: &str = "tools";
 
+/// The 9p tag of an entry of [`Session::writable`].
+pub fn writable_share(index: usize) -> String {
+    format!("writable{index}")
+}
+
+/// The host's folders that a guest sees although it has its own `/dev` and `/run`.
+pub const SHOWN: [&str; 3] = ["/dev/shm", "/run/media", "/run/user"];
+
 const MAX_DATA: usize = 32 * 1024;
 
 /// Who runs the fabric.
@@ -43,6 +51,8 @@ pub struct Session {
     pub terminal: Option<TerminalSize>,
     /// Where it starts.
     pub directory: OsString,
+    /// The folders in which it changes the host's files.
+    pub writable: Vec<OsString>,
     /// Its variables.
     pub environment: Vec<(OsString, OsString)>,
     /// The program, then its arguments.
@@ -59,6 +69,7 @@ impl Session {
             self.terminal.is_some().into(),
             rows.into(),
             columns.into(),
+            self.writable.len(),
             self.environment.len(),
         ];
         let variables = self
@@ -67,6 +78,7 @@ impl Session {
             .flat_map(|(name, value)| [name, value]);
         let texts = [&self.directory]
             .into_iter()
+            .chain(&self.writable)
             .chain(variables)
             .chain(&self.arguments)
             .cloned();
@@ -95,12 +107,13 @@ impl Session {
             *[Manager::BuiltIn, Manager::OpenSm, Manager::None].get(usize::from(number()?))?;
         let has_terminal = number()? != 0;
         let size = (number()?, number()?);
-        let variables = number()?;
+        let (folders, variables) = (number()?, number()?);
         Some(Self {
             adapters,
             manager,
             terminal: has_terminal.then_some(size),
             directory: fields.next()?,
+            writable: (0..folders).map(|_| fields.next()).collect::<Option<_>>()?,
             environment: (0..variables)
                 .map(|_| Some((fields.next()?, fields.next()?)))
                 .collect::<Option<_>>()?,

@@ -128,8 +128,8 @@ proptest! {
     }
 
     #[test]
-    fn sessions_carry_any_bytes(arguments in vec(word(), 1..4), environment in vec((word(), word()), 0..3), directory in word(), terminal: Option<(u16, u16)>) {
-        let session = Session { adapters: 2, manager: Manager::OpenSm, terminal, directory, environment, arguments };
+    fn sessions_carry_any_bytes(arguments in vec(word(), 1..4), environment in vec((word(), word()), 0..3), directory in word(), writable in vec(word(), 0..3), terminal: Option<(u16, u16)>) {
+        let session = Session { adapters: 2, manager: Manager::OpenSm, terminal, directory, writable, environment, arguments };
         prop_assert_eq!(Session::decode(&session.encode()), Ok(session));
     }
 

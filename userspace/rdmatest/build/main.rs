@@ -41,8 +41,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         writeln!(files, "({name:?}, include_bytes!({path:?})),")?;
         let in_kernel = name.starts_with("rust-modules/tests/");
         if name.ends_with(".rs") && (in_kernel || name.starts_with("userspace/guest/src/tests/")) {
-            catalogue += &tables::entries(name, &fs::read_to_string(path)?, in_kernel)
+            let entries = tables::entries(name, &fs::read_to_string(path)?, in_kernel)
                 .map_err(|error| format!("{name}: {error}"))?;
+            if !entries.is_empty() {
+                expect_wired_in(name, in_kernel, &names)?;
+            }
+            catalogue += &entries;
         }
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -51,6 +55,40 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         out.join("catalogue.rs"),
         format!("&[{catalogue}]"),
     )?)
+}
+
+/// The catalogue would list the tests of a file that nothing compiles, and each would end in an error.
+fn expect_wired_in(
+    name: &str,
+    in_kernel: bool,
+    names: &BTreeMap<String, PathBuf>,
+) -> Result<(), String> {
+    let (folder, file) = name.rsplit_once('/').unwrap_or_default();
+    let suite = folder.rsplit('/').next().unwrap_or_default();
+    let needed = match in_kernel {
+        true => vec![
+            (
+                format!("{folder}/main.rs"),
+                format!("mod {};", file.trim_end_matches(".rs")),
+            ),
+            (
+                "rust-modules/Kbuild".into(),
+                format!("rdmatest_{suite}-y := tests/{suite}/main.o tests/{suite}/shim.o"),
+            ),
+        ],
+        false => vec![(format!("{folder}/mod.rs"), format!("groups!({suite:?});"))],
+    };
+    for (place, line) in needed {
+        let text = names
+            .get(&place)
+            .and_then(|path| fs::read_to_string(path).ok());
+        if !text.is_some_and(|text| text.lines().any(|own| own.ends_with(&line))) {
+            return Err(format!(
+                "nothing builds the tests of {name}: add the line `{line}` to {place}"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn collect(dir: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {

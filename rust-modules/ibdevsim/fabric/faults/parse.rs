@@ -70,6 +70,7 @@ fn rule(text: &str) -> Result<Rule> {
                 Action::Watch,
                 Action::Drop,
                 Action::Duplicate,
+                Action::Corrupt,
                 Action::Hold,
                 Action::Stall,
             ];

@@ -15,7 +15,7 @@ mod send;
 mod srq;
 
 pub use cq::{Arm, CompletionQueue};
-pub use qp::{QpInit, QueuePair};
+pub use qp::{QpInit, QueuePair, MAX_READS};
 pub use regions::{Region, Span, LOCAL_DMA_LKEY, MAX_FAST_PAGES};
 pub use srq::SharedQueue;
 

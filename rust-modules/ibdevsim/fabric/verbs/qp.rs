@@ -15,6 +15,9 @@ use crate::wire::verbs::{
 };
 use crate::wire::Gid;
 
+/// The reads and atomics that a QP may have under way, as initiator and as responder.
+pub const MAX_READS: u8 = 16;
+
 /// What a QP is made with.
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
@@ -281,7 +284,9 @@ impl Fabric {
             && changes.path_mtu.is_none_or(|mtu| (1..=5).contains(&mtu))
             && new.peer_qpn.max(new.send_psn).max(new.receive_psn) < 1 << 24
             && new.timeout.max(new.rnr_timer) < 32
-            && new.retries.max(new.rnr_retries) < 8;
+            && new.retries.max(new.rnr_retries) < 8
+            && new.reads_in.max(new.reads_out) <= MAX_READS
+            && (0..1 << 10).contains(&new.access);
         require(in_range, Error::Invalid("an attribute is out of range"))?;
 
         self.objects.qps[id].attributes = new;

@@ -3,7 +3,7 @@
 //! Send queues. A post only queues, and [`Fabric::step`] runs the queues in turn.
 
 use super::super::faults::{Action, FaultId, Verb};
-use super::super::packet::{Fate, Packet, Piece, Transport};
+use super::super::packet::{corrupt, Fate, Packet, Piece, Transport};
 use super::super::subnet::{Node, PKEYS};
 use super::super::transit::Until;
 use super::super::{require, Error, Fabric, Memory, Result, MAX_MESSAGE, PIECE};
@@ -326,11 +326,18 @@ impl Fabric {
             Some(Action::ReceiveError(status)) => Some(status),
             _ => None,
         };
+        let is_corrupted = matches!(fault, Some(Action::Corrupt));
+        if is_corrupted {
+            corrupt(payload);
+        }
         let result = match self.subnet.unicast(packet) {
             Ok(Node::Port(port)) => self.respond(port, packet, piece, payload, error, memory),
             Ok(Node::Switch) => Err(Refusal::Silent("no_qp")),
             Err(why) => Err(Refusal::Silent(why)),
         };
+        if is_corrupted && piece.operation.fetches() {
+            corrupt(payload);
+        }
         let qp = &mut self.objects.qps[id];
         let fate = match result {
             Ok(()) => Fate::Delivered,

@@ -44,6 +44,15 @@ fn run_plan(channel: &Channel) -> Result<()> {
     for module in &plan.modules {
         sys::module::load(module, "")?;
     }
+    // The host may have booted only the first.
+    for cpu in 1.. {
+        let switch = format!("/sys/devices/system/cpu/cpu{cpu}/online");
+        match sys::read_text(&switch).as_deref() {
+            Ok("0") => sys::write_text(&switch, 1)?,
+            Ok(_) => {}
+            Err(_) => break,
+        }
+    }
     if std::env::args().any(|arg| arg == rdmatest_protocol::BARE_BOOT) {
         return crate::fixtures::rxe::add().map(drop);
     }

@@ -19,10 +19,12 @@ pub fn run(job: &Job) -> Outcome {
     }
 }
 
-/// Every GID of rxe is an IP address, and on the fabric only rdma_cm needs one.
+/// rxe and siw do nothing without an IP address, and on the fabric only rdma_cm needs one.
 fn needs_address(job: &Job) -> bool {
     match Driver::of(job) {
-        Ok(Driver::Rxe) => job.test.starts_with("verbs."),
-        _ => job.test.starts_with("verbs.cm."),
+        Ok(Driver::Rxe | Driver::Siw) => job.test.starts_with("verbs."),
+        _ => ["verbs.cm.", "verbs.clients."]
+            .iter()
+            .any(|group| job.test.starts_with(group)),
     }
 }

@@ -17,15 +17,20 @@ use std::path::PathBuf;
 pub struct Adopted {
     /// What the user has named for this suite.
     pub paths: Vec<PathBuf>,
-    /// `rxe` or `siw`, if the test has a device. That is on an Ethernet link with an IPv4 address.
+    /// `rxe`, `siw` or `sim`, if the test has a device. Its interface has an IPv4 address.
     pub kind: String,
+    /// For how long a test goes on, if it runs for a time.
+    pub duration: std::time::Duration,
 }
 
 impl Adopted {
     pub const ADDRESS: std::net::Ipv4Addr = std::net::Ipv4Addr::new(198, 51, 100, 1);
 
     pub fn device(&self) -> String {
-        format!("{}0", self.kind)
+        match self.kind.as_str() {
+            "sim" => "ibdevsim0".into(),
+            kind => format!("{kind}0"),
+        }
     }
 
     fn add_device(&self) -> Result<()> {
@@ -56,17 +61,21 @@ impl Fixture for Adopted {
             .filter(|path| !path.is_empty());
         let adopted = Self {
             paths: paths.map(|path| OsStr::from_bytes(path).into()).collect(),
+            duration: std::time::Duration::from_secs(job.duration_s.into()),
             kind: job.device.clone().unwrap_or_default(),
         };
-        if job.device.is_some() {
-            adopted.add_device()?;
+        match adopted.kind.as_str() {
+            "" => {}
+            // The guest ends with this test.
+            "sim" => std::mem::forget(crate::fixtures::SoftDevice::set_up(job)?),
+            _ => adopted.add_device()?,
         }
         take_over_guest().map(|()| adopted)
     }
 
     /// The veth pair goes with this process, and the kernel may warn if a device is still on it.
     fn tear_down(self) -> Result<()> {
-        if self.kind.is_empty() || nldev::index(&self.device()).is_err() {
+        if matches!(self.kind.as_str(), "" | "sim") || nldev::index(&self.device()).is_err() {
             return Ok(());
         }
         nldev::delete(&self.device())

@@ -7,6 +7,7 @@ mod console;
 mod crashes;
 mod modules;
 mod opensm;
+mod reach;
 mod root;
 pub mod session;
 mod with_programs;
@@ -15,8 +16,9 @@ pub use adopted::Adopted;
 pub use crashes::Crashes;
 pub use modules::install_modules;
 pub use opensm::OpenSm;
+pub use reach::Reach;
 pub use root::{MODPROBE, enter_host_root, modprobe, release_namespaces, take_over_guest};
-pub use with_programs::WithPrograms;
+pub use with_programs::{Verbs, WithPrograms};
 
 use crate::harness::check::{Failure, HarnessError, verdict};
 use crate::harness::wait;
@@ -27,14 +29,20 @@ use std::io::{Read, Seek};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+/// A shell's exit codes for a program that it cannot run, and for one that it cannot find.
+pub const LACKS_A_PROGRAM: [i32; 2] = [126, 127];
+
 const PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// Init has another root, so udevadm and systemd's other tools would think themselves in a chroot, and do nothing.
+const OWN_ROOT: (&str, &str) = ("SYSTEMD_IGNORE_CHROOT", "1");
 
 pub fn command(program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command
         .args(arguments.split_whitespace())
         .env_clear()
-        .env("PATH", PATH)
+        .envs([("PATH", PATH), OWN_ROOT])
         .stdin(Stdio::null());
     command
 }
@@ -89,6 +97,27 @@ pub fn output_of(command: &mut Command) -> Result<(ExitStatus, String)> {
     let mut said = Vec::new();
     file.rewind().and_then(|()| file.read_to_end(&mut said))?;
     Ok((status, String::from_utf8_lossy(&said).into_owned()))
+}
+
+/// The start of what a command prints. The rest is thrown away.
+pub struct Head(std::thread::JoinHandle<Vec<u8>>);
+
+impl Head {
+    pub fn of(command: &mut Command, len: u64) -> Result<Self> {
+        let (mut reader, writer) = std::io::pipe()?;
+        command.stdout(writer.try_clone()?).stderr(writer);
+        Ok(Self(std::thread::spawn(move || {
+            let mut head = Vec::new();
+            let _ = (&mut reader).take(len).read_to_end(&mut head);
+            let _ = std::io::copy(&mut reader, &mut std::io::sink());
+            head
+        })))
+    }
+
+    /// Waits until the command and all that it has started are gone.
+    pub fn text(self) -> String {
+        String::from_utf8_lossy(&self.0.join().unwrap_or_default()).into_owned()
+    }
 }
 
 /// A program that runs until it is stopped or dropped.

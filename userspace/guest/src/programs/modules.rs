@@ -41,5 +41,32 @@ pub fn install_modules(config: &str) -> Result<()> {
     fs::write(to.join("modules.order"), "")?;
     // Without kmod there is no modprobe to need the index.
     let _ = super::run("depmod", "");
-    Ok(())
+    let nodes = sys::read_text(to.join("modules.devname")).unwrap_or_default();
+    nodes.lines().try_for_each(make_node)
+}
+
+/// Makes the node of a line such as `tun net/tun c10:200`, whose opening loads that module.
+fn make_node(line: &str) -> Result<()> {
+    let [_, name, number] = line.split(' ').collect::<Vec<_>>()[..] else {
+        return Ok(());
+    };
+    let Some((major, minor)) = number
+        .strip_prefix('c')
+        .and_then(|rest| rest.split_once(':'))
+    else {
+        return Ok(());
+    };
+    let path = Path::new("/dev").join(name);
+    if path.exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(path.parent().unwrap_or(&path))?;
+    let device = rustix::fs::makedev(major.parse()?, minor.parse()?);
+    Ok(rustix::fs::mknodat(
+        rustix::fs::CWD,
+        path,
+        rustix::fs::FileType::CharacterDevice,
+        0o666.into(),
+        device,
+    )?)
 }

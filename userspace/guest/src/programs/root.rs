@@ -3,12 +3,14 @@
 //! The host's file system as this process's root. Writes stay in the guest's memory.
 
 use anyhow::{Context, Result};
-use rdmatest_protocol::session::{HOST_SHARE, TOOLS_SHARE};
+use rdmatest_protocol::session::{HOST_SHARE, SHOWN, TOOLS_SHARE, writable_share};
 use rustix::mount::{MountFlags, UnmountFlags, mount, mount_bind, mount_bind_recursive, unmount};
-use std::ffi::CString;
+use std::ffi::{CString, OsString};
 use std::fs;
 
 const ROOT: &str = "/host/root";
+/// The same without the guest's own mounts.
+const UNCOVERED: &str = "/host/uncovered";
 
 /// Where [`take_over_guest`] puts it. Only `..` leads from our root to what is mounted over it.
 const TAKEN_OVER: &str = "/..";
@@ -36,7 +38,34 @@ pub fn take_over_guest() -> Result<()> {
     crate::sys::write_text("/proc/sys/kernel/modprobe", MODPROBE)?;
     mount_bind_recursive(ROOT, "/").context("mount the new root")?;
     change_root(TAKEN_OVER)?;
+    // A kernel that lacks one of these has no folder for it, or refuses it.
+    for (kind, path) in [
+        ("cgroup2", "/sys/fs/cgroup"),
+        ("tracefs", "/sys/kernel/tracing"),
+        ("hugetlbfs", "/dev/hugepages"),
+    ] {
+        let _ = mount_at(kind, path, kind, MountFlags::empty(), "");
+    }
     super::install_modules(&config)
+}
+
+/// Puts the host's own `folders` in place of the guest's copies.
+pub fn make_writable(folders: &[OsString]) -> Result<()> {
+    let mut shares = Vec::from_iter(folders.iter().enumerate());
+    // A folder that came later would cover those within it.
+    shares.sort_by_key(|(_, path)| path.len());
+    for (index, path) in shares {
+        fs::create_dir_all(path)?;
+        mount(
+            writable_share(index),
+            path,
+            "9p",
+            MountFlags::empty(),
+            c"trans=virtio,version=9p2000.L,cache=mmap,msize=262144",
+        )
+        .with_context(|| format!("mount {path:?}"))?;
+    }
+    Ok(())
 }
 
 /// The kernel calls this in init's root, for a module that it needs.
@@ -102,6 +131,9 @@ fn assemble() -> Result<()> {
     );
     mount_at("overlay", ROOT, "overlay", plain, &layers)?;
 
+    fs::create_dir(UNCOVERED)?;
+    mount_bind(ROOT, UNCOVERED)?;
+
     mount_at("devpts", "/dev/pts", "devpts", plain, "ptmxmode=666")?;
     mount_at("tmpfs", "/dev/shm", "tmpfs", plain, "")?;
     crate::sys::mount_configfs()?;
@@ -116,6 +148,13 @@ fn assemble() -> Result<()> {
     mount_at("tmpfs", &format!("{ROOT}/run"), "tmpfs", plain, "mode=755")?;
     for dir in ["/dev", "/sys", "/proc"] {
         mount_bind_recursive(dir, format!("{ROOT}{dir}")).with_context(|| format!("bind {dir}"))?;
+    }
+    for dir in SHOWN {
+        let (from, to) = (format!("{UNCOVERED}{dir}"), format!("{ROOT}{dir}"));
+        if fs::symlink_metadata(&from).is_ok_and(|found| found.is_dir()) {
+            fs::create_dir_all(&to)?;
+            mount_bind(&from, &to).with_context(|| format!("bind {dir}"))?;
+        }
     }
     // With no syslog daemon, programs write there, and could break a record's line in two.
     mount_bind("/dev/null", format!("{ROOT}/dev/console")).context("hide the console")

@@ -2,7 +2,7 @@
 
 //! The guest's end of `exec` and `shell`: one command, with its streams framed on a virtio port.
 
-use super::{OpenSm, PATH, take_over_guest};
+use super::{OWN_ROOT, OpenSm, PATH, take_over_guest};
 use crate::clients::{fabric, link};
 use crate::fixtures::{ipoib, rxe};
 use crate::harness::wait;
@@ -70,6 +70,7 @@ pub fn run() -> Result<()> {
 
     let one_output = fs::exists(paths::ONE_OUTPUT)?;
     take_over_guest()?;
+    super::root::make_writable(&session.writable)?;
     let _opensm = add_devices(session.adapters, session.manager)?;
 
     let link = Link {
@@ -77,6 +78,9 @@ pub fn run() -> Result<()> {
         receiver: port,
     };
     let code = link.relay(&session, one_output)?;
+    if !session.writable.is_empty() {
+        rustix::fs::sync();
+    }
     link.send(&Frame::Exit(code))?;
     // The host hangs up once it has everything. Until then QEMU may still hold some of it.
     poll(&mut [PollFd::new(&link.receiver, PollFlags::HUP)], None)?;
@@ -184,6 +188,7 @@ fn command(session: &Session) -> Result<Command> {
         .args(arguments)
         .env_clear()
         .envs(session.environment.iter().cloned())
+        .envs([OWN_ROOT])
         .env("PATH", path);
     Ok(command)
 }

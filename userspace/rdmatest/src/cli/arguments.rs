@@ -450,6 +450,12 @@ pub struct SessionArgs {
     /// CPUs of the guest
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=8))]
     pub cpus: u8,
+    /// Memory of the guest, such as 512M or 3G [default: 1G, and 2G for the debug flavour]
+    #[arg(long, value_name = "SIZE", value_parser = super::values::parse_memory)]
+    pub memory: Option<u32>,
+    /// Let the guest change the host's files in this folder (repeatable)
+    #[arg(long, value_name = "DIR", value_parser = super::values::parse_writable)]
+    pub writable: Vec<PathBuf>,
     /// Multiply the time limits of the guest's set-up, for slow hosts
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
     pub timeout_scale: f64,

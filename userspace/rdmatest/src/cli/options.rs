@@ -103,15 +103,18 @@ pub struct TestArgs {
     /// CPUs of each guest whose kernel has SMP [default: what its tests ask for]
     #[arg(help_heading = GUESTS, long, value_name = "N", value_parser = value_parser!(u8).range(1..=8))]
     pub cpus: Option<u8>,
-    /// For how long each soak.ipoib test goes on, such as 90s, 20m or 2h
+    /// For how long each soak.ipoib test, or a --script, goes on, such as 90s, 20m or 2h
     #[arg(help_heading = GUESTS, long, value_name = "TIME", value_parser = parse_duration)]
     pub duration: Option<Duration>,
     /// Multiply every time limit, for slow hosts
     #[arg(help_heading = GUESTS, long, value_name = "X", default_value_t = 1.0, value_parser = parse_scale)]
     pub timeout_scale: f64,
-    /// Run this program of yours as a test, on the machine that `exec` has (repeatable)
+    /// Run this program or C reproducer as a test, on the machine that `exec` has (repeatable)
     #[arg(help_heading = GUESTS, long, value_name = "FILE")]
     pub script: Vec<PathBuf>,
+    /// Add each script and program in this folder as a test (repeatable)
+    #[arg(help_heading = GUESTS, long, value_name = "DIR")]
+    pub tests: Vec<PathBuf>,
     /// Run the programs that `explore` has saved in FILE
     #[arg(help_heading = GUESTS, long, value_name = "FILE")]
     pub program: Option<PathBuf>,
@@ -187,6 +190,7 @@ impl SelectionArgs {
         Selection {
             globs: self.globs.clone(),
             excludes: self.exclude.clone(),
+            own: Vec::new(),
         }
     }
 }
@@ -237,28 +241,56 @@ impl TestArgs {
     /// The files and folders that it names to be run.
     pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
         let folders = self.from.iter().map(|(_, folder)| folder);
-        self.script.iter().chain(&self.program).chain(folders)
+        self.script
+            .iter()
+            .chain(&self.program)
+            .chain(&self.tests)
+            .chain(folders)
     }
 
     fn given(&self) -> anyhow::Result<Vec<runner::Given>> {
-        (self.script.iter().map(|path| runner::Given::script(path)))
+        let scripts =
+            (self.script.iter()).map(|path| runner::Given::script(path, self.duration.is_some()));
+        let folders = (self.from.iter()).map(|(suite, path)| runner::Given::folder(suite, path));
+        let mut given = scripts
             .chain(self.program.as_deref().map(runner::Given::programs))
-            .chain(
-                self.from
-                    .iter()
-                    .map(|(suite, path)| runner::Given::folder(suite, path)),
-            )
-            .collect()
+            .chain(folders)
+            .collect::<anyhow::Result<Vec<_>>>()?;
+        for folder in &self.tests {
+            given.extend(runner::Given::own_tests(folder)?);
+        }
+        Ok(given)
     }
 
-    /// The tests of `arguments`, and each suite that is given a path and has none among those.
+    /// The tests of `arguments` and of `--tests`, and each suite that is given a path and has none among those.
     pub fn select(&self, arguments: &SelectionArgs) -> anyhow::Result<Selection> {
-        let mut selection = arguments.selection();
-        for given in self.given()? {
-            let is_own = |test: &Test| suite_of(&test.name) == given.suite;
-            if !selection.to_run()?.iter().any(is_own) {
+        let all = self.given()?;
+        let mut selection = Selection {
+            own: runner::Given::tests(&all)?,
+            ..arguments.selection()
+        };
+        let own_names = Vec::from_iter(selection.own.iter().map(|test| test.name.clone()));
+        for given in all.iter().filter(|given| !given.is_own_test()) {
+            let takes_it =
+                |test: &Test| suite_of(&test.name) == given.suite && !Test::is_own(&test.name);
+            if !selection.to_run()?.iter().any(takes_it) {
+                if selection.globs.is_empty() {
+                    selection.globs.clone_from(&own_names);
+                }
                 selection.globs.push(format!("{}.*", given.suite));
             }
+        }
+        let reproducers = all.iter().filter(|given| given.is_reproducer()).count();
+        if reproducers > 0 {
+            let timed = selection
+                .to_run()?
+                .iter()
+                .filter(|test| test.declared.duration != 0)
+                .count();
+            anyhow::ensure!(
+                reproducers == 1 && timed == 1,
+                "a --script that runs for a time needs a run without other such scripts or tests"
+            );
         }
         Ok(selection)
     }

@@ -66,6 +66,7 @@ fn a_snapshot_has_every_probe() {
     let probes = Selection {
         globs: suites.flat_map(|suite| suite.abi_probes.clone()).collect(),
         excludes: Vec::new(),
+        own: Vec::new(),
     };
     let released = text("test-names-1.txt");
     for probe in probes.matching().unwrap() {

@@ -71,6 +71,41 @@ pub fn parse_duration_or_zero(text: &str) -> Result<Duration, &'static str> {
     }
 }
 
+/// Returns MiB.
+pub fn parse_memory(text: &str) -> Result<u32, &'static str> {
+    let upper = text.to_ascii_uppercase();
+    let (number, unit) = upper.split_at(
+        upper
+            .find(|c: char| c.is_ascii_alphabetic())
+            .unwrap_or(upper.len()),
+    );
+    let factor = match unit {
+        "M" | "MB" | "MIB" => Some(1.0),
+        "G" | "GB" | "GIB" => Some(1024.0),
+        _ => None,
+    };
+    let mib = factor
+        .zip(number.trim().parse::<f64>().ok())
+        .map(|(factor, number)| factor * number);
+    mib.filter(|mib| (256.0..=1024.0 * 1024.0).contains(mib))
+        .map(|mib| mib as u32)
+        .ok_or("expected a size from 256M to 1024G, such as 3G")
+}
+
+pub fn parse_writable(text: &str) -> Result<std::path::PathBuf, String> {
+    let path = std::fs::canonicalize(text).map_err(|error| error.to_string())?;
+    if !path.is_dir() {
+        return Err("that is no folder".into());
+    }
+    if path.parent().is_none()
+        || ["/proc", "/sys"].iter().any(|own| path.starts_with(own))
+        || path == std::path::Path::new("/dev")
+    {
+        return Err("the guest needs its own files there".into());
+    }
+    Ok(path)
+}
+
 pub fn parse_variable(text: &str) -> Result<String, &'static str> {
     match text.split_once('=') {
         Some(("O" | "M" | "MO" | "ARCH" | "LLVM" | "KBUILD_OUTPUT", _)) => {

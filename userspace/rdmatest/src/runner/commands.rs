@@ -17,6 +17,8 @@ impl Runner<'_> {
             real_time,
             ..
         } = self.options;
+        let mut given = Vec::from_iter(self.options.given.iter().map(Given::option));
+        given.dedup();
         let parts = [
             vec![process::own_name(), "run".into()],
             self.kernel_options(tree_options, &result.target, result.flavour),
@@ -28,7 +30,7 @@ impl Runner<'_> {
             option("--seed", [self.seed]),
             flag("--real-time", *real_time),
             flag("--pcap", self.options.pcap),
-            self.options.given.iter().flat_map(Given::option).collect(),
+            given.concat(),
             self.known_options(),
             option(
                 "--repeat",

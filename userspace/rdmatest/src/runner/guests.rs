@@ -395,12 +395,7 @@ impl<'a> Guests<'a> {
         }
         boot.programs.take_if(|_| !kind.host_programs);
         if kind.host_programs {
-            let given = self
-                .runner
-                .options
-                .given
-                .iter()
-                .map(|given| given.path.clone());
+            let given = self.runner.options.given.iter().flat_map(Given::shared);
             boot.shared = given.chain([self.folders.tree.into()]).collect();
         }
         let debugged = self

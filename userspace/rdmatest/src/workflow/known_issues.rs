@@ -73,6 +73,7 @@ pub fn check(
         selection: Selection {
             globs: tests.into_iter().map(|test| test.name).collect(),
             excludes: Vec::new(),
+            own: Vec::new(),
         },
         kernel,
         runner,

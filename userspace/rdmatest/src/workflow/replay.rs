@@ -95,7 +95,8 @@ impl Replay {
         } = self;
         let wanted = choose(&saved, &options)?;
         let (batch, guest) = guest_of(&saved, wanted)?;
-        let tests = catalogue::all()?;
+        let mut tests = catalogue::all()?;
+        tests.extend(catalogue::Test::own(&wanted.name)?);
         // The later cases are part of what the guest boots, although they will not run.
         let cases = batch.cases[guest.first..]
             .iter()

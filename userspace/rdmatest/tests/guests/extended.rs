@@ -69,7 +69,7 @@ fn a_programs_namespace_does_not_reach_the_next_test() {
 #[ignore = "builds kernels"]
 fn the_patches_fix_the_issues_of_the_debug_flavour() {
     expect_patches_fix(["--flavour", "debug"], |issue| {
-        lists(issue, "config", "KASAN")
+        lists(issue, "config", "KASAN") && !crate::regressions::is_of_protocol(issue)
     });
 }
 

@@ -18,6 +18,7 @@ mod extended;
 mod history;
 mod mailed;
 mod mutants;
+mod own_tests;
 mod patches;
 mod prebuilt;
 mod recipes;

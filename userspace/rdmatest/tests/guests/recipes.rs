@@ -45,6 +45,43 @@ fn the_guest_of_exec_is_a_small_machine() {
 
 #[test]
 #[ignore = "builds kernels"]
+fn exec_changes_only_the_folders_that_it_may() {
+    let dir = tempfile::tempdir_in("/dev/shm").unwrap();
+    fs::create_dir(dir.path().join("out, put")).unwrap();
+    fs::write(dir.path().join("kept"), "old\n").unwrap();
+    let recipe = "
+        exec 2>&1; set -e
+        cat kept; echo new >kept
+        cat /sys/class/infiniband/ibdevsim0/hca_type >'out, put/model'
+        awk '/^MemTotal/ { exit $2 < 1500000 }' /proc/meminfo
+        ip tuntap add tap0 mode tap
+        grep -qw rdma /sys/fs/cgroup/cgroup.controllers
+        ibv_rc_pingpong -d ibdevsim0 -e -c -n 5 >/dev/null &
+        until ss -ltn | grep -q 18515; do sleep 0.1; done
+        ibv_rc_pingpong -d ibdevsim1 -e -c -n 5 localhost >/dev/null";
+    let mut command = rdmatest(&[
+        "exec",
+        "--memory=1.6G",
+        "--writable=out, put",
+        "sh",
+        "-c",
+        recipe,
+    ]);
+    assert_eq!(
+        Ran::from(command.current_dir(&dir).output().unwrap())
+            .exits(0)
+            .stdout,
+        "old\n"
+    );
+    let read = |name| fs::read_to_string(dir.path().join(name)).unwrap();
+    assert_eq!(
+        [read("kept"), read("out, put/model")],
+        ["old\n", "ibdevsim\n"]
+    );
+}
+
+#[test]
+#[ignore = "builds kernels"]
 fn each_script_gets_a_result() {
     let dir = tempfile::tempdir().unwrap();
     let options = [

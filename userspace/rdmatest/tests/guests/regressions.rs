@@ -81,12 +81,22 @@ pub fn expect_patches_fix(kernel: [&str; 2], chosen: impl Fn(&toml::Value) -> bo
     tree
 }
 
+/// Such an issue needs the full kernel, and several of them meet in one test. `ci/test --all` runs their suites with the patches.
+pub fn is_of_protocol(issue: &toml::Value) -> bool {
+    let suites = ["iser", "nfs", "nvme", "rds", "rtrs", "smc", "srp"];
+    let test = issue["tests"][0].as_str().unwrap();
+    suites
+        .iter()
+        .any(|suite| test.trim_start_matches('{').starts_with(suite))
+}
+
 #[test]
 #[ignore = "builds kernels"]
 fn the_patches_fix_the_issues_of_every_target() {
     let tree = expect_patches_fix(["--target", "x86_64"], |issue| {
         (issue.get("targets").is_none() || lists(issue, "targets", "x86_64"))
             && issue.get("config").is_none()
+            && !is_of_protocol(issue)
     });
     let strict = ["umad.removal.blocked_read.*", "--strict"];
     run(&tree, &strict, 1);

@@ -60,6 +60,46 @@ fn bad_input_is_named_before_anything_is_set_up() {
 }
 
 #[test]
+fn own_tests_that_would_be_left_out_or_misjudged_are_refused() {
+    use std::os::unix::fs::PermissionsExt;
+    let dir = tempfile::tempdir().unwrap();
+    for (name, text, mode) in [
+        ("none/README", "Nothing runs here.", 0o644),
+        ("unmarked/a.sh", "#!/bin/sh", 0o644),
+        ("twins/a-b.sh", "#!/bin/sh", 0o755),
+        ("twins/a_b.py", "#!/bin/sh", 0o755),
+        ("typo/race", "# Why.\r\nworld nativ", 0o644),
+        ("broken/a.c", "int main(", 0o644),
+    ] {
+        let path = dir.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, text).unwrap();
+        std::fs::set_permissions(path, std::fs::Permissions::from_mode(mode)).unwrap();
+    }
+    for (args, named) in [
+        ("run --tests none", "no executable file"),
+        ("run --tests absent", "--tests absent"),
+        (
+            "run --tests unmarked",
+            "a.sh: it is a script, but is not executable",
+        ),
+        ("run --tests twins", "would be script.own.a_b"),
+        ("run --tests typo", "race: line 2"),
+        ("run --tests broken", "does not compile"),
+        (
+            "run --script twins/a-b.sh --duration 1m soak.*",
+            "a run without other such",
+        ),
+        ("exec --memory 3 true", "such as 3G"),
+        ("exec --writable none/README true", "no folder"),
+        ("exec --writable / true", "its own files"),
+    ] {
+        let ran = run_in(dir.path(), &Vec::from_iter(args.split(' '))).exits(2);
+        assert_has(&ran.stderr, named);
+    }
+}
+
+#[test]
 fn two_builds_of_one_source_tree_cannot_show_a_changed_header() {
     let dir = tempdir().unwrap();
     fs::create_dir(dir.path().join("linux")).unwrap();

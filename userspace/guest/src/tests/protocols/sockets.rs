@@ -171,6 +171,7 @@ fn unload(sockets: &Sockets) -> Result<()> {
 fn failures(sockets: &Sockets) -> Result<()> {
     let life = || exchange(&sockets.pair()?, 10_000);
     let start_anew = || faults::apart(|| sockets.unload().and_then(|()| sockets.load()));
+    life().and_then(|()| start_anew())?;
     leaks::forget()?;
     sweep::fail_each(super::DENSITY, 1, life, start_anew)?;
     leaks::expect_none()

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::Command;
 
 tests! {
-    "pyverbs.tests" { devices: ["rxe", "siw"], sides: ["native"], seconds: 1800 }
+    "pyverbs.tests" { devices: ["rxe", "siw", "sim"], sides: ["native"], seconds: 1800, manual_modules: ["ib_ipoib"] }
     all {
         log_sets: ["rxe_failed_send"],
         logs: [

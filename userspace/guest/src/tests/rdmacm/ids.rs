@@ -15,7 +15,7 @@ tests! {
     options {}
     migration {}
     device_removal {}
-    any_address {}
+    any_address { devices: ["rxe", "siw"] }
     own_event { features: ["ucma_own_event"] }
     silent_neighbour { idle: 10 }
 }

@@ -4,7 +4,7 @@
 
 use crate::harness::check::HarnessError;
 use crate::harness::fixture::subtest;
-use crate::programs::{self, Adopted, Crashes};
+use crate::programs::{self, Adopted, Crashes, LACKS_A_PROGRAM};
 use crate::tests::prelude::*;
 use rdmatest_protocol::session::Manager;
 use std::path::Path;
@@ -23,8 +23,6 @@ tests! {
 
 /// The exit codes for a skip of kselftest, of Automake and of `git bisect run`.
 const SKIPS: [i32; 3] = [4, 77, 125];
-/// A shell's exit codes for a program that it cannot run, and for one that it cannot find.
-const LACKS_A_PROGRAM: [i32; 2] = [126, 127];
 
 /// Each script exits with 0, on the machine that `exec` has by default.
 fn run(adopted: &Adopted) -> Result<()> {

@@ -32,7 +32,10 @@ fn device(device: &Loopback) -> Result<()> {
         expect_eq(
             "state, MTU and link layer",
             (port.state, port.active_mtu, port.link_layer),
-            (IB_PORT_ACTIVE, IB_MTU_1024, IB_LINK_LAYER_ETHERNET),
+            match device.driver {
+                Driver::Sim => (IB_PORT_ACTIVE, IB_MTU_4096, IB_LINK_LAYER_INFINIBAND),
+                _ => (IB_PORT_ACTIVE, IB_MTU_1024, IB_LINK_LAYER_ETHERNET),
+            },
         )?;
         expect_that(
             "messages of 2 GiB",

@@ -40,9 +40,18 @@ fn bad_addresses(device: &Loopback) -> Result<()> {
                     sgid_index: 9,
                     ..good
                 },
-                Errno::ENODATA,
+                // The table of an HCA has no such entry.
+                if device.driver == Driver::Sim {
+                    Errno::EINVAL
+                } else {
+                    Errno::ENODATA
+                },
             ),
         ] {
+            // On InfiniBand, a LID is enough.
+            if path.is_global == 0 && device.driver == Driver::Sim {
+                continue;
+            }
             expect_errno(
                 &format!("CREATE_AH with {what}"),
                 host.create_ah(path),

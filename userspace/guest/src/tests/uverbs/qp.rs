@@ -15,11 +15,13 @@ tests! {
     transfers { devices: ["rxe", "siw", "sim"] }
     flush_and_reuse {}
     drain { devices: ["rxe"] }
-    too_many_pieces { log_sets: ["rxe_failed_send", "rxe_failed_receive"] }
+    too_many_pieces { devices: ["rxe"], log_sets: ["rxe_failed_send", "rxe_failed_receive"] }
 }
 
 /// The sizes that CREATE_QP and QUERY_QP write back are the rings' real ones. Too large ones are refused.
 fn sizes(device: &Loopback) -> Result<()> {
+    // ibdevsim grants none, however much is asked for.
+    let has_inline_data = device.driver != Driver::Sim;
     device.each(&|host| {
         let create = |sizes| {
             Qp::create(
@@ -32,7 +34,7 @@ fn sizes(device: &Loopback) -> Result<()> {
             max_recv_wr: 5,
             max_send_sge: 2,
             max_recv_sge: 3,
-            max_inline_data: 50,
+            max_inline_data: if has_inline_data { 50 } else { 0 },
         };
         let qp = create(asked)?;
         let list = |of: ib_uverbs_qp_cap| {
@@ -101,6 +103,10 @@ fn sizes(device: &Loopback) -> Result<()> {
                 },
             ),
         ] {
+            if sizes.max_inline_data != 0 && !has_inline_data {
+                expect_eq("inline bytes", create(sizes)?.cap.max_inline_data, 0)?;
+                continue;
+            }
             expect_errno(
                 &format!("CREATE_QP with too many {what}"),
                 create(sizes),
@@ -299,11 +305,14 @@ fn bad_attributes(device: &Loopback) -> Result<()> {
 /// A send cannot be posted before RTS.
 fn early_send(device: &Loopback) -> Result<()> {
     device.each(&|host| {
-        expect_errno(
-            "POST_SEND in RESET",
-            host.qp(IB_UVERBS_QPT_RC)?.ring(),
-            Errno::EINVAL,
-        )
+        let qp = host.qp(IB_UVERBS_QPT_RC)?;
+        let posted = match device.driver {
+            Driver::Sim => qp
+                .post(SendWr::new(1, Operation::Send, &[]))
+                .map_err(|error| error.downcast().unwrap_or(Errno::EIO)),
+            _ => qp.ring(),
+        };
+        expect_errno("POST_SEND in RESET", posted, Errno::EINVAL)
     })
 }
 

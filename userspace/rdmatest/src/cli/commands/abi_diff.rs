@@ -37,6 +37,7 @@ pub fn run(args: &AbiDiffArgs) -> Result<Exit> {
         let selection = Selection {
             globs: args.only.clone(),
             excludes: Vec::new(),
+            own: Vec::new(),
         };
         let (Finished { found, logs, saved }, results) = abi::pairs::run(
             args.base.as_deref(),

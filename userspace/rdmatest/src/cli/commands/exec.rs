@@ -27,7 +27,11 @@ impl SessionArgs {
             kernel: self.kernel.options(),
             fabric: self.fabric.fabric(),
             prebuilt: self.prebuilt.clone(),
-            cpus: self.cpus,
+            machine: exec::Machine {
+                cpus: self.cpus,
+                memory: self.memory,
+                writable: self.writable.clone(),
+            },
             timeout_scale: self.timeout_scale,
         }
     }

@@ -92,6 +92,15 @@ fn find<'a, T>(what: &str, known: &'a BTreeMap<String, T>, name: &str) -> Result
         .with_context(|| format!("unknown {what} {name:?}"))
 }
 
+/// The group of the tests of `--tests`.
+const OWN: &str = "own";
+
+/// A word that every report can hold.
+fn plain_word(word: &str) -> String {
+    word.to_ascii_lowercase()
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+}
+
 fn check_pattern(pattern: &str) -> Result<()> {
     ensure!(
         !pattern.contains('*') || pattern.replace('*', "").len() >= MIN_PATTERN_TEXT,
@@ -171,16 +180,32 @@ impl Test {
             .unwrap()
     }
 
+    /// The name of a user's own test, which `suite` runs.
+    pub fn own_name(suite: &str, file: &str) -> String {
+        format!("{suite}.{OWN}.{}", plain_word(file))
+    }
+
+    pub fn is_own(name: &str) -> bool {
+        name.split('.').nth(1) == Some(OWN)
+    }
+
+    /// The user's own test of this `name`: the one test of its suite, under that name.
+    pub fn own(name: &str) -> Result<Option<Self>> {
+        let carrier = all()?
+            .into_iter()
+            .find(|test| test.suite.own_guest && suite_of(&test.name) == suite_of(name));
+        Ok(carrier.filter(|_| Self::is_own(name)).map(|test| Self {
+            name: name.into(),
+            ..test
+        }))
+    }
+
     /// The name of a subtest's result: this test's, with `subtest` in plain words before the device.
     pub fn subtest_name(&self, subtest: &str) -> String {
-        let plain = |word: &str| {
-            word.to_ascii_lowercase()
-                .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
-        };
         let words = subtest
             .split('.')
             .filter(|word| !word.is_empty())
-            .map(plain);
+            .map(plain_word);
         let name = words.fold(self.declared.name.to_owned(), |name, word| {
             format!("{name}.{word}")
         });

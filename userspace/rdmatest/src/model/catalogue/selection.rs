@@ -11,12 +11,14 @@ use anyhow::{Result, bail, ensure};
 pub struct Selection {
     pub globs: Vec<String>,
     pub excludes: Vec<String>,
+    /// The user's own tests, which count as default ones.
+    pub own: Vec<Test>,
 }
 
 impl Selection {
     /// The tests that match one of the globs, if there are any, and none of the excludes.
     pub fn matching(&self) -> Result<Vec<Test>> {
-        let mut tests = super::all()?;
+        let mut tests = [super::all()?, self.own.clone()].concat();
         for pattern in self.globs.iter().chain(&self.excludes) {
             expect_a_match(pattern, &tests)?;
         }
@@ -33,7 +35,9 @@ impl Selection {
     /// [`Selection::matching`] for a command that runs tests, where no glob means the default suites.
     pub fn to_run(&self) -> Result<Vec<Test>> {
         let mut tests = self.matching()?;
-        tests.retain(|test| test.suite.default || !self.globs.is_empty());
+        tests.retain(|test| {
+            test.suite.default || Test::is_own(&test.name) || !self.globs.is_empty()
+        });
         ensure!(
             !tests.is_empty(),
             "--exclude leaves no test that runs by default"
@@ -67,8 +71,10 @@ impl Selection {
     /// Whether [`Selection::to_run`] would take a test of some name, if there were one.
     pub fn would_run(&self) -> Result<impl Fn(&str) -> bool> {
         let matches = self.matcher()?;
-        let by_default =
-            |name: &str| Manifests::suite(suite_of(name)).is_none_or(|suite| suite.default);
+        let by_default = |name: &str| {
+            Test::is_own(name) && !self.own.is_empty()
+                || Manifests::suite(suite_of(name)).is_none_or(|suite| suite.default)
+        };
         Ok(move |name: &str| matches(name) && (!self.globs.is_empty() || by_default(name)))
     }
 
@@ -108,6 +114,7 @@ mod tests {
         let selection = Selection {
             globs: owned(globs),
             excludes: owned(excludes),
+            own: Vec::new(),
         };
         Ok(selection
             .matching()?

@@ -4,6 +4,7 @@
 
 use super::kernel_report::Unexpected;
 use super::{NoVerdict, PAUSED, kept};
+use crate::model::catalogue::Test;
 use crate::model::catalogue::{Feature, suite_of};
 use crate::model::finding::{Finding, Kind};
 use crate::model::known_issues::{Issue, KnownIssues, State};
@@ -29,7 +30,7 @@ pub struct Judged {
 }
 
 /// Judges a case that ran.
-pub fn case(case: &Case<'_>, trace: Trace, known: &KnownIssues) -> Judged {
+pub fn case(case: &Case<'_>, mut trace: Trace, known: &KnownIssues) -> Judged {
     let Unexpected {
         mut findings,
         lines,
@@ -45,6 +46,13 @@ pub fn case(case: &Case<'_>, trace: Trace, known: &KnownIssues) -> Judged {
         && trace.checkpoint.is_empty()
         && matches!(verdict, Some(Verdict::Pass | Verdict::Fail | Verdict::Skip));
 
+    // A user's own test is its one case.
+    if Test::is_own(&case.test.name) {
+        let outcomes = trace.subtests.drain(..).map(|(_, outcome)| outcome);
+        trace
+            .failures
+            .extend(outcomes.filter(|outcome| failure(outcome).is_some()));
+    }
     let subtests = subtests(case, &trace, known);
     let failed_subtests = subtests
         .iter()

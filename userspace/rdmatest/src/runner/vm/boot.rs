@@ -44,6 +44,8 @@ pub struct Boot<'a> {
     pub image: PathBuf,
     pub engine: Engine,
     pub cpus: u8,
+    /// In MiB, if the user has chosen it.
+    pub memory: Option<u32>,
     /// Whether kmemleak stays on, if the kernel has it.
     pub kmemleak: bool,
     /// Whether a `WARN_ON()` prints its condition. Only its "cut here", at `KERN_INFO`, tells that
@@ -55,6 +57,8 @@ pub struct Boot<'a> {
     pub programs: Option<PathBuf>,
     /// What a guest with `programs` needs of the user's files. In a sandbox it sees no others.
     pub shared: Vec<PathBuf>,
+    /// The folders in which a guest with `programs` changes the host's files.
+    pub writable: Vec<PathBuf>,
     pub sandbox: Option<&'a Sandbox>,
     /// The socket that takes the streams of `exec`.
     pub streams: Option<PathBuf>,

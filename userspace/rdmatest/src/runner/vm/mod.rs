@@ -84,6 +84,8 @@ impl<'a> Launcher<'a> {
                 coverage: None,
                 programs: None,
                 shared: Vec::new(),
+                writable: Vec::new(),
+                memory: None,
                 sandbox: None,
                 streams: None,
                 last_arguments: &[],

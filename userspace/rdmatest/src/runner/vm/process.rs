@@ -234,6 +234,8 @@ mod tests {
                 coverage: None,
                 programs: None,
                 shared: Vec::new(),
+                writable: Vec::new(),
+                memory: None,
                 sandbox: None,
                 streams: None,
                 last_arguments: &[],

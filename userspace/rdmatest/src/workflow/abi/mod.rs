@@ -94,7 +94,12 @@ fn probes_of(globs: fn(&Suite) -> &[String]) -> Result<Vec<Test>> {
     let suites = Manifests::get()?.suites.values();
     let globs = suites.flat_map(globs).cloned().collect();
     let excludes = Vec::new();
-    Selection { globs, excludes }.matching()
+    Selection {
+        globs,
+        excludes,
+        own: Vec::new(),
+    }
+    .matching()
 }
 
 /// Compares two `operands`, each a tree, a revision, a snapshot or a packaged version. Also returns

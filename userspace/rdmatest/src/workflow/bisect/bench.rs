@@ -208,7 +208,11 @@ impl Subject<'_> {
             arguments: &options.command,
             fabric: options.fabric,
             kernel: &options.kernel,
-            cpus: options.runner.cpus.unwrap_or(1),
+            machine: &exec::Machine {
+                cpus: options.runner.cpus.unwrap_or(1),
+                memory: None,
+                writable: Vec::new(),
+            },
             scale,
             limit: COMMAND_LIMIT.mul_f64(scale * target.slowdown(flavour)),
         };

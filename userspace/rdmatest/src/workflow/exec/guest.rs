@@ -2,8 +2,8 @@
 
 //! A guest that is ready to run one of the host's programs.
 
-use super::Fabric;
 use super::streams::{self, Ended, Ends, Streams};
+use super::{Fabric, Machine};
 use crate::host::cache::Cache;
 use crate::host::progress;
 use crate::kernel::builder::Products;
@@ -42,7 +42,7 @@ pub fn only_kernel(request: &Request) -> Result<(&Target, Flavour)> {
 pub struct Program<'a> {
     pub arguments: &'a [OsString],
     pub fabric: Fabric,
-    pub cpus: u8,
+    pub machine: &'a Machine,
     pub kernel: &'a kernel::Options,
     /// Multiplies the time limits of the set-up.
     pub scale: f64,
@@ -64,6 +64,7 @@ impl Program<'_> {
             manager: self.fabric.manager,
             terminal: matches!(ends, Ends::Terminal).then(streams::terminal_size),
             directory: std::env::current_dir()?.into(),
+            writable: self.machine.writable.iter().map(Into::into).collect(),
             environment: std::env::vars_os().collect(),
             arguments: self.arguments.into(),
         };
@@ -128,7 +129,9 @@ impl Program<'_> {
         };
         work.files
             .extend(ends.are_one_file().then(|| (paths::ONE_OUTPUT, Vec::new())));
-        launcher.boot.cpus = self.cpus;
+        launcher.boot.cpus = self.machine.cpus;
+        launcher.boot.memory = self.machine.memory;
+        launcher.boot.writable.clone_from(&self.machine.writable);
         let mut guest = launcher.start(&launcher.boot, work, log)?;
         judge::boot(&guest.watch_boot(launcher.boot_limit))?;
 

@@ -25,6 +25,15 @@ pub struct Fabric {
     pub manager: Manager,
 }
 
+/// The size of a command's guest, and what it may change.
+pub struct Machine {
+    pub cpus: u8,
+    /// In MiB.
+    pub memory: Option<u32>,
+    /// Folders of the host, each by its canonical path.
+    pub writable: Vec<std::path::PathBuf>,
+}
+
 /// The value of `--sm`.
 pub fn manager_name(manager: Manager) -> &'static str {
     match manager {
@@ -39,7 +48,7 @@ pub struct Options {
     /// What holds a built kernel, if that is to be taken.
     pub prebuilt: Vec<std::path::PathBuf>,
     pub fabric: Fabric,
-    pub cpus: u8,
+    pub machine: Machine,
     /// Multiplies the time limits of the guest's set-up.
     pub timeout_scale: f64,
 }
@@ -90,7 +99,7 @@ fn run(options: &Options, arguments: &[OsString], ends: Ends) -> Result<u8> {
     let program = Program {
         arguments,
         fabric: options.fabric,
-        cpus: options.cpus,
+        machine: &options.machine,
         kernel: &options.kernel,
         scale: options.timeout_scale,
         limit: FOR_EVER,

@@ -6,6 +6,7 @@ mod compiling;
 mod exploring;
 mod lines;
 mod outcome;
+mod own_tests;
 mod series;
 mod testing;
 mod trees;
@@ -113,7 +114,7 @@ impl Checked {
         let ignored_base = self.choose_base(&series.head)?;
         let missing_prerequisites = self.missing_prerequisites(&series.head)?;
         let Self {
-            options,
+            mut options,
             mut request,
             applied,
             wants_um,
@@ -135,6 +136,13 @@ impl Checked {
             names.extend(patch.files()?);
         }
 
+        let last = || base_source.clone().with_patches(&cache, &patches);
+        let brought = own_tests::copy(last, &names, &logs.0.join("tests"), options.no_sandbox);
+        options
+            .runner
+            .given
+            .extend(brought.context("the series' tests")?);
+        options.selection.own = runner::Given::tests(&options.runner.given)?;
         let tests = options
             .selection
             .to_run_for(names.iter().map(String::as_str))?;

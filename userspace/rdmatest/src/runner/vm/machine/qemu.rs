@@ -8,7 +8,7 @@ use crate::host::files;
 use crate::host::sandbox::Access;
 use crate::kernel::tools;
 use crate::model::target::{Flavour, Qemu, SysRq};
-use crate::protocol::session::{HOST_SHARE, TOOLS_SHARE};
+use crate::protocol::session::{HOST_SHARE, TOOLS_SHARE, writable_share};
 use crate::runner::vm::{Boot, Ending, Engine, INITRAMFS};
 use std::ffi::OsString;
 use std::fs::File;
@@ -32,13 +32,14 @@ fn icount(boot: &Boot<'_>) -> String {
     }
 }
 
-fn memory(boot: &Boot<'_>) -> &'static str {
-    match boot.flavour {
-        Flavour::Fast if boot.programs.is_none() => "256M",
-        Flavour::Fast => "1G",
-        Flavour::Debug if boot.programs.is_none() => "768M",
-        Flavour::Debug => "2G",
-    }
+/// In MiB.
+fn memory(boot: &Boot<'_>) -> u32 {
+    boot.memory.unwrap_or(match boot.flavour {
+        Flavour::Fast if boot.programs.is_none() => 256,
+        Flavour::Fast => 1024,
+        Flavour::Debug if boot.programs.is_none() => 768,
+        Flavour::Debug => 2048,
+    })
 }
 
 impl Qemu {
@@ -53,6 +54,11 @@ impl Qemu {
         // The host's programs time themselves, and tests do better with a clock that a busy host slows.
         if boot.engine == Engine::RealTime && boot.programs.is_some() {
             arguments.extend(self.counter_argument());
+        }
+        // QEMU 7.2 can abort if one emulated CPU moves a PCI device while another runs. So init
+        // starts the others.
+        if boot.engine == Engine::RealTime && boot.cpus > 1 && boot.programs.is_some() {
+            arguments.push("maxcpus=1".into());
         }
         arguments.extend(boot.last_arguments.iter().map(|&last| last.into()));
         arguments
@@ -92,7 +98,7 @@ impl Machine for Qemu {
                 "-accel",
                 self.accel(boot.engine),
                 "-m",
-                memory(boot),
+                &format!("{}M", memory(boot)),
                 // SeaBIOS's MP table lists one CPU of each socket.
                 "-smp",
                 &format!("{0},sockets={0}", boot.cpus),
@@ -117,13 +123,16 @@ impl Machine for Qemu {
             words.extend(self.deterministic.arguments.iter().map(OsString::from));
             words.extend(["-seed".into(), seed.to_string().into()]);
         }
-        for (tag, dir) in boot
-            .programs
-            .iter()
+        let read_only = (boot.programs.iter())
             .flat_map(|tools| [(HOST_SHARE, Path::new("/")), (TOOLS_SHARE, tools)])
-        {
+            .map(|(tag, dir)| (tag.to_owned(), dir, "on"));
+        let writable = (boot.writable.iter().enumerate())
+            .map(|(index, dir)| (writable_share(index), dir.as_path(), "off"));
+        for (tag, dir, is_read_only) in read_only.chain(writable) {
             let share = with_path(
-                &format!("local,id={tag},security_model=none,readonly=on,multidevs=remap"),
+                &format!(
+                    "local,id={tag},security_model=none,readonly={is_read_only},multidevs=remap"
+                ),
                 dir,
             );
             words.extend([

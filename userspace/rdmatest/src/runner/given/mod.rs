@@ -2,6 +2,9 @@
 
 //! The scripts, folders and programs from which some suites take their cases.
 
+mod c_program;
+mod own_tests;
+
 use crate::host::cache::Key;
 use crate::host::text;
 use crate::model::catalogue::{self, Manifests, Needs, Selection, Test};
@@ -9,19 +12,26 @@ use crate::model::config::Config;
 use crate::model::target::Target;
 use crate::protocol::Side;
 use crate::protocol::program::{self, MAX_PROGRAMS, Program, Script, Twisted};
+use crate::protocol::session::SHOWN;
 use anyhow::{Context, Result, ensure};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 /// The suite whose cases are the user's own programs.
 const SCRIPTS: &str = "script";
-/// A guest has its own of these, and sees the rest of the host's files.
+/// The suite that runs one of those for a time, and heeds only the kernel.
+const REPRODUCER: &str = "reproducer";
+/// A guest has its own of these, but for [`SHOWN`], and sees the rest of the host's files.
 const HIDDEN: [&str; 4] = ["/dev", "/proc", "/run", "/sys"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Given {
     pub suite: String,
     pub path: PathBuf,
+    /// What a guest runs in its place.
+    built: Option<PathBuf>,
+    /// For a file of `--tests`, the name of its test and that option's folder.
+    own: Option<(String, PathBuf)>,
     /// The hash of a script, since a verdict that is kept holds only for that text.
     _content: String,
     /// The explorer's programs, as a guest reads them.
@@ -42,7 +52,7 @@ impl Given {
     pub fn carrier() -> Result<Vec<Test>> {
         Selection {
             globs: vec![format!("{}.*", Self::PROGRAMS)],
-            excludes: Vec::new(),
+            ..Selection::default()
         }
         .matching()
     }
@@ -125,33 +135,83 @@ impl Given {
 
     /// Its part of [`paths::GIVEN`](crate::protocol::paths::GIVEN).
     pub(super) fn for_guest(&self) -> Vec<u8> {
-        let path = || [self.path.as_os_str().as_encoded_bytes(), b"\0"].concat();
+        let path = || [self.seen_by_guest().as_os_str().as_encoded_bytes(), b"\0"].concat();
         self.program.clone().map_or_else(path, String::into_bytes)
     }
 
-    pub fn script(path: &Path) -> Result<Self> {
+    /// The file or folder that a guest opens.
+    fn seen_by_guest(&self) -> &Path {
+        self.built.as_ref().unwrap_or(&self.path)
+    }
+
+    /// What a guest in a sandbox must be able to read. A test may have its data beside it.
+    pub(super) fn shared(&self) -> impl Iterator<Item = PathBuf> {
+        let folder = self.own.as_ref().and(self.path.parent());
+        [self.seen_by_guest()]
+            .into_iter()
+            .chain(folder)
+            .map(Into::into)
+    }
+
+    /// The file of `--script`. It is a reproducer if it is a C program, or `has_duration`.
+    pub fn script(path: &Path, has_duration: bool) -> Result<Self> {
         let check = || {
-            let path = visible(path)?;
-            let file = path.metadata()?;
-            ensure!(
-                file.is_file() && file.permissions().mode() & 0o111 != 0,
-                "that is no executable file"
-            );
-            let _content = Key::default().with(std::fs::read(&path)?).to_string();
-            Ok(Self {
-                suite: SCRIPTS.into(),
-                path,
-                _content,
-                ..Self::default()
+            let given = Self::runnable(path, SCRIPTS)?;
+            let is_reproducer = has_duration || given.built.is_some();
+            let suite = if is_reproducer { REPRODUCER } else { SCRIPTS };
+            anyhow::Ok(Self {
+                suite: suite.into(),
+                ..given
             })
         };
         check().with_context(|| format!("--script {}", path.display()))
     }
 
+    fn runnable(path: &Path, suite: &str) -> Result<Self> {
+        let path = visible(path)?;
+        let file = path.metadata()?;
+        ensure!(file.is_file(), "that is no executable file");
+        let content = std::fs::read(&path)?;
+        let built = if c_program::is_c(&path, &content) {
+            Some(c_program::compile(&path, &content)?)
+        } else if file.permissions().mode() & 0o111 != 0 {
+            None
+        } else {
+            ensure!(
+                content.starts_with(b"\x7fELF"),
+                "that is no executable file"
+            );
+            Some(c_program::runnable_copy(&path, &content)?)
+        };
+        Ok(Self {
+            suite: suite.into(),
+            path,
+            built: built.as_deref().map(visible).transpose()?,
+            _content: Key::default().with(content).to_string(),
+            ..Self::default()
+        })
+    }
+
+    /// Whether a file would be compiled.
+    pub fn is_c(path: &Path, content: &[u8]) -> bool {
+        c_program::is_c(path, content)
+    }
+
+    pub fn is_reproducer(&self) -> bool {
+        self.suite == REPRODUCER
+    }
+
+    pub fn is_own_test(&self) -> bool {
+        self.own.is_some()
+    }
+
     /// The option that names it.
     pub(super) fn option(&self) -> [String; 2] {
+        if let Some((_, folder)) = &self.own {
+            return ["--tests".into(), folder.display().to_string()];
+        }
         match self.suite.as_str() {
-            SCRIPTS => ["--script".into(), self.path.display().to_string()],
+            SCRIPTS | REPRODUCER => ["--script".into(), self.path.display().to_string()],
             Self::PROGRAMS => ["--program".into(), self.path.display().to_string()],
             suite => ["--from".into(), format!("{suite}={}", self.path.display())],
         }
@@ -176,7 +236,11 @@ impl Given {
 
 fn visible(path: &Path) -> Result<PathBuf> {
     let path = path.canonicalize()?;
-    let hidden = HIDDEN.iter().find(|folder| path.starts_with(folder));
+    let is_in = |folder: &&&str| path.starts_with(folder);
+    let hidden = HIDDEN
+        .iter()
+        .find(is_in)
+        .filter(|_| !SHOWN.iter().any(|folder| is_in(&folder)));
     hidden.map_or(Ok(path), |folder| {
         anyhow::bail!("a guest does not see the host's {folder}")
     })
@@ -196,9 +260,11 @@ impl super::Options {
             && (has_pause || !counts_lines && (self.has_scripts() || self.guide.is_some()))
     }
 
-    /// What is given for the suite of this test.
+    /// What is given for this test.
     pub(super) fn given_for(&self, test: &str) -> impl Iterator<Item = &Given> {
-        let suite = crate::model::catalogue::suite_of(test);
-        self.given.iter().filter(move |given| given.suite == suite)
+        self.given.iter().filter(move |given| match &given.own {
+            Some((name, _)) => name == test,
+            None => given.suite == catalogue::suite_of(test) && !Test::is_own(test),
+        })
     }
 }

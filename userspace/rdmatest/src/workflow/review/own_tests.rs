@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The tests that a series brings along.
+
+use crate::host::{files, progress};
+use crate::kernel::source::Source;
+use crate::kernel::source::index::Kind;
+use crate::runner::Given;
+use anyhow::Result;
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// Where a kernel tree keeps its tests for `--tests`.
+const FOLDER: &str = "tools/testing/rdmatest/";
+
+/// Copies those of the changed `names` that are in [`FOLDER`] from the series' last tree to `to`.
+///
+/// A compiler would read any file of the host that a stranger's C program includes, so that needs `is_trusted`.
+pub fn copy(
+    last: impl FnOnce() -> std::io::Result<Source>,
+    names: &BTreeSet<String>,
+    to: &Path,
+    is_trusted: bool,
+) -> Result<Vec<Given>> {
+    let own = Vec::from_iter(
+        names
+            .iter()
+            .filter_map(|name| Some((name, name.strip_prefix(FOLDER)?))),
+    );
+    if own.is_empty() {
+        return Ok(Vec::new());
+    }
+    let source = last()?;
+    fs::create_dir_all(to).map_err(files::at(to))?;
+    for (name, file) in own.into_iter().filter(|(_, file)| !file.contains('/')) {
+        let kind = source.index()?.get(name).map(|content| content.kind);
+        let Some(kind) = kind.filter(|&kind| kind != Kind::Symlink) else {
+            continue;
+        };
+        let (path, bytes) = (to.join(file), source.read(name, kind)?);
+        if Given::is_c(&path, &bytes) && !is_trusted {
+            progress::note(format_args!(
+                "warning: {name} is not run: a series' C program needs --no-sandbox"
+            ));
+            continue;
+        }
+        fs::write(&path, bytes).map_err(files::at(&path))?;
+        if kind == Kind::Executable {
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;
+        }
+    }
+    Given::in_folder(to)
+}

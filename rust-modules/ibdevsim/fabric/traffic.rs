@@ -17,6 +17,7 @@ const EVENTS: usize = 16;
 const HEAD: usize = MadHeader::LEN;
 
 #[derive(Clone, Copy)]
+#[allow(clippy::large_enum_variant)] // Nothing may be allocated under the lock.
 enum Entry {
     Packet(Packet, [u8; HEAD], Fate),
     Event(PortId, Event),

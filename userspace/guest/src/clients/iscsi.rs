@@ -311,10 +311,9 @@ impl Daemon {
     pub fn disconnect(&self) -> Result<()> {
         for sid in Self::sessions() {
             let connection = msg_create_conn { sid, cid: 0 };
-            if std::fs::exists(format!("/sys/class/iscsi_connection/connection{sid}:0"))? {
-                self.stop(sid, STOP_CONN_TERM)?;
-                self.request::<()>(ISCSI_UEVENT_DESTROY_CONN, connection, Data::default())?;
-            }
+            // It may have none. If one stays, the session cannot be destroyed.
+            let _ = self.stop(sid, STOP_CONN_TERM);
+            let _ = self.request::<()>(ISCSI_UEVENT_DESTROY_CONN, connection, Data::default());
             self.request::<()>(ISCSI_UEVENT_DESTROY_SESSION, connection, Data::default())?;
         }
         self.hang_up()

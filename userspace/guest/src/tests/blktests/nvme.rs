@@ -28,8 +28,6 @@ fn rdma(adopted: &Adopted) -> Result<()> {
         ("NVMET_BLKDEV_TYPES", "device"),
         ("NVME_IMG_SIZE", "16M"),
         ("NVME_NUM_ITER", "10"),
-        // Or udevadm complains into the output that each case compares.
-        ("SYSTEMD_IGNORE_CHROOT", "1"),
     ]);
     check.envs((adopted.kind == "rxe").then_some(("USE_RXE", "1")));
     let (status, said) = programs::output_of(&mut check)?;

@@ -15,9 +15,8 @@ tests! {
 
 const DAMAGE: &str = "Integrity check failed";
 
-/// Runs `body` on two HCAs under OpenSM.
+/// Runs `body` under OpenSM.
 fn on_fabric(body: impl FnOnce() -> Result<()>) -> Result<()> {
-    (0..2).try_for_each(|adapter| control(Control::Add(adapter, Limits::DEFAULT)))?;
     crate::clients::link::set_up("lo", true)?;
     let opensm = OpenSm::take_over()?;
     body().and(opensm.stop())
@@ -87,10 +86,14 @@ fn link_loss(_: &WithPrograms) -> Result<()> {
 
 /// NetPIPE notices one wrong byte in a long message, so its silence in the other tests means something.
 fn corruption(_: &WithPrograms) -> Result<()> {
-    on_fabric(|| {
+    // mpirun ends the other rank with a signal, and does not wait for it.
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let noticed = on_fabric(|| {
         let damage = Fault::set(Packets::RC.bytes(60_003, [0]).corrupt().once())?;
         let (_, said) = mpirun()?;
         damage.wait(1)?;
         expect_that("a report of damaged data", said.contains(DAMAGE), said)
-    })
+    });
+    sys::process::end_all_others();
+    noticed
 }

@@ -18,7 +18,8 @@ tests! {
 
     layouts { devices: [] }
     boundaries {}
-    short_ring {}
+    short_ring { idle: 200 }
+    pages { idle: 200 }
     refusals {}
     port_in_use {}
     addresses {}
@@ -306,6 +307,37 @@ fn short_ring(rds: &Sockets<Rds>) -> Result<()> {
     [100_000, 300_000]
         .into_iter()
         .try_for_each(|len| near.transfer(&far, len))
+}
+
+/// The pages of a connection's receive ring are free again once it has gone.
+fn pages(rds: &Sockets<Rds>) -> Result<()> {
+    // Each round has two rings of 4 MiB, and KASAN keeps up to 24 MiB of freed objects back.
+    const ROUNDS: u64 = 12;
+    let available_mib = || {
+        let text = sys::read_text("/proc/meminfo")?;
+        let line = text
+            .lines()
+            .find_map(|line| line.strip_prefix("MemAvailable:"));
+        let kib: u64 = line
+            .context("no MemAvailable")?
+            .trim_end_matches("kB")
+            .trim()
+            .parse()?;
+        anyhow::Ok(kib >> 10)
+    };
+    let before = available_mib()?;
+    for _ in 0..ROUNDS {
+        let [near, far] = rds.pair()?;
+        near.transfer(&far, 100)?;
+        drop((near, far));
+        rds.unload().and_then(|()| rds.load())?;
+    }
+    let lost = before.saturating_sub(available_mib()?);
+    expect_that(
+        "the rings' memory to come back",
+        lost < 4 * ROUNDS,
+        format_args!("{lost} MiB lost"),
+    )
 }
 
 /// Each table has whole entries, and says how much room it needs. Those of connections and sockets list ours.

@@ -66,11 +66,8 @@ fn many(sockets: &Sockets) -> Result<()> {
             expect_eq("length of a send", near.send(0..3000, 0)?, 3000)?;
         }
         for ([_, far], sent) in pairs.iter().zip(sent).rev() {
-            // RDS also calls a socket readable when any map of congested ports has changed.
-            let len = wait::until("a message", || match far.receive(0..Socket::ROOM, 0) {
-                Err(Errno::EAGAIN) => Ok(None),
-                result => Ok(Some(result?)),
-            })?;
+            far.await_input()?;
+            let len = far.receive(0..Socket::ROOM, 0)?;
             expect_bytes("the data", &far.bytes(0..len), &sent)?;
         }
     }

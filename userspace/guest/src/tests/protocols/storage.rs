@@ -13,7 +13,7 @@ use std::thread;
 use std::time::Duration;
 
 tests! {
-    "iser|nfs|nvme|rtrs|srp.storage" { devices: ["rxe", "siw"], sides: ["native"], seconds: 60, idle: 120 }
+    "iser|nfs|nvme|rtrs|srp.storage" { devices: ["rxe", "siw", "sim"], sides: ["native"], seconds: 60, idle: 120 }
 
     transfer {}
     sizes {}

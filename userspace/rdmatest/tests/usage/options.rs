@@ -85,7 +85,7 @@ fn own_tests_that_would_be_left_out_or_misjudged_are_refused() {
         ),
         ("run --tests twins", "would be script.own.a_b"),
         ("run --tests typo", "race: line 2"),
-        ("run --tests broken", "does not compile"),
+        ("run --tests broken", "a.c: a C program needs a compiler"),
         (
             "run --script twins/a-b.sh --duration 1m soak.*",
             "a run without other such",

@@ -191,7 +191,7 @@ fn each_method_writes_the_documented_words() {
     let verbs: Vec<&str> = Verb::ALL.iter().map(|verb| verb.name()).collect();
     assert_eq!(
         verbs.join(" "),
-        "alloc_pd create_ah create_cq create_srq create_qp modify_qp attach_mcast post_send post_recv post_srq_recv"
+        "alloc_pd create_ah create_cq create_srq create_qp modify_qp attach_mcast post_send post_recv post_srq_recv reg_mr"
     );
     let add = Control::Add(2, Limits::DEFAULT.ports(2).max_srq(0));
     assert_eq!(add.to_string(), "add 2 ports=2 max_srq=0");

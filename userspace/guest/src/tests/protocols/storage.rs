@@ -46,7 +46,13 @@ fn transfer(storage: &Storage) -> Result<()> {
 ///
 /// The limits of inline and immediate data are 1, 4, 8 or 16 KiB, and those of one request 32 KiB to 1 MiB.
 fn sizes(storage: &Storage) -> Result<()> {
-    for (number, method) in storage.protocol.methods().iter().enumerate() {
+    // SRP's other methods need a key for all of the client's memory, which ibdevsim refuses.
+    let count = if storage.device.driver == Driver::Sim {
+        1
+    } else {
+        usize::MAX
+    };
+    for (number, method) in storage.protocol.methods().iter().enumerate().take(count) {
         if number > 0 {
             storage.restart_with(method)?;
         }

@@ -5,6 +5,7 @@
 use crate::host::cache::{Cache, Key};
 use crate::host::{files, process};
 use anyhow::{Context, Result};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -32,19 +33,21 @@ fn in_cache(
     Ok(entry.join(name))
 }
 
-pub fn compile(path: &Path, content: &[u8]) -> Result<PathBuf> {
-    in_cache(path, content, |program| {
-        let mut command = Command::new(
-            files::which("cc").context("a C program needs a compiler, and there is no cc")?,
-        );
+pub fn compile(path: &Path) -> Result<PathBuf> {
+    let compiler =
+        files::which("cc").context("a C program needs a compiler, and there is no cc")?;
+    let cc = |arguments: &[&OsStr]| {
+        let mut command = Command::new(&compiler);
         command
             .args(["-O1", "-w", "-pthread", "-x", "c"])
             .arg(path)
-            .arg("-o")
-            .arg(program);
-        process::output(&mut command)
-            .context("it does not compile")
-            .map(drop)
+            .args(arguments);
+        process::output_bytes(&mut command).context("it does not compile")
+    };
+    // With its headers, so that a change to one of those counts too.
+    let source = cc(&["-E".as_ref()])?;
+    in_cache(path, &source, |program| {
+        cc(&["-o".as_ref(), program.as_ref()]).map(drop)
     })
 }
 

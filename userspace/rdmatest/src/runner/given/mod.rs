@@ -173,7 +173,7 @@ impl Given {
         ensure!(file.is_file(), "that is no executable file");
         let content = std::fs::read(&path)?;
         let built = if c_program::is_c(&path, &content) {
-            Some(c_program::compile(&path, &content)?)
+            Some(c_program::compile(&path)?)
         } else if file.permissions().mode() & 0o111 != 0 {
             None
         } else {

@@ -205,7 +205,7 @@ policy! {
         LS_NLA_TYPE_TCLASS = 6,
         LS_NLA_TYPE_PKEY = 7: Flags,
         LS_NLA_TYPE_QOS_CLASS = 8,
-        LS_NLA_TYPE_IPV4 = 9: Flags,
+        LS_NLA_TYPE_IPV4 = 9: Decoded(|fields, bytes| fields.bytes("", bytes)),
         LS_NLA_TYPE_IPV6 = 10,
     }
 }

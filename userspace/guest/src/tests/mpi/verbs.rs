@@ -19,7 +19,11 @@ const DAMAGE: &str = "Integrity check failed";
 fn on_fabric(body: impl FnOnce() -> Result<()>) -> Result<()> {
     crate::clients::link::set_up("lo", true)?;
     let opensm = OpenSm::take_over()?;
-    body().and(opensm.stop())
+    // If one rank fails, mpirun ends the other with a signal and does not wait for it. That would hide the cause.
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let result = body().and(opensm.stop());
+    sys::process::end_all_others();
+    result
 }
 
 /// Messages go up to 1 MiB, far past Open MPI's limit for eager sends.
@@ -86,14 +90,10 @@ fn link_loss(_: &WithPrograms) -> Result<()> {
 
 /// NetPIPE notices one wrong byte in a long message, so its silence in the other tests means something.
 fn corruption(_: &WithPrograms) -> Result<()> {
-    // mpirun ends the other rank with a signal, and does not wait for it.
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let noticed = on_fabric(|| {
+    on_fabric(|| {
         let damage = Fault::set(Packets::RC.bytes(60_003, [0]).corrupt().once())?;
         let (_, said) = mpirun()?;
         damage.wait(1)?;
         expect_that("a report of damaged data", said.contains(DAMAGE), said)
-    });
-    sys::process::end_all_others();
-    noticed
+    })
 }

@@ -124,7 +124,7 @@ fn drain(t: &Test<'_>) -> Outcome {
     Ok(())
 }
 
-/// An MR serves again after its owner or the peer has invalidated it, and not before.
+/// An MR serves again after its owner or the peer has invalidated it. An invalid one refuses a read.
 fn fast_registration(t: &Test<'_>) -> Outcome {
     let mut ends = Exposed::by_cm(t)?;
     for by_peer in [true, false, true] {

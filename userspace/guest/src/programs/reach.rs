@@ -9,8 +9,8 @@ use std::os::fd::OwnedFd;
 
 const SENDS: &str = "/sys/kernel/tracing/events/sock/sock_send_length";
 const TRACE: &str = "/sys/kernel/tracing/trace";
-/// The kernel loads each of these when a program makes its first socket, or link, of that kind.
-const LOADED_ON_USE: [&str; 3] = ["rds", "siw", "smc"];
+/// The kernel loads each of these when a program makes its first socket of that kind.
+const LOADED_ON_USE: [&str; 2] = ["rds", "smc"];
 
 /// Watches the ways in: the device files, RDMA's netlink, and the protocols' sockets.
 pub struct Reach {

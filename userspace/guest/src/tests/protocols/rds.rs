@@ -248,14 +248,7 @@ fn rdma(rds: &Sockets<Rds>) -> Result<()> {
         )?;
         receive(&owner)?;
         expect_bytes("the written data", &owner.bytes(region.clone()), &written)?;
-        owner.file.set_option(
-            SOL_RDS,
-            RDS_FREE_MR,
-            Data::of(rds_free_mr_args {
-                cookie,
-                flags: RDS_RDMA_INVALIDATE,
-            }),
-        )?;
+        take_back(&owner, cookie)?;
 
         let offered = owner.fill(region.clone());
         let cookie = lend(&owner, &user, len, RDS_RDMA_USE_ONCE)?;
@@ -279,14 +272,7 @@ fn rdma_refused(rds: &Sockets<Rds>) -> Result<()> {
     let cookie = lend(&owner, &user, 1000, 0)?;
     // The message that carried the cookie holds the region until it is acknowledged.
     user.transfer(&owner, 1)?;
-    owner.file.set_option(
-        SOL_RDS,
-        RDS_FREE_MR,
-        Data::of(rds_free_mr_args {
-            cookie,
-            flags: RDS_RDMA_INVALIDATE,
-        }),
-    )?;
+    take_back(&owner, cookie)?;
     wait::until_idle()?;
     user.fill(REGION..REGION + 1000);
     let status = access(&user, cookie, 1000, RDS_RDMA_READWRITE)?;
@@ -380,4 +366,15 @@ fn info(rds: &Sockets<Rds>) -> Result<()> {
         near.file.option(SOL_RDS, RDS_INFO_SOCKETS, 1),
         Errno::ENOSPC,
     )
+}
+
+/// Frees and invalidates a region that `owner` has lent.
+fn take_back(owner: &Socket, cookie: u64) -> Result<()> {
+    let free = rds_free_mr_args {
+        cookie,
+        flags: RDS_RDMA_INVALIDATE,
+    };
+    Ok(owner
+        .file
+        .set_option(SOL_RDS, RDS_FREE_MR, Data::of(free))?)
 }

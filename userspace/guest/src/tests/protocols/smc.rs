@@ -27,7 +27,7 @@ tests! {
     virtual_buffers {}
     idle { idle: 1000 }
     netlink {}
-    failover { idle: 600, log_sets: ["rxe_refused_modify_qp"] }
+    failover { idle: 600, log_sets: ["any_rxe_refused_modify_qp"] }
 }
 
 const SMC: (i32, i32) = (AF_SMC, 0);

@@ -17,9 +17,9 @@ tests! {
     many {}
     link_loss { idle: 600, log_sets: ["rxe_failed_send"] }
     peer_goes {}
-    removal { idle: 600, log_sets: ["rxe_refused_modify_qp"] }
+    removal { idle: 600, log_sets: ["any_rxe_refused_modify_qp"] }
     unload {}
-    failures { idle: 20000, seconds: 120, scans_leaks: true, log_sets: ["rxe_no_memory", "rxe_refused_modify_qp"], config: ["FAILSLAB", "FAULT_INJECTION_DEBUG_FS"] }
+    failures { idle: 20000, seconds: 120, scans_leaks: true, log_sets: ["rxe_no_memory", "any_rxe_refused_modify_qp"], config: ["FAILSLAB", "FAULT_INJECTION_DEBUG_FS"] }
 }
 
 fn exchange([near, far]: &[Socket; 2], len: usize) -> Result<()> {

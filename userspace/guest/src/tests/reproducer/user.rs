@@ -46,7 +46,7 @@ fn run(adopted: &Adopted) -> Result<()> {
         }
     }
     let Some(way) = reach.way()? else {
-        return Err(no_verdict("the program never reached the RDMA stack: it opened no file in /dev/infiniband, sent nothing to RDMA's netlink, and made no socket of RDS or SMC".into()));
+        return Err(no_verdict("nothing shows that the program has reached the RDMA stack, through /dev/infiniband, RDMA's netlink, RDS or SMC".into()));
     };
     println!("{runs} runs, which reached the RDMA stack through {way}");
     verdict(None)

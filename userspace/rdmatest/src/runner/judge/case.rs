@@ -4,8 +4,7 @@
 
 use super::kernel_report::Unexpected;
 use super::{NoVerdict, PAUSED, kept};
-use crate::model::catalogue::Test;
-use crate::model::catalogue::{Feature, suite_of};
+use crate::model::catalogue::{Feature, Test, suite_of};
 use crate::model::finding::{Finding, Kind};
 use crate::model::known_issues::{Issue, KnownIssues, State};
 use crate::model::obstacle::Obstacle;

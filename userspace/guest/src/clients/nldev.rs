@@ -170,17 +170,24 @@ pub fn char_device(index: u32, port: u32, kind: &str) -> Result<Option<CharDevic
         }))
 }
 
-/// The modules that have an RC QP on a device, each once.
+/// The modules that have an RC QP on a device, each once. rdma_cm makes QPs for the owners of its ids.
 pub fn owners_of_rc_qps(device: &str) -> Result<Vec<String>> {
-    let replies = trace::without(|| {
-        dump(RDMA_NLDEV_CMD_RES_QP_GET, about(index(device)?)).context("list QPs")
-    })?;
-    let qps = replies
-        .iter()
-        .flat_map(|reply| reply.table(RDMA_NLDEV_ATTR_RES_QP));
-    let connected = qps.filter(|qp| qp.get(RDMA_NLDEV_ATTR_RES_TYPE) == Some(IB_UVERBS_QPT_RC));
-    let owners = BTreeSet::from_iter(
-        connected.filter_map(|qp| qp.text(RDMA_NLDEV_ATTR_RES_KERN_NAME).map(String::from)),
-    );
+    let list = |command, table| {
+        let replies =
+            trace::without(|| dump(command, about(index(device)?)).context("list resources"))?;
+        anyhow::Ok(Vec::from_iter(
+            replies.iter().flat_map(|reply| reply.table(table)),
+        ))
+    };
+    let qps = list(RDMA_NLDEV_CMD_RES_QP_GET, RDMA_NLDEV_ATTR_RES_QP)?;
+    let ids = list(RDMA_NLDEV_CMD_RES_CM_ID_GET, RDMA_NLDEV_ATTR_RES_CM_ID)?;
+    let qp_num = |entry: &Message| entry.get::<u32>(RDMA_NLDEV_ATTR_RES_LQPN);
+    let mut owners = BTreeSet::new();
+    for qp in &qps {
+        if qp.get(RDMA_NLDEV_ATTR_RES_TYPE) == Some(IB_UVERBS_QPT_RC) {
+            let owner = ids.iter().find(|id| qp_num(id) == qp_num(qp)).unwrap_or(qp);
+            owners.extend(owner.text(RDMA_NLDEV_ATTR_RES_KERN_NAME).map(String::from));
+        }
+    }
     Ok(Vec::from_iter(owners))
 }

@@ -3,6 +3,7 @@
 //! One thing that went wrong in a test. A result has a list of them.
 
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// In the order of a result's list: the strongest evidence comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -26,6 +27,9 @@ pub struct Finding {
     pub signature: String,
     /// What was expected and what happened, with the values.
     pub message: String,
+    /// Those in the stacks of its report, or of the tasks that were blocked. Only the judge needs them.
+    #[serde(skip)]
+    pub functions: BTreeSet<String>,
 }
 
 impl Finding {
@@ -34,6 +38,7 @@ impl Finding {
             kind,
             signature: signature.into(),
             message: message.into(),
+            functions: BTreeSet::new(),
         }
     }
 }

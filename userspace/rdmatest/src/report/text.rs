@@ -180,15 +180,28 @@ pub(super) fn details(text: &mut String, result: &TestResult) -> fmt::Result {
             writeln!(text, "  {label:<11}{}", indented(&value))
         })?;
     }
-    for (index, frame) in result.stack.iter().enumerate() {
+    if result.signature != "hang" || result.blocked.is_empty() {
+        for (index, frame) in result.stack.iter().enumerate() {
+            let label = if index == 0 { "stack:" } else { "" };
+            writeln!(text, "  {label:<11}{}", indented(&frame.to_string()))?;
+        }
+    }
+    for blocked in &result.blocked {
+        let whose = if blocked.of_test { "the test's " } else { "" };
         writeln!(
             text,
-            "  {:<11}{}",
-            if index == 0 { "stack:" } else { "" },
-            indented(&frame.to_string())
+            "  {:<11}{whose}{}",
+            "blocked:",
+            indented(&blocked.task)
         )?;
+        for frame in &blocked.stack {
+            writeln!(text, "  {:<13}{}", "", indented(&frame.to_string()))?;
+        }
     }
-    for lines in [&result.output, &result.report] {
+    // The dump of all tasks would only repeat the blocked ones.
+    let is_dump = |line: &String| !result.blocked.is_empty() && line.starts_with("sysrq: ");
+    let report = result.report.split(is_dump).next().unwrap_or_default();
+    for lines in [&result.output[..], report] {
         lines
             .iter()
             .take(MAX_QUOTED_LINES)

@@ -36,6 +36,15 @@ const FAULTS: &str = r#"
 	if (ureq.oui == 0x2c1b0a && !file->agent[1])
 		asm volatile("1: jmp 1b"); /* spin */
 "#;
+const FREED_CODE: &str = r#"
+	if (id == IB_UMAD_MAX_AGENTS) {
+		void (*volatile freed)(void) = vmalloc(PAGE_SIZE);
+
+		vfree(freed);
+		vm_unmap_aliases();
+		freed();
+	}
+"#;
 const LEAK: &str = "\tmemset(kmalloc(77, GFP_KERNEL | __GFP_NOFAIL), 1, 77); /* leak */";
 const IPOIB_MAIN: &str = "drivers/infiniband/ulp/ipoib/ipoib_main.c";
 const HEALTHY: &str = "umad.vendor.oui_slots.rxe";
@@ -44,6 +53,12 @@ fn faulty() -> Tree {
     let tree = Tree::named("faulty-um");
     let check_of_flags = "\tif (ureq.flags & ~IB_USER_MAD_REG_FLAGS_CAP) {";
     tree.insert(USER_MAD, check_of_flags, FAULTS);
+    tree.insert(USER_MAD, "\tif (id >= IB_UMAD_MAX_AGENTS)\n", FREED_CODE);
+    tree.insert(
+        USER_MAD,
+        "#include <linux/nospec.h>",
+        "#include <linux/vmalloc.h>\n",
+    );
     tree.insert(
         IPOIB_MAIN,
         "\tipoib_dbg(priv, \"bringing up interface",
@@ -139,10 +154,23 @@ fn an_oops_a_bug_and_a_warn_have_the_signatures_of_other_targets() {
 
 #[test]
 #[ignore = "builds kernels"]
+fn a_call_into_freed_code_is_an_oops() {
+    let finished = run(&faulty(), &[UM[0], UM[1], "umad.ioctl.bad_ids.rxe"], 1);
+    assert_eq!(finished.column(&["signature"]), ["oops"]);
+}
+
+#[test]
+#[ignore = "builds kernels"]
 fn a_guest_that_sleeps_or_spins_is_ended_and_shows_where() {
     let asleep = run(&faulty(), &[UM[0], UM[1], "umad.vendor.bad_ouis.rxe"], 1);
     assert_eq!(asleep.column(&["signature"]), ["hang"]);
     assert_has(&asleep.report(), "ib_umad_ioctl+0x");
+    let (_, blocked) = asleep
+        .ran
+        .stdout
+        .split_once("blocked:   the test's init")
+        .unwrap();
+    assert_has(blocked, &format!("ib_umad_reg_agent2 at {USER_MAD}:"));
     fails_at(
         "spin",
         "umad.vendor.conflict.rxe",

@@ -42,6 +42,8 @@ pub struct Entry {
     by_chance: Vec<String>,
     pub signature: String,
     message: Option<String>,
+    #[serde(default)]
+    stack: Vec<String>,
     count: Option<NonZero<usize>>,
     #[serde(default)]
     also: Vec<Listed>,
@@ -73,6 +75,9 @@ struct Listed {
     /// A pattern, as is the next.
     signature: String,
     message: Option<String>,
+    /// Functions that must all be among the finding's.
+    #[serde(default)]
+    stack: Vec<String>,
     /// How many there may be.
     count: Option<NonZero<usize>>,
 }
@@ -105,6 +110,10 @@ impl Listed {
                 .message
                 .as_ref()
                 .is_none_or(|pattern| patterns::matches(pattern, &finding.message))
+            && self
+                .stack
+                .iter()
+                .all(|name| finding.functions.contains(name))
     }
 }
 
@@ -197,6 +206,7 @@ impl Issue {
         let own = Listed {
             signature: entry.signature.clone(),
             message: entry.message.clone(),
+            stack: entry.stack.clone(),
             count: entry.count,
         };
         let findings = [&[own], &entry.also[..]].concat();
@@ -298,8 +308,12 @@ pub(super) fn parse(text: &str) -> Result<Vec<Issue>> {
 
 #[cfg(test)]
 impl Issue {
-    /// Whether each finding has a pattern for its message.
+    /// Whether each finding has a pattern for its message, and a stack where the message says too little.
     pub(super) fn pins_its_values(&self) -> bool {
-        self.findings.iter().all(|listed| listed.message.is_some())
+        self.findings.iter().all(|listed| {
+            let is_vague =
+                listed.signature == "hang" || listed.signature.contains("circular locking");
+            listed.message.is_some() && !(is_vague && listed.stack.is_empty())
+        })
     }
 }

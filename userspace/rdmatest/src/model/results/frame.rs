@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! One frame of a kernel's stack.
+//! The kernel's stacks, as a result keeps them.
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -24,4 +24,14 @@ impl fmt::Display for Frame {
         self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
         f.write_str(if self.inlined { " (inlined)" } else { "" })
     }
+}
+
+/// A task that was running or waiting when a test hung.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BlockedTask {
+    /// Its command, its pid and its state.
+    pub task: String,
+    /// Whether it is one of the test's processes, and no thread of the kernel.
+    pub of_test: bool,
+    pub stack: Vec<Frame>,
 }

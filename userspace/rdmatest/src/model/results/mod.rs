@@ -10,7 +10,7 @@ mod saved;
 pub mod shard;
 
 pub use batch::{Batch, GuestInfo};
-pub use frame::Frame;
+pub use frame::{BlockedTask, Frame};
 pub use related::{RelatedIssue, Relation};
 
 use super::comparison::Comparison;
@@ -127,6 +127,9 @@ pub struct TestResult {
     /// That of the first report, from the innermost frame on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stack: Vec<Frame>,
+    /// After a hang. The test's own come first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocked: Vec<BlockedTask>,
     /// Where a program had paused a task when it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub point: Option<Frame>,
@@ -182,6 +185,7 @@ impl TestResult {
             related_issue: None,
             report: Vec::new(),
             stack: Vec::new(),
+            blocked: Vec::new(),
             point: None,
             captures: Vec::new(),
             output: Vec::new(),

@@ -12,6 +12,7 @@ use crate::model::results::{RelatedIssue, Relation, Status, TestResult};
 use crate::protocol::{Outcome, Verdict};
 use crate::runner::Given;
 use crate::runner::plan::Case;
+use crate::runner::stack::{functions, tasks};
 use crate::runner::vm::{Ending, Trace};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -86,7 +87,7 @@ pub fn case(case: &Case<'_>, mut trace: Trace, known: &KnownIssues) -> Judged {
     result.duration_ms = trace.duration.as_millis() as u64;
     result.observations = trace.observations;
     result.trace = trace.operations;
-    result.report = [kept(lines), kept(trace.dump)].concat();
+    result.report = [kept(lines), kept(tasks::with_blocked_first(&trace.dump))].concat();
     result.output = kept(trace.output);
     if let Some(feature) = lacking_feature(case, trace.outcome.as_ref())
         && result.status == Status::Skip
@@ -115,17 +116,23 @@ fn failure(outcome: &Outcome) -> Option<Finding> {
 }
 
 fn ending(trace: &Trace) -> Option<Finding> {
+    let hang = |how: &str| {
+        let blocked = tasks::blocked(&trace.dump);
+        Finding {
+            functions: blocked
+                .iter()
+                .flat_map(|task| functions(task.lines))
+                .collect(),
+            ..Finding::new(
+                Kind::Hang,
+                "hang",
+                format!("expected the test to end, but {how}"),
+            )
+        }
+    };
     match trace.ending {
-        Ending::Hung(seconds) => Some(Finding::new(
-            Kind::Hang,
-            "hang",
-            format!("expected the test to end, but it hung for {seconds} s"),
-        )),
-        Ending::TimedOut => Some(Finding::new(
-            Kind::Hang,
-            "hang",
-            "expected the test to end, but the whole guest hung",
-        )),
+        Ending::Hung(seconds) => Some(hang(&format!("it hung for {seconds} s"))),
+        Ending::TimedOut => Some(hang("the whole guest hung")),
         Ending::Stopped => Some(Finding::new(
             Kind::Reset,
             "guest reset",

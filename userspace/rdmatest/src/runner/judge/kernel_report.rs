@@ -4,7 +4,7 @@
 
 use crate::model::finding::{self, Finding};
 use crate::model::patterns::matches;
-use crate::runner::stack::{PROGRAM_COUNTERS, is_guess};
+use crate::runner::stack::{PROGRAM_COUNTERS, functions, is_guess};
 use crate::runner::vm::reports::{Kind, Reader, Role, UM_BUG, UM_REGISTERS, is_cut_here};
 
 /// Warnings that say only that the host was busy, whichever test runs.
@@ -261,7 +261,10 @@ impl<'a> Report<'a> {
             .map(|line| line.trim().to_owned());
         let parts = Vec::from_iter(parts.chain(caller.map(|name| format!("from {name}"))));
         let message = format!("expected no kernel report, got: {}", parts.join("; "));
-        Finding::new(finding::Kind::Report, self.signature(), message)
+        Finding {
+            functions: functions(self.lines).collect(),
+            ..Finding::new(finding::Kind::Report, self.signature(), message)
+        }
     }
 }
 

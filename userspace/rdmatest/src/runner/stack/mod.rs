@@ -4,24 +4,30 @@
 
 mod lines;
 mod places;
+pub mod tasks;
 
-pub use places::{PROGRAM_COUNTERS, Place, is_guess, places};
+pub use places::{PROGRAM_COUNTERS, Place, functions, is_guess, places};
 
 use crate::kernel::builder::VMLINUX;
-use crate::model::results::{Frame, TestResult};
+use crate::model::results::{BlockedTask, Frame, TestResult};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::{fs, io};
 
+/// A result shows no more. Its `report` has all.
+const MAX_BLOCKED_TASKS: usize = 8;
+
+fn blocked_in(result: &TestResult) -> Vec<tasks::Task<'_>> {
+    let mut blocked = tasks::blocked(&result.report);
+    blocked.truncate(MAX_BLOCKED_TASKS);
+    blocked
+}
+
 /// Those of its kernel report, of a blocked task, or of the first allocation that kmemleak has reported.
 pub fn places_of(result: &TestResult) -> Vec<Place> {
     if result.signature == "hang" {
-        let tasks = result.report.chunk_by(|_, next| !next.contains(" state:"));
-        let mut blocked = tasks
-            .filter(|task| task[0].contains(" state:D "))
-            .map(places);
-        if let Some(stack) = blocked.find(|stack| stack.iter().any(|place| place.module.is_some()))
-        {
+        let mut stacks = blocked_in(result).into_iter().map(|task| task.places());
+        if let Some(stack) = stacks.find(|stack| stack.iter().any(|place| place.module.is_some())) {
             return stack;
         }
     }
@@ -40,11 +46,14 @@ pub(super) fn point_of(result: &TestResult) -> Option<Place> {
     .pop()
 }
 
-/// Gives each of `results` its stack and its point. `symbols` has the ELF files of their kernel.
+/// Gives each of `results` its stack, its blocked tasks and its point. `symbols` has the ELF files of their kernel.
 pub(super) fn add(results: &mut [&mut TestResult], symbols: &Path) -> io::Result<()> {
     let stacks = Vec::from_iter(results.iter().map(|result| places_of(result)));
     let points = Vec::from_iter(results.iter().map(|result| point_of(result)));
-    let all = BTreeSet::from_iter(stacks.iter().flatten().chain(points.iter().flatten()));
+    let blocked = results.iter().flat_map(|result| blocked_in(result));
+    let blocked = Vec::from_iter(blocked.flat_map(|task| task.places()));
+    let all = stacks.iter().flatten().chain(points.iter().flatten());
+    let all = BTreeSet::from_iter(all.chain(&blocked));
     let mut found = BTreeMap::new();
     // Only our own names become paths. A guest's are only compared.
     for file in crate::host::files::children(symbols) {
@@ -66,6 +75,12 @@ pub(super) fn add(results: &mut [&mut TestResult], symbols: &Path) -> io::Result
             }],
         };
         result.stack = stack.iter().flat_map(frames).collect();
+        let describe = |task: tasks::Task<'_>| BlockedTask {
+            task: task.name(),
+            of_test: task.is_of_test(),
+            stack: task.places().iter().flat_map(frames).collect(),
+        };
+        result.blocked = blocked_in(result).into_iter().map(describe).collect();
         result.point = point.as_ref().and_then(|point| frames(point).pop());
     }
     Ok(())

@@ -62,6 +62,13 @@ pub fn places(lines: &[String]) -> Vec<Place> {
     places
 }
 
+/// Each function that `lines` name with certainty, in however many stacks.
+pub fn functions(lines: &[String]) -> impl Iterator<Item = String> {
+    let places = lines.iter().filter(|line| !is_guess(line));
+    // Compilers add suffixes such as `.cold`.
+    places.filter_map(|line| Some(place(line)?.symbol.split('.').next()?.to_owned()))
+}
+
 /// Whether x86, um or powerpc has marked a frame as one that it is not sure of.
 pub fn is_guess(line: &str) -> bool {
     line.trim_start().starts_with("? ") || line.contains(">] ? ") || line.ends_with("(unreliable)")

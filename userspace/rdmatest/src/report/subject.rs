@@ -9,6 +9,7 @@ use crate::model::subject::{Description, Versions};
 use crate::protocol::Side;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
+use std::path::Path;
 
 /// A tree in one line.
 pub(super) fn tree_in_short(tree: Option<&Description>) -> String {
@@ -60,7 +61,15 @@ pub(super) fn tree_and_compilers(
         )?;
         for patch in &tree.patches {
             // A review keeps each patch as `patch-N/diff`.
-            let named = patch.parent().filter(|_| patch.ends_with("diff"));
+            let is_numbered = |folder: &&Path| {
+                folder
+                    .file_name()
+                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b"patch-"))
+            };
+            let named = patch
+                .parent()
+                .filter(is_numbered)
+                .filter(|_| patch.ends_with("diff"));
             let name = named.unwrap_or(patch).file_name().unwrap_or_default();
             writeln!(text, "Patched:   {}", indented(&name.to_string_lossy()))?;
         }

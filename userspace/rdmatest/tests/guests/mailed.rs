@@ -5,6 +5,7 @@
 use crate::scratch::Tree;
 use crate::support::{Ran, git, rdmatest};
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 /// An edit of `user_mad.c` whose one line runs whenever a device is opened.
 pub const OPEN: &str = "\tstream_open(inode, filp);\n";
@@ -18,7 +19,11 @@ pub type Edit<'a> = [&'a str; 4];
 pub fn review(tree: &Tree, edits: &[Edit<'_>], args: &[&str], code: i32) -> Vec<String> {
     let dir = tempfile::tempdir().unwrap();
     let write = |file: &str, bytes: &[u8]| {
-        rdmatest::write_atomically(&dir.path().join(file), bytes).unwrap();
+        let path = dir.path().join(file);
+        rdmatest::write_atomically(&path, bytes).unwrap();
+        if bytes.starts_with(b"#!") {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        }
     };
     let commit = |title: &str| {
         git(dir.path(), &["add", "."]);

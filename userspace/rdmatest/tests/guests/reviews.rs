@@ -264,3 +264,30 @@ fn a_guest_runs_the_users_script_and_opens_no_file_beside_it() {
     .concat();
     assert_has(&reply, "\nTested-by: ");
 }
+
+#[test]
+#[ignore = "builds kernels"]
+fn a_test_that_a_patch_brings_runs_before_and_after_it() {
+    let title = "Add a parameter";
+    let license = "MODULE_LICENSE(";
+    let parameter = format!("static int mark;\nmodule_param(mark, int, 0444);\n{license}");
+    let script = "#!/bin/sh\ntest -e /sys/module/ib_umad/parameters/mark\n";
+    let edits = [
+        [title, USER_MAD, license, &parameter],
+        [title, "tools/testing/rdmatest/mark.sh", "", script],
+        [
+            title,
+            "tools/testing/rdmatest/other.c",
+            "",
+            "int main(void) { return 0; }\n",
+        ],
+    ];
+    let parts = mailed::review(
+        &Tree::pristine(),
+        &edits,
+        &["--target=x86_64", "script.own.*"],
+        2,
+    );
+    assert_has(&parts[0].replace('\n', " "), "other.c was not run");
+    assert_has(&parts[1], "script.own.mark");
+}

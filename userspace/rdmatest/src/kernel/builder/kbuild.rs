@@ -4,6 +4,7 @@
 
 use super::Builder;
 use super::fixes::Patched;
+use super::objects::{Objects, Sources};
 use crate::host::cache::{Key, ledger};
 use crate::host::embedded;
 use crate::host::files;
@@ -33,10 +34,6 @@ const BUILT: &str = "built";
 /// Holds the base key of the last whole build, then that build's list of modules.
 const BUILT_WHOLE: &str = "built-whole";
 pub(super) const MODULE_LIST: &str = "modules.order";
-/// Holds the [kind](Builder::kind_of_objects) of the RDMA objects that are in use.
-const KIND: &str = "rdma-kind";
-/// Where those of the other kinds wait.
-const ASIDE: &str = "rdma-aside";
 
 /// Kbuild has the flags for KCOV's hook. `KCOV_INSTRUMENT` chooses the objects among the folders that the first of these names.
 const HOOK: [&str; 4] = [
@@ -56,6 +53,7 @@ pub(super) struct Kbuild<'a> {
     pub mirror: Mirror,
     pub dir: PathBuf,
     pub patched: Patched,
+    sources: Sources,
 }
 
 impl Builder<'_> {
@@ -164,6 +162,7 @@ impl<'a> Kbuild<'a> {
             dir,
             mirror,
             patched,
+            sources: Sources::of(source.index()?),
         })
     }
 
@@ -185,8 +184,11 @@ impl<'a> Kbuild<'a> {
             self.make_whole(&base)?;
         }
         if let Some(order) = modules_of_whole().filter(|_| !is_whole || self.builder.has_hook) {
-            self.swap_rdma_objects()?;
+            let objects = Objects(&self.dir);
+            objects.swap_in(&self.builder.kind_of_objects(self.builder.has_hook))?;
+            objects.spare_unchanged(&self.mirror.tree(), &self.sources)?;
             self.make_modules_alone(&order)?;
+            objects.made_from(&self.sources)?;
         }
         fs::write(stamp, key)
     }
@@ -196,41 +198,21 @@ impl<'a> Kbuild<'a> {
         let builder = self.builder;
         let step = Step::start(format_args!("building the {} kernel", builder.name()));
         let whole = self.dir.join(BUILT_WHOLE);
-        files::remove(&whole).and(files::remove(&self.dir.join(ASIDE)))?;
-        fs::write(self.dir.join(KIND), builder.kind_of_objects(false))?;
+        let objects = Objects(&self.dir);
+        files::remove(&whole)?;
+        objects.start_over(&builder.kind_of_objects(false))?;
         self.configure(&step)?;
         self.make(
             &step,
             [builder.target.kernel.make_target.as_str(), "modules"],
         )?;
+        objects.made_from(&self.sources)?;
         if Config::parse(&fs::read_to_string(self.dir.join(".config"))?).has_rdma_code_in_modules()
         {
             let order = fs::read_to_string(self.dir.join(MODULE_LIST))?;
             files::write_atomically(&whole, format!("{base}{order}").as_bytes())?;
         }
         Ok(())
-    }
-
-    /// Spares a change of their kind the compiler. Kbuild still remakes what is stale or of another kind.
-    fn swap_rdma_objects(&self) -> io::Result<()> {
-        let (old, new) = (
-            fs::read_to_string(self.dir.join(KIND))?,
-            self.builder.kind_of_objects(self.builder.has_hook),
-        );
-        if old == new {
-            return Ok(());
-        }
-        for folder in rdma_code::folders() {
-            let objects = self.dir.join(folder);
-            let [away, back] =
-                [&old, &new].map(|kind| self.dir.join(ASIDE).join(kind).join(folder));
-            for dir in [&objects, &away, &back] {
-                fs::create_dir_all(dir)?;
-            }
-            files::remove(&away)?;
-            fs::rename(&objects, away).and_then(|()| fs::rename(back, objects))?;
-        }
-        fs::write(self.dir.join(KIND), new)
     }
 
     /// Spares Kconfig and the walk through the whole tree. Naming every module lets modpost resolve

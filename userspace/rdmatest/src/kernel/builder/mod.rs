@@ -12,6 +12,7 @@ pub mod headers;
 mod kbuild;
 mod kernel;
 mod modules;
+mod objects;
 mod probes;
 mod reach;
 mod symbols;

@@ -138,10 +138,8 @@ impl Checked {
 
         let last = || base_source.clone().with_patches(&cache, &patches);
         let brought = own_tests::copy(last, &names, &logs.0.join("tests"), options.no_sandbox);
-        options
-            .runner
-            .given
-            .extend(brought.context("the series' tests")?);
+        let brought = brought.context("the series' tests")?;
+        options.runner.given.extend(brought.tests);
         options.selection.own = runner::Given::tests(&options.runner.given)?;
         let tests = options
             .selection
@@ -195,7 +193,7 @@ impl Checked {
             tests: &tests,
             explore: options.explore / patches.len().max(1) as u32,
             names: &names,
-            obstacles: RefCell::default(),
+            obstacles: RefCell::new(brought.left_out),
         };
         let base_logs = logs.below("base");
         let extras = reviewer.extras_to_count(&workbench, &base_logs)?;

@@ -2,7 +2,7 @@
 
 //! The tests that a series brings along.
 
-use crate::host::{files, progress};
+use crate::host::files;
 use crate::kernel::source::Source;
 use crate::kernel::source::index::Kind;
 use crate::runner::Given;
@@ -15,6 +15,13 @@ use std::path::Path;
 /// Where a kernel tree keeps its tests for `--tests`.
 const FOLDER: &str = "tools/testing/rdmatest/";
 
+#[derive(Default)]
+pub struct Brought {
+    pub tests: Vec<Given>,
+    /// A sentence for the reply about each test that cannot run.
+    pub left_out: Vec<String>,
+}
+
 /// Copies those of the changed `names` that are in [`FOLDER`] from the series' last tree to `to`.
 ///
 /// A compiler would read any file of the host that a stranger's C program includes, so that needs `is_trusted`.
@@ -23,16 +30,17 @@ pub fn copy(
     names: &BTreeSet<String>,
     to: &Path,
     is_trusted: bool,
-) -> Result<Vec<Given>> {
+) -> Result<Brought> {
     let own = Vec::from_iter(
         names
             .iter()
             .filter_map(|name| Some((name, name.strip_prefix(FOLDER)?))),
     );
     if own.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Brought::default());
     }
     let source = last()?;
+    let mut left_out = Vec::new();
     fs::create_dir_all(to).map_err(files::at(to))?;
     for (name, file) in own.into_iter().filter(|(_, file)| !file.contains('/')) {
         let kind = source.index()?.get(name).map(|content| content.kind);
@@ -41,8 +49,8 @@ pub fn copy(
         };
         let (path, bytes) = (to.join(file), source.read(name, kind)?);
         if Given::is_c(&path, &bytes) && !is_trusted {
-            progress::note(format_args!(
-                "warning: {name} is not run: a series' C program needs --no-sandbox"
+            left_out.push(format!(
+                "The test {name} was not run, since a series' C program needs --no-sandbox"
             ));
             continue;
         }
@@ -51,5 +59,8 @@ pub fn copy(
             fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;
         }
     }
-    Given::in_folder(to)
+    Ok(Brought {
+        tests: Given::in_folder(to)?,
+        left_out,
+    })
 }

@@ -162,7 +162,7 @@ impl<'a> Kbuild<'a> {
             dir,
             mirror,
             patched,
-            sources: Sources::of(source.index()?),
+            sources: Sources::of(source.index()?, builder.key_for("")),
         })
     }
 
@@ -181,16 +181,25 @@ impl<'a> Kbuild<'a> {
         };
         let is_whole = modules_of_whole().is_none();
         if is_whole {
-            self.make_whole(&base)?;
+            self.with_objects(false, || self.make_whole(&base))?;
         }
         if let Some(order) = modules_of_whole().filter(|_| !is_whole || self.builder.has_hook) {
-            let objects = Objects(&self.dir);
-            objects.swap_in(&self.builder.kind_of_objects(self.builder.has_hook))?;
-            objects.spare_unchanged(&self.mirror.tree(), &self.sources)?;
-            self.make_modules_alone(&order)?;
-            objects.made_from(&self.sources)?;
+            self.with_objects(self.builder.has_hook, || self.make_modules_alone(&order))?;
         }
         fs::write(stamp, key)
+    }
+
+    /// Runs `make` with the RDMA objects of its kind in place.
+    fn with_objects(
+        &self,
+        has_hook: bool,
+        make: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let objects = Objects(&self.dir);
+        objects.swap_in(&self.builder.kind_of_objects(has_hook))?;
+        objects.spare_unchanged(&self.mirror.tree(), &self.sources)?;
+        make()?;
+        objects.made_from(&self.sources)
     }
 
     /// Without the hook, since other Makefiles ask for KCOV too.
@@ -198,15 +207,12 @@ impl<'a> Kbuild<'a> {
         let builder = self.builder;
         let step = Step::start(format_args!("building the {} kernel", builder.name()));
         let whole = self.dir.join(BUILT_WHOLE);
-        let objects = Objects(&self.dir);
         files::remove(&whole)?;
-        objects.start_over(&builder.kind_of_objects(false))?;
         self.configure(&step)?;
         self.make(
             &step,
             [builder.target.kernel.make_target.as_str(), "modules"],
         )?;
-        objects.made_from(&self.sources)?;
         if Config::parse(&fs::read_to_string(self.dir.join(".config"))?).has_rdma_code_in_modules()
         {
             let order = fs::read_to_string(self.dir.join(MODULE_LIST))?;

@@ -3,7 +3,7 @@
 //! The RDMA objects of a build folder. It keeps a set for each kind of build, such as with gcov or with
 //! the explorer's hook, so that going from one kind to another costs no compiler.
 
-use crate::host::cache::seal;
+use crate::host::cache::{Key, seal};
 use crate::host::files;
 use crate::kernel::source::index::{Content, Index};
 use crate::model::rdma_code;
@@ -23,16 +23,18 @@ const ASIDE: &str = "rdma-aside";
 #[derive(Serialize, Deserialize)]
 pub(super) struct Sources {
     rdma: BTreeMap<String, Content>,
-    /// The hash of the rest of the tree.
+    /// The hash of the rest of the tree, the configuration and the tools.
     others: String,
 }
 
 impl Sources {
-    pub fn of(index: &Index) -> Self {
+    pub fn of(index: &Index, recipe: Key) -> Self {
         let rdma = index.files().filter(|(name, _)| rdma_code::has(name));
         Self {
             rdma: rdma.map(|(name, content)| (name.into(), content)).collect(),
-            others: index.content_of(|name| !rdma_code::has(name)),
+            others: recipe
+                .with(index.content_of(|name| !rdma_code::has(name)))
+                .to_string(),
         }
     }
 }
@@ -41,18 +43,12 @@ impl Sources {
 pub(super) struct Objects<'a>(pub &'a Path);
 
 impl Objects<'_> {
-    /// Drops the other kinds, before a whole build makes this one.
-    pub fn start_over(&self, kind: &str) -> io::Result<()> {
-        files::remove(&self.0.join(ASIDE))?;
-        fs::write(self.0.join(KIND), kind)
-    }
-
     /// Puts those of `kind` in place. Kbuild still remakes what is stale or of another kind.
     pub fn swap_in(&self, kind: &str) -> io::Result<()> {
-        let old = fs::read_to_string(self.0.join(KIND))?;
-        if old == kind {
-            return Ok(());
-        }
+        let old = fs::read_to_string(self.0.join(KIND)).ok();
+        let Some(old) = old.filter(|old| old != kind) else {
+            return fs::write(self.0.join(KIND), kind);
+        };
         for folder in rdma_code::folders() {
             let objects = self.0.join(folder);
             let [away, back] = [&old, kind].map(|kind| self.0.join(ASIDE).join(kind).join(folder));
@@ -61,7 +57,11 @@ impl Objects<'_> {
             }
             files::remove(&away)?;
             fs::rename(&objects, away)?;
-            fs::rename(back, objects)?;
+            fs::rename(back, &objects)?;
+            // These are older than the image and the list of symbols, which would stay those of the other kind.
+            for list in ["built-in.a", "modules.order"] {
+                files::remove(&objects.join(list))?;
+            }
         }
         fs::write(self.0.join(KIND), kind)
     }
@@ -130,7 +130,10 @@ mod tests {
 
         fn sources(&self) -> Sources {
             let path = |name| self.0.path().join(name);
-            Sources::of(&Index::refresh_all(&path("tree"), &path("index")).unwrap())
+            Sources::of(
+                &Index::refresh_all(&path("tree"), &path("index")).unwrap(),
+                Key::default(),
+            )
         }
 
         /// Whether make would remake the object after `change`.
@@ -143,7 +146,7 @@ mod tests {
             folders.write(&format!("tree/{HEADER}"), "old");
             folders.write(&format!("build/{OBJECT}"), "made");
             let objects = Objects(&build);
-            objects.start_over("plain").unwrap();
+            objects.swap_in("plain").unwrap();
             objects.made_from(&folders.sources()).unwrap();
 
             change(&folders);

@@ -18,29 +18,32 @@ pub fn all_fixes() -> Vec<&'static str> {
     Vec::from_iter(embedded::under(&["ci/patches/"]).map(|(name, _)| name))
 }
 
-/// Applies each of `fixes` that fits `source`, and returns those.
+/// `source` with each of `fixes` that fits it, and those.
 pub fn apply_fixes(
     cache: &Cache,
-    source: &mut Source,
+    source: Source,
     fixes: &[&'static str],
-) -> io::Result<Vec<&'static str>> {
-    let mut applied = Vec::new();
-    for &name in fixes {
-        let text = embedded::text(name).unwrap_or_default();
-        match source
-            .clone()
-            .applied(cache, &Patch::new(Path::new(name), text.into())?)
-        {
-            Ok(fixed) => *source = fixed,
-            Err(error) if Refused::is(&error) => continue,
-            Err(error) => return Err(error),
-        }
-        applied.push(name);
-    }
-    Ok(applied)
+) -> io::Result<(Source, Vec<&'static str>)> {
+    let (fixed, refusals) = source.with_fitting(cache, &patches_named(fixes)?)?;
+    let fitting = fixes
+        .iter()
+        .zip(refusals)
+        .filter(|(_, refusal)| refusal.is_none());
+    Ok((fixed, fitting.map(|(name, _)| *name).collect()))
+}
+
+fn patches_named(names: &[&str]) -> io::Result<Vec<Patch>> {
+    let patch = |name: &&str| {
+        Patch::new(
+            Path::new(name),
+            embedded::text(name).unwrap_or_default().into(),
+        )
+    };
+    names.iter().map(patch).collect()
 }
 
 /// What the mirror has on top of the tree.
+#[derive(Default)]
 pub(super) struct Patched {
     of_target: Vec<&'static str>,
     pub fixes: Vec<&'static str>,
@@ -66,32 +69,31 @@ impl Builder<'_> {
     /// The tree with each of those patches that it lacks.
     pub(super) fn fixed_source(&self) -> io::Result<(Cow<'_, Source>, Patched)> {
         let mut source = Cow::Borrowed(self.source);
-        let mut applied = Vec::new();
-        for (path, bytes) in self.target.patches() {
-            let patch = Patch::new(Path::new(path), bytes.into())?;
-            match source.clone().into_owned().applied(self.cache, &patch) {
-                Ok(fixed) => {
-                    source = Cow::Owned(fixed);
-                    applied.extend(Path::new(path).file_stem().and_then(OsStr::to_str));
+        let mut patched = Patched::default();
+        let names = Vec::from_iter(self.target.patches().into_iter().map(|(name, _)| name));
+        if !names.is_empty() {
+            let (fixed, refusals) = source
+                .into_owned()
+                .with_fitting(self.cache, &patches_named(&names)?)?;
+            for (name, refusal) in names.into_iter().zip(refusals) {
+                match refusal {
+                    None => patched
+                        .of_target
+                        .extend(Path::new(name).file_stem().and_then(OsStr::to_str)),
+                    Some(why) if why.to_string().ends_with(MERGED) => {}
+                    Some(why) => {
+                        let target = self.target.name;
+                        return Err(Refused(format!("{target} needs {name}, and {why}")).into());
+                    }
                 }
-                Err(error) if error.to_string().ends_with(MERGED) => {}
-                Err(error) if Refused::is(&error) => {
-                    let name = self.target.name;
-                    return Err(Refused(format!("{name} needs {path}, and {error}")).into());
-                }
-                Err(error) => return Err(error),
             }
+            source = Cow::Owned(fixed);
         }
-        let fixes = match self.extras.fixes.is_empty() {
-            true => Vec::new(),
-            false => apply_fixes(self.cache, source.to_mut(), &self.extras.fixes)?,
-        };
-        Ok((
-            source,
-            Patched {
-                of_target: applied,
-                fixes,
-            },
-        ))
+        if !self.extras.fixes.is_empty() {
+            let (fixed, fitting) =
+                apply_fixes(self.cache, source.into_owned(), &self.extras.fixes)?;
+            (source, patched.fixes) = (Cow::Owned(fixed), fitting);
+        }
+        Ok((source, patched))
     }
 }

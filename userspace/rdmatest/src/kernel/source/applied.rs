@@ -57,14 +57,39 @@ impl Patch {
 impl Source {
     /// This tree with each of `patches`. An error names the file of its patch.
     pub fn with_patches(mut self, cache: &Cache, patches: &[Patch]) -> io::Result<Self> {
-        for patch in patches {
-            self = self.applied(cache, patch).map_err(files::at(&patch.path))?;
+        if patches.is_empty() {
+            return Ok(self);
         }
-        Ok(self)
+        for patch in patches {
+            self.apply(cache, patch).map_err(files::at(&patch.path))?;
+        }
+        self.hashed()
+    }
+
+    /// This tree with those of `patches` that fit, and for each patch why it does not.
+    pub fn with_fitting(
+        mut self,
+        cache: &Cache,
+        patches: &[Patch],
+    ) -> io::Result<(Self, Vec<Option<io::Error>>)> {
+        let mut refusals = Vec::new();
+        for patch in patches {
+            match self.apply(cache, patch) {
+                Err(error) if !Refused::is(&error) => return Err(error),
+                result => refusals.push(result.err()),
+            }
+        }
+        Ok((self.hashed()?, refusals))
     }
 
     /// This tree with `patch`, which stays in memory.
     pub fn applied(mut self, cache: &Cache, patch: &Patch) -> io::Result<Self> {
+        self.apply(cache, patch)?;
+        self.hashed()
+    }
+
+    /// A patch that is refused changes nothing.
+    fn apply(&mut self, cache: &Cache, patch: &Patch) -> io::Result<()> {
         let (mut ignored, mut sources) = (Vec::new(), Vec::new());
         for name in patch.files()? {
             let index = self.index()?;
@@ -101,7 +126,7 @@ impl Source {
         }
         self.description.patches.push(patch.path.clone());
         self.description.dirty = self.description.dirty.map(|_| true);
-        self.with_files(sources)
+        self.set_files(sources)
     }
 
     /// A file that the tree has, although a `.gitignore` keeps it out of builds, such as `.mailmap`.

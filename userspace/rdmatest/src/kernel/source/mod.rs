@@ -220,12 +220,13 @@ impl Source {
         let kind = kind.filter(|&kind| kind != index::Kind::Symlink);
         let kind =
             kind.ok_or_else(|| io::Error::other(format!("{name} is no source file of this tree")))?;
-        self.clone()
-            .with_files([(name.into(), Some((kind, bytes)))])
+        let mut edited = self.clone();
+        edited.set_files([(name.into(), Some((kind, bytes)))])?;
+        edited.hashed()
     }
 
-    /// This tree with each of `files` replaced, added or removed.
-    fn with_files(mut self, files: impl IntoIterator<Item = File>) -> io::Result<Self> {
+    /// Replaces, adds or removes each of `files`. [`Source::hashed`] must follow.
+    fn set_files(&mut self, files: impl IntoIterator<Item = File>) -> io::Result<()> {
         self.index()?;
         let index = self.index.get_mut().expect("it has just been read");
         for (name, file) in files {
@@ -235,7 +236,12 @@ impl Source {
             index.set(&name, content);
             self.edits.insert(name, file.map(|(_, bytes)| bytes.into()));
         }
-        self.description.content = index.content();
+        Ok(())
+    }
+
+    /// With the hash of its files as they are now. That takes as long as applying several patches.
+    fn hashed(mut self) -> io::Result<Self> {
+        self.description.content = self.index()?.content();
         Ok(self)
     }
 

@@ -57,7 +57,7 @@ impl Search<'_> {
         let mut fixes = all_fixes();
         fixes.retain(|fix| !options.known.is_turned_off(fix) || request.options.fix_known_issues);
         for tree in self.base.into_iter().chain([self.workbench]) {
-            fixes = apply_fixes(cache, &mut tree.source.clone(), &fixes)?;
+            (_, fixes) = apply_fixes(cache, tree.source.clone(), &fixes)?;
         }
         Ok(fixes)
     }

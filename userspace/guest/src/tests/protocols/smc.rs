@@ -346,5 +346,5 @@ fn failover(smc: &Sockets<Smc>) -> Result<()> {
     link::set_up(&Smc::interface(1), true)?;
     wait::until_eq("links after the return", links, 4)?;
     nldev::delete(&Smc::device(0, Smc::CLIENT))?;
-    exchange_all()
+    exchange_all().context("on the link that has returned")
 }

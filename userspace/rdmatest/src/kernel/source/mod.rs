@@ -34,7 +34,14 @@ pub enum Error {
     #[error(transparent)]
     Tools(#[from] crate::kernel::tools::Error),
     #[error("cannot read the kernel source: {0}")]
-    Io(#[from] io::Error),
+    Io(io::Error),
+}
+
+// With `#[from]` it would be the source too, and a chain of causes would show it twice.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
 }
 
 /// Where a tree comes from.

@@ -30,7 +30,14 @@ pub enum Error {
     #[error("this host lacks {what}, and {why}")]
     Missing { what: String, why: &'static str },
     #[error("cannot set this host up: {0}")]
-    Io(#[from] io::Error),
+    Io(io::Error),
+}
+
+// With `#[from]` it would be the source too, and a chain of causes would show it twice.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
 }
 
 /// Everything that a build runs.

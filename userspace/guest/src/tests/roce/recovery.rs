@@ -15,6 +15,7 @@ tests! {
     fatal_naks {}
     timeout { idle: 5 }
     not_ready { idle: 3 }
+    post_while_not_ready { log_sets: [], idle: 1 }
     wrong_kind_of_response {}
 }
 
@@ -212,6 +213,28 @@ fn not_ready(wire: &Wire) -> Result<()> {
     peer.expect(packet(SEND_ONLY, 0))?;
     peer.send(nak(syndrome::RNR, 0, 0))?;
     wire.cq.expect(1, Status::RnrRetryExceeded)?;
+    Ok(())
+}
+
+/// A request that is posted during the wait after an RNR NAK does not cut that wait short.
+fn post_while_not_ready(wire: &Wire) -> Result<()> {
+    let (qp, peer) = wire.connect_with(ib_uverbs_modify_qp {
+        rnr_retry: 1,
+        ..Wire::SETTINGS
+    })?;
+    qp.post(SendWr::new(1, Operation::Send, &[]))?;
+    peer.expect(packet(SEND_ONLY, 0))?;
+    // The timer 0 stands for 655 ms.
+    peer.send(nak(syndrome::RNR, 0, 0))?;
+    peer.expect_silence()?;
+    qp.post(SendWr::new(2, Operation::Send, &[]))?;
+    wait::until_idle()?;
+    // The new request may go out at once.
+    if peer.hears_within(std::time::Duration::ZERO)? {
+        peer.expect(packet(SEND_ONLY, 1))?;
+    }
+    peer.expect_silence()?;
+    peer.expect(packet(SEND_ONLY, 0))?;
     Ok(())
 }
 

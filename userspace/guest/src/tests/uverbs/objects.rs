@@ -3,6 +3,7 @@
 //! The lives of objects, and of the handles that name them.
 
 use super::support::*;
+use rustix::event::PollFlags;
 
 tests! {
     "uverbs.objects" { devices: ["rxe", "siw", "sim"] }
@@ -11,6 +12,7 @@ tests! {
     close_with_objects {}
     // siw cannot take a context away, so its removal waits for the file to be closed.
     removal_with_objects { devices: ["rxe", "sim"], features: ["rxe_disassociate"] }
+    poll_after_removal { devices: ["rxe", "sim"], features: ["rxe_disassociate"] }
 }
 
 /// A way to destroy an object, and the object's handle.
@@ -187,4 +189,13 @@ fn removal_with_objects(device: &Loopback) -> Result<()> {
         Errno::EIO,
     )?;
     expect_eq("completion", host.cq.queue.pop(), None)
+}
+
+/// A process that polls an empty completion channel learns that no event will ever come.
+fn poll_after_removal(device: &Loopback) -> Result<()> {
+    let host = busy_host(device)?;
+    let channel = host.context.create_comp_channel()?;
+    device.remove()?;
+    let ready = channel.poll(PollFlags::IN, Some(wait::timeout()))?;
+    expect_eq("events of the channel", ready, PollFlags::ERR)
 }

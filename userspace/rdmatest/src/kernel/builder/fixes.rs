@@ -66,8 +66,8 @@ impl Patched {
 }
 
 impl Builder<'_> {
-    /// The tree with each of those patches that it lacks.
-    pub(super) fn fixed_source(&self) -> io::Result<(Cow<'_, Source>, Patched)> {
+    /// The tree with each of its target's patches that it lacks.
+    pub(super) fn source_for_target(&self) -> io::Result<(Cow<'_, Source>, Patched)> {
         let mut source = Cow::Borrowed(self.source);
         let mut patched = Patched::default();
         let names = Vec::from_iter(self.target.patches().into_iter().map(|(name, _)| name));
@@ -89,6 +89,12 @@ impl Builder<'_> {
             }
             source = Cow::Owned(fixed);
         }
+        Ok((source, patched))
+    }
+
+    /// The same, and with those for known issues that were asked for.
+    pub(super) fn fixed_source(&self) -> io::Result<(Cow<'_, Source>, Patched)> {
+        let (mut source, mut patched) = self.source_for_target()?;
         if !self.extras.fixes.is_empty() {
             let (fixed, fitting) =
                 apply_fixes(self.cache, source.into_owned(), &self.extras.fixes)?;

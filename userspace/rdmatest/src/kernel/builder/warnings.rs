@@ -45,7 +45,9 @@ impl<'a> Folder<'a> {
         let step = Step::start(format_args!(
             "compiling the changed files at W=1 for {bits} bits"
         ));
-        let mut mirror = Mirror::lock(builder.cache, builder.source, builder.target)?;
+        // Taking the target's patches out of the mirror would give their headers new times.
+        let (source, _) = builder.source_for_target()?;
+        let mut mirror = Mirror::lock(builder.cache, &source, builder.target)?;
         let arch = if bits == 32 { "i386" } else { "x86_64" };
         let name = format!("{arch}-warnings");
         let dir = mirror.build_dir(&name);

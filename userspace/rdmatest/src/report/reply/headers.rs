@@ -22,7 +22,7 @@ pub(super) fn render(review: &Review) -> String {
         }
     }
     let subject = printable(&one_line(&review.subject));
-    headers += &header("Subject", &Text::new(format!("Re: {subject}")));
+    headers += &header("Subject", &Text::new(format!("Re: {subject}").trim_end()));
     if let Some(id) = &review.message_id {
         headers += &format!("In-Reply-To: {id}\n");
         headers += &header("References", &Raw::new(review.references.join(" ")));

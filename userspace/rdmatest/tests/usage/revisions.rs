@@ -128,15 +128,3 @@ fn a_shallow_clone_is_called_one() {
         expect_refusal(dir.path(), "clone", words, 2, "a shallow clone");
     }
 }
-
-#[test]
-fn a_link_that_leaves_the_tree_is_refused_with_one_reason() {
-    let dir = tempdir().unwrap();
-    make_tree(dir.path());
-    std::os::unix::fs::symlink(dir.path(), dir.path().join("linux/out")).unwrap();
-    let said = run_in(dir.path(), &["run", "--tree=linux"]).exits(2).stderr;
-    let reasons = said
-        .lines()
-        .map(|line| line.matches("leaves the tree").count());
-    assert_eq!(reasons.max(), Some(1), "{said}");
-}

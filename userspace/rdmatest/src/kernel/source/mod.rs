@@ -285,3 +285,18 @@ impl Source {
         Ok(self.index.get_or_init(|| index))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_gives_its_reason_once() {
+        let reason = || io::Error::other("the reason");
+        let of_tools = crate::kernel::tools::Error::from(reason());
+        for error in [Error::from(reason()), Error::from(of_tools)] {
+            let chain = format!("{:#}", anyhow::Error::from(error));
+            assert_eq!(chain.matches("the reason").count(), 1, "{chain}");
+        }
+    }
+}

@@ -58,6 +58,13 @@ fn a_makefile_reaches_no_file_no_listener_and_no_later_run() {
             &format!("{hostile}siw-y :="),
         ],
         ["Tidy", USER_MAD, OPEN, HARMLESS],
+        // So that each kernel is linked in the sandbox too.
+        [
+            "Tidy",
+            "lib/Makefile",
+            "lib-y := ctype.o",
+            "CFLAGS_ctype.o += -DTIDY\nlib-y := ctype.o",
+        ],
     ];
     let [apply, output] = [("apply", &prerequisite), ("output", &out)]
         .map(|(option, path)| format!("--{option}={}", path.display()));

@@ -44,6 +44,13 @@ pub struct Access {
     pub is_uml: bool,
 }
 
+/// GNU ld makes its output executable with chmod, which has no effect in the sandbox. So lld links all
+/// but UML's kernel, whose script it refuses, and which gets its mode from us.
+const LINKER: &str = r#"#!/bin/sh
+case "$*" in *vmlinux.lds*) exec ld "$@" ;; esac
+exec "${0%/*}/ld.lld" "$@"
+"#;
+
 /// The confinement of one command's programs, with a place for all that they make.
 pub struct Sandbox {
     dir: TempDir,
@@ -74,10 +81,11 @@ impl Sandbox {
         // Whatever a program leaves running then becomes our child, and we can wait for its end.
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         let dir = cache.scratch()?;
-        // GNU ld makes its output executable with chmod, which has no effect here.
         let linkers = dir.path().join("linkers");
         fs::create_dir(&linkers)?;
-        symlink(lld, linkers.join("ld"))?;
+        symlink(lld, linkers.join("ld.lld"))?;
+        fs::write(linkers.join("ld"), LINKER)?;
+        fs::set_permissions(linkers.join("ld"), fs::Permissions::from_mode(0o755))?;
 
         let mut readable = paths::of_system();
         readable.extend(programs.iter().flat_map(|path| paths::of_program(path)));

@@ -43,9 +43,20 @@ impl Sources {
 pub(super) struct Objects<'a>(pub &'a Path);
 
 impl Objects<'_> {
+    /// It becomes part of a path, and an untrusted build can write its file.
+    fn kind(&self) -> io::Result<String> {
+        let kind = fs::read_to_string(self.0.join(KIND))?;
+        if !kind.chars().all(|c| c.is_ascii_lowercase() || c == '-') {
+            return Err(io::Error::other(format!(
+                "the build has overwritten {KIND}"
+            )));
+        }
+        Ok(kind)
+    }
+
     /// Puts those of `kind` in place. Kbuild still remakes what is stale or of another kind.
     pub fn swap_in(&self, kind: &str) -> io::Result<()> {
-        let old = fs::read_to_string(self.0.join(KIND)).ok();
+        let old = self.kind().ok();
         let Some(old) = old.filter(|old| old != kind) else {
             return fs::write(self.0.join(KIND), kind);
         };
@@ -67,7 +78,7 @@ impl Objects<'_> {
     }
 
     fn sources_file(&self) -> io::Result<PathBuf> {
-        let kind = fs::read_to_string(self.0.join(KIND))?;
+        let kind = self.kind()?;
         Ok(self.0.join(ASIDE).join(format!("{kind}.sources")))
     }
 
@@ -154,6 +165,20 @@ mod tests {
             let time = |path: PathBuf| path.metadata().unwrap().modified().unwrap();
             time(tree.join(HEADER)) > time(build.join(OBJECT))
         }
+    }
+
+    #[test]
+    fn a_build_cannot_name_a_path_outside_as_its_kind() {
+        let folders = Folders(tempfile::tempdir().unwrap());
+        let (outside, build) = (
+            folders.0.path().join("tree"),
+            folders.0.path().join("build"),
+        );
+        folders.write(&format!("tree/{HEADER}"), "the user's own");
+        folders.write(&format!("build/{KIND}"), outside.to_str().unwrap());
+        assert!(Objects(&build).made_from(&folders.sources()).is_err());
+        Objects(&build).swap_in("plain").unwrap();
+        assert!(outside.join(HEADER).exists() && !outside.with_extension("sources").exists());
     }
 
     #[test]

@@ -109,6 +109,13 @@ impl Cq {
     }
 }
 
+#[derive(Debug)]
+pub struct Ah {
+    pub handle: u32,
+    /// The number by which work requests name it.
+    pub ah_num: u32,
+}
+
 pub struct Srq {
     pub handle: u32,
     /// As the kernel wrote it back.
@@ -202,35 +209,35 @@ impl Host {
         })
     }
 
-    /// The handle of a new AH, and the number by which work requests name it.
-    pub fn create_ah(&self, dest: ib_uverbs_qp_dest) -> Result<(u32, u32), Errno> {
+    pub fn create_ah(&self, dest: ib_uverbs_qp_dest) -> Result<Ah, Errno> {
         let request = ib_uverbs_create_ah {
             pd_handle: self.pd,
             attr: dest.into(),
             ..Record::ZERO
         };
         if self.context.driver == Driver::Sim {
-            return self
-                .context
-                .call(request)
-                .map(|created| (created.ah_handle, created.ah_handle));
+            return self.context.call(request).map(|created| Ah {
+                handle: created.ah_handle,
+                ah_num: created.ah_handle,
+            });
         }
         let (created, own) = self.context.call_driver(
             request,
             Data::default(),
             Data::room::<rxe_create_ah_resp>(),
         )?;
-        Ok((created.ah_handle, rxe_create_ah_resp::parse(&own).ah_num))
+        Ok(Ah {
+            handle: created.ah_handle,
+            ah_num: rxe_create_ah_resp::parse(&own).ah_num,
+        })
     }
 
-    /// The handle and the R_Key of a new MW.
-    pub fn alloc_mw(&self, mw_type: u8) -> Result<(u32, u32), Errno> {
-        let created = self.context.call(ib_uverbs_alloc_mw {
+    pub fn alloc_mw(&self, mw_type: u8) -> Result<ib_uverbs_alloc_mw_resp, Errno> {
+        self.context.call(ib_uverbs_alloc_mw {
             pd_handle: self.pd,
             mw_type,
             ..Record::ZERO
-        })?;
-        Ok((created.mw_handle, created.rkey))
+        })
     }
 
     pub fn port(&self) -> Result<ib_uverbs_query_port_resp> {

@@ -119,7 +119,7 @@ fn serves(device: &SoftDevice, upper: &str) -> Result<()> {
 fn in_use(device: &Loopback) -> Result<()> {
     let host = device.open(Interface::Write)?;
     let (old, index) = (device.path, device.path.sgid_index);
-    let (handle, _) = host.create_ah(old)?;
+    let handle = host.create_ah(old)?.handle;
     link::delete_address(device.interface, rxe::ADDRESS.into(), 64)?;
     wait::until_idle()?;
     expect_that(

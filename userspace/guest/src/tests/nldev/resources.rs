@@ -20,48 +20,56 @@ tests! {
     secrets {}
 }
 
-/// The command that lists one kind of object, the attribute of its table, and that of an object's number.
-type Kind = (u16, u16, u16);
-const CONTEXTS: Kind = (
-    RDMA_NLDEV_CMD_RES_CTX_GET,
-    RDMA_NLDEV_ATTR_RES_CTX,
-    RDMA_NLDEV_ATTR_RES_CTXN,
-);
-const PDS: Kind = (
-    RDMA_NLDEV_CMD_RES_PD_GET,
-    RDMA_NLDEV_ATTR_RES_PD,
-    RDMA_NLDEV_ATTR_RES_PDN,
-);
-const CQS: Kind = (
-    RDMA_NLDEV_CMD_RES_CQ_GET,
-    RDMA_NLDEV_ATTR_RES_CQ,
-    RDMA_NLDEV_ATTR_RES_CQN,
-);
-const MRS: Kind = (
-    RDMA_NLDEV_CMD_RES_MR_GET,
-    RDMA_NLDEV_ATTR_RES_MR,
-    RDMA_NLDEV_ATTR_RES_MRN,
-);
-const SRQS: Kind = (
-    RDMA_NLDEV_CMD_RES_SRQ_GET,
-    RDMA_NLDEV_ATTR_RES_SRQ,
-    RDMA_NLDEV_ATTR_RES_SRQN,
-);
-const QPS: Kind = (
-    RDMA_NLDEV_CMD_RES_QP_GET,
-    RDMA_NLDEV_ATTR_RES_QP,
-    RDMA_NLDEV_ATTR_RES_LQPN,
-);
-const IDS: Kind = (
-    RDMA_NLDEV_CMD_RES_CM_ID_GET,
-    RDMA_NLDEV_ATTR_RES_CM_ID,
-    RDMA_NLDEV_ATTR_RES_CM_IDN,
-);
+/// How one kind of object is listed.
+#[derive(Clone, Copy)]
+struct Kind {
+    command: u16,
+    /// The attribute of the table.
+    table: u16,
+    /// The attribute of an object's number.
+    number: u16,
+}
 
-fn list(device: &SoftDevice, (command, table, _): Kind) -> Result<Vec<Message>> {
-    Ok(nldev::dump(command, about(device)?)?
+const CONTEXTS: Kind = Kind {
+    command: RDMA_NLDEV_CMD_RES_CTX_GET,
+    table: RDMA_NLDEV_ATTR_RES_CTX,
+    number: RDMA_NLDEV_ATTR_RES_CTXN,
+};
+const PDS: Kind = Kind {
+    command: RDMA_NLDEV_CMD_RES_PD_GET,
+    table: RDMA_NLDEV_ATTR_RES_PD,
+    number: RDMA_NLDEV_ATTR_RES_PDN,
+};
+const CQS: Kind = Kind {
+    command: RDMA_NLDEV_CMD_RES_CQ_GET,
+    table: RDMA_NLDEV_ATTR_RES_CQ,
+    number: RDMA_NLDEV_ATTR_RES_CQN,
+};
+const MRS: Kind = Kind {
+    command: RDMA_NLDEV_CMD_RES_MR_GET,
+    table: RDMA_NLDEV_ATTR_RES_MR,
+    number: RDMA_NLDEV_ATTR_RES_MRN,
+};
+const SRQS: Kind = Kind {
+    command: RDMA_NLDEV_CMD_RES_SRQ_GET,
+    table: RDMA_NLDEV_ATTR_RES_SRQ,
+    number: RDMA_NLDEV_ATTR_RES_SRQN,
+};
+const QPS: Kind = Kind {
+    command: RDMA_NLDEV_CMD_RES_QP_GET,
+    table: RDMA_NLDEV_ATTR_RES_QP,
+    number: RDMA_NLDEV_ATTR_RES_LQPN,
+};
+const IDS: Kind = Kind {
+    command: RDMA_NLDEV_CMD_RES_CM_ID_GET,
+    table: RDMA_NLDEV_ATTR_RES_CM_ID,
+    number: RDMA_NLDEV_ATTR_RES_CM_IDN,
+};
+
+fn list(device: &SoftDevice, kind: Kind) -> Result<Vec<Message>> {
+    Ok(nldev::dump(kind.command, about(device)?)?
         .iter()
-        .flat_map(|reply| reply.table(table))
+        .flat_map(|reply| reply.table(kind.table))
         .collect())
 }
 
@@ -75,7 +83,7 @@ fn own(device: &SoftDevice, kind: Kind) -> Result<Vec<Message>> {
 fn only(device: &SoftDevice, kind: Kind) -> Result<Message> {
     let mut own = own(device, kind)?;
     expect_eq(
-        &format!("number of objects in table {}", kind.1),
+        &format!("number of objects in table {}", kind.table),
         own.len(),
         1,
     )
@@ -116,16 +124,19 @@ fn objects(device: &Loopback) -> Result<()> {
     let [context, pd, cq, mr, srq] = [CONTEXTS, PDS, CQS, MRS, SRQS].map(|kind| {
         let entry = only(device, kind)?;
         let ask = |number: u32| {
-            Ok::<_, anyhow::Error>(nldev::ask(kind.0, about(device)?.number(kind.2, number)))
+            Ok::<_, anyhow::Error>(nldev::ask(
+                kind.command,
+                about(device)?.number(kind.number, number),
+            ))
         };
-        let number = entry.get(kind.2).context("an object with no number")?;
+        let number = entry.get(kind.number).context("an object with no number")?;
         expect_eq(
             "number of a single object",
-            ask(number)??.get(kind.2),
+            ask(number)??.get(kind.number),
             Some(number),
         )?;
         expect_errno(
-            &format!("command {} for no object", kind.0),
+            &format!("command {} for no object", kind.command),
             ask(1 << 20)?,
             Errno::ENOENT,
         )

@@ -4,7 +4,7 @@
 
 use crate::clients::genetlink::Family;
 use crate::clients::{link, nldev};
-use crate::fixtures::protocols::smc::Smc;
+use crate::fixtures::protocols::smc::{Smc, SocketKind};
 use crate::fixtures::protocols::sockets::{Network, Socket, Sockets};
 use crate::tests::prelude::*;
 use rdmatest_ops::netlink::Body;
@@ -30,8 +30,8 @@ tests! {
     failover { idle: 600, log_sets: ["any_rxe_refused_modify_qp"] }
 }
 
-const SMC: (i32, i32) = (AF_SMC, 0);
-const TCP: (i32, i32) = (libc::AF_INET, 0);
+const SMC: SocketKind = SocketKind::SMC;
+const TCP: SocketKind = SocketKind::TCP;
 
 fn exchange([near, far]: &[Socket; 2], len: usize) -> Result<()> {
     near.transfer(far, len)
@@ -128,7 +128,7 @@ fn without_waiting(smc: &Sockets<Smc>) -> Result<()> {
 
 /// `IPPROTO_SMC` gives a socket of `AF_INET` the same connection.
 fn internet_family(smc: &Sockets<Smc>) -> Result<()> {
-    let pair = smc.pair_of([(libc::AF_INET, IPPROTO_SMC); 2])?;
+    let pair = smc.pair_of([SocketKind::SMC_IN_INET; 2])?;
     smc.expect_rdma()?;
     exchange(&pair, 100_000)
 }

@@ -98,7 +98,7 @@ fn message_after_loss(wire: &Wire) -> Result<()> {
 fn datagram_out(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_UD)?;
     let to = Operation::Datagram {
-        ah: wire.create_ah(wire.ipv4.path)?.1,
+        ah: wire.create_ah(wire.ipv4.path)?.ah_num,
         qpn: Wire::SETTINGS.dest_qp_num,
         qkey: 77,
     };

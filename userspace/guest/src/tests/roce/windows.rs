@@ -39,12 +39,12 @@ fn binding(old: u32, new: u32, memory: ib_uverbs_sge, access: u32) -> SendWr {
 
 /// Binds a new MW of type `kind` to the bytes 1000 to 1016. Returns its handle and its start.
 fn bind(wire: &Wire, qp: &Qp<'_>, kind: u8, access: u32) -> Result<(u32, Remote)> {
-    let (handle, old) = wire.alloc_mw(kind)?;
-    let (new, memory) = (old ^ 0x55, wire.mr.sge(1000..1016));
-    qp.post(binding(old, new, memory, access))?;
+    let mw = wire.alloc_mw(kind)?;
+    let (new, memory) = (mw.rkey ^ 0x55, wire.mr.sge(1000..1016));
+    qp.post(binding(mw.rkey, new, memory, access))?;
     wire.cq.expect(9, Status::Success)?;
     Ok((
-        handle,
+        mw.mw_handle,
         Remote {
             address: memory.addr,
             rkey: new,
@@ -58,7 +58,7 @@ fn write(nth: u32, at: Remote) -> Packet {
 
 /// An MW of either type gives the access that it was bound with, and no other.
 fn access(wire: &Wire) -> Result<()> {
-    for kind in [1, 2] {
+    for kind in [IB_MW_TYPE_1, IB_MW_TYPE_2] {
         let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
         let (_, at) = bind(wire, &qp, kind, IB_UVERBS_ACCESS_REMOTE_READ)?;
         let data = wire.fill(1000..1016);
@@ -77,7 +77,7 @@ fn zero_based(wire: &Wire) -> Result<()> {
     let (_, at) = bind(
         wire,
         &qp,
-        2,
+        IB_MW_TYPE_2,
         IB_UVERBS_ACCESS_REMOTE_WRITE | IB_UVERBS_ACCESS_ZERO_BASED,
     )?;
     peer.exchange(write(0, Remote { address: 0, ..at }), ack(0, 1))?;
@@ -89,11 +89,17 @@ fn other_qp(wire: &Wire) -> Result<()> {
     let (binder, _) = wire.connect(IB_UVERBS_QPT_RC)?;
     let (_qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     peer.exchange(
-        write(0, bind(wire, &binder, 1, IB_UVERBS_ACCESS_REMOTE_WRITE)?.1),
+        write(
+            0,
+            bind(wire, &binder, IB_MW_TYPE_1, IB_UVERBS_ACCESS_REMOTE_WRITE)?.1,
+        ),
         ack(0, 1),
     )?;
     peer.exchange(
-        write(1, bind(wire, &binder, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?.1),
+        write(
+            1,
+            bind(wire, &binder, IB_MW_TYPE_2, IB_UVERBS_ACCESS_REMOTE_WRITE)?.1,
+        ),
         nak(syndrome::ACCESS, 1, 1),
     )
 }
@@ -103,7 +109,7 @@ fn bounds(wire: &Wire) -> Result<()> {
     let mut written = Vec::new();
     for offset in [984, 1001] {
         let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
-        let (_, at) = bind(wire, &qp, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
+        let (_, at) = bind(wire, &qp, IB_MW_TYPE_2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
         peer.send(write(
             0,
             Remote {
@@ -156,7 +162,7 @@ fn bad_binds(wire: &Wire) -> Result<()> {
     for (what, kind, memory, access) in [
         (
             "a byte before the region",
-            2,
+            IB_MW_TYPE_2,
             ib_uverbs_sge {
                 addr: before,
                 ..good
@@ -165,26 +171,31 @@ fn bad_binds(wire: &Wire) -> Result<()> {
         ),
         (
             "a byte past the region",
-            2,
+            IB_MW_TYPE_2,
             ib_uverbs_sge { addr: past, ..good },
             WRITE,
         ),
         (
             "too many bytes from zero",
-            2,
+            IB_MW_TYPE_2,
             ib_uverbs_sge { length: 17, ..good },
             WRITE | IB_UVERBS_ACCESS_ZERO_BASED,
         ),
-        ("no bytes", 2, ib_uverbs_sge { length: 0, ..good }, WRITE),
+        (
+            "no bytes",
+            IB_MW_TYPE_2,
+            ib_uverbs_sge { length: 0, ..good },
+            WRITE,
+        ),
         (
             "type 1 from zero",
-            1,
+            IB_MW_TYPE_1,
             good,
             WRITE | IB_UVERBS_ACCESS_ZERO_BASED,
         ),
         (
             "a wrong lkey",
-            2,
+            IB_MW_TYPE_2,
             ib_uverbs_sge {
                 lkey: good.lkey ^ 1,
                 ..good
@@ -193,7 +204,7 @@ fn bad_binds(wire: &Wire) -> Result<()> {
         ),
         (
             "no such region",
-            2,
+            IB_MW_TYPE_2,
             ib_uverbs_sge {
                 lkey: u32::MAX,
                 ..good
@@ -202,7 +213,7 @@ fn bad_binds(wire: &Wire) -> Result<()> {
         ),
         (
             "a region of another PD",
-            2,
+            IB_MW_TYPE_2,
             of(ib_uverbs_reg_mr {
                 pd_handle: pd,
                 ..usual
@@ -211,21 +222,23 @@ fn bad_binds(wire: &Wire) -> Result<()> {
         ),
         (
             "a region that takes no windows",
-            2,
+            IB_MW_TYPE_2,
             of(wire.request(1000..1016, IB_UVERBS_ACCESS_LOCAL_WRITE))?,
             WRITE,
         ),
         (
             "a region that is not writable",
-            2,
+            IB_MW_TYPE_2,
             of(wire.request(1000..1016, IB_UVERBS_ACCESS_MW_BIND))?,
             WRITE,
         ),
     ] {
-        let (mw, rkey) = wire.alloc_mw(kind)?;
-        go_on(expect_no_bind(wire, rkey, memory, access).context(what));
+        let mw = wire.alloc_mw(kind)?;
+        go_on(expect_no_bind(wire, mw.rkey, memory, access).context(what));
         // An MW that was bound after all can hold its QP for longer than the test may take.
-        wire.context.dealloc_mw(mw).context("DEALLOC_MW")?;
+        wire.context
+            .dealloc_mw(mw.mw_handle)
+            .context("DEALLOC_MW")?;
     }
     let request = ib_uverbs_alloc_mw {
         pd_handle: pd,
@@ -235,7 +248,7 @@ fn bad_binds(wire: &Wire) -> Result<()> {
     let foreign = wire.context.call(request)?.rkey;
     for (what, old) in [
         ("a window of another PD", foreign),
-        ("a wrong rkey", wire.alloc_mw(IB_MW_TYPE_2)?.1 ^ 1),
+        ("a wrong rkey", wire.alloc_mw(IB_MW_TYPE_2)?.rkey ^ 1),
         ("no such window", u32::MAX),
     ] {
         expect_no_bind(wire, old, good, WRITE).context(what)?;
@@ -246,7 +259,7 @@ fn bad_binds(wire: &Wire) -> Result<()> {
 /// An MW of type 2 cannot be bound again before it is invalidated, and stays as it was.
 fn bound_twice(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
-    let (_, at) = bind(wire, &qp, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
+    let (_, at) = bind(wire, &qp, IB_MW_TYPE_2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
     fail_to_bind(
         wire,
         at.rkey,
@@ -260,7 +273,7 @@ fn bound_twice(wire: &Wire) -> Result<()> {
 /// A bind of no bytes closes an MW of type 1, and lets go of its MR.
 fn unbinding(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
-    let (_, at) = bind(wire, &qp, 1, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
+    let (_, at) = bind(wire, &qp, IB_MW_TYPE_1, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
     qp.post(binding(
         at.rkey,
         at.rkey,
@@ -275,7 +288,7 @@ fn unbinding(wire: &Wire) -> Result<()> {
 /// After the peer or the owner has invalidated an MW, its key is refused.
 fn invalidation(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
-    let (_, at) = bind(wire, &qp, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
+    let (_, at) = bind(wire, &qp, IB_MW_TYPE_2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
     qp.receive(1, &[])?;
     peer.exchange(packet(SEND_ONLY_INVALIDATE, 0).word(at.rkey), ack(0, 1))?;
     let got = wire.cq.expect(1, Status::Success)?;
@@ -287,7 +300,7 @@ fn invalidation(wire: &Wire) -> Result<()> {
     peer.exchange(write(1, at), nak(syndrome::ACCESS, 1, 1))?;
 
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
-    let (_, at) = bind(wire, &qp, 2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
+    let (_, at) = bind(wire, &qp, IB_MW_TYPE_2, IB_UVERBS_ACCESS_REMOTE_WRITE)?;
     qp.post(SendWr::new(2, Operation::Invalidate(at.rkey), &[]))?;
     wire.cq.expect(2, Status::Success)?;
     peer.exchange(write(0, at), nak(syndrome::ACCESS, 0, 0))
@@ -297,7 +310,7 @@ fn invalidation(wire: &Wire) -> Result<()> {
 fn invalidation_of_free_window(wire: &Wire) -> Result<()> {
     let (qp, peer) = wire.connect(IB_UVERBS_QPT_RC)?;
     qp.receive(1, &[])?;
-    peer.send(packet(SEND_ONLY_INVALIDATE, 0).word(wire.alloc_mw(IB_MW_TYPE_2)?.1))?;
+    peer.send(packet(SEND_ONLY_INVALIDATE, 0).word(wire.alloc_mw(IB_MW_TYPE_2)?.rkey))?;
     let got: ib_uverbs_wc = wire.cq.next()?;
     expect_eq("completed request", got.wr_id, 1)
 }
@@ -305,7 +318,7 @@ fn invalidation_of_free_window(wire: &Wire) -> Result<()> {
 /// An MR cannot be deregistered while an MW is bound to it.
 fn keeps_its_region(wire: &Wire) -> Result<()> {
     let (qp, _) = wire.connect(IB_UVERBS_QPT_RC)?;
-    let (mw, _) = bind(wire, &qp, 1, IB_UVERBS_ACCESS_REMOTE_READ)?;
+    let (mw, _) = bind(wire, &qp, IB_MW_TYPE_1, IB_UVERBS_ACCESS_REMOTE_READ)?;
     let deregister = || wire.context.dereg_mr(wire.mr.handle);
     expect_errno("DEREG_MR under a window", deregister(), Errno::EINVAL)?;
     wire.context.dealloc_mw(mw)?;

@@ -101,7 +101,7 @@ fn written_requests(device: &Loopback) -> Result<()> {
         device.pair(&host, IB_UVERBS_QPT_RC)?.0,
         device.pair(&host, IB_UVERBS_QPT_UD)?.0,
     );
-    let (ah, _) = host.create_ah(device.path)?;
+    let ah = host.create_ah(device.path)?.handle;
     for (what, qp, opcode, num_sge, ah, errno) in [
         (
             "a write with immediate data",

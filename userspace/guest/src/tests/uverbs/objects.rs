@@ -15,34 +15,54 @@ tests! {
     poll_after_removal { devices: ["rxe", "sim"], features: ["rxe_disassociate"] }
 }
 
-/// A way to destroy an object, and the object's handle.
-type Object = (u32, u32);
+/// An object, by its handle.
+#[derive(Clone, Copy, Debug)]
+enum Object {
+    Qp(u32),
+    Srq(u32),
+    Cq(u32),
+    Ah(u32),
+    Mw(u32),
+    Mr(u32),
+    Pd(u32),
+}
 
-fn destroy(context: &Context, (command, handle): Object) -> Result<(), Errno> {
-    match command {
-        IB_USER_VERBS_CMD_DESTROY_QP => context.destroy_qp(handle).map(drop),
-        IB_USER_VERBS_CMD_DESTROY_SRQ => context.destroy_srq(handle).map(drop),
-        IB_USER_VERBS_CMD_DESTROY_CQ => context.destroy_cq(handle).map(drop),
-        IB_USER_VERBS_CMD_DESTROY_AH => context.destroy_ah(handle),
-        IB_USER_VERBS_CMD_DEALLOC_MW => context.dealloc_mw(handle),
-        IB_USER_VERBS_CMD_DEREG_MR => context.dereg_mr(handle),
-        IB_USER_VERBS_CMD_DEALLOC_PD => context.dealloc_pd(handle),
-        _ => unreachable!("a command that destroys nothing"),
+impl Object {
+    fn destroy(self, context: &Context) -> Result<(), Errno> {
+        match self {
+            Self::Qp(handle) => context.destroy_qp(handle).map(drop),
+            Self::Srq(handle) => context.destroy_srq(handle).map(drop),
+            Self::Cq(handle) => context.destroy_cq(handle).map(drop),
+            Self::Ah(handle) => context.destroy_ah(handle),
+            Self::Mw(handle) => context.dealloc_mw(handle),
+            Self::Mr(handle) => context.dereg_mr(handle),
+            Self::Pd(handle) => context.dealloc_pd(handle),
+        }
+    }
+
+    /// One of the same kind.
+    fn with_handle(mut self, other: u32) -> Self {
+        let (Self::Qp(handle)
+        | Self::Srq(handle)
+        | Self::Cq(handle)
+        | Self::Ah(handle)
+        | Self::Mw(handle)
+        | Self::Mr(handle)
+        | Self::Pd(handle)) = &mut self;
+        *handle = other;
+        self
     }
 }
 
 /// One of each kind of object that belongs to the host's PD, but for its MR.
 fn one_of_each(device: &Loopback, host: &Host) -> Result<Vec<Object>> {
     let mut objects = vec![
-        (
-            IB_USER_VERBS_CMD_DESTROY_QP,
-            host.qp(IB_UVERBS_QPT_RC)?.handle,
-        ),
-        (IB_USER_VERBS_CMD_DESTROY_SRQ, host.srq(4)?.handle),
+        Object::Qp(host.qp(IB_UVERBS_QPT_RC)?.handle),
+        Object::Srq(host.srq(4)?.handle),
     ];
     if host.context.driver == Driver::Rxe {
-        objects.push((IB_USER_VERBS_CMD_DESTROY_AH, host.create_ah(device.path)?.0));
-        objects.push((IB_USER_VERBS_CMD_DEALLOC_MW, host.alloc_mw(IB_MW_TYPE_1)?.0));
+        objects.push(Object::Ah(host.create_ah(device.path)?.handle));
+        objects.push(Object::Mw(host.alloc_mw(IB_MW_TYPE_1)?.mw_handle));
     }
     Ok(objects)
 }
@@ -51,6 +71,7 @@ fn one_of_each(device: &Loopback, host: &Host) -> Result<Vec<Object>> {
 fn pd_in_use(device: &Loopback) -> Result<()> {
     device.each(&|host| {
         let free_pd = || host.context.dealloc_pd(host.pd);
+        let free_cq = || Object::Cq(host.cq.handle).destroy(&host.context);
         expect_errno("DEALLOC_PD under a region", free_pd(), Errno::EBUSY)?;
         host.context.dereg_mr(host.mr.handle)?;
         for kept in 0..if host.context.driver == Driver::Rxe {
@@ -61,32 +82,19 @@ fn pd_in_use(device: &Loopback) -> Result<()> {
             let mut objects = one_of_each(device, host)?;
             let last = objects.remove(kept);
             for object in objects {
-                destroy(&host.context, object)?;
+                object.destroy(&host.context)?;
             }
             expect_errno(
-                &format!("DEALLOC_PD before command {}", last.0),
+                &format!("DEALLOC_PD under {last:?}"),
                 free_pd(),
                 Errno::EBUSY,
             )?;
-            if last.0 == IB_USER_VERBS_CMD_DESTROY_QP {
-                expect_errno(
-                    "DESTROY_CQ under a QP",
-                    destroy(
-                        &host.context,
-                        (IB_USER_VERBS_CMD_DESTROY_CQ, host.cq.handle),
-                    ),
-                    Errno::EBUSY,
-                )?;
+            if let Object::Qp(_) = last {
+                expect_errno("DESTROY_CQ under a QP", free_cq(), Errno::EBUSY)?;
             }
-            destroy(&host.context, last)?;
+            last.destroy(&host.context)?;
         }
-        expect_ok(
-            "DESTROY_CQ",
-            destroy(
-                &host.context,
-                (IB_USER_VERBS_CMD_DESTROY_CQ, host.cq.handle),
-            ),
-        )?;
+        expect_ok("DESTROY_CQ", free_cq())?;
         expect_ok("DEALLOC_PD", free_pd())
     })
 }
@@ -96,29 +104,22 @@ fn bad_handles(device: &Loopback) -> Result<()> {
     let other = Context::open(device.name, device.driver, Interface::Write)?;
     device.each(&|host| {
         let own = [
-            (IB_USER_VERBS_CMD_DEREG_MR, host.mr.handle),
-            (IB_USER_VERBS_CMD_DESTROY_CQ, host.cq.handle),
-            (IB_USER_VERBS_CMD_DEALLOC_PD, host.pd),
+            Object::Mr(host.mr.handle),
+            Object::Cq(host.cq.handle),
+            Object::Pd(host.pd),
         ];
-        for object @ (command, _) in one_of_each(device, host)?.into_iter().chain(own) {
+        for object in one_of_each(device, host)?.into_iter().chain(own) {
             let check = |what: &str, result, errno| {
-                expect_errno(&format!("command {command} {what}"), result, errno)
+                expect_errno(&format!("destroying {object:?} {what}"), result, errno)
             };
-            check("in another context", destroy(&other, object), Errno::ENOENT)?;
-            check(
-                "with no handle",
-                destroy(&host.context, (command, 0x7fff_ffff)),
-                Errno::ENOENT,
-            )?;
-            if command != IB_USER_VERBS_CMD_DEALLOC_PD {
-                check(
-                    "on a PD",
-                    destroy(&host.context, (command, host.pd)),
-                    Errno::EINVAL,
-                )?;
+            let destroy = |handle| object.with_handle(handle).destroy(&host.context);
+            check("in another context", object.destroy(&other), Errno::ENOENT)?;
+            check("with no handle", destroy(0x7fff_ffff), Errno::ENOENT)?;
+            if !matches!(object, Object::Pd(_)) {
+                check("on a PD", destroy(host.pd), Errno::EINVAL)?;
             }
-            destroy(&host.context, object)?;
-            check("twice", destroy(&host.context, object), Errno::ENOENT)?;
+            object.destroy(&host.context)?;
+            check("twice", object.destroy(&host.context), Errno::ENOENT)?;
         }
         Ok(())
     })
@@ -150,7 +151,7 @@ fn start_roce_work(device: &Loopback, host: &Host) -> Result<()> {
             ..USUAL_ATTR
         },
     )?;
-    let old = host.alloc_mw(IB_MW_TYPE_2)?.1;
+    let old = host.alloc_mw(IB_MW_TYPE_2)?.rkey;
     a.post(SendWr::new(
         1,
         Operation::Bind {

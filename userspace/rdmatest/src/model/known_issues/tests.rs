@@ -51,6 +51,22 @@ fn only_the_listed_findings_are_explained() {
 }
 
 #[test]
+fn a_finding_needs_each_function_of_the_stack() {
+    let issue = parse(&format!("{ISSUE}stack = ['f', 'g']"))
+        .unwrap()
+        .remove(0);
+    let is_explained = |functions: &str| {
+        let mut finding = Finding::new(Kind::Hang, "s", "");
+        finding.functions = functions.split_terminator(' ').map(String::from).collect();
+        !issue.explained(&[finding]).is_empty()
+    };
+    assert_eq!(
+        ["f g", "e f g h", "f", "f g2", ""].map(is_explained),
+        [true, true, false, false, false]
+    );
+}
+
+#[test]
 fn a_report_that_only_comes_with_an_issue_is_not_known_alone() {
     let issues = parse(&format!("{ISSUE}also = [{{ signature = 't' }}]")).unwrap();
     let known = KnownIssues {

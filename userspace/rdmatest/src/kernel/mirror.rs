@@ -12,7 +12,7 @@ use crate::host::cache::{Cache, bound};
 use crate::host::progress::Step;
 use crate::host::sandbox::Sandbox;
 use crate::host::{files, interrupt, process};
-use crate::kernel::builder::Builder;
+use crate::kernel::builder::{Builder, has_more_kinds};
 use crate::kernel::source::Source;
 use crate::kernel::source::index::{Content, Index, Kind};
 use crate::model::target::Target;
@@ -91,6 +91,10 @@ impl Mirror {
     pub fn lend(&mut self, name: &str, sandbox: &Sandbox) -> io::Result<()> {
         let (dir, copy) = (self.build_dir(name), sandbox.path(name));
         fs::create_dir_all(&dir)?;
+        // A new copy takes seconds, and making a whole kind of objects again takes minutes.
+        if has_more_kinds(&dir, &copy) {
+            files::remove(&copy)?;
+        }
         if !copy.exists() {
             let partial = sandbox.path(format!("{name}.partial"));
             files::remove(&partial)?;

@@ -26,6 +26,7 @@ pub use kernel::{Facts, Kernel};
 pub(super) use kernel::{layouts_file, read_layouts};
 pub use modules::ModuleSet;
 pub(super) use modules::{checksum_module, store_modules};
+pub use objects::has_more_kinds;
 pub use reach::Compiled;
 pub use symbols::VMLINUX;
 

@@ -18,6 +18,7 @@ use std::time::{Duration, SystemTime};
 const KIND: &str = "rdma-kind";
 /// Where those of the other kinds wait, and where each kind has its [`Sources`].
 const ASIDE: &str = "rdma-aside";
+const SOURCES: &str = "sources";
 
 /// What a set of objects is made from.
 #[derive(Serialize, Deserialize)]
@@ -37,6 +38,17 @@ impl Sources {
                 .to_string(),
         }
     }
+}
+
+/// Whether the build folder `dir` has made a kind of objects that `other` has not.
+pub fn has_more_kinds(dir: &Path, other: &Path) -> bool {
+    let is_lacking = |path: PathBuf| {
+        path.extension().is_some_and(|own| own == SOURCES)
+            && path
+                .strip_prefix(dir)
+                .is_ok_and(|name| !other.join(name).exists())
+    };
+    files::children(dir.join(ASIDE)).any(is_lacking)
 }
 
 /// Those of the build folder at this path.
@@ -79,7 +91,7 @@ impl Objects<'_> {
 
     fn sources_file(&self) -> io::Result<PathBuf> {
         let kind = self.kind()?;
-        Ok(self.0.join(ASIDE).join(format!("{kind}.sources")))
+        Ok(self.0.join(ASIDE).join(format!("{kind}.{SOURCES}")))
     }
 
     /// Notes that make has brought those in place up to date with `sources`.
@@ -179,6 +191,24 @@ mod tests {
         assert!(Objects(&build).made_from(&folders.sources()).is_err());
         Objects(&build).swap_in("plain").unwrap();
         assert!(outside.join(HEADER).exists() && !outside.with_extension("sources").exists());
+    }
+
+    #[test]
+    fn a_copy_lacks_the_kinds_that_were_made_after_it() {
+        let folders = Folders(tempfile::tempdir().unwrap());
+        let [build, copy] = ["build", "copy"].map(|name| folders.0.path().join(name));
+        folders.write(&format!("tree/{HEADER}"), "text");
+        let make = |dir: &Path, kind| {
+            fs::create_dir_all(dir).unwrap();
+            Objects(dir).swap_in(kind).unwrap();
+            Objects(dir).made_from(&folders.sources()).unwrap();
+        };
+        make(&build, "plain");
+        make(&copy, "plain");
+        make(&copy, "gcov");
+        assert!(!has_more_kinds(&build, &copy));
+        make(&build, "hook");
+        assert!(has_more_kinds(&build, &copy));
     }
 
     #[test]

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! `blktests.*`: NVMe over RDMA, from the block layer's test suite.
+//! `blktests.*`: NVMe over RDMA, RNBD and SRP, from the block layer's test suite.
+
+mod support;
 
 groups!("blktests");

@@ -1,64 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The `nvme` group, run by blktests' own `check`.
+//! The `nvme` group.
 
-use crate::harness::fixture::subtest;
-use crate::programs::{self, Adopted};
+use super::support::check;
+use crate::programs::Adopted;
 use crate::tests::prelude::*;
 
 tests! {
     "blktests.nvme" { devices: ["rxe", "siw"], sides: ["native"], seconds: 3600 }
-    rdma {}
+    rdma { config: ["NVME_RDMA", "NVME_TARGET_RDMA"], modules: ["loop", "nvme_rdma", "nvmet_rdma"] }
 }
-
-/// It is in the guest's memory, and so are the disk images in it.
-const RESULTS: &str = "/run/blktests";
 
 /// Every case that needs no NVMe device passes with RDMA as its transport.
 fn rdma(adopted: &Adopted) -> Result<()> {
-    let checkout = adopted.paths.first().context("no folder")?;
-    // It makes its own link for each case.
-    crate::clients::nldev::delete(&adopted.device())?;
-    let mut check = programs::command(
-        checkout.join("check"),
-        &format!("--config /dev/null --output {RESULTS} nvme"),
-    );
-    check.current_dir(checkout).envs([
+    let settings = [
         ("NVMET_TRTYPES", "rdma"),
         ("NVMET_BLKDEV_TYPES", "device"),
         ("NVME_IMG_SIZE", "16M"),
         ("NVME_NUM_ITER", "10"),
-    ]);
-    check.envs((adopted.kind == "rxe").then_some(("USE_RXE", "1")));
-    let (status, said) = programs::output_of(&mut check)?;
-
-    // A case's line ends with its outcome, and indented lines after it say more.
-    let mut cases: Vec<(&str, &str, Vec<&str>)> = Vec::new();
-    for line in said.lines() {
-        let outcome = line
-            .strip_suffix(']')
-            .and_then(|line| line.rsplit_once('['));
-        match (line.strip_prefix("nvme/").zip(outcome), cases.last_mut()) {
-            (Some((name, (_, outcome))), _) => {
-                cases.push((name.split(' ').next().unwrap_or(name), outcome, Vec::new()))
-            }
-            (None, Some((.., more))) if line.starts_with(' ') && !line.contains("runtime") => {
-                more.push(line.trim())
-            }
-            _ => {}
-        }
-    }
-    for (name, outcome, more) in &cases {
-        subtest(name, || match *outcome {
-            "not run" => Err(Skip(more.join("; ")).into()),
-            outcome => expect_eq("outcome", outcome, "passed").with_context(|| more.join("; ")),
-        });
-    }
-    let has_failed = cases.iter().any(|(_, outcome, _)| *outcome == "failed");
-    let is_stray = |line: &&str| !line.starts_with("nvme/") && !line.starts_with(' ');
-    expect_that(
-        "an exit code that fits the cases",
-        !cases.is_empty() && status.code() == Some(has_failed.into()),
-        (status, said.lines().rfind(is_stray)),
-    )
+    ];
+    check(adopted, "nvme", &settings)
 }

@@ -134,8 +134,8 @@ impl<'a> Confirmer<'a> {
             return;
         }
         progress::note(format_args!(
-            "checking {} with other timings",
-            counted(answers.len(), "difference")
+            "running the tests of {} again, to leave out those that depend on timing",
+            counted(answers.len(), "changed answer")
         ));
         let mut left: Vec<(usize, &Occurrence)> = Vec::new();
         for (index, answer) in answers.iter().enumerate() {

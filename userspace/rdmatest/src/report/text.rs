@@ -200,8 +200,15 @@ pub(super) fn details(text: &mut String, result: &TestResult) -> fmt::Result {
     }
     // The dump of all tasks would only repeat the blocked ones.
     let is_dump = |line: &String| !result.blocked.is_empty() && line.starts_with("sysrq: ");
-    let report = result.report.split(is_dump).next().unwrap_or_default();
-    for lines in [&result.output[..], report] {
+    let mut report = result
+        .report
+        .split(is_dump)
+        .next()
+        .unwrap_or_default()
+        .to_vec();
+    // A panic prints the fabric's last packets, which seldom concern a test on another device.
+    report.retain(|line| result.name.ends_with(".sim") || !line.starts_with("ibdevsim: packet "));
+    for lines in [&result.output, &report] {
         lines
             .iter()
             .take(MAX_QUOTED_LINES)

@@ -159,13 +159,14 @@ fn with_the_patches_the_programs_of_known_issues_pass() {
             false => ["--target=x86_64", "--flavour=fast"],
         };
         let program = format!("--program={}", program.display());
-        let args = [
+        let mut args = vec![
             "--no-known-issues",
             "--seed=1",
             kernel[0],
             kernel[1],
             &program,
         ];
+        args.extend(text.starts_with("# With --full:").then_some("--full"));
         run(&tree, &args, code).results[0]["signature"].clone()
     };
     for issue in found.clone() {

@@ -64,7 +64,7 @@ pub fn expect_whole(parts: &[Part]) -> Result<()> {
                 ..part.clone()
             }) {
                 bail!(
-                    "a part is missing: no file has shard {shard} of {} {}, with the tests of shard {}",
+                    "a part is missing: no file has shard {shard} of {} {}, or its globs differ from those of shard {}",
                     part.target,
                     part.flavour,
                     part.shard

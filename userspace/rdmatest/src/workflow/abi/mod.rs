@@ -9,7 +9,7 @@ pub mod pairs;
 use super::Finished;
 use crate::compare::{self, Confirmer, Subject, answers};
 use crate::host::cache::Cache;
-use crate::host::{files, interrupt};
+use crate::host::{files, interrupt, progress};
 use crate::kernel::prebuilt::{self, Prebuilt};
 use crate::kernel::source::Origin;
 use crate::kernel::{self, Request};
@@ -147,6 +147,7 @@ pub fn compare(
             Operand::Snapshot(snapshot) => return Ok((*snapshot, None)),
             Operand::Kernel(subject) => subject,
         };
+        progress::note(format_args!("testing the {name} kernel"));
         let mut results = subject
             .test(&runner, &plans, &logs.below(name), &|_| {})
             .results;

@@ -5,12 +5,14 @@
 use super::bench::Bench;
 use super::{Mark, Odds, Wanted};
 use crate::host::progress;
+use crate::host::text::counted;
 use crate::kernel::source::Origin;
 use crate::model::results::{Status, TestResult};
 use crate::model::subject::Description;
 use crate::model::subject::Versions;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// A rate is measured until so many runs have failed.
 const ENOUGH_FAILURES: u32 = 8;
@@ -41,7 +43,8 @@ pub(super) fn learn(bench: &Bench<'_>, good: &Origin, bad: &Origin, tries: u32) 
             mark => objection = objection.or(Some((failure.id(), mark))),
         }
     }
-    let others = new.len().saturating_sub(1);
+    let signatures = BTreeSet::from_iter(new.iter().map(|failure| failure.signature.clone()));
+    let others = signatures.len().saturating_sub(1);
     for failure in new {
         let learnt = measure(bench, bad, failure, tries)?;
         let passes = learnt.odds.passes_needed(Odds::RISK);
@@ -53,12 +56,15 @@ pub(super) fn learn(bench: &Bench<'_>, good: &Origin, bad: &Origin, tries: u32) 
             Mark::Good => {
                 let Odds { failures, runs } = learnt.odds;
                 progress::note(format_args!(
-                    "looking for {:?} in {}: BAD shows it in {failures} of {runs} runs, so a good commit must pass {passes}",
-                    learnt.wanted.signature, learnt.wanted.case
+                    "looking for {:?} in {}: BAD shows it in {failures} of {runs} runs, so a good commit must pass {}",
+                    learnt.wanted.signature,
+                    learnt.wanted.case,
+                    counted(passes as usize, "run")
                 ));
                 if others > 0 {
                     progress::note(format_args!(
-                        "BAD has {others} more failures, which may have other causes; a narrower GLOB picks one"
+                        "BAD also fails with {}, which may have another cause; name a test that has one to bisect that",
+                        counted(others, "other signature")
                     ));
                 }
                 return Ok(learnt);

@@ -13,6 +13,9 @@ pub const PREFIXES: [&str; 7] = [
     "net/sunrpc/xprtrdma/",
 ];
 
+/// Where a tree keeps its own tests for us. No build of the kernel reads those.
+pub const OWN_TESTS: &str = "tools/testing/rdmatest/";
+
 /// Whether it has the file of this `name` in the tree, or the object of this name in a build folder.
 pub fn has(name: &str) -> bool {
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))

@@ -79,7 +79,8 @@ impl Builder<'_> {
     pub(super) fn base_key(&self) -> io::Result<Key> {
         let is_rdma_code =
             |name: &str| rdma_code::has(name) && (name.ends_with(".c") || name.ends_with(".h"));
-        Ok(self.key_for(&self.source.index()?.content_of(|name| !is_rdma_code(name))))
+        let is_base = |name: &str| !is_rdma_code(name) && !name.starts_with(rdma_code::OWN_TESTS);
+        Ok(self.key_for(&self.source.index()?.content_of(is_base)))
     }
 
     /// The first line of [`BUILT_WHOLE`]. Counters outside the RDMA subsystem take a whole build.

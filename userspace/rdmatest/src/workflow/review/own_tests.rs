@@ -5,15 +5,13 @@
 use crate::host::files;
 use crate::kernel::source::Source;
 use crate::kernel::source::index::Kind;
+use crate::model::rdma_code::OWN_TESTS;
 use crate::runner::Given;
 use anyhow::Result;
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-
-/// Where a kernel tree keeps its tests for `--tests`.
-const FOLDER: &str = "tools/testing/rdmatest/";
 
 #[derive(Default)]
 pub struct Brought {
@@ -22,7 +20,7 @@ pub struct Brought {
     pub left_out: Vec<String>,
 }
 
-/// Copies those of the changed `names` that are in [`FOLDER`] from the series' last tree to `to`.
+/// Copies those of the changed `names` that are in [`OWN_TESTS`] from the series' last tree to `to`.
 ///
 /// A compiler would read any file of the host that a stranger's C program includes, so that needs `is_trusted`.
 pub fn copy(
@@ -34,7 +32,7 @@ pub fn copy(
     let own = Vec::from_iter(
         names
             .iter()
-            .filter_map(|name| Some((name, name.strip_prefix(FOLDER)?))),
+            .filter_map(|name| Some((name, name.strip_prefix(OWN_TESTS)?))),
     );
     if own.is_empty() {
         return Ok(Brought::default());

@@ -12,13 +12,13 @@ use std::path::Path;
 pub fn install_modules(config: &str) -> Result<()> {
     let release = sys::read_text("/proc/sys/kernel/osrelease")?;
     let to = Path::new("/lib/modules").join(&release);
-    for dir in [&to, Path::new("/boot")] {
+    for dir in [&to.join("kernel"), Path::new("/boot")] {
         fs::create_dir_all(dir)?;
     }
     fs::write(format!("/boot/config-{release}"), config)?;
     let from = format!("/proc/self/fd/{}", module::folder().as_raw_fd());
     for name in sys::list(&from)?.iter() {
-        fs::copy(format!("{from}/{name}"), to.join(name))?;
+        fs::copy(format!("{from}/{name}"), to.join("kernel").join(name))?;
     }
     let built_in = ["dummy", "tun", "veth"].into_iter().filter(|name| {
         config

@@ -18,14 +18,25 @@ pub fn kill_all_others() {
     unsafe { libc::kill(-1, libc::SIGKILL) };
 }
 
-/// As init or a subreaper: kills and reaps every other process. Returns a signal that had already killed one.
+/// The signals of a process's own faults. Others, such as SIGTERM and SIGPIPE, are how scripts end their helpers.
+const CRASHES: [i32; 7] = [
+    libc::SIGABRT,
+    libc::SIGBUS,
+    libc::SIGFPE,
+    libc::SIGILL,
+    libc::SIGSEGV,
+    libc::SIGSYS,
+    libc::SIGTRAP,
+];
+
+/// As init or a subreaper: kills and reaps every other process. Returns the signal of one that had crashed.
 pub fn end_all_others() -> Option<i32> {
     kill_all_others();
     let mut fatal = None;
     while let Ok(Some((_, status))) = wait(WaitOptions::empty()) {
         fatal = fatal.or(status
             .terminating_signal()
-            .filter(|&signal| signal != libc::SIGKILL));
+            .filter(|signal| CRASHES.contains(signal)));
     }
     fatal
 }

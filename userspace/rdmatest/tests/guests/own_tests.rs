@@ -53,6 +53,10 @@ fn each_file_of_a_folder_is_a_test_with_a_kernel_of_its_own() {
     script(dir.path(), "crash", "echo c >/proc/sysrq-trigger");
     script(dir.path(), "known", "exit 9");
     script(dir.path(), "absent", "exit 4");
+    for signal in ["PIPE", "SEGV", "TERM"] {
+        let orphan = format!("(sh -c 'sleep 1; kill -{signal} $$' &); sleep 3");
+        script(dir.path(), &format!("orphan {signal}"), &orphan);
+    }
     let issue = "schema = 1\n[[issue]]\nid = 'a'\ntests = ['script.own.known']\nsignature = 'the script: exit status: 9'\n";
     let program = "# A comment.\nworld native\n  control text=\"add 0\"\nprogram\n  cat path=\"/sys/class/infiniband/ibdevsim0/fw_ver\"\n";
     for (name, text) in [
@@ -82,6 +86,9 @@ fn each_file_of_a_folder_is_a_test_with_a_kernel_of_its_own() {
             "script.own.crash fail",
             "script.own.good_one pass",
             "script.own.known xfail",
+            "script.own.orphan_pipe pass",
+            "script.own.orphan_segv fail",
+            "script.own.orphan_term pass",
         ]
     );
 }

@@ -39,6 +39,9 @@ pub fn check(adopted: &Adopted, group: &str, settings: &[(&str, &str)]) -> Resul
             _ => {}
         }
     }
+    if let [(_, "not run", why)] = &cases[..] {
+        return Err(Skip(why.join("; ")).into());
+    }
     for (name, outcome, more) in &cases {
         subtest(name, || match *outcome {
             "not run" => Err(Skip(more.join("; ")).into()),

@@ -10,6 +10,8 @@ pub const SOCK_DIAG_BY_FAMILY: u16 = 20;
 pub const SMC_GENL_FAMILY_NAME: &str = "SMC_GEN_NETLINK";
 pub const SMCR_GENL_FAMILY_NAME: &str = "SMC_PNETID";
 pub const SMC_MAX_EID_LEN: usize = 32;
+/// Of `enum smc_link_state`, which netlink shows but no uAPI header has.
+pub const SMC_LNK_ACTIVE: u32 = 3;
 
 constants! {
     smc_commands: u8 {
@@ -26,6 +28,9 @@ constants! {
     smc_attributes: u16 {
         SMC_NLA_EID_TABLE_ENTRY = 1,
         SMC_GEN_LINK_SMCR = 3,
+    }
+    smc_link_attributes: u16 {
+        SMC_NLA_LINK_STATE = 10,
     }
     smc_pnet_commands: u8 {
         SMC_PNETID_GET = 1,

@@ -7,7 +7,7 @@ use crate::clients::{link, nldev};
 use crate::fixtures::protocols::smc::{Smc, SocketKind};
 use crate::fixtures::protocols::sockets::{Network, Socket, Sockets};
 use crate::tests::prelude::*;
-use rdmatest_ops::netlink::Body;
+use rdmatest_ops::netlink::{Body, Message, attribute};
 use rdmatest_ops::uapi::smc::*;
 use rustix::event::PollFlags;
 use std::time::Duration;
@@ -239,12 +239,24 @@ fn virtual_buffers(smc: &Sockets<Smc>) -> Result<()> {
     exchange(&smc.pair()?, 300_000)
 }
 
+/// The state of each link that is active, or is still being set up.
+fn link_states() -> Result<Vec<u32>> {
+    let replies = Family::find(SMC_GENL_FAMILY_NAME)?.dump(SMC_NETLINK_GET_LINK_SMCR)?;
+    let state = |reply: &Message| {
+        let link = attribute(&reply.0, SMC_GEN_LINK_SMCR)?;
+        attribute(link, SMC_NLA_LINK_STATE).map(u32::parse)
+    };
+    Ok(replies.iter().filter_map(state).collect())
+}
+
 fn links() -> Result<usize> {
-    Ok(Family::find(SMC_GENL_FAMILY_NAME)?
-        .dump(SMC_NETLINK_GET_LINK_SMCR)?
-        .iter()
-        .filter(|reply| !reply.table(SMC_GEN_LINK_SMCR).is_empty())
-        .count())
+    Ok(link_states()?.len())
+}
+
+/// Only these can take over a stream.
+fn active_links() -> Result<usize> {
+    let states = link_states()?.into_iter();
+    Ok(states.filter(|state| *state == SMC_LNK_ACTIVE).count())
 }
 
 /// A silent link answers its tests and stays. Ten minutes after its last connection, it goes.
@@ -338,13 +350,13 @@ fn failover(smc: &Sockets<Smc>) -> Result<()> {
     wait::until_idle()?;
     let pairs = [smc.pair()?, smc.pair()?];
     let exchange_all = || pairs.iter().try_for_each(|pair| exchange(pair, 100_000));
-    wait::until_eq("links of both sides", links, 4)?;
+    wait::until_eq("links of both sides", active_links, 4)?;
     exchange_all()?;
     link::set_up(&Smc::interface(1), false)?;
     wait::until_eq("links after a loss", links, 2)?;
     exchange_all()?;
     link::set_up(&Smc::interface(1), true)?;
-    wait::until_eq("links after the return", links, 4)?;
+    wait::until_eq("links after the return", active_links, 4)?;
     nldev::delete(&Smc::device(0, Smc::CLIENT))?;
     exchange_all().context("on the link that has returned")
 }

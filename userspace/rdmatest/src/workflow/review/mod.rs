@@ -79,12 +79,17 @@ impl Checked {
     /// Builds and writes nothing.
     pub fn new(mut options: Options) -> Result<Self> {
         let wants_um = sanitizers::default_targets(&mut options.kernel, "x86_64");
-        let tests = options.selection.to_run()?;
         let request = Request::check(&kernel::Options {
             applied: Vec::new(),
             ..options.kernel.clone()
         })?;
-        plan::for_kernels(&tests, &request.kernels(), 1)?;
+        // The tests that a series brings are known only once it has been read.
+        let Selection {
+            globs, excludes, ..
+        } = &options.selection;
+        if !globs.iter().chain(excludes).any(|glob| Test::is_own(glob)) {
+            plan::for_kernels(&options.selection.to_run()?, &request.kernels(), 1)?;
+        }
         let input = Input::find(&options.series, &request.origin)
             .with_context(|| options.series.display().to_string())?;
         let applied = options.kernel.applied.iter().map(|path| Patch::load(path));

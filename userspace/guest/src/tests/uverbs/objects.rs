@@ -16,7 +16,7 @@ tests! {
 }
 
 /// An object, by its handle.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 enum Object {
     Qp(u32),
     Srq(u32),
@@ -37,6 +37,19 @@ impl Object {
             Self::Mw(handle) => context.dealloc_mw(handle),
             Self::Mr(handle) => context.dereg_mr(handle),
             Self::Pd(handle) => context.dealloc_pd(handle),
+        }
+    }
+
+    /// The one that destroys it. Checks are named after this, and saved ABI snapshots have those names.
+    fn command(self) -> u32 {
+        match self {
+            Self::Qp(_) => IB_USER_VERBS_CMD_DESTROY_QP,
+            Self::Srq(_) => IB_USER_VERBS_CMD_DESTROY_SRQ,
+            Self::Cq(_) => IB_USER_VERBS_CMD_DESTROY_CQ,
+            Self::Ah(_) => IB_USER_VERBS_CMD_DESTROY_AH,
+            Self::Mw(_) => IB_USER_VERBS_CMD_DEALLOC_MW,
+            Self::Mr(_) => IB_USER_VERBS_CMD_DEREG_MR,
+            Self::Pd(_) => IB_USER_VERBS_CMD_DEALLOC_PD,
         }
     }
 
@@ -85,7 +98,7 @@ fn pd_in_use(device: &Loopback) -> Result<()> {
                 object.destroy(&host.context)?;
             }
             expect_errno(
-                &format!("DEALLOC_PD under {last:?}"),
+                &format!("DEALLOC_PD before command {}", last.command()),
                 free_pd(),
                 Errno::EBUSY,
             )?;
@@ -110,7 +123,11 @@ fn bad_handles(device: &Loopback) -> Result<()> {
         ];
         for object in one_of_each(device, host)?.into_iter().chain(own) {
             let check = |what: &str, result, errno| {
-                expect_errno(&format!("destroying {object:?} {what}"), result, errno)
+                expect_errno(
+                    &format!("command {} {what}", object.command()),
+                    result,
+                    errno,
+                )
             };
             let destroy = |handle| object.with_handle(handle).destroy(&host.context);
             check("in another context", object.destroy(&other), Errno::ENOENT)?;

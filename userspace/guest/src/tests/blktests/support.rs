@@ -39,7 +39,9 @@ pub fn check(adopted: &Adopted, group: &str, settings: &[(&str, &str)]) -> Resul
             _ => {}
         }
     }
-    if let [(_, "not run", why)] = &cases[..] {
+    if let Some((.., why)) = cases.first()
+        && cases.iter().all(|(_, outcome, _)| *outcome == "not run")
+    {
         return Err(Skip(why.join("; ")).into());
     }
     for (name, outcome, more) in &cases {

@@ -262,16 +262,23 @@ fn an_interrupt_saves_the_results_so_far_and_leaves_no_qemu() {
 #[test]
 #[ignore = "builds kernels"]
 fn a_suspended_run_blames_no_kernel() {
-    // One that is silent for a second, so that it is not over when the run wakes.
+    // Not in real time: there the guest's own clock may jump, which leaves its test without a verdict.
     let tree = faulty();
-    let test = "sim.rc.no_buffer.sim";
-    let mut running = start(Some(&tree), &[test, "--timeout-scale=0.3", "--real-time"]);
+    let args = [
+        "sim.rc.no_buffer.sim",
+        "--timeout-scale=0.3",
+        "--repeat=100",
+        "--guests=1",
+    ];
+    let mut running = start(Some(&tree), &args);
     let qemu = running.wait_for("x86_64-fast/guest-1.log", "begin 0", "qemu");
     kill_process(qemu, Signal::STOP).unwrap();
     running.signal(Signal::STOP);
     // Past the test's limit of nine seconds.
     std::thread::sleep(std::time::Duration::from_secs(10));
     running.signal(Signal::CONT);
+    // The run must wake to silence, or it would not look at its deadline.
+    std::thread::sleep(std::time::Duration::from_secs(1));
     kill_process(qemu, Signal::CONT).unwrap();
     running.finish(0);
 }

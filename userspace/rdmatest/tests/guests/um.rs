@@ -264,18 +264,15 @@ fn a_known_race_that_comes_or_goes_by_luck_is_no_change() {
         let known = ["--known-issues", &file("known"), TEST];
         run(&tree, &[&UM[..], &known, more].concat(), 0)
     };
-    let seed_that_gives = |status: &str| {
-        let gives_it = |seed: &String| {
-            run_with(&["--seed", seed, "--json", &file(seed)]).results[0]["status"] == status
-        };
+    // Each needs its own search: --base records the answers, which gives a seed another timing.
+    let first_run_that_gives = |status: &str, option: &str| {
         (1..100)
-            .map(|seed| seed.to_string())
-            .find(gives_it)
+            .map(|seed| run_with(&["--seed", &seed.to_string(), option, &file("base")]))
+            .find(|finished| finished.results[0]["status"] == status)
             .unwrap()
     };
-    let (hidden, shown) = (seed_that_gives("xpass"), seed_that_gives("xfail"));
-    let finished = run_with(&["--seed", &shown, "--base", &file(&hidden)]);
-    assert_eq!(finished.results[0]["status"], "xfail");
+    first_run_that_gives("xpass", "--json");
+    let finished = first_run_that_gives("xfail", "--base");
     assert_has(
         &finished.ran.stdout,
         "0 newly failing, 0 no longer run, 0 fixed",

@@ -3,7 +3,7 @@
 //! The ABI of `ib_umad`.
 
 use super::prelude::*;
-use crate::Value;
+use crate::Shape;
 use ib_wire::Methods;
 
 const POWERPC: bool = cfg!(any(target_arch = "powerpc", target_arch = "powerpc64"));
@@ -77,19 +77,21 @@ pub fn method_mask(methods: Methods, word_len: usize) -> [u8; 16] {
     let bits = methods
         .iter()
         .fold(0_u128, |bits, method| bits | 1 << method);
-    swap_words(bits.to_le_bytes(), word_len)
-}
-
-fn swap_words(mut mask: [u8; 16], word_len: usize) -> [u8; 16] {
+    let mut mask = bits.to_le_bytes();
     if cfg!(target_endian = "big") {
         mask.chunks_mut(word_len).for_each(<[u8]>::reverse);
     }
     mask
 }
 
-/// Shows a mask in one form for every kind of process.
+/// Shows a mask in one form for every kind of process, so that a program means the same methods in each.
 fn methods(fields: &mut Fields<'_>, mask: &[u8], word_len: usize) {
-    let bits = u128::from_le_bytes(swap_words(Record::parse(mask), word_len));
-    fields.value("0_to_63", Flags, Value::Number(bits as u64, 8));
-    fields.value("64_to_127", Flags, Value::Number((bits >> 64) as u64, 8));
+    let names = ["0_to_31", "32_to_63", "64_to_95", "96_to_127"];
+    let are_halves_swapped = cfg!(target_endian = "big") && word_len == 8;
+    for (index, name) in names.into_iter().enumerate() {
+        let start = 4 * (index ^ usize::from(are_halves_swapped));
+        if let Some(bytes) = mask.get(start..start + 4) {
+            fields.add(name, Shape::Native, Flags, bytes);
+        }
+    }
 }

@@ -397,6 +397,9 @@ pub struct AbiDiffArgs {
     /// With --pairs, run only the tests that match (repeatable)
     #[arg(long, value_name = "GLOB", requires = "pairs", conflicts_with = "new")]
     pub only: Vec<String>,
+    /// With --pairs, also give generated programs to the compat and the native process for this long
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, requires = "pairs", conflicts_with = "new")]
+    pub explore: Option<Duration>,
     /// BASE and NEW are built kernels, as for `run --prebuilt`, or snapshots
     #[arg(long)]
     pub prebuilt: bool,

@@ -116,7 +116,6 @@ fn write_pairs(
     output: &Path,
 ) -> fmt::Result {
     super::subject::tree_and_compilers(text, pairs.tree.as_ref(), compilers)?;
-    let mut count = 0;
     for pair in &pairs.pairs {
         let found = counted(pair.answers.len(), "difference");
         writeln!(
@@ -127,7 +126,25 @@ fn write_pairs(
             counted(pair.tests, "test")
         )?;
         changes::write_answers(text, &pair.answers)?;
-        count += pair.answers.len();
+    }
+    for explored in &pairs.explored {
+        writeln!(
+            text,
+            "\n{0} native -> {0} compat: {1} in {2} of the explorer, with seed {3}",
+            explored.kernel,
+            counted(explored.changed.len(), "difference"),
+            counted(explored.compared, "program"),
+            explored.seed,
+        )?;
+        for changed in &explored.changed {
+            writeln!(
+                text,
+                "  {}",
+                super::text::indented(&changed.answer.to_string())
+            )?;
+            super::explore::write_program(text, &changed.file, &changed.program)?;
+        }
+        super::explore::write_findings(text, explored)?;
     }
     if !pairs.intended.is_empty() {
         let ids = Vec::from_iter(pairs.intended.iter().map(String::as_str));
@@ -146,6 +163,7 @@ fn write_pairs(
     }
     let verdict = match pairs.exit() {
         Exit::Green => "CONSISTENT",
+        Exit::Failed if pairs.differences() == 0 => "RED, for what the explorer has found",
         Exit::Failed => "INCONSISTENT",
         Exit::NoVerdict => "NO VERDICT",
     };
@@ -153,6 +171,6 @@ fn write_pairs(
         text,
         "\nLogs and results: {}\n{verdict}: {}",
         output.display(),
-        counted(count, "difference")
+        counted(pairs.differences(), "difference")
     )
 }

@@ -17,8 +17,15 @@ pub fn render(exploration: &Exploration, output: &Path) -> String {
     printable(&text)
 }
 
-fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
-    super::subject::tree_and_compilers(text, Some(&all.tree), Some(&all.compilers))?;
+pub(super) fn write_program(text: &mut String, file: &Path, program: &str) -> fmt::Result {
+    writeln!(text, "  program:   {}", file.display())?;
+    for line in program.lines().take(MAX_PROGRAM_LINES) {
+        writeln!(text, "    {line}")?;
+    }
+    Ok(())
+}
+
+pub(super) fn write_findings(text: &mut String, all: &Exploration) -> fmt::Result {
     for found in &all.findings {
         let indented = super::text::indented;
         writeln!(
@@ -33,10 +40,7 @@ fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
             writeln!(text, "    {frame}")?;
         }
         (found.point.iter()).try_for_each(|point| writeln!(text, "  paused in: {point}"))?;
-        writeln!(text, "  program:   {}", found.file.display())?;
-        for line in found.program.lines().take(MAX_PROGRAM_LINES) {
-            writeln!(text, "    {line}")?;
-        }
+        write_program(text, &found.file, &found.program)?;
         (found.log.iter()).try_for_each(|log| writeln!(text, "  console:   {}", log.display()))?;
         let never = "it has not come back";
         writeln!(
@@ -45,6 +49,12 @@ fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
             found.rerun.as_deref().unwrap_or(never)
         )?;
     }
+    Ok(())
+}
+
+fn write(text: &mut String, all: &Exploration, output: &Path) -> fmt::Result {
+    super::subject::tree_and_compilers(text, Some(&all.tree), Some(&all.compilers))?;
+    write_findings(text, all)?;
     writeln!(text)?;
     if !all.never_requested.is_empty() {
         writeln!(

@@ -42,6 +42,7 @@ pub fn run(args: &AbiDiffArgs) -> Result<Exit> {
         let (Finished { found, logs, saved }, results) = abi::pairs::run(
             args.base.as_deref(),
             args.prebuilt,
+            args.explore,
             &selection,
             &kernel,
             &options,

@@ -5,18 +5,22 @@
 use crate::compare::{Confirmer, Subject, answers, intended};
 use crate::host::cache::Cache;
 use crate::host::interrupt;
-use crate::kernel::{self, Request};
-use crate::model::catalogue::Selection;
+use crate::kernel::source::Origin;
+use crate::kernel::{self, Request, Workbench};
+use crate::model::catalogue::{Selection, Test};
 use crate::model::comparison::Answer;
 use crate::model::results::{CaseId, Exit, Results, Status, TestResult};
 use crate::model::subject::Description;
+use crate::model::target::{Flavour, Target};
 use crate::protocol::Side;
 use crate::runner::plan;
 use crate::runner::{self, Logs, Runner};
 use crate::workflow::Finished;
-use anyhow::{Result, ensure};
+use crate::workflow::explore::{Exploration, Search};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 /// What differs between two kinds of process.
 #[derive(Serialize)]
@@ -38,13 +42,26 @@ pub struct Pairs {
     pub intended: BTreeSet<String>,
     /// The tests without a verdict.
     pub not_run: Vec<CaseId>,
+    /// One for each kernel that has a compat process, with `--explore`.
+    pub explored: Vec<Exploration>,
 }
 
 impl Pairs {
+    pub fn differences(&self) -> usize {
+        let of_tests = self.pairs.iter().map(|pair| pair.answers.len());
+        of_tests
+            .chain(self.explored.iter().map(|own| own.changed.len()))
+            .sum()
+    }
+
     pub fn exit(&self) -> Exit {
-        if self.pairs.iter().any(|pair| !pair.answers.is_empty()) {
+        let has_findings = self.explored.iter().any(|own| !own.findings.is_empty());
+        let is_whole = self.not_run.is_empty()
+            && self.pairs.iter().any(|pair| pair.tests > 0)
+            && self.explored.iter().all(|own| own.compared > 0);
+        if self.differences() > 0 || has_findings {
             Exit::Failed
-        } else if self.not_run.is_empty() && self.pairs.iter().any(|pair| pair.tests > 0) {
+        } else if is_whole {
             Exit::Green
         } else {
             Exit::NoVerdict
@@ -75,9 +92,43 @@ fn is_comparable(old: &TestResult, new: &TestResult) -> bool {
     old.status != Status::Xfail && new.status != Status::Xfail
 }
 
+/// Gives each kernel that has a compat process to the explorer, for its share of the `time`.
+fn explore(
+    runner: Runner<'_>,
+    origin: &Origin,
+    tests: &[Test],
+    time: Duration,
+    logs: &Logs,
+) -> Result<Vec<Exploration>> {
+    let workbench = Workbench::set_up(runner.cache, runner.request, origin)?;
+    let mut kernels = runner.request.kernels();
+    kernels.retain(|(target, _)| target.compat.is_some());
+    let search = |&(target, flavour): &(&Target, Flavour)| {
+        let search = Search {
+            runner,
+            workbench: &workbench,
+            selected_by: &origin.options(),
+            base: None,
+            pairs: true,
+            target,
+            flavour,
+            tests,
+            aims: &[],
+            must_aim: false,
+            saved: &[],
+            time: time / kernels.len() as u32,
+            logs: logs.below(format_args!("explore-{}-{flavour}", target.name)),
+        };
+        interrupt::check()?;
+        Ok(search.run()?.0)
+    };
+    kernels.iter().map(search).collect()
+}
+
 pub fn run(
     name: Option<&str>,
     is_prebuilt: bool,
+    time_to_explore: Option<Duration>,
     selection: &Selection,
     kernel: &kernel::Options,
     options: &runner::Options,
@@ -107,6 +158,15 @@ pub fn run(
         Some(name) => super::find_subject(name, is_prebuilt, &request)?,
         None => Subject::Source(request.origin.clone()),
     };
+    let exploring = match (time_to_explore, &subject) {
+        (None, _) => None,
+        (Some(time), Subject::Source(origin)) => Some((time, origin)),
+        (Some(_), _) => bail!("--explore needs the kernel's source, and takes no built kernel"),
+    };
+    ensure!(
+        exploring.is_none() || request.targets.iter().any(|target| target.compat.is_some()),
+        "--explore needs a target with a compat process, such as x86_64 or ppc64"
+    );
 
     let cache = Cache::open()?;
     let logs = Logs::create(&cache, options.output.as_deref())?;
@@ -129,6 +189,7 @@ pub fn run(
                 .filter(|result| result.status == Status::Error)
                 .map(TestResult::id),
         ),
+        explored: Vec::new(),
     };
 
     let traced = answers::by_case(&results);
@@ -163,6 +224,9 @@ pub fn run(
             new,
             answers: found,
         });
+    }
+    if let Some((time, origin)) = exploring {
+        pairs.explored = explore(runner, origin, &tests, time, &logs)?;
     }
     interrupt::check()?;
     Ok((Finished::save(pairs, logs), results))

@@ -8,6 +8,7 @@ use crate::kernel::Workbench;
 use crate::model::catalogue::Test;
 use crate::model::known_issues::KnownIssues;
 use crate::model::results::TestResult;
+use crate::protocol::Side;
 use crate::protocol::guide::Guide;
 use crate::protocol::program::{self, Program, Script};
 use crate::runner::{Given, Logs, Options, Runner, plan};
@@ -109,6 +110,21 @@ impl Bench<'_> {
         let cases = plan::cases(&self.carrier, target, *flavour, 1);
         let mut tested = runner.test_kernel(tree, &cases, logs.clone().fresh());
         tested.results.pop().context("no result")
+    }
+
+    /// The same on what the tree's answers are compared with: its base, or else a native process.
+    pub fn boot_other(&self, programs: &[Program], way: &Way, logs: &Logs) -> Result<TestResult> {
+        if let Some(base) = &self.base {
+            return self.boot(base, programs, way, logs);
+        }
+        let native = |script: &Script| {
+            Program::Script(Script {
+                side: Side::Native,
+                ..script.clone()
+            })
+        };
+        let programs = Vec::from_iter(programs.iter().filter_map(Program::script).map(native));
+        self.boot(&self.tree, &programs, way, logs)
     }
 
     /// Writes `programs` below a `title`. Returns the file, and the command that gave their `result`.

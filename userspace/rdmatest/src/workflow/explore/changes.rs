@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Answers to a script that differ between a tree and its base.
+//! Answers to a script that differ between a tree and its base, or between a compat and a native process.
 
 use super::bench::{Bench, Way, programs_of};
 use super::observed::Observed;
 use super::outcome::Changed;
 use super::shrink::{brief, shrink};
-use crate::compare::answers;
-use crate::kernel::Workbench;
+use crate::compare::{answers, intended};
 use crate::model::comparison::Answer;
 use crate::model::results::TestResult;
 use crate::protocol::program::{self, Program, Script};
@@ -18,7 +17,7 @@ use anyhow::Result;
 const TIMINGS: u64 = 5;
 
 /// Each difference between two guests that were given the same scripts, with the index of its script.
-fn between(old: &TestResult, new: &TestResult) -> Vec<(usize, Answer)> {
+fn between(bench: &Bench<'_>, old: &TestResult, new: &TestResult) -> Vec<(usize, Answer)> {
     let (old_observed, new_observed) = (Observed(old), Observed(new));
     let (before, mut found) = (old_observed.traces(), Vec::new());
     for (index, after) in new_observed.traces() {
@@ -27,20 +26,20 @@ fn between(old: &TestResult, new: &TestResult) -> Vec<(usize, Answer)> {
             .map(|before| answers::between_traces(new.id(), before, after));
         found.extend(answers.into_iter().flatten().map(|answer| (index, answer)));
     }
+    found.retain(|(_, answer)| !bench.search.pairs || intended::find(answer).is_none());
     found
 }
 
-/// Of the differences that the guest with the result `new` has from the base, those that stay with another timing.
-/// Most are addresses or stale memory, and one guest on each side gets rid of all those.
+/// Of the differences between two guests that have run `programs`, those that stay with another timing.
+/// Most are addresses or stale memory, and one more guest on each side gets rid of all those.
 pub(super) fn steady(
     bench: &Bench<'_>,
-    base: &Workbench<'_>,
     programs: &[Program],
-    new: &TestResult,
+    [old, new]: [&TestResult; 2],
     way: &Way,
     logs: &Logs,
 ) -> Result<Vec<(Script, Answer)>> {
-    let mut first = between(&bench.boot(base, programs, way, logs)?, new);
+    let mut first = between(bench, old, new);
     first.dedup_by_key(|(index, _)| *index);
     let script = |index: usize| programs.get(index)?.script().cloned();
     let (scripts, answers): (Vec<_>, Vec<_>) = first
@@ -54,8 +53,10 @@ pub(super) fn steady(
         luck: way.luck.plus(TIMINGS + 1),
         ..way.clone()
     };
-    let boot = |tree| bench.boot(tree, &programs_of(&scripts), &way, logs);
-    let mut again = between(&boot(base)?, &boot(&bench.tree)?);
+    let programs = programs_of(&scripts);
+    let old = bench.boot_other(&programs, &way, logs)?;
+    let new = bench.boot(&bench.tree, &programs, &way, logs)?;
+    let mut again = between(bench, &old, &new);
     again.retain(|(index, answer)| {
         answers
             .get(*index)
@@ -70,7 +71,6 @@ pub(super) fn steady(
 /// One difference that is being followed up.
 pub(super) struct Difference<'a> {
     pub bench: &'a Bench<'a>,
-    pub base: &'a Workbench<'a>,
     pub answer: Answer,
     pub way: &'a Way,
     pub logs: Logs,
@@ -83,16 +83,16 @@ impl Difference<'_> {
             luck: self.way.luck.plus(timing),
             ..self.way.clone()
         };
-        let boot = |tree, name| {
-            self.bench
-                .boot(tree, &programs_of(scripts), &way, &self.logs.below(name))
-                .map_err(|_| scripts.len())
+        let (bench, programs) = (self.bench, programs_of(scripts));
+        let old = bench.boot_other(&programs, &way, &self.logs.below("base"));
+        let new = bench.boot(&bench.tree, &programs, &way, &self.logs.below("tree"));
+        let (Ok(old), Ok(new)) = (old, new) else {
+            return Err(scripts.len());
         };
-        let (old, new) = (boot(self.base, "base")?, boot(&self.bench.tree, "tree")?);
         let is_own = |(index, answer): &(usize, Answer)| {
             *index < scripts.len() && answer.to_string() == self.answer.to_string()
         };
-        match between(&old, &new).into_iter().find(is_own) {
+        match between(bench, &old, &new).into_iter().find(is_own) {
             Some((index, _)) => Ok((index, new)),
             None => Err(Observed(&old).begun().min(Observed(&new).begun())),
         }

@@ -109,6 +109,7 @@ pub fn run(mut options: Options) -> Result<Finished<Exploration>> {
         workbench: &workbench,
         selected_by: &request.origin.options(),
         base: None,
+        pairs: false,
         target,
         flavour,
         tests: &tests,

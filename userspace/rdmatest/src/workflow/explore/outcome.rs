@@ -32,6 +32,8 @@ pub struct Exploration {
     /// The commands in the tree's headers that no recorded test has. Empty unless all tests were recorded.
     pub never_requested: Vec<String>,
     pub findings: Vec<Found>,
+    /// How many programs have had their answers compared.
+    pub compared: usize,
     pub changed: Vec<Changed>,
     pub known: BTreeMap<String, Met>,
 }
@@ -65,7 +67,7 @@ pub struct Found {
     pub rerun: Option<String>,
 }
 
-/// An answer that differs from the base's, and the shortest script that shows that.
+/// An answer that differs from the base's or a native process's, and the shortest script that shows that.
 #[derive(Clone, Serialize)]
 pub struct Changed {
     pub answer: Answer,

@@ -28,6 +28,8 @@ pub struct Search<'a> {
     pub selected_by: &'a [String],
     /// A tree whose own failures do not count, and with which answers are compared.
     pub base: Option<&'a Workbench<'a>>,
+    /// Its programs are those of a compat process, and their answers are compared with a native one's.
+    pub pairs: bool,
     pub target: &'a Target,
     pub flavour: Flavour,
     /// Those that are its seeds.
@@ -145,6 +147,7 @@ impl Search<'_> {
             recordings,
             unrecorded,
             findings,
+            compared,
             changed,
             known,
             ..
@@ -179,6 +182,7 @@ impl Search<'_> {
             },
             interrupted: interrupt::requested(),
             findings,
+            compared,
             changed,
             known,
         };

@@ -79,6 +79,7 @@ pub(super) fn tests(
     let mut cases = plan::cases(search.tests, search.target, flavour, 1);
     cases.retain(|case| {
         case.test.is_seed() && case.side != Side::Kernel
+            && (!search.pairs || case.side == Side::Compat)
             && case.lacks(&kernel.config, options.no_modules).is_none()
             && case.lacks_in_uapi(&kernel.release, &kernel.facts.features) == Ok(None)
             // A program does not ask the running kernel.

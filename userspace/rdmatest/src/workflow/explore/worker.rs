@@ -49,6 +49,7 @@ pub(super) struct State {
     tries: BTreeMap<String, usize>,
     differences: usize,
     pub findings: Vec<Found>,
+    pub compared: usize,
     pub changed: Vec<Changed>,
     pub known: BTreeMap<String, Met>,
 }
@@ -66,6 +67,7 @@ impl State {
             tries: BTreeMap::new(),
             differences: 0,
             findings: Vec::new(),
+            compared: 0,
             changed: Vec::new(),
             known: BTreeMap::new(),
         }
@@ -107,7 +109,9 @@ impl Workers<'_> {
     }
 
     fn has_enough(&self, state: &State) -> bool {
-        self.bench.search.runner.until == Until::Failure && !state.findings.is_empty()
+        let search = self.bench.search;
+        search.runner.until == Until::Failure && !state.findings.is_empty()
+            || search.pairs && !state.changed.is_empty()
     }
 
     /// `None` once the search is over.
@@ -145,7 +149,12 @@ impl Workers<'_> {
         };
         let wants_seeds =
             !state.unrecorded.is_empty() && (number % 2 == 1 || !state.corpus.is_on_aim());
-        let compares = self.bench.base.is_some() && number % 8 == 4 && state.changed.is_empty();
+        let is_turn_to_compare = match search.pairs {
+            // The others measure, without which nothing can be made.
+            true => number % 4 != 2,
+            false => self.bench.base.is_some() && number % 8 == 4,
+        };
+        let compares = is_turn_to_compare && state.changed.is_empty();
         let cost = state.cost;
         let mix = if number % 4 == 3 {
             Mix::Faults
@@ -331,7 +340,7 @@ impl Workers<'_> {
         Ok(())
     }
 
-    /// Has the base run the same `programs`, and follows up the first difference that is no luck.
+    /// Has the other side run the same `programs`, and follows up the first difference that is no luck.
     fn compare(
         &self,
         programs: &[Program],
@@ -339,16 +348,18 @@ impl Workers<'_> {
         way: &Way,
         logs: &Logs,
     ) -> Result<()> {
-        let Some(base) = &self.bench.base else {
-            return Ok(());
-        };
-        for (script, answer) in
-            changes::steady(self.bench, base, programs, new, way, &logs.below("base"))?
-        {
+        let logs = logs.below("base");
+        let old = self.bench.boot_other(programs, way, &logs)?;
+        self.state().compared += Observed(&old)
+            .traces()
+            .len()
+            .min(Observed(new).traces().len());
+        for (script, answer) in changes::steady(self.bench, programs, [&old, new], way, &logs)? {
             let name = format!("{DIFFERENCE}{} {}", answer.operation, answer.field);
             let mut state = self.state();
 
-            if state.differences == MAX_DIFFERENCES
+            // With a base, differences must leave time for failures.
+            if self.bench.base.is_some() && state.differences == MAX_DIFFERENCES
                 || !state.changed.is_empty()
                 || state.tries.insert(name, 1).is_some()
             {
@@ -364,7 +375,6 @@ impl Workers<'_> {
             progress::note(format_args!("checking: {answer}"));
             let difference = Difference {
                 bench: self.bench,
-                base,
                 answer,
                 way,
                 logs,

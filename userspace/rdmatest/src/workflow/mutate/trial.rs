@@ -317,6 +317,7 @@ impl Trial<'_> {
             workbench: &changed,
             selected_by: &[],
             base: Some(self.workbench),
+            pairs: false,
             target,
             flavour,
             tests,

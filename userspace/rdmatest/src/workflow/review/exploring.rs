@@ -41,6 +41,7 @@ impl Reviewer<'_> {
             workbench: &tree.workbench,
             selected_by: &tree.origin.options(),
             base: Some(&before.workbench),
+            pairs: false,
             target,
             flavour,
             tests: self.tests,

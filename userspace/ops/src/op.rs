@@ -132,6 +132,8 @@ pub enum Op {
         len: usize,
         peer: Data,
         control: Data,
+        /// `msg_control` then leads to no memory.
+        is_control_bad: bool,
     },
     /// The text of a control of ibdevsim.
     Control(String),

@@ -2,9 +2,10 @@
 
 //! The kernel's injection of failed allocations and copies.
 
-use crate::sys::{self, Setting};
-use anyhow::{Context, Result};
+use crate::sys::{self, Setting, module};
+use anyhow::Result;
 use std::fs::File;
+use std::ops::Range;
 
 /// Lets faults be injected into any allocation, without a message, while the result lives.
 pub fn allow() -> Result<Vec<Setting>> {
@@ -101,14 +102,11 @@ fn exclude_other_kinds() -> Result<Vec<Setting>> {
 
 impl Allocations {
     pub fn of(module: &str) -> Result<Self> {
-        let modules = sys::read_text("/proc/modules")?;
-        let columns = modules
-            .lines()
-            .map(|line| line.split(' ').collect::<Vec<_>>())
-            .find(|columns| columns[0] == module)
-            .with_context(|| format!("no {module}"))?;
-        let size: u64 = columns[1].parse()?;
-        let start = u64::from_str_radix(columns[5].trim_start_matches("0x"), 16)?;
+        Self::at(module::addresses(module)?)
+    }
+
+    /// Those of the `code` at some addresses.
+    fn at(code: Range<u64>) -> Result<Self> {
         let set = |name: &str, value: u64| {
             Setting::change(&format!("/sys/kernel/debug/failslab/{name}"), value)
         };
@@ -119,10 +117,51 @@ impl Allocations {
                 // Deep enough for device_add() under register_netdevice(), even if the compiler
                 // gives the filter itself a frame.
                 set("stacktrace-depth", 7)?,
-                set("require-start", start)?,
-                set("require-end", start + size)?,
+                set("require-start", code.start)?,
+                set("require-end", code.end)?,
             ],
             _other_kinds: exclude_other_kinds()?,
         })
     }
+}
+
+/// How many allocations failslab has counted since the boot. It neither tells nor resets that.
+const COUNTED: &str = "/failslab-count";
+
+fn set_all<const N: usize>(settings: [(&str, u64); N]) -> Result<()> {
+    let set = |(name, value)| sys::write_text(format!("/sys/kernel/debug/failslab/{name}"), value);
+    settings.into_iter().try_for_each(set)
+}
+
+/// Makes `call` with the `nth` of the [`Allocations`] of some `code` failing, in whichever task.
+/// Also returns whether there were that many. It needs [`allow`].
+pub fn fail_in_code<T>(code: Range<u64>, nth: u32, call: impl FnOnce() -> T) -> Result<(T, bool)> {
+    // An allocation fails if its number is a multiple of the interval. With an interval of 1, none is counted.
+    let counted = sys::read_text(COUNTED).map_or(Ok(0), |text| text.parse::<u64>())?;
+    let interval = counted + u64::from(nth);
+    std::fs::write(COUNTED, if interval > 1 { interval } else { 0 }.to_string())?;
+
+    let allocations = Allocations::at(code)?;
+    set_all([("interval", interval), ("times", 1), ("probability", 100)])?;
+    let result = call();
+    set_all([("probability", 0)])?;
+    drop(allocations);
+    let has_hit = sys::read_text("/sys/kernel/debug/failslab/times")? == "0";
+    if !has_hit {
+        take_pending_fault(nth)?;
+    }
+    set_all([("interval", 1), ("times", 1)])?;
+    Ok((result, has_hit))
+}
+
+/// Has this thread meet a fault that is at most `count` allocations away, so that failslab's count is known again.
+fn take_pending_fault(count: u32) -> Result<()> {
+    set_all([("task-filter", 1), ("probability", 100)])?;
+    sys::write_text("/proc/thread-self/make-it-fail", 1)?;
+    for _ in 0..count {
+        // Each open allocates.
+        drop(File::open("/"));
+    }
+    sys::write_text("/proc/thread-self/make-it-fail", 0)?;
+    set_all([("probability", 0), ("task-filter", 0)])
 }

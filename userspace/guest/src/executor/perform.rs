@@ -222,6 +222,7 @@ fn try_perform(op: &Op) -> Result<Reply, Errno> {
             len,
             peer,
             control,
+            is_control_bad,
         } => {
             let (socket, _mapping) = (find_file(*fd)?, find_range(*address, *len)?);
             let [mut peer, mut control] = [peer.clone(), control.clone()];
@@ -229,7 +230,14 @@ fn try_perform(op: &Op) -> Result<Reply, Errno> {
             // SAFETY: The bytes lie in a `Mapping`, to which no reference ever exists. So does what a test's
             // `control` leads to, and the explorer gives each of its programs a process that nothing depends on.
             let result = unsafe {
-                raw_io::message(socket.as_fd(), *is_send, *flags, (*address, *len), parts)
+                raw_io::message(
+                    socket.as_fd(),
+                    *is_send,
+                    *flags,
+                    (*address, *len),
+                    parts,
+                    *is_control_bad,
+                )
             };
             Reply::of(result, vec![peer, control])
         }

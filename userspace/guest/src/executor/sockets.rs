@@ -5,7 +5,7 @@
 use super::{File, Memory, Reply, execute, step};
 use crate::sys::Errno;
 use rdmatest_ops::uapi::net::{SOCKADDR, sockaddr_port, socket_address};
-use rdmatest_ops::{Be16, Data, Kind, Op, SocketCall, Space};
+use rdmatest_ops::{Be16, Call, Data, Kind, Op, SocketCall, Space};
 use std::net::SocketAddr;
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
@@ -166,7 +166,27 @@ impl<T: From<OwnedFd> + AsFd + Send + Sync + 'static> File<T> {
             len: range.len(),
             peer: Data::default(),
             control,
+            is_control_bad: false,
         }
+    }
+
+    /// Receives with a pointer for control messages that leads to no memory.
+    pub fn receive_with_bad_control(
+        &self,
+        memory: &Memory,
+        range: Range<usize>,
+    ) -> Result<usize, Errno> {
+        let room = Data::from_bytes("", Kind::Ignored, [0; 64]).output();
+        let mut op = self.message(false, memory, range, 0, room);
+        if let Op::Message { is_control_bad, .. } = &mut op {
+            *is_control_bad = true;
+        }
+        execute(op).result
+    }
+
+    pub fn stop_blocking(&self) -> Result<(), Errno> {
+        let call = Call::new("FIONBIO", Data::of(1_u32));
+        self.ioctl(libc::FIONBIO as u32, call).result.map(drop)
     }
 
     pub fn turn_on(&self, level: i32, name: i32) -> Result<(), Errno> {

@@ -224,7 +224,12 @@ impl Supervisor<'_> {
             .stderr(Stdio::null())
             .spawn()?;
         let end = pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
-        let limit = (wait::timeout() / 3).try_into()?;
+        // A twisted test often waits in vain. One without twists may need longer, as for an NFS server to start.
+        let limit = match twisted.twists.is_empty() {
+            true => wait::timeout() * 3,
+            false => wait::timeout() / 3,
+        };
+        let limit = limit.try_into()?;
         // With a starved kernel even this may fail.
         let _ = poll(&mut [PollFd::new(&end, PollFlags::IN)], Some(&limit));
         clean_up::end_faults();

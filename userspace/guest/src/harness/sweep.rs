@@ -202,6 +202,15 @@ pub fn until_past_the_end(mut round: impl FnMut(u32) -> Result<bool>) -> Result<
     Ok(end.nth - 1)
 }
 
+/// Neither failure hides the other.
+fn both(first: Result<()>, second: Result<()>) -> Result<()> {
+    if first.is_err() && second.is_err() {
+        go_on(first);
+        return second;
+    }
+    first.and(second)
+}
+
 /// Runs `scenario` for each allocation and each copy of its steps, with so many `in_a_row` failing
 /// from that one on. `check` follows each run.
 pub fn fail_each(
@@ -213,13 +222,40 @@ pub fn fail_each(
     let _settings = failslab::allow()?;
     sweep(density, |Place { step, nth }| {
         let (reach, result) = disturb(step, Fault::Fail { nth, in_a_row }, &scenario);
-        match (result, check()) {
-            (Err(first), Err(second)) => {
-                go_on::<()>(Err(first));
-                (reach, Err(second))
-            }
-            (result, checked) => (reach, result.and(checked)),
-        }
+        (reach, both(result, check()))
+    })?;
+    Ok(())
+}
+
+/// Runs `scenario` for the allocations that a `module` makes meanwhile in any task, such as a server's worker,
+/// with one of them failing. `check` follows each run.
+///
+/// Each step is one part of the module's code. So a loop that allocates a thousand times is thinned out
+/// by itself, and hides no allocation that comes after it.
+pub fn fail_each_in(
+    module: &str,
+    scenario: impl Fn() -> Result<()>,
+    mut check: impl FnMut() -> Result<()>,
+) -> Result<()> {
+    const PART_LEN: u64 = 8192;
+    let _settings = failslab::allow()?;
+    let parts = sys::module::last_function(module)? / PART_LEN + 2;
+    let round = |Place { step, nth }| {
+        // The scenario may have loaded it again.
+        let start = sys::module::addresses(module)?.start + u64::from(step - 1) * PART_LEN;
+        failslab::fail_in_code(start..start + PART_LEN, nth, &scenario)
+    };
+    sweep(Density::Thinning(4), |place| {
+        let (reach, result) = match round(place) {
+            Ok((result, true)) => (Reach::Hit, excuse_after_fault(result, true)),
+            Ok((result, false)) if u64::from(place.step) < parts => (Reach::PastTheStep, result),
+            Ok((result, false)) => (Reach::PastTheEnd, result),
+            Err(error) => (Reach::PastTheEnd, Err(error)),
+        };
+        (
+            reach,
+            both(result, check()).with_context(|| format!("in {module}")),
+        )
     })?;
     Ok(())
 }

@@ -9,6 +9,7 @@ use rustix::fs::{Mode, OFlags, openat};
 use rustix::system::{delete_module, finit_module};
 use std::ffi::CString;
 use std::fs::File;
+use std::ops::Range;
 
 /// The folder of the modules. It is opened once, so that it stays in reach after a change of root.
 pub fn folder() -> &'static File {
@@ -61,4 +62,31 @@ pub fn loaded() -> Result<Vec<String>> {
         .lines()
         .filter_map(|line| Some(line.split_once(' ')?.0.into()))
         .collect())
+}
+
+/// Where a module is in the kernel's memory. Its code comes first.
+pub fn addresses(name: &str) -> anyhow::Result<Range<u64>> {
+    let modules = super::read_text("/proc/modules")?;
+    let columns = modules
+        .lines()
+        .map(|line| line.split(' ').collect::<Vec<_>>())
+        .find(|columns| columns[0] == name)
+        .with_context(|| format!("no {name}"))?;
+    let start = u64::from_str_radix(columns[5].trim_start_matches("0x"), 16)?;
+    Ok(start..start + columns[1].parse::<u64>()?)
+}
+
+/// How far from its start a module's last function begins.
+pub fn last_function(name: &str) -> anyhow::Result<u64> {
+    let (module, suffix) = (addresses(name)?, format!("[{name}]"));
+    let function = |line: &str| {
+        let (address, rest) = line.strip_suffix(&suffix)?.split_once(' ')?;
+        let address = u64::from_str_radix(address, 16).ok()?;
+        (rest.starts_with(['t', 'T']) && module.contains(&address)).then(|| address - module.start)
+    };
+    let last = super::read_text("/proc/kallsyms")?
+        .lines()
+        .filter_map(function)
+        .max();
+    last.with_context(|| format!("no function of {name}"))
 }

@@ -52,6 +52,7 @@ pub unsafe fn message(
     flags: i32,
     (address, len): (u64, usize),
     [peer, control]: [&mut Vec<u8>; 2],
+    is_control_bad: bool,
 ) -> Result<usize, Errno> {
     let mut data = libc::iovec {
         iov_base: with_exposed_provenance_mut(address as usize),
@@ -69,7 +70,12 @@ pub unsafe fn message(
         msg_namelen: peer.len() as _,
         msg_iov: &raw mut data,
         msg_iovlen: 1,
-        msg_control: start(control),
+        // The kernel takes a null pointer for no room, and nothing is ever mapped in the first page.
+        msg_control: if is_control_bad {
+            std::ptr::dangling_mut()
+        } else {
+            start(control)
+        },
         msg_controllen: control.len() as _,
         msg_flags: 0,
     };

@@ -245,6 +245,7 @@ impl<'a> Line<'a> {
                     len: self.len("len")?,
                     peer: argument,
                     control: buffers.pop().unwrap_or_default(),
+                    is_control_bad: self.number("bad_control")? != 0,
                 }
             }
             "control" => Op::Control(self.text("text")?),

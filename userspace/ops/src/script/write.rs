@@ -244,15 +244,18 @@ pub fn write(op: &Op, symbol_of: SymbolOf<'_>) -> String {
             len,
             peer,
             control,
-        } => line
-            .word(if *is_send { "sendmsg" } else { "recvmsg" })
-            .file(*fd)
-            .flags("flags", *flags as u32)
-            .number("address", Kind::Address, *address)
-            .plain("len", len)
-            .data(peer)
-            .word("|")
-            .data(control),
+            is_control_bad,
+        } => {
+            line.word(if *is_send { "sendmsg" } else { "recvmsg" })
+                .file(*fd)
+                .flags("flags", *flags as u32)
+                .number("address", Kind::Address, *address)
+                .plain("len", len);
+            if *is_control_bad {
+                line.plain("bad_control", 1);
+            }
+            line.data(peer).word("|").data(control)
+        }
         Op::Control(text) => line.word("control").text("text", text),
         Op::LoadModule { name, parameters } => line
             .word("insmod")

@@ -6,6 +6,7 @@ use super::prelude::*;
 use crate::Kind;
 
 pub const AF_RDS: i32 = 21;
+pub const RDS_MSG_RX_DGRAM_TRACE_MAX: u8 = 3;
 
 constants! {
     rds_options: i32 {
@@ -15,6 +16,7 @@ constants! {
         RDS_RECVERR = 5,
         RDS_CONG_MONITOR = 6,
         SO_RDS_TRANSPORT = 8,
+        SO_RDS_MSG_RXPATH_LATENCY = 10,
         RDS_TRANS_IB = 0,
         RDS_INFO_COUNTERS = 10000,
         RDS_INFO_CONNECTIONS = 10001,
@@ -34,6 +36,12 @@ constants! {
         RDS_CMSG_RDMA_MAP = 3,
         RDS_CMSG_RDMA_STATUS = 4,
         RDS_CMSG_CONG_UPDATE = 5,
+        RDS_CMSG_RXPATH_LATENCY = 11,
+    }
+    rds_message_rxpath_latency: u8 {
+        RDS_MSG_RX_HDR_TO_DGRAM_START = 0,
+        RDS_MSG_RX_DGRAM_REASSEMBLE = 1,
+        RDS_MSG_RX_DGRAM_DELIVERED = 2,
     }
     rds_rdma_statuses: i32 {
         RDS_RDMA_SUCCESS = 0,
@@ -70,6 +78,10 @@ structs! {
         flags: u64 = Flags,
         user_token: u64,
     }
+    rds_rx_trace_so: 4 {
+        rx_traces: u8,
+        rx_trace_pos: [u8; 3],
+    }
     rds_rdma_notify: 12 {
         user_token: u64,
         status: i32 = Enum(&rds_rdma_statuses),
@@ -89,5 +101,7 @@ pub fn first_control(bytes: &[u8]) -> Option<(i32, &[u8])> {
 pub const CONTROL: Kind = Format("rds_control", |fields, bytes| match first_control(bytes) {
     Some((RDS_CMSG_RDMA_DEST, data)) => fields.add("cookie", u64::SHAPE, New(Key), data),
     Some((RDS_CMSG_RDMA_STATUS, data)) => fields.record::<rds_rdma_notify>("", data),
+    // The times that follow are a matter of luck.
+    Some((RDS_CMSG_RXPATH_LATENCY, data)) => fields.record::<rds_rx_trace_so>("", data),
     _ => fields.bytes("", bytes),
 });

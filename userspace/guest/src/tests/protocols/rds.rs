@@ -29,6 +29,8 @@ tests! {
     rdma {}
     rdma_refused { idle: 200, log_sets: ["rxe_failed_send"] }
     info {}
+    latencies {}
+    bad_control {}
 }
 
 /// The header has the layouts and the numbers that old binaries were built with.
@@ -366,6 +368,52 @@ fn info(rds: &Sockets<Rds>) -> Result<()> {
         near.file.option(SOL_RDS, RDS_INFO_SOCKETS, 1),
         Errno::ENOSPC,
     )
+}
+
+/// A socket is told the latencies that it has asked for, and can ask only for those that exist.
+fn latencies(rds: &Sockets<Rds>) -> Result<()> {
+    let [near, far] = rds.pair()?;
+    let ask = |rx_traces, rx_trace_pos| {
+        let wish = rds_rx_trace_so {
+            rx_traces,
+            rx_trace_pos,
+        };
+        far.file
+            .set_option(SOL_RDS, SO_RDS_MSG_RXPATH_LATENCY, Data::of(wish))
+    };
+    let stages = [
+        RDS_MSG_RX_DGRAM_DELIVERED,
+        RDS_MSG_RX_HDR_TO_DGRAM_START,
+        RDS_MSG_RX_DGRAM_REASSEMBLE,
+    ];
+    expect_refused(
+        "ask for too many latencies",
+        ask(RDS_MSG_RX_DGRAM_TRACE_MAX + 1, stages),
+    )?;
+    expect_refused(
+        "ask for an unknown latency",
+        ask(1, [RDS_MSG_RX_DGRAM_TRACE_MAX, 0, 0]),
+    )?;
+    ask(3, stages).context("ask for all latencies")?;
+    near.send(0..10, 0).context("send")?;
+    // A `struct rds_cmsg_rx_trace` starts as the wish does.
+    let told: rds_rx_trace_so = expect_control(&far, RDS_CMSG_RXPATH_LATENCY)?;
+    expect_eq("stages", (told.rx_traces, told.rx_trace_pos), (3, stages))
+}
+
+/// A receive whose control message cannot be stored fails, and keeps no hold on its message.
+fn bad_control(rds: &Sockets<Rds>) -> Result<()> {
+    let [near, far] = rds.pair()?;
+    far.file.turn_on(libc::SOL_SOCKET, libc::SO_TIMESTAMP)?;
+    near.send(0..10, 0).context("send")?;
+    far.await_input()?;
+    expect_errno(
+        "receive",
+        far.file.receive_with_bad_control(&far.memory, 0..10),
+        Errno::EFAULT,
+    )?;
+    // The module warns at its unloading of a message that is still held.
+    near.transfer(&far, 100)
 }
 
 /// Frees and invalidates a region that `owner` has lent.

@@ -10,6 +10,7 @@ use crate::tests::prelude::*;
 use rdmatest_ops::netlink::{Body, Message, attribute};
 use rdmatest_ops::uapi::smc::*;
 use rustix::event::PollFlags;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 tests! {
@@ -19,6 +20,7 @@ tests! {
     fallback {}
     slow_client {}
     without_waiting {}
+    errors_without_waiting {}
     internet_family {}
     half_close {}
     queues {}
@@ -102,19 +104,21 @@ fn slow_client(smc: &Sockets<Smc>) -> Result<()> {
     smc.expect_rdma()
 }
 
-/// A socket that does not block connects in the background, and says when it has.
-fn without_waiting(smc: &Sockets<Smc>) -> Result<()> {
-    let (listener, address) = smc.listen(SMC)?;
+fn start_connecting(smc: &Smc, address: SocketAddr) -> Result<Socket> {
     let client = Socket::new(smc.socket(Smc::CLIENT, SMC)?)?;
-    client
-        .file
-        .ioctl(libc::FIONBIO as u32, Call::new("FIONBIO", Data::of(1_u32)))
-        .result?;
+    client.file.stop_blocking()?;
     expect_errno(
         "connect",
         client.file.request_connection(address),
         Errno::EINPROGRESS,
     )?;
+    Ok(client)
+}
+
+/// A socket that does not block connects in the background, and says when it has.
+fn without_waiting(smc: &Sockets<Smc>) -> Result<()> {
+    let (listener, address) = smc.listen(SMC)?;
+    let client = start_connecting(smc, address)?;
     expect_eq(
         "events of the client",
         client.file.poll(PollFlags::OUT, Some(wait::timeout()))?,
@@ -124,6 +128,28 @@ fn without_waiting(smc: &Sockets<Smc>) -> Result<()> {
     drop(listener);
     smc.expect_rdma()?;
     exchange(&[client, server], 100_000)
+}
+
+/// Such a socket also says why it could not connect, as one of TCP does.
+fn errors_without_waiting(smc: &Sockets<Smc>) -> Result<()> {
+    let (_, closed_port) = smc.listen(SMC)?;
+    let no_host = SocketAddr::new(Smc::UNUSED_ADDRESS.into(), closed_port.port());
+    for (address, errno) in [
+        (closed_port, Errno::ECONNREFUSED),
+        (no_host, Errno::EHOSTUNREACH),
+    ] {
+        let client = start_connecting(smc, address)?;
+        // ARP gives up after three seconds.
+        let events = client.file.poll(PollFlags::OUT, Some(wait::timeout()))?;
+        expect_that(
+            "an error among the events",
+            events.contains(PollFlags::ERR),
+            events,
+        )?;
+        let (_, error) = client.file.option(libc::SOL_SOCKET, libc::SO_ERROR, 4)?;
+        expect_eq("error of the socket", Errno(i32::parse(&error)), errno)?;
+    }
+    Ok(())
 }
 
 /// `IPPROTO_SMC` gives a socket of `AF_INET` the same connection.

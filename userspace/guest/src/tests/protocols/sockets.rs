@@ -20,6 +20,7 @@ tests! {
     removal { idle: 600, log_sets: ["any_rxe_refused_modify_qp"] }
     unload {}
     failures { idle: 20000, seconds: 120, scans_leaks: true, log_sets: ["rxe_no_memory", "any_rxe_refused_modify_qp"], config: ["FAILSLAB", "FAULT_INJECTION_DEBUG_FS"] }
+    worker_failures { idle: 2500, seconds: 120, scans_leaks: true, log_sets: ["rxe_no_memory", "any_rxe_refused_modify_qp"], config: ["FAULT_INJECTION_STACKTRACE_FILTER"] }
 }
 
 fn exchange([near, far]: &[Socket; 2], len: usize) -> Result<()> {
@@ -171,5 +172,16 @@ fn failures(sockets: &Sockets) -> Result<()> {
     life().and_then(|()| start_anew())?;
     leaks::forget()?;
     sweep::fail_each(super::DENSITY, 1, life, start_anew)?;
+    leaks::expect_none()
+}
+
+/// The same for what the protocol's module allocates in other tasks than ours.
+fn worker_failures(sockets: &Sockets) -> Result<()> {
+    let life = || exchange(&sockets.pair()?, 10_000);
+    let start_anew = || sockets.unload().and_then(|()| sockets.load());
+    life().and_then(|()| start_anew())?;
+    leaks::forget()?;
+    let module = sockets.modules()[sockets.modules().len() - 1];
+    sweep::fail_each_in(module, life, start_anew)?;
     leaks::expect_none()
 }

@@ -25,6 +25,7 @@ tests! {
     removal { idle: 600 }
     unload {}
     failures { devices: ["rxe"], idle: 20000, seconds: 120, scans_leaks: true, log_sets: ["rxe_no_memory", "rxe_refused_modify_qp"], config: ["FAILSLAB", "FAULT_INJECTION_DEBUG_FS"] }
+    worker_failures { devices: ["rxe"], idle: 1500, seconds: 120, scans_leaks: true, log_sets: ["rxe_no_memory", "rxe_failed_send", "rxe_refused_modify_qp"], config: ["FAULT_INJECTION_STACKTRACE_FILTER"] }
 }
 
 const PAGE: usize = 4096;
@@ -265,5 +266,23 @@ fn failures(storage: &Storage) -> Result<()> {
     )?;
     drop(disks);
     end()?;
+    leaks::expect_none()
+}
+
+/// The same for what the client's and the server's modules allocate in other tasks than ours.
+fn worker_failures(storage: &Storage) -> Result<()> {
+    let life = || {
+        storage
+            .open(&storage.connect()?)?
+            .exchange(0, SECTOR..SECTOR + 40 * PAGE)
+    };
+    leaks::forget()?;
+    life().and_then(|()| storage.disconnect())?;
+    let mut before = Holdings::but_for_cqs()?;
+    for module in storage.protocol.transports() {
+        sweep::fail_each_in(module, life, || {
+            storage.disconnect().and_then(|()| before.expect_again())
+        })?;
+    }
     leaks::expect_none()
 }

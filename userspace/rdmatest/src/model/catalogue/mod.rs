@@ -226,7 +226,9 @@ impl Test {
             files,
             ..
         } = self.declared;
-        idle + duration == 0 && files.is_empty() && !self.needs_host_programs()
+        // A server of a protocol may take some time to start, and its client to end.
+        let max_idle = if self.suite.protocol { 120 } else { 0 };
+        *idle <= max_idle && *duration == 0 && files.is_empty() && !self.needs_host_programs()
     }
 
     /// Whether the explorer starts from it.

@@ -14,6 +14,7 @@ use crate::executor::trace;
 use crate::sys::scheduler::{self, Rank};
 use crate::sys::{self, kernel_log};
 use anyhow::{Context, Result};
+use rdmatest_protocol::guide::function_id;
 use rdmatest_protocol::{Event, paths};
 use std::cell::RefCell;
 use std::fmt;
@@ -123,6 +124,8 @@ pub enum Density {
     All,
     /// The first so many, and then ever fewer. For steps that allocate thousands of times, mostly in loops.
     Thinning(u32),
+    /// For steps in which only a loop allocates more than a few dozen times.
+    Sparse,
 }
 
 impl Density {
@@ -130,6 +133,8 @@ impl Density {
         match self {
             Self::All => nth + 1,
             Self::Thinning(dense) => nth + 1 + nth / dense,
+            Self::Sparse if nth < 48 => Self::Thinning(4).after(nth),
+            Self::Sparse => 4 * nth,
         }
     }
 }
@@ -227,6 +232,18 @@ pub fn fail_each(
     Ok(())
 }
 
+/// Cuts a module's code into parts of some functions each. Their names decide where, so that a patch
+/// to one function does not change which faults the other parts get.
+fn starts_of_parts(module: &str) -> Result<Vec<u64>> {
+    const FUNCTIONS_IN_PART: u32 = 8;
+    let mut functions = sys::module::functions(module)?;
+    // Tracepoints make hundreds of functions, none of which allocates.
+    functions.retain(|_, name| !name.contains("trace") && !name.contains("probestub"));
+    functions
+        .retain(|offset, name| *offset > 0 && function_id(name) < u32::MAX / FUNCTIONS_IN_PART);
+    Ok([0].into_iter().chain(functions.into_keys()).collect())
+}
+
 /// Runs `scenario` for the allocations that a `module` makes meanwhile in any task, such as a server's worker,
 /// with one of them failing. `check` follows each run.
 ///
@@ -237,18 +254,24 @@ pub fn fail_each_in(
     scenario: impl Fn() -> Result<()>,
     mut check: impl FnMut() -> Result<()>,
 ) -> Result<()> {
-    const PART_LEN: u64 = 8192;
     let _settings = failslab::allow()?;
-    let parts = sys::module::last_function(module)? / PART_LEN + 2;
+    let starts = starts_of_parts(module)?;
     let round = |Place { step, nth }| {
         // The scenario may have loaded it again.
-        let start = sys::module::addresses(module)?.start + u64::from(step - 1) * PART_LEN;
-        failslab::fail_in_code(start..start + PART_LEN, nth, &scenario)
+        let all = sys::module::addresses(module)?;
+        let start_of = |part: u32| {
+            starts
+                .get(part as usize)
+                .map_or(all.end, |offset| all.start + offset)
+        };
+        failslab::fail_in_code(start_of(step - 1)..start_of(step), nth, &scenario)
     };
-    sweep(Density::Thinning(4), |place| {
+    sweep(Density::Sparse, |place| {
         let (reach, result) = match round(place) {
             Ok((result, true)) => (Reach::Hit, excuse_after_fault(result, true)),
-            Ok((result, false)) if u64::from(place.step) < parts => (Reach::PastTheStep, result),
+            Ok((result, false)) if (place.step as usize) < starts.len() => {
+                (Reach::PastTheStep, result)
+            }
             Ok((result, false)) => (Reach::PastTheEnd, result),
             Err(error) => (Reach::PastTheEnd, Err(error)),
         };

@@ -83,9 +83,9 @@ pub fn until_within<T>(
         if waited > limit {
             return Err(timed_out_after(what, limit));
         }
-        std::thread::sleep(
-            (waited / 4).clamp(Duration::from_micros(200), Duration::from_millis(50)),
-        );
+        // Looking costs time, and what has not come in ten seconds is in no hurry.
+        let longest_nap = Duration::from_millis(if waited.as_secs() < 10 { 50 } else { 500 });
+        std::thread::sleep((waited / 4).clamp(Duration::from_micros(200), longest_nap));
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use rdmatest_protocol::paths;
 use rustix::fs::{Mode, OFlags, openat};
 use rustix::system::{delete_module, finit_module};
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::fs::File;
 use std::ops::Range;
@@ -76,17 +77,22 @@ pub fn addresses(name: &str) -> anyhow::Result<Range<u64>> {
     Ok(start..start + columns[1].parse::<u64>()?)
 }
 
-/// How far from its start a module's last function begins.
-pub fn last_function(name: &str) -> anyhow::Result<u64> {
+/// The name of each function of a module, by how far from the module's start it begins.
+pub fn functions(name: &str) -> anyhow::Result<BTreeMap<u64, String>> {
     let (module, suffix) = (addresses(name)?, format!("[{name}]"));
     let function = |line: &str| {
-        let (address, rest) = line.strip_suffix(&suffix)?.split_once(' ')?;
+        let [address, "t" | "T", name] =
+            Vec::from_iter(line.strip_suffix(&suffix)?.split_whitespace())[..]
+        else {
+            return None;
+        };
         let address = u64::from_str_radix(address, 16).ok()?;
-        (rest.starts_with(['t', 'T']) && module.contains(&address)).then(|| address - module.start)
+        module
+            .contains(&address)
+            .then(|| (address - module.start, name.into()))
     };
-    let last = super::read_text("/proc/kallsyms")?
+    Ok(super::read_text("/proc/kallsyms")?
         .lines()
         .filter_map(function)
-        .max();
-    last.with_context(|| format!("no function of {name}"))
+        .collect())
 }

@@ -19,6 +19,14 @@ const TIMINGS: u64 = 5;
 /// In how many of the tests that show a difference it is looked for again.
 const CHECKED_TESTS: usize = 2;
 
+/// How often a `case` has failed among `results`, and how often it has had a verdict. A known issue is no failure.
+fn repeats(results: &[TestResult], case: &CaseId) -> (usize, usize) {
+    let own = results.iter().filter(|own| own.id() == *case);
+    let verdicts = own.filter(|own| !matches!(own.status, Status::Error | Status::Skip));
+    let failures = verdicts.clone().filter(|own| own.status == Status::Fail);
+    (failures.count(), verdicts.count())
+}
+
 pub struct Confirmer<'a> {
     pub runner: Runner<'a>,
     /// They hold every case that may have to run again.
@@ -103,18 +111,9 @@ impl<'a> Confirmer<'a> {
             .iter_mut()
             .filter(|change| checked.contains(&change.case))
         {
-            let count = |status| {
-                after
-                    .iter()
-                    .filter(|own| own.status == status && own.id() == change.case)
-                    .count()
-            };
-            let (failed, passed) = (
-                count(Status::Fail),
-                count(Status::Pass) + count(Status::Xpass),
-            );
-            change.repeats = Some((failed, failed + passed));
-            unsteady.extend((passed > 0).then(|| change.case.clone()));
+            let (failed, runs) = repeats(&after, &change.case);
+            change.repeats = Some((failed, runs));
+            unsteady.extend((failed < runs).then(|| change.case.clone()));
         }
         let before = again(self.before, &unsteady, "before").unwrap_or_default();
         changes.retain(|change| {
@@ -242,5 +241,19 @@ impl<'a> Confirmer<'a> {
                 ));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::results::sample;
+
+    #[test]
+    fn a_failure_has_not_come_back_in_a_run_that_ends_in_a_known_issue() {
+        let rows = ["fail", "xfail known", "xfail known", "pass", "error"]
+            .map(|status| format!("x86_64 native umad.a {status}"));
+        let results = sample(&rows.each_ref().map(String::as_str)).results;
+        assert_eq!(repeats(&results, &results[0].id()), (1, 4));
     }
 }

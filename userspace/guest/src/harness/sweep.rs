@@ -235,7 +235,7 @@ pub fn fail_each(
 /// Cuts a module's code into parts of some functions each. Their names decide where, so that a patch
 /// to one function does not change which faults the other parts get.
 fn starts_of_parts(module: &str) -> Result<Vec<u64>> {
-    const FUNCTIONS_IN_PART: u32 = 8;
+    const FUNCTIONS_IN_PART: u32 = 16;
     let mut functions = sys::module::functions(module)?;
     // Tracepoints make hundreds of functions, none of which allocates.
     functions.retain(|_, name| !name.contains("trace") && !name.contains("probestub"));

@@ -67,6 +67,26 @@ fn with_an_aim_a_race_is_found_and_shrunk_and_comes_back() {
 
 #[test]
 #[ignore = "builds kernels"]
+fn with_pairs_an_answer_that_only_a_compat_process_gets_is_found() {
+    const CHECK: &str = "if (packet->mad.hdr.id >= IB_UMAD_MAX_AGENTS) {";
+    let tree = Tree::pristine();
+    // No test sets the status of a MAD that it sends.
+    let planted = CHECK.replace(
+        "if (",
+        "if ((in_compat_syscall() && packet->mad.hdr.status) || ",
+    );
+    tree.replace(USER_MAD, CHECK, &planted);
+    let mut command = rdmatest(&["abi-diff", "--pairs", "--target=x86_64", "--only=umad.io.*"]);
+    command.arg("--explore=5m").arg(tree.path());
+    let report = Ran::from(command.output().unwrap()).exits(1).stdout;
+    println!("{report}");
+    assert_has(&report, "x86_64 fast compat: 0 differences in ");
+    assert_has(&report, "errno: success -> EINVAL\n  program: ");
+    assert_has(&report, " status=");
+}
+
+#[test]
+#[ignore = "builds kernels"]
 fn with_its_defaults_a_review_finds_a_race_and_then_its_fix() {
     let (file, old, new) = RACE;
     let edits = [

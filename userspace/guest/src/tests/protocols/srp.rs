@@ -4,12 +4,14 @@
 
 use crate::fixtures::protocols::srp::{self, SERVICE_GUID};
 use crate::fixtures::protocols::storage::{Storage, entries};
+use crate::harness::sweep;
 use crate::tests::prelude::*;
 
 tests! {
     "srp.targets" { devices: ["rxe"], sides: ["native"] }
 
     options {}
+    failed_commands { idle: 200, config: ["FAULT_INJECTION_STACKTRACE_FILTER"] }
 }
 
 /// A target is not added if one of its options is unknown, malformed or out of range, whatever came before that.
@@ -36,4 +38,11 @@ fn options(storage: &Storage) -> Result<()> {
         expect_eq("hosts", entries("/sys/class/scsi_host", "").len(), 0)?;
     }
     Ok(())
+}
+
+/// Whichever allocation the target fails for a command, the data is right, and later commands work.
+fn failed_commands(storage: &Storage) -> Result<()> {
+    let disks = storage.open(&storage.connect()?)?;
+    let exchange = || disks.exchange(0, 0..64 << 10);
+    sweep::fail_each_in("ib_srpt", exchange, exchange)
 }

@@ -52,6 +52,9 @@ pub fn run(first: usize, job: &Job) -> Result<()> {
     wait::set_scale(job.patience_percent);
     // If a script takes all memory, its own process must be the one that is killed.
     crate::sys::write_text("/proc/self/oom_score_adj", "1000")?;
+    if job.is_traced {
+        crate::sys::use_common_addresses();
+    }
     keeper::start();
     let (programs, hook) = (load_programs()?, Hook::open());
     let mut stage = Stage {

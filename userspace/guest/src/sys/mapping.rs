@@ -4,11 +4,43 @@
 
 use super::Errno;
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap, mmap_anonymous, mprotect, munmap};
+use std::ffi::c_void;
+use std::ops::Range;
 use std::os::fd::AsFd;
-use std::ptr::{self, null_mut};
-use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst, fence};
 
 const ACCESS: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
+
+/// Addresses that every kind of process has, and leaves free.
+const COMMON_ADDRESSES: Range<usize> = 0x6000_0000..0xa000_0000;
+/// Where the next mapping is to be. With 0, the kernel chooses.
+static NEXT_ADDRESS: AtomicUsize = AtomicUsize::new(0);
+
+/// Gives later mappings the same addresses in every kind of process. A malformed request can have the
+/// kernel take a pointer for another field, and the answer then depends on its value.
+pub fn use_common_addresses() {
+    NEXT_ADDRESS.store(COMMON_ADDRESSES.start, SeqCst);
+}
+
+/// The hint for `mmap`. It leaves a page free after the `len` bytes.
+fn next_address(len: usize) -> *mut c_void {
+    let page = rustix::param::page_size();
+    let after = |address: usize| {
+        let next = address.saturating_add(len.next_multiple_of(page) + page);
+        let next = if COMMON_ADDRESSES.contains(&next) {
+            next
+        } else {
+            COMMON_ADDRESSES.start
+        };
+        (address != 0).then_some(next)
+    };
+    ptr::without_provenance_mut(
+        NEXT_ADDRESS
+            .fetch_update(SeqCst, SeqCst, after)
+            .unwrap_or(0),
+    )
+}
 
 pub struct Mapping {
     start: *mut u8,
@@ -25,8 +57,9 @@ unsafe impl Sync for Mapping {}
 impl Mapping {
     /// Zeroed pages.
     pub fn new(len: usize) -> Result<Self, Errno> {
-        // SAFETY: The kernel chooses the address, so nothing is replaced.
-        let start = unsafe { mmap_anonymous(null_mut(), len, ACCESS, MapFlags::PRIVATE) }?.cast();
+        // SAFETY: The address is only a hint, so nothing is replaced.
+        let start =
+            unsafe { mmap_anonymous(next_address(len), len, ACCESS, MapFlags::PRIVATE) }?.cast();
         Ok(Self {
             start,
             len,
@@ -52,9 +85,18 @@ impl Mapping {
 
     /// Pages that a device shares.
     pub fn of(file: impl AsFd, offset: u64, len: usize) -> Result<Self, Errno> {
-        // SAFETY: The kernel chooses the address, so nothing is replaced.
-        let start =
-            unsafe { mmap(null_mut(), len, ACCESS, MapFlags::SHARED, file, offset) }?.cast();
+        // SAFETY: The address is only a hint, so nothing is replaced.
+        let start = unsafe {
+            mmap(
+                next_address(len),
+                len,
+                ACCESS,
+                MapFlags::SHARED,
+                file,
+                offset,
+            )
+        }?
+        .cast();
         Ok(Self {
             start,
             len,

@@ -17,7 +17,7 @@ pub mod signal;
 pub mod socket;
 
 pub use errno::{Errno, signal_name};
-pub use mapping::Mapping;
+pub use mapping::{Mapping, use_common_addresses};
 
 use anyhow::{Context, Result};
 use std::fmt::Display;

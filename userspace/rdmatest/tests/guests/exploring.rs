@@ -82,7 +82,11 @@ fn with_pairs_an_answer_that_only_a_compat_process_gets_is_found() {
     println!("{report}");
     assert_has(&report, "x86_64 fast compat: 0 differences in ");
     assert_has(&report, "errno: success -> EINVAL\n  program: ");
-    assert_has(&report, " status=");
+    let file = report.split_once("program:").unwrap().1.lines().next();
+    assert_has(
+        &fs::read_to_string(file.unwrap().trim()).unwrap(),
+        " status=",
+    );
 }
 
 #[test]
@@ -139,20 +143,28 @@ fn on_a_history_the_program_of_a_race_leads_bisect_to_its_commit() {
     ];
     history.run(&explore, 1);
     let program = format!("--program={folder}/finding-1/program");
-    assert_blames(
-        &history,
-        &history.run(
-            &[
-                "bisect",
-                "base",
-                "racy-3",
-                "--target=um",
-                "--flavour=debug",
-                &program,
-            ],
-            0,
-        ),
-        "race",
+    let json = format!("{folder}/bisection.json");
+    let bisect = [
+        "bisect",
+        "base",
+        "racy-3",
+        "--target=um",
+        "--flavour=debug",
+        &program,
+        "--json",
+        &json,
+    ];
+    assert_blames(&history, &history.run(&bisect, 0), "race");
+    let found: serde_json::Value = serde_json::from_slice(&fs::read(json).unwrap()).unwrap();
+    // The last two confirm the culprit and its parent.
+    let (steps, _) = found["steps"]
+        .as_array()
+        .unwrap()
+        .split_last_chunk::<2>()
+        .unwrap();
+    assert!(
+        !steps.is_empty() && steps.iter().all(|step| step["runs"] == 1),
+        "{steps:?}"
     );
 }
 

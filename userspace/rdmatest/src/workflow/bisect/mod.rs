@@ -180,12 +180,17 @@ fn bisect(
             odds,
             ..
         } = &mut journal.learnt;
-        let passes = odds.passes_needed(if confirming {
-            Odds::FINAL_RISK
+        let subject = bench.open(origin(&id))?;
+        let verdict = if confirming {
+            subject.look_for(wanted, *alone, odds.passes_needed(Odds::FINAL_RISK))?
+        } else if odds.is_steady() {
+            // A lucky pass here costs some steps and no wrong name, since the culprit's parents are confirmed.
+            let mut with_any_seed = wanted.clone();
+            with_any_seed.shown_by = None;
+            subject.look_for(&with_any_seed, *alone, 1)?
         } else {
-            Odds::RISK
-        });
-        let verdict = bench.open(origin(&id))?.look_for(wanted, *alone, passes)?;
+            subject.look_for(wanted, *alone, odds.passes_needed(Odds::RISK))?
+        };
         if verdict.mark == Mark::Bad {
             // The seeds that were picked for failing say nothing about the rate.
             odds.failures += u32::from(verdict.fresh_runs > 0);

@@ -22,6 +22,11 @@ impl Odds {
     /// The same for the steps that put a name on the answer.
     pub const FINAL_RISK: f64 = 0.001;
 
+    /// Whether the failure has shown in each of several runs.
+    pub fn is_steady(self) -> bool {
+        self.runs > 1 && self.failures == self.runs
+    }
+
     /// After so many passes in a row, the chance that a bad commit would have made them is at most `risk`.
     ///
     /// The rate of failure is itself uncertain, and its estimate alone would ask for too few. By Laplace's rule

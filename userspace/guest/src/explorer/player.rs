@@ -7,6 +7,7 @@ use super::keeper;
 use crate::executor::{self, Reply, failslab};
 use crate::harness;
 use crate::sys::Errno;
+use crate::sys::scheduler::Hurry;
 use anyhow::{Context, Result, anyhow};
 use rdmatest_ops::{Op, script};
 use rdmatest_protocol::Event;
@@ -175,7 +176,7 @@ impl<'a> Player<'a> {
 
     /// Goes on after an operation that has failed.
     pub fn play(&mut self, lines: &'a [Line], round: Round) -> Result<()> {
-        let (mut round, mut next) = (Some(round), None);
+        let (mut round, mut next, mut hurry) = (Some(round), None, None);
         for line in lines {
             if let Some(numbers) = line.rounds() {
                 let own = Round {
@@ -197,6 +198,8 @@ impl<'a> Player<'a> {
             }
             match (line.name(), next.take()) {
                 (("resume", ""), _) => self.resume()?,
+                (("hurry", ""), _) if hurry.is_some() => {}
+                (("hurry", ""), _) => hurry = Some(Hurry::start()?),
                 (("starve", bytes), _) => {
                     failslab::fail_any_after(bytes.parse().with_context(|| line.text().to_owned())?)
                 }

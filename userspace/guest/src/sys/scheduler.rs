@@ -4,7 +4,7 @@
 
 use super::{Setting, list, read_text};
 use anyhow::Result;
-use rustix::process::Pid;
+use rustix::process::{Pid, setpriority_process};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::fs::File;
 use std::io::Read;
@@ -34,6 +34,24 @@ pub fn at<T>(rank: Rank, f: impl FnOnce() -> T) -> T {
     let result = f();
     set_policy(libc::SCHED_OTHER, 0);
     result
+}
+
+/// While it lives, a worker that wakes up waits until this thread sleeps, or has run for a whole time slice.
+/// Unlike [`Rank::Above`], it lets the kernel spin until a worker is done, as rxe does.
+pub struct Hurry(());
+
+impl Hurry {
+    pub fn start() -> Result<Self> {
+        set_policy(libc::SCHED_OTHER, 0);
+        setpriority_process(None, -20)?;
+        Ok(Self(()))
+    }
+}
+
+impl Drop for Hurry {
+    fn drop(&mut self) {
+        setpriority_process(None, 0).expect("any thread may lower its priority");
+    }
 }
 
 /// Runs `f` on one CPU with the unbound workers, and above them, however many CPUs the guest has.

@@ -42,7 +42,8 @@ const HOOK: [&str; 4] = [
     "CFLAGS_KCOV=-fsanitize-coverage=trace-pc $(call cc-option,-finline-hint-functions -fsanitize-coverage=no-prune)",
     // `rust-modules/points/exports.c` adds a point after each of these.
     "LDFLAGS_MODULE=$(addprefix --wrap=,_raw_spin_unlock _raw_spin_unlock_bh _raw_spin_unlock_irq \
-     _raw_spin_unlock_irqrestore mutex_unlock up_read up_write complete kfree)",
+     _raw_spin_unlock_irqrestore mutex_unlock up_read up_write rtnl_unlock complete kfree fput \
+     skb_queue_tail queue_work_on)",
     // The module that has the hook is built later.
     "KBUILD_MODPOST_WARN=1",
 ];

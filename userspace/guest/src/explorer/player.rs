@@ -198,8 +198,8 @@ impl<'a> Player<'a> {
             }
             match (line.name(), next.take()) {
                 (("resume", ""), _) => self.resume()?,
-                (("hurry", ""), _) if hurry.is_some() => {}
-                (("hurry", ""), _) => hurry = Some(Hurry::start()?),
+                ((Line::HURRY, ""), _) if hurry.is_some() => {}
+                ((Line::HURRY, ""), _) => hurry = Some(Hurry::start()?),
                 (("starve", bytes), _) => {
                     failslab::fail_any_after(bytes.parse().with_context(|| line.text().to_owned())?)
                 }

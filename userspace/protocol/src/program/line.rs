@@ -56,6 +56,8 @@ impl Line {
     pub const INSIDE: &str = "in";
     /// Takes the place of the function in `pause`.
     pub const ANYWHERE: &str = "any";
+    /// The lines after it run ahead of the kernel's workers.
+    pub const HURRY: &str = "hurry";
 
     /// After `fail`, it has the next three allocations fail too.
     pub const IN_A_ROW: &str = "four_in_a_row";
@@ -131,6 +133,11 @@ impl Line {
             ]
             .contains(&verb),
         }
+    }
+
+    /// Whether it is no operation, but sets the schedule or the faults of others.
+    pub fn disturbs(&self) -> bool {
+        ["pause", "resume", Self::HURRY, "fail", "starve"].contains(&self.name().0)
     }
 
     /// The numbers of a `pause` or a `fail`.

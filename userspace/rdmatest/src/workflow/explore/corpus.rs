@@ -32,6 +32,8 @@ enum Purpose {
     Saved,
     /// It was made around a focus of this kind.
     New(String),
+    /// It has covered something new, and now its answers are compared.
+    Compare,
 }
 
 #[derive(Clone)]
@@ -66,6 +68,7 @@ pub(super) struct Batch {
     entries: Vec<Entry>,
     pub guide: Guide,
     ring: usize,
+    mix: Mix,
 }
 
 impl Batch {
@@ -114,6 +117,8 @@ pub(super) struct Corpus {
     /// To be run from the last on. Urgent are those that have just covered something new.
     waiting: Vec<Entry>,
     urgent: Vec<Entry>,
+    /// Undisturbed scripts that have covered something new. A lost check lets a bad value into just such code.
+    uncompared: Vec<Entry>,
     groups: BTreeMap<String, Group>,
     pub blocks: BTreeSet<[u32; 2]>,
     pub blocks_of_seeds: BTreeSet<[u32; 2]>,
@@ -135,6 +140,7 @@ impl Corpus {
             seeds: Vec::new(),
             waiting: Vec::new(),
             urgent: Vec::new(),
+            uncompared: Vec::new(),
             groups: BTreeMap::new(),
             blocks: BTreeSet::new(),
             blocks_of_seeds: BTreeSet::new(),
@@ -210,13 +216,13 @@ impl Corpus {
             .groups
             .values()
             .any(|group| group.crashes < MAX_CRASHES);
-        while mix != Mix::Plain && spent < cost / 3 && entries.len() < MAX_PROGRAMS / 2 {
+        while spent < cost / 3 && entries.len() < MAX_PROGRAMS / 2 {
             let is_turn_of_urgent = entries.len() % 2 == 0 || self.waiting.is_empty();
-            let Some(entry) = self
-                .urgent
-                .pop_if(|_| is_turn_of_urgent)
-                .or_else(|| self.waiting.pop())
-            else {
+            let next = match mix {
+                Mix::Plain => self.uncompared.pop(),
+                _ => (self.urgent.pop_if(|_| is_turn_of_urgent)).or_else(|| self.waiting.pop()),
+            };
+            let Some(entry) = next else {
                 break;
             };
             spent += entry.cost();
@@ -248,6 +254,7 @@ impl Corpus {
             entries,
             guide,
             ring: self.ring,
+            mix,
         })
     }
 
@@ -299,17 +306,29 @@ impl Corpus {
         for (index, entry) in batch.entries.into_iter().enumerate() {
             match &entry.purpose {
                 Purpose::New(kind) if has_crashed && index + 1 == involved => {
-                    self.groups.entry(kind.clone()).or_default().crashes += 1;
+                    if let Some(group) = self.groups.get_mut(kind) {
+                        group.crashes += 1;
+                    }
                 }
                 _ if has_crashed && index + 1 == involved => {}
-                _ if index < begun => self.learn_from(entry, observed, index, batch.ring),
+                _ if index < begun => {
+                    self.learn_from(entry, observed, index, batch.ring, batch.mix)
+                }
                 Purpose::New(_) => {}
+                Purpose::Compare => self.uncompared.push(entry),
                 _ => self.waiting.push(entry),
             }
         }
     }
 
-    fn learn_from(&mut self, entry: Entry, observed: &Observed<'_>, index: usize, ring: usize) {
+    fn learn_from(
+        &mut self,
+        entry: Entry,
+        observed: &Observed<'_>,
+        index: usize,
+        ring: usize,
+        mix: Mix,
+    ) {
         let [rounds, operations] = observed.ran(index);
         self.programs += rounds as usize;
         self.operations += operations as usize;
@@ -330,6 +349,7 @@ impl Corpus {
                 .into_iter()
                 .filter(|_| ring == self.ring);
             for (index, (step, line)) in steps.zip(entry.draft.all()).enumerate() {
+                self.library.note_points(line, step.points);
                 if step.in_aim[1] > 0 || is_unaimed && step.points + step.allocations > 0 {
                     let mut own = entry
                         .draft
@@ -355,6 +375,12 @@ impl Corpus {
                 && self.kept.in_aim.len() < MAX_PROGRAMS
             {
                 self.kept.in_aim.push(Program::Script(entry.script.clone()));
+            }
+            if mix != Mix::Plain && !entry.script.lines.iter().any(Line::disturbs) {
+                self.uncompared.push(Entry {
+                    purpose: Purpose::Compare,
+                    ..entry.clone()
+                });
             }
             self.kept.all.push(Program::Script(entry.script));
             if entry.draft.lines.len() <= MAX_LINES && self.approach(&gained) {

@@ -152,7 +152,7 @@ impl Workers<'_> {
         let is_turn_to_compare = match search.pairs {
             // The others measure, without which nothing can be made.
             true => number % 4 != 2,
-            false => self.bench.base.is_some() && number % 8 == 4,
+            false => self.bench.base.is_some() && number.is_multiple_of(4),
         };
         let compares = is_turn_to_compare && state.changed.is_empty();
         let cost = state.cost;

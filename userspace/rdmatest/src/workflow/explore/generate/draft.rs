@@ -114,9 +114,7 @@ impl Draft {
     /// The same with no pause and no fault.
     pub fn undisturbed(&self) -> Self {
         let mut draft = self.clone();
-        draft
-            .lines
-            .retain(|line| !["pause", "resume", "fail", "starve"].contains(&line.name().0));
+        draft.lines.retain(|line| !line.disturbs());
         draft
     }
 

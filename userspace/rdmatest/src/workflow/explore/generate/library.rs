@@ -11,6 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 const MAX_SAMPLES: usize = 32;
 /// A borrowed line may bring the lines that make its objects, to this depth.
 const MAX_DEPTH: usize = 3;
+/// The uAPI's words for the requests that end an object.
+const DESTROYING: [&str; 6] = ["DEALLOC", "DEREG", "DESTROY", "FREE", "LEAVE", "UNREGISTER"];
 
 /// Lines by the stem of a symbol, and then by their [kind](kind_of).
 type Shelves = BTreeMap<String, BTreeMap<String, Vec<Line>>>;
@@ -20,9 +22,12 @@ pub struct Library {
     /// A line that uses no symbol is under the empty stem.
     users: Shelves,
     makers: Shelves,
+    destroyers: Shelves,
     /// The first request on a file, which sets that up, by the stem of the file.
     firsts: BTreeMap<String, Vec<Line>>,
     values: BTreeMap<String, Vec<String>>,
+    /// How many the last line of each kind had that was measured, and had any.
+    points: BTreeMap<String, u32>,
 }
 
 /// Lines of one kind mostly reach the same code.
@@ -87,7 +92,16 @@ impl Library {
             );
             let bound = BTreeSet::from_iter(symbols::bound(line).map(symbols::stem));
             let mut is_kept = false;
-            for (shelves, stems) in [(&mut self.users, used), (&mut self.makers, bound)] {
+            let destroys = DESTROYING.iter().any(|word| line.name().1.contains(word));
+            let object = symbols::used(line).last().filter(|_| destroys);
+            for (shelves, stems) in [
+                (&mut self.users, used),
+                (&mut self.makers, bound),
+                (
+                    &mut self.destroyers,
+                    BTreeSet::from_iter(object.map(symbols::stem)),
+                ),
+            ] {
                 for stem in stems {
                     let samples = shelves
                         .entry(stem.into())
@@ -109,6 +123,25 @@ impl Library {
                 );
             }
         }
+    }
+
+    pub fn note_points(&mut self, line: &Line, points: u32) {
+        if points > 0 {
+            self.points.insert(kind_of(line), points);
+        }
+    }
+
+    /// About how many points such a line has. `None` if none are known.
+    pub fn points(&self, line: &Line) -> Option<u32> {
+        self.points.get(&kind_of(line)).copied()
+    }
+
+    /// A request that ends the object of `symbol`, through one of the `known` files.
+    pub fn destroyer(&self, random: &mut Rng, symbol: &str, known: &[&str]) -> Option<Line> {
+        let line = pick(random, &self.destroyers, symbols::stem(symbol))?;
+        let mut lines = Vec::new();
+        self.fit(random, line, [&[symbol], known], 0, &mut lines)?;
+        lines.pop()
     }
 
     /// One that some test has given to a field of this name.

@@ -5,6 +5,8 @@
 mod draft;
 mod fields;
 mod library;
+mod rivals;
+mod schedules;
 pub(super) mod symbols;
 
 pub(super) use draft::Draft;
@@ -14,18 +16,9 @@ use crate::protocol::guide::Step;
 use crate::protocol::program::Line;
 use fastrand::Rng;
 use fields::any_size;
-use std::collections::BTreeSet;
-use std::iter::repeat_with;
 
-/// The rounds of one sweep, where the world stays and where each round makes it anew.
-const ROUNDS: [usize; 2] = [16, 4];
 /// A change that does not fit is drawn again so often.
 const TRIES: usize = 12;
-/// So many points before and after the aim count as in it.
-const MARGIN: u32 = 2;
-
-/// Of more aims, a focus is unlikely to run the one that is drawn.
-const FEW_AIMS: usize = 4;
 
 /// A line that has been measured.
 #[derive(Clone)]
@@ -44,6 +37,13 @@ pub(super) enum Mix {
     Races,
     /// The guest looks for leaks.
     Faults,
+}
+
+enum Disturbance {
+    None,
+    Pause,
+    Hurry,
+    Fault,
 }
 
 pub(super) struct Generator<'a> {
@@ -115,38 +115,39 @@ impl Generator<'_> {
 
     pub fn variant(&mut self, focus: &Focus, mix: Mix) -> Draft {
         let mut focus = focus.clone();
-        let choice = self.random.u8(..10);
-        let (races, fails) = match mix {
-            Mix::Plain => (false, false),
-            Mix::Races => (choice < 5, false),
-            Mix::Faults => (choice == 0, choice > 5),
+        let disturbance = match (mix, self.random.u8(..10)) {
+            (Mix::Races, 0..4) | (Mix::Faults, 0) if focus.step.points > 0 => Disturbance::Pause,
+            (Mix::Races, 4..7) | (Mix::Faults, 1..3) => Disturbance::Hurry,
+            (Mix::Faults, 6..) if focus.step.allocations > 0 => Disturbance::Fault,
+            _ => Disturbance::None,
         };
-        let (races, fails) = (
-            races && focus.step.points > 0,
-            fails && focus.step.allocations > 0,
-        );
-        let count = match races || fails {
-            true => self.random.u8(..5).saturating_sub(2),
-            false => 1 + any_size(self.random, 2) as u8,
+        let count = match disturbance {
+            Disturbance::None => 1 + any_size(self.random, 2) as u8,
+            _ => self.random.u8(..5).saturating_sub(2),
         };
         for _ in 0..count {
             (0..TRIES).find_map(|_| self.change(&mut focus));
         }
-        if races {
-            self.race(&mut focus);
-        } else if fails {
-            let numbers = self.rounds(&focus, 1, focus.step.allocations);
-            // What a failure leaves behind often shows when the request comes again.
-            if self.one_in(2) {
-                focus.insert(focus.at + 1, vec![focus.line().clone()]);
-            }
-            let how = self.one_in(3).then_some(Line::IN_A_ROW);
-            focus.insert(
-                focus.at,
-                vec![Line::of(["fail"].into_iter().chain(how).chain([&*numbers]))],
-            );
+        match disturbance {
+            Disturbance::None => {}
+            Disturbance::Pause => self.race(&mut focus),
+            Disturbance::Hurry => self.hurry(&mut focus),
+            Disturbance::Fault => self.fail(&mut focus),
         }
         focus.draft
+    }
+
+    fn fail(&mut self, focus: &mut Focus) {
+        let numbers = self.rounds(focus, 1, focus.step.allocations);
+        // What a failure leaves behind often shows when the request comes again.
+        if self.one_in(2) {
+            focus.insert(focus.at + 1, vec![focus.line().clone()]);
+        }
+        let how = self.one_in(3).then_some(Line::IN_A_ROW);
+        focus.insert(
+            focus.at,
+            vec![Line::of(["fail"].into_iter().chain(how).chain([&*numbers]))],
+        );
     }
 
     /// The index of the focus, or of a line not long before it.
@@ -189,143 +190,6 @@ impl Generator<'_> {
         }
         Some(())
     }
-
-    /// Lines that may conflict with the focus, to go in at `index`.
-    fn rival(&mut self, focus: &Focus, index: usize) -> Option<Vec<Line>> {
-        let lines = &focus.draft.lines;
-        // A wait or a packet sets off work on objects that it does not name.
-        let about = if self.one_in(3) {
-            self.near(focus)
-        } else {
-            focus.at
-        };
-        let own = Vec::from_iter(symbols::all(&lines[about]));
-        let known = focus.known(index);
-        let mut any_of = |lines: Vec<&Line>| Some(vec![self.random.fork().choice(lines)?.clone()]);
-        let shares = |line: &&Line| {
-            symbols::used(line).any(|symbol| own.contains(&symbol) && !symbols::is_common(symbol))
-        };
-        let choices = [
-            any_of(Vec::from_iter(lines[focus.at..].iter().filter(shares))),
-            any_of(Vec::from_iter(lines.iter().filter(shares))),
-            any_of(Vec::from_iter(&focus.draft.end)),
-            any_of(Vec::from_iter(lines)),
-        ];
-        let [later, sharing, removal, any] = choices;
-        match self.random.u8(..20) {
-            0..2 => Some(vec![focus.line().clone()]),
-            2..5 => later,
-            5..7 => sharing,
-            7 => any,
-            8..10 => removal.filter(|_| self.one_in(3)),
-            10..12 => {
-                let is_opened =
-                    |line: &&Line| ["open", "socket", "accept"].contains(&line.name().0);
-                let opened = lines[..index]
-                    .iter()
-                    .filter(is_opened)
-                    .flat_map(symbols::bound);
-                let given = known
-                    .iter()
-                    .copied()
-                    .filter(|symbol| ["channel", "events"].contains(&symbols::stem(symbol)));
-                let file = self.random.choice(Vec::from_iter(opened.chain(given)))?;
-                // Any file takes these, whether or not a test has tried that.
-                let operation = match self.one_in(3) {
-                    true => "poll events=0x5",
-                    false => "close",
-                };
-                Some(vec![Line::of([operation, &format!("fd={file}")])])
-            }
-            choice => {
-                let stem = match choice {
-                    // Files and memory come before the objects of a request.
-                    12..15 => symbols::stem(own.last()?),
-                    15..17 => symbols::stem(self.random.choice(&own)?),
-                    17 => symbols::stem(self.random.choice(&known)?),
-                    18 => "device",
-                    _ => "",
-                };
-                let favourites = Vec::from_iter(
-                    own.iter()
-                        .copied()
-                        .filter(|symbol| index > about || known.contains(symbol)),
-                );
-                let borrowed = self
-                    .library
-                    .borrow(self.random, stem, &favourites, &known)?;
-                // Making a world anew takes as long as many scripts.
-                Some(borrowed)
-                    .filter(|lines| !lines.iter().any(Line::changes_world) || self.one_in(8))
-            }
-        }
-    }
-
-    /// Some of the numbers from `first` to `last`, in order.
-    fn rounds(&mut self, focus: &Focus, first: u32, last: u32) -> String {
-        let count = ROUNDS[usize::from(focus.draft.lines.iter().any(Line::changes_world))];
-        let numbers = match (last - first) as usize {
-            span if span < count => BTreeSet::from_iter(first..=last),
-            _ => repeat_with(|| self.random.u32(first..=last))
-                .take(count)
-                .collect(),
-        };
-        Vec::from_iter(numbers.iter().map(u32::to_string)).join(" ")
-    }
-
-    /// Pauses the focus while its rivals run, or the other way round.
-    fn race(&mut self, focus: &mut Focus) {
-        let (
-            at,
-            Step {
-                points,
-                in_aim: [first, last],
-                ..
-            },
-        ) = (focus.at, focus.step);
-        let mut count = 0;
-        for _ in 0..=any_size(self.random, 2).saturating_sub(1) {
-            let rivals = (0..TRIES)
-                .find_map(|_| self.rival(focus, at + 1 + count))
-                .unwrap_or_default();
-            count += rivals.len();
-            focus.insert(at + 1 + count - rivals.len(), rivals);
-        }
-        let lines = &mut focus.draft.lines;
-        let mut function = Line::ANYWHERE;
-        let (paused, first, last) = match self.random.u8(..8) {
-            0..2 if count > 0 => {
-                // The last rival may need those before it.
-                lines[at..=at + count].rotate_left(1);
-                (at + count - 1, 1, 24 << self.random.u32(..4))
-            }
-            2 => {
-                count = (count + 1 + any_size(self.random, 3) as usize).min(lines.len() - at - 1);
-                (at, 1, points)
-            }
-            _ if last == 0 => (at, 1, points),
-            // The aim's own points are far fewer than those of all that it calls.
-            3..6 if (1..=FEW_AIMS).contains(&self.aims.len()) => {
-                function = &self.aims[self.random.usize(..self.aims.len())];
-                (
-                    at,
-                    1,
-                    (8 << self.random.u32(..3)).min(last.saturating_sub(first) + 1),
-                )
-            }
-            _ => (
-                at,
-                first.saturating_sub(MARGIN).clamp(1, points),
-                (last + MARGIN).min(points),
-            ),
-        };
-        lines.insert(at + count + 1, Line::of(["resume"]));
-        let numbers = self.rounds(focus, first, last);
-        focus
-            .draft
-            .lines
-            .insert(paused, Line::of(["pause", function, &numbers]));
-    }
 }
 
 #[cfg(test)]
@@ -333,6 +197,7 @@ mod tests {
     use super::*;
     use crate::protocol::Side;
     use crate::protocol::program::{self, Program};
+    use std::collections::BTreeSet;
 
     const RECORDING: &str = "control text=\"add 0 ports=2\"|body|open path=\"u\" flags=0x2 -> fd=uverbs#1|allocate len=64 -> address=memory#1|\
         write CREATE_QP fd=uverbs#1 in:a x=RC y=[0102] z=memory#1+8 -> qp_handle=qp#1|wait us=9|\
@@ -364,12 +229,18 @@ mod tests {
             generator.trim(&mut focus);
             let mix = [Mix::Plain, Mix::Races, Mix::Faults][round % 3];
             let script = generator.variant(&focus, mix).script();
-            assert!(mix != Mix::Plain || script.sweep().is_none());
+            assert!(mix != Mix::Plain || !script.lines.iter().any(Line::disturbs));
             let programs = [Program::Script(script)];
             let text = program::encode(&programs);
             assert_eq!(program::decode(&text).unwrap(), programs);
             texts.insert(text);
         }
         assert!(texts.len() > 2000, "{}", texts.len());
+        for part in [
+            "hurry\n  write CREATE_QP",
+            "qp#1\n  write DESTROY_QP fd=uverbs#1 in:a qp_handle=qp#1\n  close fd=uverbs#1\n  resume",
+        ] {
+            assert!(texts.iter().any(|text| text.contains(part)), "{part}");
+        }
     }
 }

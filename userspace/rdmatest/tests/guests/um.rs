@@ -64,6 +64,11 @@ fn faulty() -> Tree {
         "\tipoib_dbg(priv, \"bringing up interface",
         LEAK,
     );
+    tree.insert(
+        "drivers/infiniband/core/ucma.c",
+        "\t\tif (file->filp->f_flags & O_NONBLOCK)\n",
+        "\t\tWARN_ON(1);",
+    );
     tree
 }
 
@@ -230,6 +235,32 @@ fn a_tree_that_our_patches_do_not_fit_has_no_um_and_its_mutants_go_to_x86() {
     assert_has(&without.stdout, "CAUGHT a (x86_64 fast)");
     tree.undo();
     assert_has(&mutate().stdout, "CAUGHT a (um debug)");
+}
+
+/// The faulty kernel warns of a look at an empty list of events.
+#[test]
+#[ignore = "builds kernels"]
+fn only_a_program_in_a_hurry_is_ahead_of_the_worker_that_it_wakes() {
+    const PROGRAM: &str = r#"world native
+  control text="add 0"
+  wait us=100000
+program
+  open path="/dev/infiniband/rdma_cm" flags=0x802 -> fd=rdma_cm#1
+  write fd=rdma_cm#1 in:rdma_ucm_cmd_hdr in=24 out=4 in:rdma_ucm_create_id response=next ps=RDMA_PS_TCP | out:rdma_ucm_create_id_resp -> id=id#1
+  hurry
+  write fd=rdma_cm#1 in:rdma_ucm_cmd_hdr cmd=21 in=272 in:rdma_ucm_resolve_addr id=id#1 timeout_ms=2000 dst_size=16 dst_addr.sin_family=2 |
+  write fd=rdma_cm#1 in:rdma_ucm_cmd_hdr cmd=12 in=8 out=336 in:rdma_ucm_get_event response=next | out:rdma_ucm_event_resp
+"#;
+    let (tree, file) = (faulty(), tempfile::NamedTempFile::new().unwrap());
+    let path = file.path().to_str().unwrap();
+    let args = [UM[0], UM[1], "--seed=1", "--program", path];
+    std::fs::write(&file, PROGRAM.replace("hurry", "")).unwrap();
+    run(&tree, &args, 0);
+    std::fs::write(&file, PROGRAM).unwrap();
+    assert_eq!(
+        run(&tree, &args, 1).column(&["signature"]),
+        ["WARNING in ucma_get_event"]
+    );
 }
 
 #[test]

@@ -176,6 +176,12 @@ impl<'a> Player<'a> {
 
     /// Goes on after an operation that has failed.
     pub fn play(&mut self, lines: &'a [Line], round: Round) -> Result<()> {
+        let played = self.play_lines(lines, round);
+        // Even after a line that is no operation. A thread that ended later would keep its files, which looks like a leak.
+        self.resume().and(played)
+    }
+
+    fn play_lines(&mut self, lines: &'a [Line], round: Round) -> Result<()> {
         let (mut round, mut next, mut hurry) = (Some(round), None, None);
         for line in lines {
             if let Some(numbers) = line.rounds() {
@@ -209,7 +215,7 @@ impl<'a> Player<'a> {
                 (_, None) => _ = self.run(line)?,
             }
         }
-        self.resume()
+        Ok(())
     }
 
     /// Returns whether the disturbance has hit.

@@ -10,6 +10,7 @@ tests! {
     bounds {}
     permissions {}
     invalid_requests {}
+    data_in_empty_write {}
     opcode_sequence { log_sets: ["rxe_failed_receive"] }
     malformed {}
 }
@@ -105,6 +106,17 @@ fn bounds(wire: &Wire) -> Result<()> {
         ack(0, 1),
     )?;
     wire.expect_memory(1000, &[1; 8])
+}
+
+/// A WRITE of no bytes needs no key, so it must not carry any data.
+fn data_in_empty_write(wire: &Wire) -> Result<()> {
+    let write = packet(WRITE_ONLY, 0).rdma(wire.mr.at(1000), 0);
+    expect_nak(
+        wire,
+        Wire::SETTINGS,
+        syndrome::INVALID_REQUEST,
+        &[write.data(&[1; 8])],
+    )
 }
 
 /// Each kind of access needs its own permission, from both the MR and the QP.

@@ -4,6 +4,7 @@
 
 use crate::model::finding::{self, Finding};
 use crate::model::patterns::matches;
+use crate::protocol::HOOK_MODULE;
 use crate::runner::stack::{PROGRAM_COUNTERS, functions, is_guess};
 use crate::runner::vm::reports::{Kind, Reader, Role, UM_BUG, UM_REGISTERS, is_cut_here};
 
@@ -251,8 +252,10 @@ impl<'a> Report<'a> {
                 && line.trim_end().ends_with(']')
                 && !is_guess(line)
         };
+        // The hook wraps calls such as an unlock, and is never their cause.
         let caller = self.lines[1..]
             .iter()
+            .filter(|line| !line.contains(HOOK_MODULE))
             .find(in_module)
             .and_then(|line| function(line));
         let parts = (text.map(String::as_str))
@@ -398,6 +401,16 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn the_hook_is_not_taken_for_the_caller() {
+        let lines = lines(
+            "WARNING: a.c:1 at f+0x1/0x2\n [<01>] __wrap_kfree+0x1/0x2 [rdmatest_points]\n \
+             [<02>] g+0x1/0x2 [m]\n---[ end trace 0 ]---",
+        );
+        let found = Unexpected::among(&lines, &[], &[]).findings;
+        assert!(found[0].message.ends_with("; from g"), "{found:?}");
     }
 
     #[test]

@@ -10,6 +10,7 @@ tests! {
     "iwarp.sges" { devices: ["siw"], sides: ["native"] }
     too_many {}
     empty_in_receive {}
+    bad_header_within_write { logs: ["siw: received unknown packet type 8", "siw: received rdmap version unsupported 2"] }
     short_send_by_iova {}
 }
 
@@ -46,6 +47,27 @@ fn empty_in_receive(wire: &TcpWire) -> Result<()> {
     wire.context.dereg_mr(mr.handle)?;
     wait::until_idle()?;
     expect_eq("pinned memory", pinned()?, before)
+}
+
+/// A write that a refused header cuts short lets go of its MR, whichever opcode that header has.
+fn bad_header_within_write(wire: &TcpWire) -> Result<()> {
+    let request = read_request(1, THEIRS, 4, wire.mr.at(0));
+    for (segment, cause) in [
+        (tagged(WRITE, wire.mr.at(4)).flip(1, 8), Cause::OPCODE),
+        (request.flip(1, 0xc0), Cause::RDMAP_VERSION),
+    ] {
+        let link = wire.accept()?;
+        let before = pinned()?;
+        let mr = wire.reg_mr(wire.request(0..100, ALL_ACCESS))?;
+        link.peer
+            .send(tagged(WRITE, mr.at(0)).more().data(b"1234"))?;
+        link.peer.send(segment)?;
+        expect_end(&link, cause)?;
+        wire.context.dereg_mr(mr.handle)?;
+        wait::until_idle()?;
+        expect_eq("pinned memory", pinned()?, before)?;
+    }
+    Ok(())
 }
 
 /// A send takes its bytes from the MR, and not from what the process has at the MR's IOVA.

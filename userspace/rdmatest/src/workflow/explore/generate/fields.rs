@@ -104,6 +104,7 @@ fn text(random: &mut Rng, old: &str) -> Option<String> {
 fn value(
     random: &mut Rng,
     library: &Library,
+    before: &[&str],
     (field, old): (&str, &str),
     known: &[&str],
 ) -> Option<String> {
@@ -124,7 +125,7 @@ fn value(
         };
     }
     if random.u8(..3) == 0 {
-        return library.value(random, field).map(String::from);
+        return library.value(random, before, field).map(String::from);
     }
     match old.split_at_checked(1)? {
         ("[", digits) => bytes(random, digits.strip_suffix(']')?),
@@ -161,7 +162,8 @@ pub fn edit(random: &mut Rng, library: &Library, line: &Line, known: &[&str]) ->
         let (field, old) = words[at]
             .split_once('=')
             .filter(|(field, _)| !FIXED.contains(field))?;
-        let new = value(random, library, (field, old), known).filter(|new| new != old)?;
+        let before = Vec::from_iter(line.words().take(at));
+        let new = value(random, library, &before, (field, old), known).filter(|new| new != old)?;
         words[at] = format!("{field}={new}");
     }
     Some(Line::of(words))

@@ -25,6 +25,7 @@ pub struct Library {
     destroyers: Shelves,
     /// The first request on a file, which sets that up, by the stem of the file.
     firsts: BTreeMap<String, Vec<Line>>,
+    /// By the name of the field, and for a constant by its [full name](full_name) instead.
     values: BTreeMap<String, Vec<String>>,
     /// How many the last line of each kind had that was measured, and had any.
     points: BTreeMap<String, u32>,
@@ -48,6 +49,13 @@ pub fn kind_of(line: &Line) -> String {
         "{verb} {name}{} {opcode}",
         file.replace(|c: char| c.is_ascii_digit(), "")
     )
+}
+
+/// With the struct that the words `before` it have begun. Fields of one name in two structs may have different enums.
+fn full_name(before: &[&str], field: &str) -> String {
+    let head = before.iter().rfind(|word| symbols::is_head(word));
+    let layout = head.and_then(|head| head.rsplit([':', ',']).next());
+    format!("{} {field}", layout.unwrap_or_default())
 }
 
 /// Returns whether it has kept the sample.
@@ -111,17 +119,24 @@ impl Library {
                     is_kept |= offer(random, samples, line.clone());
                 }
             }
-            let fields = line
-                .words()
-                .take_while(|_| is_kept)
-                .filter_map(|word| word.split_once('='));
-            for (field, value) in fields.filter(|(_, value)| !value.contains('#')) {
-                offer(
-                    random,
-                    self.values.entry(field.into()).or_default(),
-                    value.into(),
-                );
+            if is_kept {
+                self.add_values(random, line);
             }
+        }
+    }
+
+    fn add_values(&mut self, random: &mut Rng, line: &Line) {
+        let words = Vec::from_iter(line.words());
+        for (at, word) in words.iter().enumerate() {
+            let pair = word.split_once('=');
+            let Some((field, value)) = pair.filter(|(_, value)| !value.contains('#')) else {
+                continue;
+            };
+            let key = match value.starts_with(char::is_alphabetic) {
+                true => full_name(&words[..at], field),
+                false => field.into(),
+            };
+            offer(random, self.values.entry(key).or_default(), value.into());
         }
     }
 
@@ -144,9 +159,11 @@ impl Library {
         lines.pop()
     }
 
-    /// One that some test has given to a field of this name.
-    pub fn value(&self, random: &mut Rng, field: &str) -> Option<&str> {
-        random.choice(self.values.get(field)?).map(String::as_str)
+    /// One that some test has given to a field of this name, and that fits after the words `before` it.
+    pub fn value(&self, random: &mut Rng, before: &[&str], field: &str) -> Option<&str> {
+        let keys = [field, &full_name(before, field)];
+        let values = keys.into_iter().filter_map(|key| self.values.get(key));
+        random.choice(Vec::from_iter(values.flatten().map(String::as_str)))
     }
 
     /// A line of any test that works on a symbol with this `stem`, after the lines that make what it lacks.
@@ -211,4 +228,31 @@ impl Library {
 fn pick<'a>(random: &mut Rng, shelves: &'a Shelves, stem: &str) -> Option<&'a Line> {
     let samples = random.choice(shelves.get(stem)?.values())?;
     random.choice(samples)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_constant_is_lent_only_to_its_own_struct() {
+        let (mut random, mut library) = (Rng::with_seed(1), Library::default());
+        for text in [
+            "write in:header in:send_wr opcode=WR_SEND",
+            "send in:bytes/12,transport opcode=RC_ACK",
+            "store in:wc opcode=7",
+        ] {
+            library.add_values(&mut random, &text.parse().unwrap());
+        }
+        let mut lent = |before: &[&str]| {
+            BTreeSet::from_iter(
+                (0..64).filter_map(|_| library.value(&mut random, before, "opcode")),
+            )
+        };
+        assert_eq!(lent(&["write", "in:send_wr"]), ["7", "WR_SEND"].into());
+        assert_eq!(
+            lent(&["send", "in:bytes/28,transport"]),
+            ["7", "RC_ACK"].into()
+        );
+    }
 }

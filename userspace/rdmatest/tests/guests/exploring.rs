@@ -103,6 +103,31 @@ fn with_its_defaults_a_review_finds_a_race_and_then_its_fix() {
     assert_has(&parts[2], "before this patch, and not with it");
 }
 
+/// The paused thread must end with its program, or its mapping holds ib_uverbs.
+#[test]
+#[ignore = "builds kernels"]
+fn with_a_bad_line_after_a_pause_no_module_stays_in_use() {
+    const PROGRAM: &str = r#"world native
+  netlink protocol=0 nlmsg_type=16 nlmsg_flags=0x600 kind=link_message in:bytes/48,link_message @16=[0b0003] @28=[140012800a0001] @44=[04000280] IFLA_IFNAME="rxenet" IFLA_LINKINFO.IFLA_INFO_KIND="dummy"
+  netlink protocol=20 nlmsg_type=5123 nlmsg_flags=0 kind=nldev in:bytes/32,nldev @0=[090002] @12=[08004100000000000b0033] RDMA_NLDEV_ATTR_DEV_NAME="rxe0" RDMA_NLDEV_ATTR_LINK_TYPE="rxe" RDMA_NLDEV_ATTR_NDEV_NAME="rxenet"
+program
+  open path="/dev/infiniband/uverbs0" flags=0x2 -> fd=uverbs#1
+  write fd=uverbs#1 in:ib_uverbs_cmd_hdr in_words=4 out_words=4 in:ib_uverbs_get_context response=next | out:ib_uverbs_get_context_resp out:bytes/8
+  write fd=uverbs#1 in:ib_uverbs_cmd_hdr command=18 in_words=10 out_words=6 in:ib_uverbs_create_cq response=next cqe=31 comp_channel=0xffffffff | out:ib_uverbs_create_cq_resp out:rxe_create_cq_resp -> mi.offset=offset#1
+  pause rxe_mmap 1
+  mmap fd=uverbs#1 offset=offset#1 len=4096
+  write fd=uverbs#1 in:no_such_struct
+"#;
+    let (tree, corpus) = (Tree::pristine(), tempfile::NamedTempFile::new().unwrap());
+    fs::write(&corpus, PROGRAM).unwrap();
+    let mut command = rdmatest(&["explore", "--time=3s", "--seed=1"]);
+    command.arg("uverbs.cq.solicited.rxe");
+    command.arg("--tree").arg(tree.path());
+    command.arg("--corpus").arg(corpus.path());
+    let report = Ran::from(command.output().unwrap()).exits(0).stdout;
+    assert_has(&report, "GREEN: no new finding");
+}
+
 #[test]
 #[ignore = "builds kernels"]
 fn a_program_that_causes_a_warning_is_the_last_to_run() {

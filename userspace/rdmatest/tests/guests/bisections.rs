@@ -36,7 +36,7 @@ fn bisect_finds_the_umad_regression_across_an_interrupt_and_leaves_the_user_alon
         .stderr(fs::File::create(&log).unwrap())
         .spawn()
         .unwrap();
-    wait_until("skip", || {
+    wait_until(|| {
         let said = fs::read_to_string(&log).unwrap();
         assert!(child.try_wait().unwrap().is_none(), "{said}");
         said.contains("is skipped: kernel build failed")

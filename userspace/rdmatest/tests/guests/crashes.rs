@@ -8,6 +8,7 @@ use crate::run::{Finished, Running, is_alive, run, start, wait_until};
 use crate::scratch::{Tree, USER_MAD};
 use crate::support::{Ran, assert_has, rdmatest};
 use rustix::process::{Pid, Signal, kill_process};
+use std::time::{Duration, Instant};
 
 const FAULTS: &str = r#"
 	if (ureq.flags == 2) {
@@ -275,10 +276,10 @@ fn a_suspended_run_blames_no_kernel() {
     kill_process(qemu, Signal::STOP).unwrap();
     running.signal(Signal::STOP);
     // Past the test's limit of nine seconds.
-    std::thread::sleep(std::time::Duration::from_secs(10));
+    std::thread::sleep(Duration::from_secs(10));
     running.signal(Signal::CONT);
     // The run must wake to silence, or it would not look at its deadline.
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    std::thread::sleep(Duration::from_secs(1));
     kill_process(qemu, Signal::CONT).unwrap();
     running.finish(0);
 }
@@ -303,5 +304,9 @@ fn even_sigkill_leaves_no_qemu() {
     let (running, qemu) = hanging(&tree);
     running.signal(Signal::KILL);
     running.reap();
-    wait_until("end of QEMU", || (!is_alive(qemu)).then_some(()));
+    let killed = Instant::now();
+    wait_until(|| {
+        assert!(killed.elapsed() < Duration::from_secs(600), "QEMU lives on");
+        (!is_alive(qemu)).then_some(())
+    });
 }

@@ -47,12 +47,13 @@ fn each_fate_is_told_apart_across_an_interrupt_and_the_tree_stays_as_it_was() {
         command
     };
 
-    let child = mutate()
+    let mut child = mutate()
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    wait_until("second mutant", || {
+    wait_until(|| {
+        assert!(child.try_wait().unwrap().is_none(), "no second mutant");
         dir.path().join("out/mutant-2").exists().then_some(())
     });
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();

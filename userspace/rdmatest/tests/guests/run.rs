@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use std::fs;
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tempfile::TempDir;
 
 pub struct Running {
@@ -56,14 +56,12 @@ pub fn is_alive(pid: Pid) -> bool {
     stat(pid).is_some_and(|(_, state, _)| state != 'Z')
 }
 
-#[track_caller]
-pub fn wait_until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
+/// A build has no time limit, so `probe` must panic once it cannot succeed any more.
+pub fn wait_until<T>(mut probe: impl FnMut() -> Option<T>) -> T {
     loop {
         if let Some(value) = probe() {
             return value;
         }
-        assert!(start.elapsed() < Duration::from_secs(1200), "no {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
@@ -71,7 +69,7 @@ pub fn wait_until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 impl Running {
     /// Waits until a log holds `text`, and returns the run's child whose name starts with `child`.
     pub fn wait_for(&mut self, log: &str, text: &str, child: &str) -> Pid {
-        wait_until(text, || {
+        wait_until(|| {
             assert!(
                 self.child.try_wait().unwrap().is_none(),
                 "the run ended before {text:?}"

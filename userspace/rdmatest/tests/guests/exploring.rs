@@ -8,6 +8,7 @@ use crate::mailed;
 use crate::run::run;
 use crate::scratch::{Tree, USER_MAD};
 use crate::support::{Ran, assert_has, rdmatest};
+use crate::um::UM;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
@@ -108,18 +109,23 @@ fn with_its_defaults_a_review_finds_a_race_and_then_its_fix() {
 #[ignore = "builds kernels"]
 fn with_a_bad_line_after_a_pause_no_module_stays_in_use() {
     const PROGRAM: &str = r#"world native
-  netlink protocol=0 nlmsg_type=16 nlmsg_flags=0x600 kind=link_message in:bytes/48,link_message @16=[0b0003] @28=[140012800a0001] @44=[04000280] IFLA_IFNAME="rxenet" IFLA_LINKINFO.IFLA_INFO_KIND="dummy"
-  netlink protocol=20 nlmsg_type=5123 nlmsg_flags=0 kind=nldev in:bytes/32,nldev @0=[090002] @12=[08004100000000000b0033] RDMA_NLDEV_ATTR_DEV_NAME="rxe0" RDMA_NLDEV_ATTR_LINK_TYPE="rxe" RDMA_NLDEV_ATTR_NDEV_NAME="rxenet"
+  netlink RTM_NEWLINK protocol=0 nlmsg_type=16 nlmsg_flags=0x600 kind=link_message in:bytes/48,link_message @16=[0b0003] @28=[140012800a0001] @44=[04000280] IFLA_IFNAME="rxenet" IFLA_LINKINFO.IFLA_INFO_KIND="dummy"
+  netlink RDMA_NLDEV_CMD_NEWLINK protocol=20 nlmsg_type=5123 nlmsg_flags=0 kind=nldev in:bytes/32,nldev @0=[090002] @12=[08004100000000000b0033] RDMA_NLDEV_ATTR_DEV_NAME="rxe0" RDMA_NLDEV_ATTR_LINK_TYPE="rxe" RDMA_NLDEV_ATTR_NDEV_NAME="rxenet"
 program
   open path="/dev/infiniband/uverbs0" flags=0x2 -> fd=uverbs#1
-  write fd=uverbs#1 in:ib_uverbs_cmd_hdr in_words=4 out_words=4 in:ib_uverbs_get_context response=next | out:ib_uverbs_get_context_resp out:bytes/8
-  write fd=uverbs#1 in:ib_uverbs_cmd_hdr command=18 in_words=10 out_words=6 in:ib_uverbs_create_cq response=next cqe=31 comp_channel=0xffffffff | out:ib_uverbs_create_cq_resp out:rxe_create_cq_resp -> mi.offset=offset#1
+  write IB_USER_VERBS_CMD_GET_CONTEXT fd=uverbs#1 in:ib_uverbs_cmd_hdr in_words=4 out_words=4 in:ib_uverbs_get_context response=next | out:ib_uverbs_get_context_resp out:bytes/8
+  write IB_USER_VERBS_CMD_CREATE_CQ fd=uverbs#1 in:ib_uverbs_cmd_hdr command=18 in_words=10 out_words=6 in:ib_uverbs_create_cq response=next cqe=31 comp_channel=0xffffffff | out:ib_uverbs_create_cq_resp out:rxe_create_cq_resp -> mi.offset=offset#1
   pause rxe_mmap 1
   mmap fd=uverbs#1 offset=offset#1 len=4096
-  write fd=uverbs#1 in:no_such_struct
 "#;
+    const BAD_LINE: &str = "  write fd=uverbs#1 in:no_such_struct\n";
     let (tree, corpus) = (Tree::pristine(), tempfile::NamedTempFile::new().unwrap());
+    // The explorer drops a program whose world or pause does not work, but `run` has no verdict then.
     fs::write(&corpus, PROGRAM).unwrap();
+    let path = corpus.path().to_str().unwrap();
+    run(&tree, &[UM[0], UM[1], "--program", path], 0);
+
+    fs::write(&corpus, [PROGRAM, BAD_LINE].concat()).unwrap();
     let mut command = rdmatest(&["explore", "--time=3s", "--seed=1"]);
     command.arg("uverbs.cq.solicited.rxe");
     command.arg("--tree").arg(tree.path());

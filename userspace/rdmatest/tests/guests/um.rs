@@ -246,10 +246,10 @@ fn only_a_program_in_a_hurry_is_ahead_of_the_worker_that_it_wakes() {
   wait us=100000
 program
   open path="/dev/infiniband/rdma_cm" flags=0x802 -> fd=rdma_cm#1
-  write fd=rdma_cm#1 in:rdma_ucm_cmd_hdr in=24 out=4 in:rdma_ucm_create_id uid=1 response=next ps=RDMA_PS_TCP | out:rdma_ucm_create_id_resp -> id=id#1
+  write RDMA_USER_CM_CMD_CREATE_ID fd=rdma_cm#1 in:rdma_ucm_cmd_hdr in=24 out=4 in:rdma_ucm_create_id uid=1 response=next ps=RDMA_PS_TCP | out:rdma_ucm_create_id_resp -> id=id#1
   hurry
-  write fd=rdma_cm#1 in:rdma_ucm_cmd_hdr cmd=21 in=272 in:rdma_ucm_resolve_addr @144=[02] id=id#1 timeout_ms=2000 dst_size=16 |
-  write fd=rdma_cm#1 in:rdma_ucm_cmd_hdr cmd=12 in=8 out=336 in:rdma_ucm_get_event response=next | out:rdma_ucm_event_resp
+  write RDMA_USER_CM_CMD_RESOLVE_ADDR fd=rdma_cm#1 in:rdma_ucm_cmd_hdr cmd=21 in=272 in:rdma_ucm_resolve_addr @144=[02] id=id#1 timeout_ms=2000 dst_size=16 dst_addr.sin_family=2 |
+  write RDMA_USER_CM_CMD_GET_EVENT fd=rdma_cm#1 in:rdma_ucm_cmd_hdr cmd=12 in=8 out=336 in:rdma_ucm_get_event response=next | out:rdma_ucm_event_resp
 "#;
     let (tree, file) = (faulty(), tempfile::NamedTempFile::new().unwrap());
     let path = file.path().to_str().unwrap();
